@@ -1,0 +1,41 @@
+/** The only source of time for stored deadlines and long waits. */
+export interface Clock {
+  now(): number;
+  /** Calls `callback` once after `delayMs`. Returns a function that cancels it. */
+  after(delayMs: number, callback: () => void): () => void;
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(delayMs, callback) {
+    const timer = setTimeout(callback, delayMs);
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Waits, or rejects with the signal's reason. */
+export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+  return unlessAborted(signal, (resolve) => clock.after(delayMs, () => resolve(undefined)));
+}
+
+/** Waits for whatever `begin` starts, or rejects with the signal's reason. What `begin` returns undoes it. */
+export async function unlessAborted<T>(
+  signal: AbortSignal | undefined,
+  begin: (resolve: (value: T) => void, reject: (error: unknown) => void) => (() => void) | void,
+): Promise<T> {
+  signal?.throwIfAborted();
+  let release = (): void => {};
+  try {
+    return await new Promise<T>((resolve, reject) => {
+      const abort = (): void => reject(signal?.reason);
+      signal?.addEventListener('abort', abort);
+      const undo = begin(resolve, reject);
+      release = () => {
+        undo?.();
+        signal?.removeEventListener('abort', abort);
+      };
+    });
+  } finally {
+    release();
+  }
+}

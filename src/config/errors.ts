@@ -1,0 +1,11 @@
+/**
+ * A fault that a person or a model can mend. The message names the cause and the fix, and is shown as it is:
+ * no stack trace at the command line, a private answer in Discord, an error result for a tool call.
+ */
+export class Refusal extends Error {
+  override name = 'Refusal';
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,5 +1,7 @@
 import type { ConfigFile, PermissionMode, Thinking, WorkMode } from './schema.js';
 
+export type Env = Record<string, string | undefined>;
+
 type AgentEntry = ConfigFile['agents']['list'][number];
 
 /** An agent with `agents.defaults` filled in and every path made absolute. */
@@ -20,6 +22,7 @@ export interface Agent {
   permissionMode: PermissionMode;
   sandbox: { mode: 'auto' | 'require' | 'off'; network: boolean };
   tools: AgentEntry['tools'];
+  /** Its own choices, and those of `agents.defaults.subagents` where it has none. */
   subagents: AgentEntry['subagents'];
   runtime?: AgentEntry['runtime'];
 }
@@ -29,7 +32,7 @@ export interface Config extends ConfigFile {
   /** Where the file is, or would be. */
   file: string;
   /** The process's environment over the `.env` beside the file. Nothing else reads settings from `process.env`. */
-  env: Record<string, string | undefined>;
+  env: Env;
   /** Always has `main`. */
   agentsById: ReadonlyMap<string, Agent>;
   /** The values of the token and of every key, for redaction. */

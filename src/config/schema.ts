@@ -32,11 +32,12 @@ const discordId = z
 const discordIds = z.array(discordId);
 const name = z.string().regex(/^[\w-]{1,40}$/, 'use up to 40 letters, digits, "-" or "_"');
 const url = z.url({ protocol: /^https?$/, error: 'expected an address that starts with http:// or https://' });
+const path = z.string().trim().min(1, 'give a path, or leave the key out');
 const count = z.int().positive();
 const amount = z.number().nonnegative();
 const environment = z.record(z.string(), z.string());
 
-const modelName = z
+export const modelName = z
   .string()
   .trim()
   .regex(/^[^/\s]+\/\S+$/, 'write a model as "provider/id"');
@@ -56,7 +57,7 @@ const sandbox = { mode: word(['auto', 'require', 'off']).optional(), network: z.
 const subagentChoices = {
   model: model.optional(),
   thinking: thinking.optional(),
-  allowAgents: z.array(z.string()).optional(),
+  allowAgents: z.array(z.string().trim().toLowerCase()).optional(),
   requireAgentId: z.boolean().optional(),
   runTimeoutSeconds: amount.optional(),
 };
@@ -65,7 +66,7 @@ const subagentChoices = {
 const agentChoices = {
   model: model.optional(),
   thinking: thinking.optional(),
-  workspace: z.string().optional(),
+  workspace: path.optional(),
   workMode: word(WORK_MODES).optional(),
   permissionMode: word(['auto', 'ask', 'readonly', 'plan']).optional(),
   sandbox: object(sandbox).optional(),
@@ -75,7 +76,7 @@ const agent = object({
   id: name.toLowerCase(),
   description: z.string().optional(),
   instructions: z.string().optional(),
-  agentDir: z.string().optional(),
+  agentDir: path.optional(),
   inheritAuth: z.boolean().default(true),
   allowFrom: discordIds.optional(),
   ...agentChoices,
@@ -86,7 +87,7 @@ const agent = object({
     preset: word(ACP_PRESETS).optional(),
     command: z.string().optional(),
     args: z.array(z.string()).optional(),
-    cwd: z.string().optional(),
+    cwd: path.optional(),
     env: environment.default({}),
   }).optional(),
 });
@@ -129,10 +130,13 @@ const guild = object({
   roles: discordIds.optional(),
   moderatorRoles: discordIds.default([]),
   channels: z
-    .union([
-      discordIds.transform((ids) => Object.fromEntries(ids.map((id) => [id, {}]))),
-      z.record(discordId, object(placeChoices)),
-    ])
+    .union(
+      [
+        discordIds.transform((ids) => Object.fromEntries(ids.map((id) => [id, {}]))),
+        z.record(discordId, object(placeChoices)),
+      ],
+      { error: 'expected a list of channel ids in [ ], or channel ids with their settings in { }' },
+    )
     .pipe(z.record(z.string(), object(placeChoices)))
     .optional(),
   ...placeChoices,
@@ -141,7 +145,7 @@ const guild = object({
 const mcpServer = object({
   command: z.string().optional(),
   args: z.array(z.string()).default([]),
-  cwd: z.string().optional(),
+  cwd: path.optional(),
   env: environment.default({}),
   url: url.optional(),
   headers: environment.default({}),
@@ -149,11 +153,11 @@ const mcpServer = object({
 
 /** The config file. Costs are US dollars per million tokens. */
 export const configSchema = object({
-  stateDir: z.string().default('state'),
+  stateDir: path.default('state'),
   database: z.url({ protocol: /^postgres(ql)?$/, error: 'expected a postgres:// address' }).optional(),
   logLevel: word(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   operators: discordIds.default([]),
-  hooks: z.string().optional(),
+  hooks: path.optional(),
   retentionDays: z.number().positive().optional(),
   http: section({ port: z.int().min(1).max(65535).optional(), host: z.string().default('127.0.0.1') }),
   channels: section({
@@ -216,7 +220,7 @@ export const configSchema = object({
       }).optional(),
       allowHosts: z.array(z.string().trim().toLowerCase()).default([]),
     }),
-    browser: section({ executablePath: z.string().optional() }),
+    browser: section({ executablePath: path.optional() }),
   }),
   mcp: section({ servers: z.record(name, mcpServer).default({}) }),
   budget: section({

@@ -4,6 +4,7 @@ import { type FileHandle, lstat, mkdir, open, readdir, realpath, rename, rm } fr
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { Refusal } from '../config/errors.js';
+import { refuseGitControl } from './git-guard.js';
 import { codeOf, inFolder, isInside, makeReal, OPEN_SAFELY, openReal, realPathOf } from './paths.js';
 
 /** Where a sandboxed command sees the workspace. Paths copied from its output work here too. */
@@ -86,19 +87,14 @@ export class Workspace {
     }
   }
 
-  /** Makes or replaces a file, and makes its parent folders. A reader sees the old content or the new. */
+  /** Makes or replaces a file in one step, and makes its parent folders. Git's own files and hooks are refused. */
   write(path: string, data: string | Uint8Array): Promise<void> {
-    const write = async (real: string): Promise<void> => {
-      const old = await lstat(real).catch(() => undefined);
-      if (old) requireFile(path, old);
-      await this.reserve(Buffer.byteLength(data) - (old?.size ?? 0));
-      await makeReal(dirname(real));
-      await inFolder(dirname(real), (folder) => replace(join(folder, basename(real)), data, old));
-    };
-    // One at a time, so that each is counted against the limit before the next is let in.
-    const written = this.lastWrite.then(() => this.at(path, write));
-    this.lastWrite = written.catch(() => {});
-    return written;
+    return this.change(path, () => Promise.resolve(data));
+  }
+
+  /** Rewrites a file from its content, with no other write of this workspace in between. */
+  update(path: string, maxBytes: number, edit: (old: Buffer) => string): Promise<void> {
+    return this.change(path, async () => edit(await this.read(path, maxBytes)));
   }
 
   makeFolder(path: string): Promise<void> {
@@ -120,6 +116,22 @@ export class Workspace {
     await walk(await this.realRoot(), (_path, bytes) => (total += bytes));
     this.usage = { measuredBytes: total, addedBytes: 0 };
     return total;
+  }
+
+  /** One change at a time, so that none is lost and each is counted against the limit before the next. */
+  private change(path: string, content: () => Promise<string | Uint8Array>): Promise<void> {
+    const write = async (real: string, root: string): Promise<void> => {
+      await refuseGitControl(root, real);
+      const old = await lstat(real).catch(() => undefined);
+      if (old) requireFile(path, old);
+      const data = await content();
+      await this.reserve(Buffer.byteLength(data) - (old?.size ?? 0));
+      await makeReal(dirname(real));
+      await inFolder(dirname(real), (folder) => replace(join(folder, basename(real)), data, old));
+    };
+    const written = this.lastWrite.then(() => this.at(path, write));
+    this.lastWrite = written.catch(() => {});
+    return written;
   }
 
   private async reserve(bytes: number): Promise<void> {

@@ -1,0 +1,15 @@
+import { z } from 'zod';
+import { defineTool, type Tool } from '../../agent/tool.js';
+
+export function globTool(maxChars: number): Tool {
+  return defineTool({
+    name: 'glob',
+    description: 'List workspace files by pattern, such as src/**/*.ts or *.',
+    schema: z.object({ pattern: z.string() }),
+    effect: 'read',
+    async run({ pattern }, context) {
+      const { search } = await import('./search.js');
+      return search({ path: '.', glob: pattern }, context, maxChars);
+    },
+  });
+}

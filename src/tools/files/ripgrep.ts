@@ -1,0 +1,44 @@
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { Refusal } from '../../config/errors.js';
+import { type Environment, startProcess } from '../../workspace/processes.js';
+import { type Finder, LINE_BYTES } from './query.js';
+
+const OPTIONS = [
+  // Settings and ignore files from outside the workspace have no say.
+  ['--no-config', '--no-ignore-parent', '--no-ignore-global', '--no-require-git', '--no-messages', '--hidden'],
+  // Look-around and back-references work where ripgrep has PCRE2. Raw bytes keep the positions true.
+  ['--engine=auto', '--encoding=none', '--crlf', `--max-columns=${LINE_BYTES}`, '--max-columns-preview'],
+  ['--null', '--with-filename', '--line-number', '--byte-offset'],
+].flat();
+
+export function ripgrep(env: Environment): Finder {
+  return async (root, { path, glob, pattern = '', ignoreCase }, signal, found) => {
+    const filters = [...(ignoreCase ? ['--ignore-case'] : []), ...(glob ? [`--glob=${glob}`] : []), '--glob=!.git'];
+    const args = [...OPTIONS, ...filters, '--regexp', pattern, '--', `./${path}`];
+    const group = startProcess({ command: 'rg', args, cwd: root, env });
+    signal.addEventListener('abort', () => void group.end());
+    // Latin-1 gives one character for each byte.
+    const rows = createInterface({ input: group.stdout.setEncoding('latin1'), crlfDelay: Number.POSITIVE_INFINITY });
+    const complaint = text(group.stderr);
+    let any = false;
+    for await (const row of rows) {
+      if (signal.aborted) break;
+      const [name = '', rest = ''] = row.split('\0');
+      const [, number, position, line] = /^(\d+):(\d+):(.*)$/s.exec(rest) ?? [];
+      if (line === undefined) continue;
+      any = true;
+      const start = Buffer.from(line.slice(0, LINE_BYTES), 'latin1');
+      const file = Buffer.from(name.replace(/^(\.\/)+/, ''), 'latin1').toString();
+      found({ path: file, line: { number: Number(number), position: Number(position), start } });
+    }
+    group.stdout.resume();
+    const [{ code }, reason] = await Promise.all([group.exited, complaint]);
+    // Newer versions also count a filter that leaves no file as an error.
+    if (code === 2 && !any && reason !== '' && !reason.includes('No files were searched')) {
+      throw new Refusal(
+        `Mend the pattern, and put \\ before a character that is meant as it is. ${reason.slice(0, 1000)}`,
+      );
+    }
+  };
+}

@@ -1,0 +1,91 @@
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { ToolContext } from '../../agent/tool.js';
+import { Refusal } from '../../config/errors.js';
+import { type Environment, findProgram, hostEnvironment } from '../../workspace/processes.js';
+import type { Workspace } from '../../workspace/workspace.js';
+import { type Hit, LINE_BYTES, type Query } from './query.js';
+import { readAt } from './read.js';
+import { ripgrep } from './ripgrep.js';
+import { scanInThread } from './scan.js';
+
+const MAX_HITS = 200;
+const MAX_PATTERN_CHARS = 2000;
+const TIME_LIMIT_MS = 10_000;
+
+/** Runs a query off the main thread: in ripgrep if `env` is given and has it on its PATH. */
+export async function search(
+  query: Query,
+  { workspace, signal }: ToolContext,
+  maxChars: number,
+  env?: Environment,
+  timeLimitMs = TIME_LIMIT_MS,
+): Promise<string> {
+  const patterns = `${query.pattern ?? ''}${query.glob ?? ''}`;
+  if (patterns === '' || patterns.length > MAX_PATTERN_CHARS || patterns.includes('\0')) {
+    throw new Refusal(`Give a pattern of 1 to ${MAX_PATTERN_CHARS} characters, with no NUL in it.`);
+  }
+  const root = await workspace.realRoot();
+  const path = await workspace.locate(query.path);
+  const stats = await stat(join(root, path)).catch(() => undefined);
+  // Opening gives the reason when it is missing or no regular file.
+  if (!stats?.isDirectory()) await (await workspace.open(path)).close();
+  const glob = query.glob && (await relativeGlob(query.glob, workspace));
+  const find = env && findProgram('rg', env) ? ripgrep(hostEnvironment(env)) : scanInThread;
+
+  const hits: Hit[] = [];
+  const stop = new AbortController();
+  const stopWith = (reason: string) => (): void => stop.abort(reason);
+  const tooMany = stopWith('There are more: narrow the pattern or the path.');
+  const abort = stopWith('Stopped.');
+  const timer = setTimeout(
+    stopWith(`Stopped after ${timeLimitMs / 1000} s: simplify the pattern or narrow the path.`),
+    timeLimitMs,
+  );
+  signal.addEventListener('abort', abort);
+  try {
+    signal.throwIfAborted();
+    await find(root, { ...query, path, glob }, stop.signal, (hit) =>
+      hits.length < MAX_HITS ? hits.push(hit) : tooMany(),
+    );
+  } finally {
+    clearTimeout(timer);
+    signal.removeEventListener('abort', abort);
+  }
+  signal.throwIfAborted();
+
+  let text = '';
+  for (const row of await confirm(hits, workspace)) {
+    if (text.length + row.length < maxChars) text += `${row}\n`;
+    else tooMany();
+  }
+  return stop.signal.aborted ? `${text}[${String(stop.signal.reason)}]` : text.trimEnd() || 'Nothing matches.';
+}
+
+async function relativeGlob(glob: string, workspace: Workspace): Promise<string> {
+  return /^\/|(^|\/)\.\.(\/|$)/.test(glob) ? workspace.locate(glob) : glob.replace(/^\.\//, '');
+}
+
+/**
+ * A finder opens files by name, so a symlink swapped in meanwhile could lead it outside. Only hits that can be
+ * read again through the workspace are shown.
+ */
+async function confirm(hits: Hit[], workspace: Workspace): Promise<string[]> {
+  const paths = [...new Set(hits.map((hit) => hit.path))].sort();
+  const confirmFile = async (path: string): Promise<string[]> => {
+    const file = await workspace.open(path);
+    try {
+      const rows: string[] = [];
+      for (const { line } of hits.filter((hit) => hit.path === path)) {
+        if (!line) return [path];
+        if (!(await readAt(file, line.position, line.start.length)).equals(line.start)) continue;
+        const text = Buffer.from(line.start).toString().trimEnd();
+        rows.push(`${path}:${line.number}:${text}${line.start.length === LINE_BYTES ? ' [line cut]' : ''}`);
+      }
+      return rows;
+    } finally {
+      await file.close();
+    }
+  };
+  return (await Promise.all(paths.map((path) => confirmFile(path).catch(() => [])))).flat();
+}

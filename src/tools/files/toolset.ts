@@ -1,0 +1,14 @@
+import type { Toolset } from '../../agent/tool.js';
+import type { Config } from '../../config/config.js';
+import { editTool } from './edit.js';
+import { globTool } from './glob.js';
+import { grepTool } from './grep.js';
+import { readTool } from './read.js';
+import { writeTool } from './write.js';
+
+export function fileTools(config: Pick<Config, 'env' | 'limits'>): Toolset {
+  // Leaves room for the note that says how to get the rest, which the turn's own cut would lose.
+  const maxChars = Math.max(100, config.limits.toolOutputChars - 300);
+  const tools = [readTool(maxChars), writeTool(), editTool(), globTool(maxChars), grepTool(maxChars, config.env)];
+  return { tools: () => tools };
+}

@@ -30,7 +30,7 @@ export const builtInProviders: ReadonlyMap<string, BuiltInProvider> = new Map(
       urlName: 'ANTHROPIC_BASE_URL',
       keyNames: ['ANTHROPIC_API_KEY'],
       keyUrl: 'https://console.anthropic.com/settings/keys',
-      defaultModel: 'claude-sonnet-5-5',
+      defaultModel: 'claude-sonnet-5-6',
       contextWindow: 200_000,
     },
     openai: {

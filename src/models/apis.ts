@@ -1,0 +1,61 @@
+import { createHash } from 'node:crypto';
+import type { LanguageModelV4, SharedV4ProviderOptions } from '@ai-sdk/provider';
+import type { ModelApi } from '../config/schema.js';
+import type { Route } from './catalog.js';
+
+interface Settings {
+  baseURL: string;
+  /** Always given, or a provider package would take a key from the environment that is meant for another server. */
+  apiKey: string;
+  fetch: typeof fetch;
+}
+
+/** What differs between the four APIs. */
+interface Api {
+  connect(settings: Settings, modelId: string): Promise<LanguageModelV4>;
+  keyHeaders(key: string): Record<string, string>;
+  callOptions?(cacheKey: string): SharedV4ProviderOptions;
+  /** Put on the part where the cached prefix ends. */
+  cacheMark?(route: Route): SharedV4ProviderOptions | undefined;
+}
+
+const bearer = (key: string): Record<string, string> => ({ authorization: `Bearer ${key}` });
+
+export const apis: Record<ModelApi, Api> = {
+  'anthropic-messages': {
+    connect: async (settings, id) => (await import('@ai-sdk/anthropic')).createAnthropic(settings).languageModel(id),
+    keyHeaders: (key) => ({ 'x-api-key': key, 'anthropic-version': '2023-06-01' }),
+    cacheMark: () => ({ anthropic: { cacheControl: { type: 'ephemeral' } } }),
+  },
+  'openai-responses': {
+    connect: async (settings, id) => (await import('@ai-sdk/openai')).createOpenAI(settings).responses(id),
+    keyHeaders: bearer,
+    callOptions: (cacheKey) => ({
+      openai: {
+        // The transcript is ours: reasoning travels in it encrypted, not as references that expire.
+        store: false,
+        // Summaries are shown to nobody, and asking for them takes a verified organisation.
+        reasoningSummary: null,
+        // At most 64 characters are allowed, and a session's key holds Discord ids.
+        promptCacheKey: createHash('sha256').update(cacheKey).digest('base64url'),
+      },
+    }),
+    cacheMark: () => ({ openai: { promptCacheBreakpoint: { mode: 'explicit' } } }),
+  },
+  'openai-completions': {
+    connect: async (settings, id) =>
+      (await import('@ai-sdk/openai-compatible'))
+        .createOpenAICompatible({ ...settings, name: 'compatible', includeUsage: true })
+        .chatModel(id),
+    keyHeaders: bearer,
+    // Other models behind this API cache without being asked.
+    cacheMark: ({ name }) =>
+      name.startsWith('openrouter/anthropic/')
+        ? { openaiCompatible: { cache_control: { type: 'ephemeral' } } }
+        : undefined,
+  },
+  'google-generative-ai': {
+    connect: async (settings, id) => (await import('@ai-sdk/google')).createGoogle(settings).languageModel(id),
+    keyHeaders: (key) => ({ 'x-goog-api-key': key }),
+  },
+};

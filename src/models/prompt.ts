@@ -1,0 +1,101 @@
+/// <reference lib="es2024.string" />
+import type { LanguageModelV4Message, LanguageModelV4Prompt, SharedV4ProviderOptions } from '@ai-sdk/provider';
+import type { Image, ModelRequest, ReplyPart } from './types.js';
+
+type Content<Role> = Extract<LanguageModelV4Message, { role: Role }>['content'];
+
+export interface Prompt {
+  messages: LanguageModelV4Prompt;
+  /** The ids of the calls in it. */
+  callIds: Set<string>;
+}
+
+/**
+ * Puts a request's history in a form that every provider accepts, whichever wrote it. Reasoning, signatures and call
+ * ids mean something only to the model that made them, so they are kept for `ownModel` alone.
+ * A message is converted without a look at later ones, which keeps the cached prefix the same from call to call.
+ */
+export function toPrompt(request: ModelRequest, ownModel?: string, cacheMark?: SharedV4ProviderOptions): Prompt {
+  const messages: LanguageModelV4Prompt = [];
+  const callIds = new Set<string>();
+  let unanswered: string[] = [];
+  if (request.system.trim()) {
+    messages.push({ role: 'system', content: request.system.toWellFormed(), providerOptions: cacheMark });
+  }
+  for (const message of request.messages) {
+    switch (message.role) {
+      case 'user':
+        messages.push({ role: 'user', content: userContent(message.text, message.images) });
+        break;
+      case 'assistant': {
+        const content = assistantContent(message.parts, message.model === ownModel, callIds);
+        unanswered = content.flatMap((part) => (part.type === 'tool-call' ? part.toolCallId : []));
+        if (content.length > 0) messages.push({ role: 'assistant', content });
+        break;
+      }
+      case 'result': {
+        const value = sendable(message.text);
+        const result: Content<'tool'>[number] = {
+          type: 'tool-result',
+          toolCallId: unanswered.shift() ?? message.callId,
+          toolName: toolName(message.name),
+          output: message.isError ? { type: 'error-text', value } : { type: 'text', value },
+        };
+        // Google wants the results of parallel calls in one message.
+        const previous = messages.at(-1);
+        if (previous?.role === 'tool') previous.content.push(result);
+        else messages.push({ role: 'tool', content: [result] });
+      }
+    }
+  }
+  const last = messages.findLast((message) => message.role === 'user' || message.role === 'tool')?.content.at(-1);
+  if (last) last.providerOptions = cacheMark;
+  if (request.tail?.trim()) messages.push({ role: 'user', content: userContent(request.tail) });
+  return { messages, callIds };
+}
+
+function userContent(text: string, images: Image[] = []): Content<'user'> {
+  const content: Content<'user'> = images.map(({ mediaType, data }) => ({
+    type: 'file',
+    mediaType,
+    data: { type: 'data', data: Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString('base64') },
+  }));
+  if (text.trim() || content.length === 0) content.push({ type: 'text', text: sendable(text) });
+  return content;
+}
+
+function assistantContent(parts: ReplyPart[], isOwn: boolean, callIds: Set<string>): Content<'assistant'> {
+  const content: Content<'assistant'> = [];
+  for (const part of parts) {
+    const providerOptions = isOwn ? (part.providerData as SharedV4ProviderOptions | undefined) : undefined;
+    if (part.type === 'call') {
+      // Nine letters and digits suit the strictest provider.
+      const toolCallId = isOwn && !callIds.has(part.id) ? part.id : `h${String(callIds.size).padStart(8, '0')}`;
+      callIds.add(toolCallId);
+      const input = toObject(part.input);
+      content.push({ type: 'tool-call', toolCallId, toolName: toolName(part.name), input, providerOptions });
+    } else if (part.type === 'text' ? part.text.trim() : isOwn) {
+      content.push({ type: part.type, text: part.text.toWellFormed(), providerOptions });
+    }
+  }
+  return content.every((part) => part.type === 'reasoning') ? [] : content;
+}
+
+/** Providers refuse blank text, and half of a surrogate pair, which shortening can leave. */
+function sendable(text: string): string {
+  return text.trim() ? text.toWellFormed() : '(empty)';
+}
+
+/** A model can call a tool by a name that no provider would accept back. */
+function toolName(name: string): string {
+  return name.replace(/[^\w-]/g, '_').slice(0, 64) || '_';
+}
+
+/** Arguments that were not an object have already got an error as their result. */
+function toObject(json: string): unknown {
+  try {
+    return json.trimStart().startsWith('{') ? JSON.parse(json) : {};
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import type { LanguageModelV4StreamPart, LanguageModelV4Usage } from '@ai-sdk/provider';
+import type { Route } from './catalog.js';
+import type { Prompt } from './prompt.js';
+import type { CallOptions, ModelReply, ReplyPart, Usage } from './types.js';
+
+const CHARS_PER_TOKEN = 4;
+
+type Block = Extract<ReplyPart, { text: string }>;
+
+/** Gathers a provider's stream into a reply. Throws unless the stream comes to a proper end. */
+export async function readReply(
+  stream: ReadableStream<LanguageModelV4StreamPart>,
+  route: Route,
+  prompt: Prompt,
+  { signal, onText }: CallOptions,
+): Promise<ModelReply> {
+  const parts: ReplyPart[] = [];
+  const open = { text: new Map<string, Block>(), reasoning: new Map<string, Block>() };
+  let visible = '';
+  let finish: Extract<LanguageModelV4StreamPart, { type: 'finish' }> | undefined;
+  // Read to the very end, past `finish`, or the socket could not be used again.
+  for await (const event of stream) {
+    signal.throwIfAborted();
+    switch (event.type) {
+      case 'text-start':
+      case 'reasoning-start': {
+        const type = event.type === 'text-start' ? 'text' : 'reasoning';
+        const block: Block = { type, text: '', providerData: event.providerMetadata };
+        open[type].set(event.id, block);
+        parts.push(block);
+        break;
+      }
+      case 'text-delta':
+        extend(open.text.get(event.id), event);
+        visible += event.delta;
+        if (event.delta) onText?.(visible);
+        break;
+      case 'text-end':
+        extend(open.text.get(event.id), event);
+        break;
+      case 'reasoning-delta':
+      case 'reasoning-end':
+        extend(open.reasoning.get(event.id), event);
+        break;
+      case 'tool-call': {
+        // Some servers number the calls of each answer from zero.
+        const id = event.toolCallId && !prompt.callIds.has(event.toolCallId) ? event.toolCallId : newCallId();
+        prompt.callIds.add(id);
+        const input = event.input.trim() || '{}';
+        parts.push({ type: 'call', id, name: event.toolName, input, providerData: event.providerMetadata });
+        break;
+      }
+      case 'finish':
+        finish = event;
+        break;
+      case 'error':
+        throw event.error;
+      default:
+    }
+  }
+  const reason = finish?.finishReason.unified;
+  if (!finish || reason === 'error' || reason === 'interrupted') {
+    throw new Error(`its answer broke off${finish?.finishReason.raw ? ` (${finish.finishReason.raw})` : ''}`);
+  }
+  return {
+    model: route.name,
+    parts: parts.filter(
+      (part) => part.type === 'call' || part.text || (part.type === 'reasoning' && part.providerData),
+    ),
+    usage: toUsage(finish.usage, route, prompt, parts),
+    cutShort: reason === 'length' ? 'length' : reason === 'content-filter' ? 'filter' : undefined,
+  };
+}
+
+function extend(block: Block | undefined, event: { delta?: string; providerMetadata?: Block['providerData'] }): void {
+  if (!block) return;
+  block.text += event.delta ?? '';
+  block.providerData = event.providerMetadata ?? block.providerData;
+}
+
+function newCallId(): string {
+  return `call_${randomUUID().replaceAll('-', '')}`;
+}
+
+function toUsage(reported: LanguageModelV4Usage, { cost }: Route, prompt: Prompt, parts: ReplyPart[]): Usage {
+  // A server that reports no usage must not escape the budgets.
+  const estimate = (value: unknown): number => Math.ceil(JSON.stringify(value).length / CHARS_PER_TOKEN);
+  const { total = estimate(prompt.messages), cacheRead: cached = 0, cacheWrite = 0 } = reported.inputTokens;
+  const input = Math.max(0, total - cached);
+  const output = reported.outputTokens.total ?? estimate(parts);
+  if (!cost) return { input, output, cached };
+  const perMillion =
+    (input - cacheWrite) * cost.input +
+    cacheWrite * (cost.cacheWrite ?? cost.input) +
+    cached * (cost.cacheRead ?? cost.input) +
+    output * cost.output;
+  return { input, output, cached, usd: perMillion / 1e6 };
+}

@@ -1,0 +1,28 @@
+import type { Logger } from 'pino';
+import { defineTool, type Toolset } from '../../agent/tool.js';
+import { type Clock, systemClock } from '../../config/clock.js';
+import type { Config } from '../../config/config.js';
+import type { Profiles } from './profiles.js';
+import { stepSchema } from './step.js';
+
+/** The `browser` tool. Playwright and Chromium start at its first call. */
+export function browserTools(config: Config, log: Logger, clock: Clock = systemClock): Toolset {
+  let profiles: Promise<Profiles> | undefined;
+  const browser = defineTool({
+    name: 'browser',
+    description:
+      'Drive a web browser. Returns a page snapshot with element refs. open(url), read(offset?), click(ref), ' +
+      'type(ref, text), select(ref, text), press(text: key, ref?), back, wait(text), screenshot(ref?), close.',
+    schema: stepSchema,
+    effect: 'change',
+    async run(step, context) {
+      profiles ??= import('./profiles.js').then(({ Profiles }) => new Profiles(config, log, clock));
+      return (await profiles).perform(step, context);
+    },
+  });
+  return {
+    tools: () => [browser],
+    release: async (scope) => (await profiles)?.release(scope),
+    close: async () => (await profiles)?.close(),
+  };
+}

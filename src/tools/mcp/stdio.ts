@@ -1,0 +1,49 @@
+import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from '@modelcontextprotocol/client';
+import { messageOf } from '../../config/errors.js';
+import { type ProcessGroup, type ProcessOptions, startProcess } from '../../workspace/processes.js';
+
+const EXIT_GRACE_MS = 1000;
+const STDERR_CHARS = 1000;
+
+/** The SDK's own stdio transport would leave a server's children running, and the server too if the bot crashed. */
+export class ProcessTransport implements Transport {
+  onclose?: () => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** The end of what the server wrote to stderr, which usually says why it stopped. */
+  lastWords = '';
+  private group?: ProcessGroup;
+
+  constructor(private readonly options: ProcessOptions) {}
+
+  async start(): Promise<void> {
+    const group = startProcess(this.options);
+    this.group = group;
+    const buffer = new ReadBuffer();
+    group.stdout.on('data', (chunk: Buffer) => {
+      try {
+        buffer.append(chunk);
+        for (let message = buffer.readMessage(); message; message = buffer.readMessage()) this.onmessage?.(message);
+      } catch (error) {
+        this.lastWords = `Its output is not MCP: ${messageOf(error).slice(0, STDERR_CHARS)}`;
+        group.stdout.destroy();
+        void group.end();
+      }
+    });
+    group.stderr.setEncoding('utf8').on('data', (text: string) => {
+      this.lastWords = (this.lastWords + text).slice(-STDERR_CHARS);
+    });
+    void group.exited.then(({ code, signal }) => {
+      this.lastWords += `[exited with ${code ?? signal}]`;
+      this.onclose?.();
+    });
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.group?.stdin.write(serializeMessage(message));
+  }
+
+  async close(): Promise<void> {
+    this.group?.stdin.end();
+    await this.group?.end(EXIT_GRACE_MS);
+  }
+}

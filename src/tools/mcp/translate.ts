@@ -1,0 +1,66 @@
+import { createHash } from 'node:crypto';
+import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
+import { z } from 'zod';
+import type { ToolOutput } from '../../agent/tool.js';
+import type { Image } from '../../models/types.js';
+
+const NAME_CHARS = 64;
+const HASH_CHARS = 8;
+const MAX_IMAGES = 4;
+/** What every model API takes. One image that it refused would fail each later call of the session. */
+const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/webp'];
+const MAX_IMAGE_BASE64_CHARS = 5_000_000;
+
+/**
+ * `mcp__<server>__<tool>`. A name that a model API would refuse, or that another server's tool could have too, is
+ * mended and ends in a hash. It never depends on which other tools exist.
+ */
+export function toolName(server: string, tool: string): string {
+  const name = `mcp__${server}__${tool}`;
+  const mended = name.replace(/[^\w-]/g, '_');
+  if (mended === name && name.length <= NAME_CHARS && !`${server}_`.includes('__')) return name;
+  const hash = createHash('sha256').update(`${server}/${tool}`).digest('hex').slice(0, HASH_CHARS);
+  return `${mended.slice(0, NAME_CHARS - HASH_CHARS - 1)}_${hash}`;
+}
+
+const withProperties = z.object({ properties: z.record(z.string(), z.unknown()) }).catch({ properties: {} });
+
+/** Model APIs refuse a whole request if one tool's schema is a union at the top, so its branches are merged. */
+export function toParameters(inputSchema: Record<string, unknown>): Record<string, unknown> {
+  const { $schema: _dialect, not: _not, enum: _enum, anyOf, oneOf, allOf, ...plain } = inputSchema;
+  const parts = [anyOf, oneOf, allOf, plain].flat().map((part) => withProperties.parse(part).properties);
+  return { ...plain, type: 'object', properties: Object.assign({}, ...parts) };
+}
+
+export function toOutput({ content, structuredContent, isError }: CallToolResult): ToolOutput {
+  const images: Image[] = [];
+  const lines = content.map((block) => {
+    const fits =
+      block.type === 'image' && IMAGE_TYPES.includes(block.mimeType) && block.data.length <= MAX_IMAGE_BASE64_CHARS;
+    if (!fits || images.length === MAX_IMAGES) return describe(block);
+    images.push({ mediaType: block.mimeType, data: Buffer.from(block.data, 'base64') });
+    return `[Image ${images.length}]`;
+  });
+  // A server is meant to repeat its structured result as text, and not all do.
+  if (structuredContent !== undefined && !content.some(({ type }) => type === 'text')) {
+    lines.push(JSON.stringify(structuredContent));
+  }
+  return { text: lines.join('\n') || '[No output]', isError: isError === true, images };
+}
+
+function describe(block: ContentBlock): string {
+  switch (block.type) {
+    case 'text':
+      return block.text;
+    case 'image':
+      return `[Left out: ${block.mimeType}. Up to ${MAX_IMAGES} PNG, JPEG or WebP images under 3.7 MB are shown.]`;
+    case 'audio':
+      return `[Left out: ${block.mimeType}]`;
+    case 'resource_link':
+      return `[Resource ${block.name}: ${block.uri}]`;
+    case 'resource':
+      return 'text' in block.resource
+        ? `[Resource ${block.resource.uri}]\n${block.resource.text}`
+        : `[Left out: the binary resource ${block.resource.uri}]`;
+  }
+}

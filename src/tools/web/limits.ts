@@ -1,0 +1,40 @@
+import type { Clock } from '../../config/clock.js';
+import type { Config } from '../../config/config.js';
+import { Refusal } from '../../config/errors.js';
+import { wholeCharacterIndex } from '../../text/shorten.js';
+
+const EXCERPT_CHARS = 20_000;
+/** Kept free for the address and the notes, so that the cut of long tool output never takes them. */
+const MARGIN_CHARS = 2000;
+
+/** Runs `work` with a signal that aborts with `signal`, or after `limitMs` with a `Refusal` that says `late`. */
+export async function withinTime<T>(
+  limit: { clock: Clock; limitMs: number; late: string; signal: AbortSignal },
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  limit.signal.throwIfAborted();
+  const controller = new AbortController();
+  const stop = (): void => controller.abort(limit.signal.reason);
+  limit.signal.addEventListener('abort', stop);
+  const cancel = limit.clock.after(limit.limitMs, () => controller.abort(new Refusal(limit.late)));
+  try {
+    return await work(controller.signal);
+  } catch (error) {
+    // Libraries wrap an abort in errors of their own, which hide the reason.
+    throw controller.signal.aborted ? controller.signal.reason : error;
+  } finally {
+    cancel();
+    limit.signal.removeEventListener('abort', stop);
+  }
+}
+
+/** The part of a long text that starts at `offset`, and how to read on. */
+export function excerpt(text: string, offset: number, { toolOutputChars }: Config['limits']): string {
+  if (offset > 0 && offset >= text.length) {
+    throw new Refusal(`The page has only ${text.length} characters. Use a smaller offset.`);
+  }
+  const size = Math.min(EXCERPT_CHARS, Math.max(toolOutputChars - MARGIN_CHARS, Math.ceil(toolOutputChars / 2)));
+  const end = wholeCharacterIndex(text, offset + size);
+  const part = text.slice(offset, end);
+  return end < text.length ? `${part}\n\n[${text.length - end} more characters. Read on with offset ${end}.]` : part;
+}

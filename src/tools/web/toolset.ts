@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { defineTool, type Tool, type Toolset } from '../../agent/tool.js';
+import { type Clock, systemClock } from '../../config/clock.js';
+import type { Config } from '../../config/config.js';
+import { withinTime } from './limits.js';
+import type { Reader } from './reader.js';
+import type { SearchSettings } from './search.js';
+
+const SEARCH_SECONDS = 20;
+
+/** `web_fetch`, and `web_search` when a service is configured. */
+export function webTools(config: Config, clock: Clock = systemClock): Toolset {
+  const { search } = config.tools.web;
+  const tools = [fetchTool(config, clock), ...(search ? [searchTool(search, clock)] : [])];
+  return { tools: () => tools };
+}
+
+function fetchTool(config: Config, clock: Clock): Tool {
+  let reader: Promise<Reader> | undefined;
+  return defineTool({
+    name: 'web_fetch',
+    description: 'Read a public web page as Markdown. offset continues a long one.',
+    schema: z.object({ url: z.string(), offset: z.int().min(0).optional() }),
+    effect: 'read',
+    async run({ url, offset = 0 }, context) {
+      reader ??= import('./reader.js').then(({ Reader }) => new Reader(config, clock));
+      return (await reader).read(url, offset, context);
+    },
+  });
+}
+
+function searchTool(settings: SearchSettings, clock: Clock): Tool {
+  return defineTool({
+    name: 'web_search',
+    description: 'Search the web.',
+    schema: z.object({ query: z.string().trim().min(1).max(400) }),
+    effect: 'read',
+    async run({ query }, { signal }) {
+      const { search } = await import('./search.js');
+      const late = `The search with ${settings.provider} took more than ${SEARCH_SECONDS} s. Try later.`;
+      return withinTime({ clock, limitMs: SEARCH_SECONDS * 1000, late, signal }, (limited) =>
+        search(settings, query, limited),
+      );
+    },
+  });
+}

@@ -1,0 +1,166 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { request as forward } from 'node:http';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import fc from 'fast-check';
+import { expect, onTestFinished, test } from 'vitest';
+import { mcpTools } from '../../../src/tools/mcp/toolset.js';
+import { toOutput, toolName, toParameters } from '../../../src/tools/mcp/translate.js';
+import { FakeClock } from '../../support/fake-clock.js';
+import { call, configOf, isRunning, recordingLog, site } from '../web/support.js';
+
+const EVERYTHING = createRequire(import.meta.url).resolve('@modelcontextprotocol/server-everything/dist/index.js');
+const node = (...args: string[]) => ({ command: process.execPath, args });
+const ODD = node(join(import.meta.dirname, 'odd-server.js'));
+
+function connect(servers: object, env = {}) {
+  const clock = new FakeClock();
+  const { log, lines } = recordingLog();
+  const tools = mcpTools(configOf({ mcp: { servers } }, env), log, clock);
+  onTestFinished(() => tools.close?.());
+  const names = async () => (await tools.tools()).map((tool) => tool.name);
+  const use = async (name: string, args = {}, context = {}) => {
+    await expect.poll(names).toContain(`mcp__${name}`);
+    return call(tools, `mcp__${name}`, args, context);
+  };
+  return { tools, clock, lines, names, use, state: async () => JSON.parse((await use('odd__state')).text) };
+}
+
+/** The reference server would listen on every interface, so it gets a Unix socket behind a loopback port. */
+async function everythingOverHttp() {
+  const folder = mkdtempSync(join(tmpdir(), 'mcp-'));
+  const socketPath = join(folder, 'socket');
+  const child = spawn(process.execPath, [EVERYTHING, 'streamableHttp'], { env: { PORT: socketPath } });
+  onTestFinished(() => {
+    child.kill();
+    rmSync(folder, { recursive: true });
+  });
+  child.stdout.resume();
+  await once(child.stderr, 'data');
+  const door = { open: true };
+  const { url, server } = await site((request, response) => {
+    const { method, headers, url: path } = request;
+    if (!door.open || headers.authorization !== 'Bearer t') return void response.writeHead(503).end();
+    const onward = forward({ socketPath, method, headers, path }, (answer) => {
+      response.writeHead(answer.statusCode ?? 500, answer.headers).flushHeaders();
+      pipeline(answer, response, () => {});
+    });
+    request.pipe(onward.on('error', () => response.destroy()));
+  });
+  return { settings: { url: `${url}/mcp`, headers: { authorization: 'Bearer t' } }, door, server };
+}
+
+async function expectEverythingToWork({ use }: ReturnType<typeof connect>) {
+  expect((await use('all__get-sum', { a: 2, b: 3 })).text).toContain('is 5');
+  expect(await use('all__get-sum', { a: 'two' })).toMatchObject({ isError: true });
+  const { images } = await use('all__get-tiny-image');
+  expect(images?.[0].mediaType).toBe('image/png');
+  expect(Buffer.from(images?.[0].data ?? []).toString('latin1', 1, 4)).toBe('PNG');
+  expect((await use('all__get-resource-links', { count: 1 })).text).toMatch(/\[Resource .*: demo:/);
+}
+
+test('the reference server works over stdio, and sees only the secrets that it was given', async () => {
+  const all = { ...node(EVERYTHING, 'stdio'), env: { GIVEN: '${SHARED_KEY}' } };
+  const mcp = connect({ all }, { DISCORD_TOKEN: 'bot-secret', SHARED_KEY: 'shared-key' });
+  await expectEverythingToWork(mcp);
+  const { text } = await mcp.use('all__get-env');
+  expect(JSON.parse(text)).toMatchObject({ GIVEN: 'shared-key', PATH: process.env.PATH });
+  expect(text).not.toMatch(/bot-secret|SHARED_KEY|VITEST/);
+});
+
+test('the reference server works over HTTP, and is taken up again after an outage', async () => {
+  const { settings, door, server } = await everythingOverHttp();
+  const mcp = connect({ all: settings });
+  await expectEverythingToWork(mcp);
+  door.open = false;
+  server.closeAllConnections();
+  await expect.poll(mcp.names).toEqual([]);
+  await expect.poll(() => mcp.lines).not.toEqual([]);
+  door.open = true;
+  mcp.clock.advance(1000);
+  expect((await mcp.use('all__echo', { message: 'back' })).text).toContain('back');
+});
+
+test('lists every page in a fixed order, and follows changes', async () => {
+  const { names, use } = connect({ odd: ODD });
+  const odd = toolName('odd', 'odd name.v2').replace('mcp__', '');
+  expect(JSON.parse((await use(odd)).text).called).toBe('odd name.v2');
+  const before = await names();
+  expect(before.join(' ').replaceAll('mcp__odd__', '')).toMatch(/^die fail grow hang odd_name_v2_\w{8} state$/);
+  await use('odd__grow');
+  await expect.poll(names).toEqual(['mcp__odd__added', ...before]);
+});
+
+test('a call that fails, hangs or is stopped leaves the server in use', async () => {
+  const { use, state, clock } = connect({ odd: ODD });
+  await expect(use('odd__fail')).rejects.toThrow(/"odd" says: .*No such loom/);
+  const stop = new AbortController();
+  const stopped = expect(use('odd__hang', {}, { signal: stop.signal })).rejects.toThrow(/^stopped$/);
+  const late = expect(use('odd__hang')).rejects.toThrow(/no answer in 5 minutes.*may have taken effect/);
+  await expect.poll(state).toMatchObject({ hanging: 2 });
+  stop.abort(new Error('stopped'));
+  await stopped;
+  clock.advance(5 * 60_000);
+  await late;
+  await expect.poll(state).toMatchObject({ hanging: 2, cancelled: 2 });
+});
+
+test('a server that dies is started again, and none of its processes is left', async () => {
+  const { use, state, lines, clock, tools } = connect({ odd: ODD });
+  const first = await state();
+  await expect(use('odd__die')).rejects.toThrow('may have taken effect');
+  await expect.poll(() => lines[0]).toMatchObject({ server: 'odd', stderr: '[exited with 3]' });
+  clock.advance(1000);
+  const second = await state();
+  await tools.close?.();
+  await expect.poll(() => [...first.pids, ...second.pids].filter(isRunning)).toEqual([]);
+});
+
+test('missing and silent servers cost only their own tools, and are retried ever more slowly', async () => {
+  const silent = await site(() => {});
+  const { names, lines, clock, use } = connect({
+    missing: { command: 'no-such-program' },
+    mute: node('-e', 'setInterval(() => {}, 1000)'),
+    silent: { url: silent.url },
+    odd: ODD,
+  });
+  const first = names();
+  const faults = (server: string) => lines.filter((line) => line.server === server);
+  await expect.poll(() => faults('missing')[0]?.reason).toContain('"no-such-program" was not found');
+  clock.advance(5000);
+  await first;
+  expect((await use('odd__state')).isError).toBe(false);
+  clock.advance(60_000);
+  await expect.poll(() => faults('mute')[0]?.reason).toContain('no answer in 60 s');
+  await expect.poll(() => faults('silent')[0]?.reason).toContain('no answer in 60 s');
+  expect(faults('missing').slice(0, 3)).toMatchObject([{ retryMs: 1000 }, { retryMs: 2000 }, { retryMs: 4000 }]);
+});
+
+test('names suit every model API, and differ for different tools', () => {
+  const tool = fc.oneof(fc.stringMatching(/^[a_.]{1,4}$/), fc.string({ unit: 'grapheme', maxLength: 90, size: 'max' }));
+  const pairs = fc.uniqueArray(fc.tuple(fc.stringMatching(/^[a_]{1,4}$/), tool), { selector: String, size: 'large' });
+  fc.assert(
+    fc.property(pairs, (all) => {
+      const names = all.map(([server, name]) => toolName(server, name));
+      expect(names.filter((name) => !/^mcp__[\w-]{1,59}$/.test(name))).toEqual([]);
+      expect(new Set(names).size).toBe(all.length);
+    }),
+    { seed: 1, numRuns: 50 },
+  );
+});
+
+test('what a model API would refuse is mended or left out', () => {
+  const anyOf = [{ properties: { a: { type: 'string' } } }, { properties: { b: {} }, required: ['b'] }];
+  expect(toParameters({ $schema: 'x', anyOf })).toEqual({
+    type: 'object',
+    properties: { a: { type: 'string' }, b: {} },
+  });
+  expect(toOutput({ content: [{ type: 'image', mimeType: 'image/svg+xml', data: 'AAAA' }] })).toMatchObject({
+    text: expect.stringContaining('Left out: image/svg+xml'),
+    images: [],
+  });
+});

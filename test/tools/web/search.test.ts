@@ -1,0 +1,55 @@
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { webTools } from '../../../src/tools/web/toolset.js';
+import { call, configOf, site } from './support.js';
+
+async function service(provider: string, status: number, answer: unknown) {
+  const requests: { url: URL; key: unknown }[] = [];
+  const { url } = await site((request, response) => {
+    requests.push({ url: new URL(request.url ?? '', url), key: request.headers['x-subscription-token'] });
+    response.writeHead(status).end(typeof answer === 'string' ? answer : JSON.stringify(answer));
+  });
+  const tools = webTools(configOf({ tools: { web: { search: { provider, apiKey: 'k-1', baseUrl: `${url}/at/` } } } }));
+  return { requests, tools, search: (query = 'looms') => call(tools, 'web_search', { query }) };
+}
+
+test('is offered only when configured, and both tools are short to describe', async () => {
+  expect((await webTools(configOf({})).tools()).map((tool) => tool.name)).toEqual(['web_fetch']);
+  const specs = (await (await service('brave', 200, {})).tools.tools()).map(({ name, description, schema }) => {
+    const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: 'input' });
+    return { name, description, parameters };
+  });
+  expect(specs).toHaveLength(2);
+  expect(JSON.stringify(specs).length).toBeLessThan(600);
+});
+
+test('Brave gets the key in its header and the query as text', async () => {
+  const results = [{ title: 'Loom', url: 'https://a.example/', description: 'A frame\nfor weaving' }];
+  const { search, requests } = await service('brave', 200, { type: 'search', web: { results } });
+  expect((await search('a&count=1 #b')).text).toContain('1. Loom\nhttps://a.example/\nA frame for weaving');
+  expect(requests[0]).toMatchObject({ key: 'k-1', url: { pathname: '/at/res/v1/web/search' } });
+  expect(requests[0].url.searchParams.get('q')).toBe('a&count=1 #b');
+});
+
+test('SearXNG is asked for JSON, and its first results are shown', async () => {
+  const results = Array.from({ length: 30 }, (_, n) => ({ title: `T${n}`, url: `https://${n}.example`, content: 'C' }));
+  const { search, requests } = await service('searxng', 200, { results });
+  expect((await search()).text).toMatch(/8\. T7\nhttps:\/\/7.example\nC$/);
+  expect(requests[0].url).toMatchObject({ pathname: '/at/search', search: '?q=looms&format=json' });
+});
+
+test.each([
+  ['brave', { type: 'search' }, 'No results.'],
+  ['searxng', { results: [], unresponsive_engines: [['bing', 'timeout']] }, 'These engines failed: bing: timeout'],
+])('%s finds nothing', async (provider, answer, text) => {
+  expect((await (await service(provider, 200, answer)).search()).text).toContain(text);
+});
+
+test.each([
+  ['brave', 422, 'tools.web.search.apiKey'],
+  ['brave', 429, 'quota'],
+  ['searxng', 403, 'search.formats'],
+  ['searxng', 200, 'tools.web.search.baseUrl'],
+])('a fault of %s with status %i names the fix', async (provider, status, fix) => {
+  await expect((await service(provider, status, '<html>')).search()).rejects.toThrow(fix);
+});

@@ -10,7 +10,7 @@ export interface GatewayEvent {
   guild: Guild | undefined;
   /** The intent that a connection needs to get it; 0 for none. */
   intent: number;
-  data(contentIntent: boolean): object;
+  data: (contentIntent: boolean) => object;
 }
 
 const WAIT_MS = 15_000;

@@ -7,6 +7,8 @@ import { type AuthProfile, readAuthProfiles } from './auth-profiles.js';
 import { ModelFault, type ModelInfo } from './types.js';
 
 const DEFAULT_CONTEXT_WINDOW = 128_000;
+/** A shorter key is a stand-in such as "ollama", and hiding it would blank out that word. */
+const MIN_SECRET_CHARS = 8;
 
 type ProviderEntry = Config['models']['providers'][string];
 type ModelEntry = ProviderEntry['models'][number];
@@ -54,10 +56,8 @@ export class Catalog {
     const agents = [...config.agentsById.values()];
     for (const agent of agents) this.profiles.set(agent.id, readAuthProfiles(agent.agentDir, log));
     const providers = [...this.providers.values()];
-    this.secrets = [
-      ...providers.flatMap(({ key }) => key?.value ?? []),
-      ...[...this.profiles.values()].flat().map(({ key }) => key),
-    ];
+    const profileKeys = [...this.profiles.values()].flat().map(({ key }) => key);
+    this.secrets = [...config.secrets, ...profileKeys.filter((key) => key.length >= MIN_SECRET_CHARS)];
     const named = [
       ...agents.flatMap((agent) => [...agent.model, ...(agent.subagents.model ?? [])]),
       ...(config.agents.defaults.subagents.model ?? []),

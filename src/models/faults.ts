@@ -28,7 +28,7 @@ export interface Diagnosis {
 }
 
 /** Works out what a failed call means, and says it in words for people. */
-export function diagnose(error: unknown, route: Route, nowMs: number): Diagnosis {
+export function diagnose(error: unknown, route: Route, secrets: string[], nowMs: number): Diagnosis {
   const failure: Failure = typeof error === 'object' && error ? error : { message: String(error) };
   let root = failure;
   while (root.cause instanceof Error) root = root.cause;
@@ -46,7 +46,7 @@ export function diagnose(error: unknown, route: Route, nowMs: number): Diagnosis
 
   const isNetwork = 'syscall' in root || root.code === 'ECONNRESET';
   const words = isNetwork ? `the connection failed (${root.code})` : root.message || failure.responseBody;
-  const detail = [status && `HTTP ${status}`, words && presentable(words, route)].filter(Boolean).join(', ');
+  const detail = [status && `HTTP ${status}`, words && presentable(words, secrets)].filter(Boolean).join(', ');
   const fault = (fix: string): ModelFault => new ModelFault('other', `${route.name} failed: ${detail}. ${fix}`.trim());
   if (status === 402 || OUT_OF_CREDIT.test(said)) return { fault: fault('An operator should check its billing.') };
   if (status === undefined || status === 408 || status === 409 || status === 429 || status >= 500) {
@@ -71,8 +71,8 @@ export function keyFault({ provider: { id, builtIn }, key }: Route): ModelFault 
   return new ModelFault('auth', `${title} ${cause}${fix}${builtIn ? `: get one at ${builtIn.keyUrl}` : '.'}`);
 }
 
-function presentable(words: string, { key }: Route): string {
-  const safe = key ? words.replaceAll(key.value, '[key]') : words;
+function presentable(words: string, secrets: string[]): string {
+  const safe = secrets.reduce((text, secret) => text.replaceAll(secret, '[key]'), words);
   return safe
     .slice(0, MAX_DETAIL_CHARS)
     .replace(/\s+/g, ' ')

@@ -1,5 +1,4 @@
 import type { LanguageModelV4 } from '@ai-sdk/provider';
-import { LRUCache } from 'lru-cache';
 import type { Logger } from 'pino';
 import { type Clock, sleep } from '../config/clock.js';
 import type { Config } from '../config/config.js';
@@ -24,7 +23,7 @@ const NO_KEY = 'none';
 export class Models {
   private readonly catalog: Catalog;
   private readonly transport: Transport;
-  private readonly clients = new LRUCache<string, Promise<LanguageModelV4>>({ max: 100 });
+  private readonly clients = new Map<string, Promise<LanguageModelV4>>();
   private readonly closing = new AbortController();
 
   /** Throws a `Refusal` for a provider with no address or a bad `auth-profiles.json`. */
@@ -47,7 +46,7 @@ export class Models {
     return this.catalog.names;
   }
 
-  /** Every key, for redaction. */
+  /** The config's secrets and the keys of every auth profile, for redaction. */
   secrets(): string[] {
     return this.catalog.secrets;
   }
@@ -90,7 +89,7 @@ export class Models {
       });
       rejected ||= isKeyRejected(response.status, await response.text());
     } catch (error) {
-      const reason = diagnose(error, route, this.clock.now()).fault.message;
+      const reason = diagnose(error, route, this.secrets(), this.clock.now()).fault.message;
       if (!rejected) this.log.warn({ model: route.name, reason }, "Could not check the model's key");
     }
     if (rejected) throw new Refusal(keyFault(route).message);
@@ -118,7 +117,7 @@ export class Models {
       } catch (error) {
         options.signal.throwIfAborted();
         const now = this.clock.now();
-        const { fault, remedy, retryAfterMs } = diagnose(error, route, now);
+        const { fault, remedy, retryAfterMs } = diagnose(error, route, this.secrets(), now);
         // A provider's words can quote the conversation, so they stay out of the ordinary log.
         this.log.warn({ model: route.name, attempt, kind: fault.kind, remedy }, 'A model call failed');
         this.log.debug({ model: route.name }, fault.message);

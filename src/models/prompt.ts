@@ -69,8 +69,7 @@ function assistantContent(parts: ReplyPart[], isOwn: boolean, callIds: Set<strin
   for (const part of parts) {
     const providerOptions = isOwn ? (part.providerData as SharedV4ProviderOptions | undefined) : undefined;
     if (part.type === 'call') {
-      // Nine letters and digits suit the strictest provider.
-      const toolCallId = isOwn && !callIds.has(part.id) ? part.id : `h${String(callIds.size).padStart(8, '0')}`;
+      const toolCallId = isOwn && !callIds.has(part.id) ? part.id : freeId(callIds);
       callIds.add(toolCallId);
       const input = toObject(part.input);
       content.push({ type: 'tool-call', toolCallId, toolName: toolName(part.name), input, providerOptions });
@@ -79,6 +78,14 @@ function assistantContent(parts: ReplyPart[], isOwn: boolean, callIds: Set<strin
     }
   }
   return content.every((part) => part.type === 'reasoning') ? [] : content;
+}
+
+/** Nine letters and digits suit the strictest provider. */
+function freeId(taken: Set<string>): string {
+  for (let number = taken.size; ; number++) {
+    const id = `h${String(number).padStart(8, '0')}`;
+    if (!taken.has(id)) return id;
+  }
 }
 
 /** Providers refuse blank text, and half of a surrogate pair, which shortening can leave. */

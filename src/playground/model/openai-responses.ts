@@ -43,7 +43,10 @@ export const openaiResponses: Wire = {
       } else if (item.type === 'function_call') {
         answer().calls.push({ id: item.call_id, name: item.name, args: JSON.parse(item.arguments) });
       } else if (item.type === 'function_call_output') {
-        messages.push(message('result', { callId: item.call_id, text: textOf(item.output) }));
+        const output = textOf(item.output);
+        // This API has no flag for a failed call, so the client wraps the text.
+        const text = /^\{"error":"(?:[^"\\]|\\.)*"\}$/.test(output) ? JSON.parse(output).error : output;
+        messages.push(message('result', { callId: item.call_id, text }));
       } else if (item.role === 'assistant') {
         answer().text += textOf(item.content);
       } else if (item.role === 'user') {

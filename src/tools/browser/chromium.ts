@@ -13,6 +13,8 @@ const SWITCHES = [
   // WebRTC would send UDP past the proxy. The full and the headless builds name this switch differently.
   '--webrtc-ip-handling-policy=disable_non_proxied_udp',
   '--force-webrtc-ip-handling-policy=disable_non_proxied_udp',
+  // Autofill would tell Google about every form that it sees. This gives it nowhere to send to.
+  '--autofill-server-url=about:blank',
 ];
 
 /** The configured Chromium, else the first that is installed. */

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import type { Browser, BrowserContext, Locator, Page } from 'playwright-core';
 import type { ToolOutput } from '../../agent/tool.js';
@@ -11,6 +12,7 @@ import type { Step } from './step.js';
 
 const ACTION_MS = 10_000;
 const NAVIGATION_MS = 30_000;
+const REACT_MS = 200;
 const SETTLE_MS = 3000;
 const MAX_TABS = 5;
 const MAX_NOTES = 5;
@@ -87,13 +89,15 @@ export class Profile {
         return (await this.context.newPage()).goto(href, { waitUntil: 'domcontentloaded' });
       }
       case 'click':
-        return (await this.element(step)).click();
+        return this.withEffects(async () => (await this.element(step)).click());
       case 'type':
         return (await this.element(step)).fill(step.text ?? '');
       case 'select':
         return (await this.element(step)).selectOption(required(step, 'text'));
       case 'press':
-        return (step.ref ? await this.element(step) : this.page().locator(':root')).press(required(step, 'text'));
+        return this.withEffects(async () =>
+          (step.ref ? await this.element(step) : this.page().locator(':root')).press(required(step, 'text')),
+        );
       case 'back':
         return this.back();
       case 'wait':
@@ -103,6 +107,23 @@ export class Profile {
       case 'read':
       case 'close':
         return undefined;
+    }
+  }
+
+  /** Gives the page a moment to react to `input`, and waits for a tab that it opens. */
+  private async withEffects(input: () => Promise<void>): Promise<void> {
+    // Playwright tells of a new tab only when its server has answered. Chromium tells at once.
+    const session = await this.context.newCDPSession(this.page());
+    let opened: Promise<unknown> | undefined;
+    session.once('Page.windowOpen', () => (opened = this.context.waitForEvent('page').catch(() => {})));
+    try {
+      await session.send('Page.enable');
+      await input();
+      await delay(REACT_MS);
+      await opened;
+    } finally {
+      // The input may have closed the tab.
+      await session.detach().catch(() => {});
     }
   }
 

@@ -35,7 +35,10 @@ export class Transport {
         request.on('error', fail);
         response.on('error', fail);
         response.on('end', () => controller.close());
-        response.on('data', (chunk: Buffer) => {
+        // Unlike 'data', this takes all that has arrived in one piece, and each piece costs the provider's parser.
+        response.on('readable', () => {
+          const chunk: Buffer | null = response.read();
+          if (!chunk) return;
           heard();
           bytes += chunk.length;
           if (bytes <= this.maxBytes) return controller.enqueue(chunk);
@@ -43,7 +46,7 @@ export class Transport {
           response.destroy(new ModelFault('other', `The model's answer was cut off: it ran past ${limit}.`));
         });
       },
-      cancel: () => void response.removeAllListeners('data').removeAllListeners('end').destroy(),
+      cancel: () => void response.removeAllListeners('readable').removeAllListeners('end').destroy(),
     });
     const retryAfter = response.headers['retry-after'];
     return new Response(body, {

@@ -1,0 +1,27 @@
+import type { PersonId, Session, SessionKey } from '../store/records.js';
+
+/** A session that wants a slot. */
+export interface Job {
+  sessionKey: SessionKey;
+  lane: 'main' | 'subagent';
+  /** Lanes are fair between people. */
+  personId: PersonId;
+}
+
+export type Runner = (sessionKey: SessionKey) => Promise<void>;
+
+/** Decides when turns run. It may run a session needlessly, but never in two places at once. */
+export interface Scheduler {
+  /** Takes effect when the caller's transaction commits. */
+  enqueue(job: Job): Promise<void>;
+  /** Starts running jobs, also those that an earlier process left. A job whose runner throws is tried again. */
+  start(runner: Runner): Promise<void>;
+  /** Starts no more jobs, and resolves when those under way have ended. */
+  stop(): Promise<void>;
+  /** Its place in the queue from 1, where that is known. */
+  position(sessionKey: SessionKey): number | undefined;
+}
+
+export function jobFor(session: Session, personId: PersonId): Job {
+  return { sessionKey: session.key, lane: session.child ? 'subagent' : 'main', personId };
+}

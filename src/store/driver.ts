@@ -1,0 +1,33 @@
+import type { KeyvStorageAdapter } from 'keyv';
+import type { ConversationId, FinalStatus, Place, RunId, SessionKey } from './records.js';
+
+export type Query = (sql: string, parameters: readonly unknown[]) => Promise<Record<string, unknown>[]>;
+
+/** A hint that something changed. Only `typing` carries news that the store does not also hold. */
+export type Signal =
+  | { kind: 'abort'; sessionKey: SessionKey; epoch: number }
+  | { kind: 'steer' | 'answered'; sessionKey: SessionKey }
+  | { kind: 'outbox'; conversationId: ConversationId }
+  | { kind: 'typing'; place: Place }
+  | { kind: 'deadline'; dueAt: number }
+  | { kind: 'thread'; sessionKey: SessionKey; refusal?: string }
+  | { kind: 'release'; sessionKey: SessionKey; scope: string }
+  | { kind: 'run-ended'; runId: RunId; status: FinalStatus }
+  /** Signals may have been missed: look at the store again. */
+  | { kind: 'resync' };
+
+/** What differs between the databases. */
+export interface Driver {
+  dialect: 'sqlite' | 'postgres';
+  /** Sees only what is committed. */
+  query: Query;
+  /** Transactions run one at a time, across all processes. A `durable` one is on disk when it returns. */
+  transaction<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T>;
+  /** A Keyv store over `table` that sends its statements through `query`. */
+  keyv(table: string, query: Query): Promise<KeyvStorageAdapter>;
+  /** Tells the other processes. */
+  broadcast(signal: Signal): void;
+  /** Hears the other processes. */
+  listen(listener: (signal: Signal) => void): void;
+  close(): Promise<void>;
+}

@@ -1,0 +1,81 @@
+// What is stored about messages on their way out.
+import type { ConversationId, MessageId, OutFile, Person, PersonId, Place, RunId, SessionKey } from './records.js';
+
+/** Pressing it runs a command, written as it would be typed. */
+export interface Button {
+  label: string;
+  command: string;
+  style?: 'primary' | 'danger';
+}
+
+export interface Card {
+  title: string;
+  lines: string[];
+  footer: string;
+  tone: 'waiting' | 'working' | 'good' | 'bad';
+  /** Gets an "Open thread" button. */
+  thread?: Place;
+}
+
+export interface Outgoing {
+  text: string;
+  /** Small print after the text. */
+  footer?: string;
+  /** The one person whom it may notify. */
+  ping?: PersonId;
+  files?: OutFile[];
+  buttons?: Button[];
+  card?: Card;
+}
+
+export interface ThreadOrder {
+  kind: 'thread';
+  sessionKey: SessionKey;
+  name: string;
+  person: Person;
+  /** Set when a spawn waits for it: the thread then starts from this run's card. */
+  runId?: RunId;
+}
+
+/** A card is drawn when it is sent, so that it is never out of date. */
+export type PostBody = ({ kind: 'message' } & Outgoing) | { kind: 'card'; runId: RunId } | ThreadOrder;
+
+/** An outbox row: what one message should look like, and how far Discord has been brought towards that. */
+export interface Post {
+  key: string;
+  place: Place;
+  /** Its order among the pending posts of its conversation. */
+  seq: number;
+  sessionKey?: SessionKey;
+  body: PostBody;
+  /** Take back whatever was sent. */
+  withdrawn?: boolean;
+  /** A preview or a card: it gives way to answers, and only its latest state matters. */
+  provisional: boolean;
+  /** It will be edited again, so the row outlives its delivery. */
+  kept: boolean;
+  revision: number;
+  pending: boolean;
+  /** One for each part that exists. */
+  messageIds: MessageId[];
+  /** Parts that show this revision. */
+  partsDone: number;
+  /** Of what a provisional post shows now. */
+  digest?: string;
+  /** A request that may have made a message or a thread, and an id from before it. */
+  attempt?: { afterId: MessageId; revision: number };
+  /** Messages of it that somebody deleted. Their nonces can't be used again. */
+  lost: number;
+  failures: number;
+  notBefore: number;
+  /** Why it was given up. */
+  failed?: string;
+}
+
+/** A message of ours, and what it was about. */
+export interface Sent {
+  messageId: MessageId;
+  conversationId: ConversationId;
+  postKey: string;
+  sessionKey?: SessionKey;
+}

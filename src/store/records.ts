@@ -1,0 +1,284 @@
+// What is stored about people, places and work. A change to a released shape needs a migration.
+import type { PermissionMode, Thinking, WorkMode } from '../config/schema.js';
+import type { ReplyPart, Usage } from '../models/types.js';
+
+/** A plain string fits any id, but one kind of id never fits another. */
+type Id<Kind> = string & { readonly idOf?: Kind };
+export type PersonId = Id<'person'>;
+export type ConversationId = Id<'conversation'>;
+export type MessageId = Id<'message'>;
+export type SessionKey = Id<'session key'>;
+export type SessionId = Id<'session'>;
+export type RunId = Id<'run'>;
+/** Names one tool call of a session. Providers' own call ids are not unique. */
+export type CallRef = Id<'call'>;
+
+export interface Person {
+  id: PersonId;
+  name: string;
+  roles: string[];
+  /** Owns the application, or sits at its terminal. */
+  owner?: boolean;
+  /** Is not there to be asked: the work is scheduled, or the terminal has no TTY. */
+  absent?: boolean;
+}
+
+/** The address of a conversation. */
+export interface Place {
+  id: ConversationId;
+  kind: 'channel' | 'thread' | 'direct' | 'terminal';
+  guildId?: string;
+  /** A thread's channel. */
+  parentId?: ConversationId;
+  /** Only those who are in it can see it. */
+  private?: boolean;
+  /** The other side of a direct conversation. */
+  personId?: PersonId;
+}
+
+export interface Conversation {
+  place: Place;
+  /** How many `#` numbers it has given out. */
+  numbered: number;
+  /** Every message up to this one has been read. */
+  cursor?: MessageId;
+  /** The binding that last expired here, which can be resumed. */
+  lapsed?: { sessionKey: SessionKey; why: 'idle' | 'max-age'; idleMs: number; maxAgeMs: number };
+}
+
+export interface Modes {
+  work: WorkMode;
+  permission: PermissionMode;
+}
+
+/** What is fixed when a child session is spawned. */
+export interface Child {
+  number: number;
+  label: string;
+  owner: Person;
+  depth: number;
+  role: 'orchestrator' | 'leaf' | 'explore' | 'plan';
+  parentId: SessionId;
+  models: string[];
+  thinking?: Thinking;
+  /** A tool must be in every one of these lists. */
+  toolLimits: string[][];
+  modes: Modes;
+  mode: 'run' | 'session';
+  cleanup: 'keep' | 'delete';
+  requireSandbox: boolean;
+  timeoutMs: number;
+  maxSteps?: number;
+  maxTokens?: number;
+  streamToParent?: boolean;
+}
+
+export interface Turn {
+  id: string;
+  requester: Person;
+  /** Where its words are shown. A child that works in the background has none. */
+  audience?: Place;
+  /** Model calls that have finished. */
+  steps: number;
+  /** The calls of the last step that have no result yet. */
+  calls: Record<CallRef, 'new' | 'parked' | 'approved' | 'started'>;
+  /** The latest calls that changed something, for a recovery note. */
+  changes: string[];
+  /** Set by a tool that ends the turn. */
+  ending?: { kind: 'yield'; until: 'any' | 'all' } | { kind: 'submit'; text: string };
+  /** People have seen words of it since it last took a child's result. */
+  shown?: boolean;
+  /** Its next words ping the requester. */
+  ping?: boolean;
+  /** A shutdown cut it off. */
+  suspended?: boolean;
+  /** Restarts since it last made progress. */
+  resumes: number;
+  aliveAt: number;
+}
+
+export interface Session {
+  key: SessionKey;
+  /** Names the transcript. `/new` changes it. */
+  id: SessionId;
+  agentId: string;
+  /** The conversation whose tree, numbers, files and memory it shares. */
+  conversationId: ConversationId;
+  /** Where it was asked for. Whoever can view that can view the session. */
+  origin: Place;
+  /** Raised by every claim, kill and reset. A turn commits only under the epoch that it claimed. */
+  epoch: number;
+  /** `held` waits for its thread or its pool, `ready` for a slot, `parked` for the results of calls. */
+  state: 'idle' | 'held' | 'ready' | 'running' | 'parked';
+  turn?: Turn;
+  yielded?: 'any' | 'all';
+  /** Results that it was asked to relay, and that people have not seen. */
+  owed: RunId[];
+  /** The first transcript entry that the model still sees. */
+  firstSeq: number;
+  /** Numbers both inbox items and transcript entries. */
+  nextSeq: number;
+  thread?: Place;
+  child?: Child;
+  /** A child's run, while it is not over. */
+  runId?: RunId;
+  lastRunId?: RunId;
+  chosenModes?: { [Kind in keyof Modes]?: { value: Modes[Kind]; by: PersonId; byOperator: boolean } };
+  /** An external harness's own id for this session. */
+  harnessId?: string;
+  /** Only a person can start it again. */
+  sealed?: 'stopped' | 'tombstone';
+  createdAt: number;
+  activeAt: number;
+  archivedAt?: number;
+}
+
+export type FinalStatus = 'success' | 'error' | 'timeout' | 'killed' | 'unknown';
+export type RunStatus = 'queued' | 'running' | 'waiting' | FinalStatus;
+
+/** A copy of a file, kept under `stateDir` until it has been sent. */
+export interface OutFile {
+  name: string;
+  path: string;
+  bytes: number;
+}
+
+export interface Run {
+  id: RunId;
+  sessionKey: SessionKey;
+  conversationId: ConversationId;
+  /** The session that waits for it. A person's follow-up has none. */
+  parent?: { key: SessionKey; id: SessionId };
+  /** The runs above it, nearest first. They share its spend. */
+  lineage: RunId[];
+  requester: Person;
+  /** The reply address. */
+  place: Place;
+  source: 'subagent' | 'cron';
+  /** `call` answers a parked call of the parent, `reply` a message in the thread, `send` one from elsewhere. */
+  deliver: 'relay' | 'direct' | 'parent' | 'call' | 'reply' | 'send';
+  callRef?: CallRef;
+  hasCard: boolean;
+  status: RunStatus;
+  /** Stays set from spawn until its result is on its way. */
+  live: boolean;
+  createdAt: number;
+  startedAt?: number;
+  endedAt?: number;
+  usage: Usage;
+  /** With its descendants. */
+  treeUsage: Usage;
+  toolCalls: number;
+  /** Its latest tool calls, in words. */
+  recent: string[];
+  /** Needs that an operator has allowed for the rest of the run. */
+  grants: string[];
+  result?: string;
+  files?: OutFile[];
+  /** Why it did not succeed. */
+  reason?: string;
+  stoppedBy?: PersonId;
+}
+
+/** Base64, because entries are JSON. */
+export interface StoredImage {
+  mediaType: string;
+  data: string;
+}
+
+export interface InboxItem {
+  key: string;
+  sessionKey: SessionKey;
+  seq: number;
+  /** A `send` is a follow-up that waits for a run of its own. */
+  kind: 'task' | 'message' | 'send' | 'steer' | 'announce';
+  text: string;
+  images?: StoredImage[];
+  person: Person;
+  place: Place;
+  /** Otherwise it is only context for the next turn. */
+  wakes: boolean;
+  ping?: boolean;
+  /** The parked call that waits for the answer to this `send`. */
+  caller?: { key: SessionKey; id: SessionId; callRef: CallRef; lineage: RunId[] };
+}
+
+export type EntryBody =
+  | { type: 'input'; from: InboxItem['kind'] | 'background' | 'note' | 'fault'; text: string; images?: StoredImage[] }
+  | { type: 'assistant'; parts: ReplyPart[]; model: string }
+  | { type: 'result'; callRef: CallRef; text: string; isError: boolean; images?: StoredImage[] }
+  | { type: 'summary'; text: string };
+
+export type Entry = EntryBody & { sessionId: SessionId; seq: number; at: number; personId?: PersonId };
+
+/** How far a transcript has been copied to its JSONL file. */
+export interface TranscriptFile {
+  sessionId: SessionId;
+  conversationId: ConversationId;
+  nextSeq: number;
+  bytes: number;
+  /** When the session was archived, which its file's name should show, and what the name shows now. */
+  archivedAt?: number;
+  namedAt?: number;
+}
+
+/** An approval or a question that a parked call waits on. */
+export interface Ask {
+  id: string;
+  sessionKey: SessionKey;
+  callRef: CallRef;
+  kind: 'approval' | 'question';
+  from: 'requester' | 'operator';
+  requesterId: PersonId;
+  place: Place;
+  text: string;
+  choices?: string[];
+  grant?: string;
+}
+
+export interface AccessRule {
+  guildId: string;
+  effect: 'allow' | 'deny' | 'pause';
+  subject: { kind: 'person' | 'role' | 'server'; id: string };
+  by: PersonId;
+  until?: number;
+}
+
+export interface DailyUsage {
+  day: string;
+  /** `person:<id>` or `guild:<id>`. */
+  subject: string;
+  tokens: number;
+  usd: number;
+}
+
+export type DeadlineKind =
+  | 'archive'
+  | 'ask'
+  | 'binding'
+  | 'command'
+  | 'export'
+  | 'housekeeping'
+  | 'route'
+  | 'schedule'
+  | 'thread'
+  | 'timeout'
+  | 'wait';
+
+export interface Deadline {
+  kind: DeadlineKind;
+  subject: string;
+  dueAt: number;
+  place?: Place;
+}
+
+/** Says that something has been handled, so that it is not handled again. */
+export interface Receipt {
+  key: string;
+  at: number;
+}
+
+export interface Setting {
+  key: string;
+  value: string;
+}

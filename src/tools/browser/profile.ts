@@ -115,7 +115,9 @@ export class Profile {
     // Playwright tells of a new tab only when its server has answered. Chromium tells at once.
     const session = await this.context.newCDPSession(this.page());
     let opened: Promise<unknown> | undefined;
-    session.once('Page.windowOpen', () => (opened = this.context.waitForEvent('page').catch(() => {})));
+    session.once('Page.windowOpen', () => {
+      opened = this.context.waitForEvent('page').catch(() => {});
+    });
     try {
       await session.send('Page.enable');
       await input();

@@ -4,6 +4,8 @@ import { type ProcessGroup, type ProcessOptions, startProcess } from '../../work
 
 const EXIT_GRACE_MS = 1000;
 const STDERR_CHARS = 1000;
+/** Lines that are not JSON are skipped, but so slowly that a flood of them would stall the bot. */
+const MAX_STRAY_LINES = 5000;
 
 /** The SDK's own stdio transport would leave a server's children running, and the server too if the bot crashed. */
 export class ProcessTransport implements Transport {
@@ -19,10 +21,16 @@ export class ProcessTransport implements Transport {
     const group = startProcess(this.options);
     this.group = group;
     const buffer = new ReadBuffer();
+    let linesSinceMessage = 0;
     group.stdout.on('data', (chunk: Buffer) => {
       try {
+        linesSinceMessage += chunk.toString('latin1').split('\n').length - 1;
+        if (linesSinceMessage > MAX_STRAY_LINES) throw new Error('it writes a flood of other text');
         buffer.append(chunk);
-        for (let message = buffer.readMessage(); message; message = buffer.readMessage()) this.onmessage?.(message);
+        for (let message = buffer.readMessage(); message; message = buffer.readMessage()) {
+          linesSinceMessage = 0;
+          this.onmessage?.(message);
+        }
       } catch (error) {
         this.lastWords = `Its output is not MCP: ${messageOf(error).slice(0, STDERR_CHARS)}`;
         group.stdout.destroy();

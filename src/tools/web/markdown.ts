@@ -46,13 +46,16 @@ function convert(html: string, url: string, load: NodeJS.Require): Converted {
   const all = (parent: Element, selector: string): Element[] => Array.from(parent.querySelectorAll(selector));
   const oneLine = (text: string): string => text.replace(/\s+/g, ' ').trim();
 
-  const document: Element & { title: string; body: Element } = load('@mixmark-io/domino').createDocument(html, true);
+  const document: Element & { title: string; body?: Element } = load('@mixmark-io/domino').createDocument(html, true);
+  // A frameset has no body.
+  const { body } = document;
+  if (!body) return { text: '' };
   const title = oneLine(document.title);
   const absolute = (link: string, base: string): string => (URL.canParse(link, base) ? new URL(link, base).href : url);
   const base = absolute(all(document, 'base[href]')[0]?.getAttribute('href') ?? '', url);
   const unread = 'script, style, noscript, template, svg, iframe, nav, body > footer';
-  for (const element of all(document.body, unread)) element.remove();
-  const excess = all(document.body, '*').slice(maxElements).reverse();
+  for (const element of all(body, unread)) element.remove();
+  const excess = all(body, '*').slice(maxElements).reverse();
   for (const element of excess) element.remove();
 
   const Converter: typeof Turndown = load('turndown');
@@ -72,17 +75,13 @@ function convert(html: string, url: string, load: NodeJS.Require): Converted {
     const fence = '`'.repeat(Math.max(2, ...(block.textContent.match(/`{3,}/g) ?? []).map((run) => run.length)) + 1);
     return `\n\n${fence}\n${block.textContent.trimEnd()}\n${fence}\n\n`;
   });
-  rule(
-    ['td', 'th'],
-    (content) =>
-      ` ${content
-        .trim()
-        .replace(/\s*\n\s*/g, ' ')
-        .replaceAll('|', '\\|')} |`,
+  rule(['td', 'th'], (content) =>
+    // A cell with several blocks is there for layout, and would be unreadable on one line.
+    content.trim().includes('\n\n') ? `\n\n${content.trim()}\n\n` : ` ${oneLine(content).replaceAll('|', '\\|')} |`,
   );
   rule('tr', (content) => `\n|${content}\n`);
 
-  const text = converter.turndown(document.body);
+  const text = converter.turndown(body);
   return {
     text: title ? `# ${title}\n\n${text}` : text,
     cut: excess.length > 0 ? `It has more than ${maxElements} elements.` : undefined,

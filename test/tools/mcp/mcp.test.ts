@@ -120,24 +120,28 @@ test('a server that dies is started again, and none of its processes is left', a
   await expect.poll(() => [...first.pids, ...second.pids].filter(isRunning)).toEqual([]);
 });
 
-test('missing and silent servers cost only their own tools, and are retried ever more slowly', async () => {
+test('missing, silent and flooding servers cost only their own tools, and are retried ever more slowly', async () => {
   const silent = await site(() => {});
   const { names, lines, clock, use } = connect({
     missing: { command: 'no-such-program' },
     mute: node('-e', 'setInterval(() => {}, 1000)'),
     silent: { url: silent.url },
+    flood: { command: 'yes' },
     odd: ODD,
   });
   const first = names();
   const faults = (server: string) => lines.filter((line) => line.server === server);
   await expect.poll(() => faults('missing')[0]?.reason).toContain('"no-such-program" was not found');
+  await expect.poll(() => faults('flood')[0]?.stderr).toContain('flood of other text');
   clock.advance(5000);
   await first;
   expect((await use('odd__state')).isError).toBe(false);
   clock.advance(60_000);
   await expect.poll(() => faults('mute')[0]?.reason).toContain('no answer in 60 s');
   await expect.poll(() => faults('silent')[0]?.reason).toContain('no answer in 60 s');
-  expect(faults('missing').slice(0, 3)).toMatchObject([{ retryMs: 1000 }, { retryMs: 2000 }, { retryMs: 4000 }]);
+  await expect
+    .poll(() => faults('missing').slice(0, 3))
+    .toMatchObject([{ retryMs: 1000 }, { retryMs: 2000 }, { retryMs: 4000 }]);
 });
 
 test('names suit every model API, and differ for different tools', () => {

@@ -33,6 +33,13 @@ describe('reading', () => {
   });
 
   test.each([
+    ['<table><td><h1>Title</h1><p>Text</table>', '# Title\n\nText'],
+    ['<frameset><frame src="a"></frameset>', 'The page has no text'],
+  ])('reads the layout %s', async (html, text) => {
+    expect((await (await allowedSite(serving('text/html', html))).get()).text).toContain(text);
+  });
+
+  test.each([
     ['text/plain; charset=windows-1252', Buffer.from([0x93, 0x80, 0xe9, 0x94]), '“€é”'],
     ['text/html', Buffer.from('<meta charset="shift_jis"><p>\x93\xfa\x96\x7b', 'latin1'), '日本'],
     ['text/plain', Buffer.from('\ufeffwide', 'utf16le'), 'wide'],

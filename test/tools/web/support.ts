@@ -23,7 +23,7 @@ export async function site(listener: RequestListener) {
     .on('connection', () => seen.connections++)
     .on('request', (request) => seen.paths.push(request.url ?? ''));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const { port } = server.address() as AddressInfo;
   return { server, seen, port, host: `127.0.0.1:${port}`, url: `http://127.0.0.1:${port}` };
 }

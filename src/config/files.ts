@@ -4,9 +4,12 @@ import JSON5 from 'json5';
 import type { Env } from './config.js';
 import { messageOf } from './errors.js';
 import { problem, refusal } from './problems.js';
+import { providerKeyNames } from './providers.js';
+import { TOKEN_NAMES } from './secrets.js';
 
 /** The comments, strings, punctuation and bare words of JSON5. */
-const TOKEN = /\/\/.*|\/\*[^]*?\*\/|"(?:[^"\\]|\\[^])*"|'(?:[^'\\]|\\[^])*'|[{}[\]:,]|[^\s{}[\]:,"'/]+/g;
+const LEXEME = /\/\/.*|\/\*[^]*?\*\/|"(?:[^"\\]|\\[^])*"|'(?:[^'\\]|\\[^])*'|[{}[\]:,]|[^\s{}[\]:,"'/]+/g;
+const CURLY_QUOTE = /^[“”„‘’]/;
 
 /** A file's text, or undefined if there is no such file. */
 export function readText(file: string): string | undefined {
@@ -21,13 +24,25 @@ export function readText(file: string): string | undefined {
   return text;
 }
 
+/** The parser skips a line that it can't read, which for one of Heddle's own variables would look like no line at all. */
 export function readDotEnv(file: string): Env {
-  return dotenv.parse(readText(file) ?? '');
+  const text = readText(file) ?? '';
+  const env = dotenv.parse(text);
+  const skipped = [...TOKEN_NAMES, ...providerKeyNames, 'HEDDLE_MODEL'].filter(
+    (name) => !(name in env) && new RegExp(`^[^#=\\n]{0,20}\\b${name}\\b`, 'im').test(text),
+  );
+  const curly = Object.keys(env).filter((name) => CURLY_QUOTE.test(env[name] ?? ''));
+  const problems = [
+    ...skipped.map((name) => `${name}: write its line as ${name}=value, in capitals, with nothing before it.`),
+    ...curly.map((name) => `${name}: use straight quotes (") or none instead of curly ones.`),
+  ];
+  if (problems.length > 0) throw refusal(file, problems);
+  return env;
 }
 
 /** A file with nothing but comments is an empty config. */
 export function parseJson5(text: string, file: string): unknown {
-  const tokens = (text.match(TOKEN) ?? []).filter((token) => !token.startsWith('/'));
+  const tokens = (text.match(LEXEME) ?? []).filter((token) => !token.startsWith('/'));
   if (/^\s*$/.test(text.replace(/\/\/.*|\/\*[^]*?\*\//g, ''))) return {};
   let value: unknown;
   try {
@@ -43,7 +58,7 @@ export function parseJson5(text: string, file: string): unknown {
 function syntaxFix(text: string, tokens: readonly string[]): string {
   const bareId = tokens.find((token, at) => /^\d+$/.test(token) && tokens[at + 1] === ':');
   if (bareId) return `An id that is a key needs quotes: "${bareId}".`;
-  if (tokens.some((token) => /^[“”‘’]/.test(token))) return 'Use straight quotes (") instead of curly ones.';
+  if (tokens.some((token) => CURLY_QUOTE.test(token))) return 'Use straight quotes (") instead of curly ones.';
   if (/^\s*#/m.test(text)) return 'Start comments with // instead of #.';
   return 'Look there, and just before, for a missing comma, quote or bracket.';
 }

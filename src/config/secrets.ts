@@ -3,6 +3,7 @@ import type { Env } from './config.js';
 import { providerKeyNames } from './providers.js';
 import type { ConfigFile } from './schema.js';
 
+export const TOKEN_NAMES = ['DISCORD_TOKEN', 'DISCORD_BOT_TOKEN'];
 const SECRET_NAME = /(?:key|token|secret|password|authorization|cookie|(?:^|[_-])(?:pass|pat|auth))$/i;
 /** Stand-ins such as "ollama" or "postgres": to hide one would blank out that word in every reply. */
 const STAND_IN = /^(?:.{0,7}|[a-z]{8,10})$/;
@@ -13,7 +14,7 @@ export function secretsOf(settings: ConfigFile, env: Env, variables: Iterable<st
   const providers = Object.values(models.providers);
   const servers = Object.values(mcp.servers);
   const named = [
-    ...[...providerKeyNames, 'DISCORD_TOKEN', 'DISCORD_BOT_TOKEN', ...variables].map((name) => ({ [name]: env[name] })),
+    ...[...providerKeyNames, ...TOKEN_NAMES, ...variables].map((name) => ({ [name]: env[name] })),
     ...servers.flatMap((server) => [server.env, server.headers]),
     ...agents.list.map(({ runtime }) => runtime?.env ?? {}),
   ];

@@ -25,8 +25,9 @@ export function checkedSettings(raw: unknown, file: string, env: Env): { setting
   );
   if (problems.length > 0) throw refusal(file, problems);
 
+  // Compiling the schema would cost more than the one check that it speeds up.
   const check = (value: unknown): ReturnType<typeof configSchema.safeParse> =>
-    configSchema.safeParse(value, { error: plainMessage });
+    configSchema.safeParse(value, { error: plainMessage, jitless: true });
   let result = check(filled);
   if (result.error) {
     // A variable is always text, so where the schema wants a number or a switch it is read as one.

@@ -6,7 +6,7 @@ const PHONE_COLUMNS = 36;
 /** A list repeats the header for every row, so a huge one would multiply the text. */
 const LONGEST_HEADER_CHARS = 500;
 /** Letters that are one column wide, with no Markdown, mention or link, which a code block would switch off. */
-const PLAIN = /^(?!.*:\/\/)[^*`~<[\\\u0300-\u036f\u0530-\uffff]*$/;
+const PLAIN = /^(?!.*:\/\/)[^*`~<[\\\p{Mark}\u{530}-\u{10ffff}]*$/u;
 
 /** Discord shows no tables. A narrow one becomes aligned columns, and any other a short list for each row. */
 export function readableTables(text: string): string {

@@ -5,8 +5,11 @@ const REDACTED = '[redacted]';
 
 const SILENT_TOKENS = ['ANNOUNCE_SKIP', 'NO_REPLY', 'no_reply'];
 const ANY_TOKEN = new RegExp(SILENT_TOKENS.join('|'));
-/** Not as part of a name, a path or an address such as no_reply@example.com. */
-const TOKEN_AS_WORD = new RegExp(` ?(\\*{0,2})(?<![\\w/])(?:${ANY_TOKEN.source})(?![\\w@]|\\.[a-z])\\1`, 'g');
+/** Not as part of a name, a path or an address such as no_reply@example.com. A sentence may follow with no space. */
+const TOKEN_AS_WORD = new RegExp(
+  ` ?(\\*{0,2})(?<![\\w/])(?:${ANY_TOKEN.source})(?![a-z\\d_@]|[A-Z]{2}|\\.[a-z])\\1`,
+  'g',
+);
 /** What models put around a token that is meant as the whole answer. */
 const WRAPPING = '[\\s*_`"\'.![\\]()]*';
 const ONLY_TOKEN = new RegExp(`^${WRAPPING}(?:${ANY_TOKEN.source})${WRAPPING}$`);

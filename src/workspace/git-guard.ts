@@ -1,7 +1,7 @@
-import { readdir, realpath } from 'node:fs/promises';
+import { readdir, realpath, rm } from 'node:fs/promises';
 import { join, relative, resolve, sep } from 'node:path';
 import { Refusal } from '../config/errors.js';
-import { isInside, openReal, realPathOf } from './paths.js';
+import { inFolder, isInside, openReal, realPathOf } from './paths.js';
 
 const CONFIG_BYTES = 256 * 1024;
 /** Settings whose value is a file or folder that git runs or obeys. `path` is that of an `[include]`. */
@@ -14,7 +14,8 @@ const PATH_SETTING = /^[ \t]*(hooksPath|path)[ \t]*=[ \t]*"?([^"#;\r\n]+)/gim;
 export async function gitControlPaths(root: string): Promise<string[]> {
   const git = join(root, '.git');
   const config = await readConfig(join(git, 'config'));
-  if (config === undefined) return [];
+  // In a linked worktree, `.git` is a file that names the repository.
+  if (config === undefined) return [git];
   const hooks = await readdir(join(git, 'hooks'), { withFileTypes: true }).catch(() => []);
   const named = [
     ...['config', 'config.worktree', 'hooks', 'modules', 'worktrees'].map((name) => join(git, name)),
@@ -43,6 +44,14 @@ export async function refuseGitControl(root: string, path: string): Promise<void
         'Use git commands for the repository, and ask an operator to change a hook or setting.',
     );
   }
+}
+
+/**
+ * Removes `.git/commondir`, which points git at other settings and hooks. A main checkout never has one, so there
+ * is nothing to mount read-only, and a command that may commit may also make it.
+ */
+export async function removeGitRedirect(root: string): Promise<void> {
+  await inFolder(join(root, '.git'), (git) => rm(join(git, 'commondir'), { force: true })).catch(() => {});
 }
 
 async function readConfig(path: string): Promise<string | undefined> {

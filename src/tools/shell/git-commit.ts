@@ -1,0 +1,24 @@
+import { z } from 'zod';
+import { defineTool, type Tool } from '../../agent/tool.js';
+import { Refusal } from '../../config/errors.js';
+import type { Shell } from './shell.js';
+
+/** The message and the paths come as arguments, so the shell never reads them. */
+const COMMIT = `
+git rev-parse --git-dir >/dev/null || { echo 'The workspace needs a .git folder of its own. Run git init first.'; exit 1; }
+export GIT_LITERAL_PATHSPECS=1
+git add --all -- "\${@:2}" && git commit --message="$1" -- "\${@:2}"`;
+
+export function gitCommitTool(shell: Shell): Tool {
+  return defineTool({
+    name: 'git_commit',
+    description: 'Commit all changes, or these paths.',
+    schema: z.object({ message: z.string(), paths: z.array(z.string()).optional() }),
+    effect: 'change',
+    needs: (_args, context) => shell.needs(context),
+    async run({ message, paths = [] }, context) {
+      if (message.trim() === '') throw new Refusal('The message is empty. Say what the commit changes.');
+      return shell.run({ source: COMMIT, args: [message, ...paths] }, context);
+    },
+  });
+}

@@ -1,0 +1,144 @@
+import { randomUUID } from 'node:crypto';
+import { type FileHandle, mkdir, open, rm } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+import type { Config } from '../../config/config.js';
+import { gitControlPaths, removeGitRedirect } from '../../workspace/git-guard.js';
+import { isInside, makeReal, openReal } from '../../workspace/paths.js';
+import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } from '../../workspace/processes.js';
+import { SANDBOX_ROOT, type Workspace } from '../../workspace/workspace.js';
+import type { Disk } from './disk.js';
+import { resourceLimits, watchSandbox } from './limits.js';
+import { hostView, privatePaths } from './sandbox.js';
+
+/** A bash script, with its arguments as `$1` and up. */
+export interface Script {
+  source: string;
+  args?: string[];
+  network?: boolean;
+}
+
+/** A started script. Its input is empty, and all that it prints comes on `stdout`. */
+export interface Launched {
+  group: ProcessGroup;
+  /** Resolves when it is over and tidied up after, with the limit that stopped it if one did. */
+  finished: Promise<string | undefined>;
+}
+
+const HOME = '/home/heddle';
+
+const COMMAND_VARIABLES = {
+  TERM: 'dumb',
+  NO_COLOR: '1',
+  GIT_TERMINAL_PROMPT: '0',
+  GIT_EDITOR: 'true',
+  GIT_AUTHOR_NAME: 'Heddle',
+  GIT_AUTHOR_EMAIL: 'heddle@localhost',
+  GIT_COMMITTER_NAME: 'Heddle',
+  GIT_COMMITTER_EMAIL: 'heddle@localhost',
+};
+
+const SANDBOX_VARIABLES = {
+  HOME,
+  LANG: 'C.UTF-8',
+  npm_config_update_notifier: 'false',
+  // No signing key is in reach, and other users' files all seem to belong to "nobody".
+  GIT_CONFIG_COUNT: '2',
+  GIT_CONFIG_KEY_0: 'commit.gpgSign',
+  GIT_CONFIG_VALUE_0: 'false',
+  GIT_CONFIG_KEY_1: 'safe.directory',
+  GIT_CONFIG_VALUE_1: '*',
+};
+
+/**
+ * Closes the descriptors from `$1` up, which the bot may have inherited from whatever started it. The output goes
+ * through `cat` because scripts write to /dev/stderr, which works on a real pipe and not on Node's sockets.
+ */
+const ENTER_SANDBOX = `
+for path in /proc/self/fd/*; do fd=\${path##*/}; ((fd < $1)) || exec {fd}>&-; done
+set -o pipefail
+bwrap "\${@:2}" </dev/null 2>&1 | cat`;
+
+/** Without `--norc`, bash takes Node's socket on its input for a remote login and reads ~/.bashrc. */
+function bash(source: string, args: string[] = []): string[] {
+  return ['--norc', '-c', source, 'bash', ...args];
+}
+
+export async function launchOnHost(script: Script, workspace: Workspace, config: Config): Promise<Launched> {
+  const cwd = await workspace.realRoot();
+  // The state folder may lie in a checkout, which git must not take for a managed workspace's own.
+  const ceiling = workspace.limitBytes === undefined ? {} : { GIT_CEILING_DIRECTORIES: dirname(cwd) };
+  const env = { ...hostEnvironment(config.env), ...COMMAND_VARIABLES, ...ceiling };
+  const args = bash('exec bash "$@" </dev/null 2>&1', bash(script.source, script.args));
+  const group = startProcess({ command: 'bash', args, cwd, env });
+  return { group, finished: group.exited.then(() => undefined) };
+}
+
+export async function launchInSandbox(script: Script, disk: Disk, config: Config): Promise<Launched> {
+  const root = await disk.workspace.realRoot();
+  const [home, tmp] = [join(disk.scratch.root, 'home'), join(disk.scratch.root, 'tmp')];
+  for (const folder of [home, tmp]) await mkdir(folder, { recursive: true, mode: 0o700 });
+  const roomBytes = await disk.roomBytes();
+  const view = hostView(config.env, privatePaths(config));
+  const pins = await pinGitControl(root);
+  const info = await namelessFile(disk.scratch.root);
+  try {
+    const files = [info, ...pins.map((pin) => pin.file)];
+    const fdOf = (file: FileHandle): string => String(FIRST_PASSED_FD + files.indexOf(file));
+    const bwrap = [
+      view.args,
+      script.network ? ['--share-net'] : [],
+      ['--bind', home, HOME, '--bind', tmp, '/tmp', '--bind', tmp, '/dev/shm', '--bind', root, SANDBOX_ROOT],
+      pins.flatMap(({ option, file, at }) => [option, fdOf(file), at]),
+      // These two live in memory, where no limit would count what is written.
+      ['--remount-ro', '/', '--remount-ro', '/dev'],
+      ['--chdir', SANDBOX_ROOT, '--info-fd', fdOf(info), '--clearenv'],
+      Object.entries({ ...COMMAND_VARIABLES, ...SANDBOX_VARIABLES, PATH: view.path }).flatMap((pair) => [
+        '--setenv',
+        ...pair,
+      ]),
+      ['prlimit', ...resourceLimits(roomBytes), 'bash', ...bash(script.source, script.args)],
+    ].flat();
+    const group = startProcess({
+      command: 'bash',
+      args: bash(ENTER_SANDBOX, [String(FIRST_PASSED_FD + files.length), ...bwrap]),
+      // A command can read bubblewrap's own environment in /proc.
+      env: { PATH: hostEnvironment(config.env).PATH },
+      descriptors: files.map((file) => file.fd),
+    });
+    const finished = watchSandbox(group, info, disk).finally(() =>
+      Promise.all([info.close(), removeGitRedirect(root)]),
+    );
+    return { group, finished };
+  } catch (error) {
+    await info.close();
+    throw error;
+  } finally {
+    // Not awaited: the caller must be reading before a quick command exits, or Node drops its output.
+    for (const { file } of pins) void file.close();
+  }
+}
+
+async function namelessFile(folder: string): Promise<FileHandle> {
+  const path = join(folder, randomUUID());
+  const file = await open(path, 'wx+');
+  await rm(path);
+  return file;
+}
+
+/**
+ * Mounts that make git's hooks and settings read-only. The folders above them are mounted too, so that they can't
+ * be renamed away. They go by open file, since another command could swap a name for a symlink to the host.
+ */
+async function pinGitControl(root: string): Promise<{ option: string; file: FileHandle; at: string }[]> {
+  const guarded = await gitControlPaths(root);
+  const hooks = join(root, '.git/hooks');
+  if (guarded.includes(hooks)) await makeReal(hooks).catch(() => {});
+  const paths = new Set<string>();
+  for (const path of guarded) for (let part = path; part !== root; part = dirname(part)) paths.add(part);
+  const pins = [...paths].sort().map(async (path) => {
+    const file = await openReal(path).catch(() => undefined);
+    const option = guarded.some((each) => isInside(each, path)) ? '--ro-bind-fd' : '--bind-fd';
+    return file ? [{ option, file, at: join(SANDBOX_ROOT, relative(root, path)) }] : [];
+  });
+  return (await Promise.all(pins)).flat();
+}

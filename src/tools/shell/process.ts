@@ -1,0 +1,19 @@
+import { z } from 'zod';
+import { defineTool, type Tool } from '../../agent/tool.js';
+import { DEFAULT_TIMEOUT_SECONDS, type Shell } from './shell.js';
+
+export function processTool(shell: Shell): Tool {
+  return defineTool({
+    name: 'process',
+    description: 'Get new output of a background exec, or kill it.',
+    schema: z.object({ id: z.string(), action: z.enum(['output', 'kill']), waitSeconds: z.number().optional() }),
+    effect: 'change',
+    async run({ id, action, waitSeconds = 0 }, context) {
+      const command = shell.find(id, context);
+      if (action === 'kill') await command.stop('you killed it');
+      else await command.wait(context.signal, Math.max(0, Math.min(waitSeconds, DEFAULT_TIMEOUT_SECONDS)));
+      // The call itself worked, however the command ended.
+      return command.report().text;
+    },
+  });
+}

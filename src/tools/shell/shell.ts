@@ -1,0 +1,166 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import type { Need, ToolContext, ToolOutput } from '../../agent/tool.js';
+import type { Config } from '../../config/config.js';
+import { Refusal } from '../../config/errors.js';
+import { Command } from './command.js';
+import { Disk } from './disk.js';
+import { type Launched, launchInSandbox, launchOnHost, type Script } from './launch.js';
+import { probeSandbox, type SandboxProbe } from './sandbox.js';
+
+export const DEFAULT_TIMEOUT_SECONDS = 600;
+export const MAX_TIMEOUT_SECONDS = 24 * 60 * 60;
+/** Linux takes 128 KiB in one argument. */
+const MAX_SCRIPT_BYTES = 100_000;
+const MAX_BACKGROUND = 8;
+const REMEMBERED = 32;
+
+interface Scope {
+  disk: Disk;
+  /** Every command that is starting or running. */
+  live: Set<Promise<Command>>;
+  background: Map<string, Command>;
+  backgroundRunning: number;
+}
+
+/** Decides where commands run, and keeps them by the scope that owns them. */
+export class Shell {
+  private readonly scopes = new Map<string, Scope>();
+  private probed?: Promise<SandboxProbe>;
+
+  constructor(
+    private readonly config: Config,
+    private readonly log: Logger,
+  ) {}
+
+  async needs({ agent: { sandbox } }: ToolContext, network = false): Promise<Need | undefined> {
+    if (sandbox.mode === 'off') return undefined;
+    const probe = await this.probe();
+    if (!probe.works) {
+      const reason = `it would run on the host with no sandbox: ${probe.reason}`;
+      return sandbox.mode === 'auto' ? { from: 'operator', reason, grant: 'host' } : undefined;
+    }
+    return network && !sandbox.network
+      ? { from: 'operator', reason: 'it asks for the network', grant: 'network' }
+      : undefined;
+  }
+
+  async run(script: Script, context: ToolContext, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS): Promise<ToolOutput> {
+    const command = await this.start(script, context, timeoutSeconds);
+    try {
+      await command.wait(context.signal);
+    } catch (error) {
+      await command.stop('the turn was stopped');
+      throw error;
+    }
+    return command.report();
+  }
+
+  /** Returns the id that `find` takes. */
+  async runInBackground(script: Script, context: ToolContext, timeoutSeconds = MAX_TIMEOUT_SECONDS): Promise<string> {
+    if (context.delegated) throw new Refusal("A delegated task can't leave a command running. Leave out background.");
+    const scope = this.scopeOf(context);
+    if (scope.backgroundRunning >= MAX_BACKGROUND) {
+      throw new Refusal(`${MAX_BACKGROUND} commands are in the background already. Kill one, or wait for it.`);
+    }
+    scope.backgroundRunning++;
+    const starting = this.start(script, context, timeoutSeconds);
+    void settled(starting).then(() => scope.backgroundRunning--);
+    // Random, so that an id from before a restart never names another command.
+    const id = randomUUID().slice(0, 8);
+    scope.background.set(id, await starting);
+    for (const [old, command] of scope.background) {
+      if (scope.background.size > REMEMBERED && !command.running) scope.background.delete(old);
+    }
+    return id;
+  }
+
+  find(id: string, context: ToolContext): Command {
+    const background = this.scopes.get(context.scope)?.background;
+    const command = background?.get(id);
+    if (command) return command;
+    throw new Refusal(
+      'That process is gone: processes end with their run, at a restart, and on a move to another worker. ' +
+        `Start it again if it is needed. Known ids: ${[...(background?.keys() ?? [])].join(', ') || 'none'}.`,
+    );
+  }
+
+  /** Ends the scope's commands, and removes its home and /tmp. */
+  async release(name: string): Promise<void> {
+    await this.stop(name);
+    await rm(this.scratchFolder(name), { recursive: true, force: true }).catch((error: unknown) =>
+      this.log.warn({ err: error }, "A sandbox's home folder could not be removed"),
+    );
+  }
+
+  /** Ends every command. The folders stay, for the runs that go on after a restart. */
+  async close(): Promise<void> {
+    await Promise.all([...this.scopes.keys()].map((name) => this.stop(name)));
+  }
+
+  private async stop(name: string): Promise<void> {
+    const scope = this.scopes.get(name);
+    if (!scope) return;
+    this.scopes.delete(name);
+    await Promise.allSettled([...scope.live].map(async (command) => (await command).stop('its run ended')));
+    await scope.disk.idle();
+  }
+
+  private start(script: Script, context: ToolContext, timeoutSeconds: number): Promise<Command> {
+    const { disk, live } = this.scopeOf(context);
+    // Leaves room for the notes, so that the turn has nothing more to cut.
+    const keptBytes = Math.max(100, this.config.limits.toolOutputChars - 400);
+    const starting = this.launch(script, context, disk).then(
+      (launched) => new Command(launched, timeoutSeconds, keptBytes),
+    );
+    live.add(starting);
+    void settled(starting).then(() => live.delete(starting));
+    return starting;
+  }
+
+  private async launch(script: Script, { agent, workspace, signal }: ToolContext, disk: Disk): Promise<Launched> {
+    const text = [script.source, ...(script.args ?? [])].join(' ');
+    if (Buffer.byteLength(text) > MAX_SCRIPT_BYTES || text.includes('\0')) {
+      throw new Refusal(`A command takes up to ${MAX_SCRIPT_BYTES} bytes and no NUL. Write long text to a file first.`);
+    }
+    const probe = agent.sandbox.mode === 'off' ? undefined : await this.probe();
+    signal.throwIfAborted();
+    if (probe?.works)
+      return launchInSandbox({ ...script, network: script.network || agent.sandbox.network }, disk, this.config);
+    if (probe && agent.sandbox.mode === 'require') {
+      throw new Refusal(`Commands here need the sandbox, but ${probe.reason}. For an operator: ${probe.fix}`);
+    }
+    return launchOnHost(script, workspace, this.config);
+  }
+
+  private probe(): Promise<SandboxProbe> {
+    this.probed ??= probeSandbox(this.config.env).then((probe) => {
+      if (!probe.works) this.log.warn(`There is no sandbox: ${probe.reason}. ${probe.fix}`);
+      return probe;
+    });
+    return this.probed;
+  }
+
+  private scopeOf({ scope: name, workspace, signal }: ToolContext): Scope {
+    signal.throwIfAborted();
+    const scope = this.scopes.get(name) ?? {
+      disk: new Disk(workspace, this.scratchFolder(name), this.config.limits.workspaceBytes),
+      live: new Set(),
+      background: new Map(),
+      backgroundRunning: 0,
+    };
+    this.scopes.set(name, scope);
+    return scope;
+  }
+
+  private scratchFolder(scope: string): string {
+    return join(this.config.stateDir, 'sandbox', createHash('sha256').update(scope).digest('hex').slice(0, 32));
+  }
+}
+
+/** Resolves when a command has failed to start, or is over. */
+function settled(starting: Promise<Command>): Promise<void> {
+  return starting.then((command) => command.done).catch(() => {});
+}

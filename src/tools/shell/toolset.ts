@@ -1,0 +1,13 @@
+import type { Logger } from 'pino';
+import type { Toolset } from '../../agent/tool.js';
+import type { Config } from '../../config/config.js';
+import { execTool } from './exec.js';
+import { gitCommitTool } from './git-commit.js';
+import { processTool } from './process.js';
+import { Shell } from './shell.js';
+
+export function shellTools(config: Config, log: Logger): Toolset {
+  const shell = new Shell(config, log);
+  const tools = [execTool(shell), processTool(shell), gitCommitTool(shell)];
+  return { tools: () => tools, release: (scope) => shell.release(scope), close: () => shell.close() };
+}

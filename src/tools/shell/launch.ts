@@ -58,6 +58,9 @@ for path in /proc/self/fd/*; do fd=\${path##*/}; ((fd < $1)) || exec {fd}>&-; do
 set -o pipefail
 bwrap "\${@:2}" </dev/null 2>&1 | cat`;
 
+/** The sandbox's first process. Bubblewrap's own would still hold the host's /proc open as the command starts. */
+const INIT = 'exec 3>&2 2>/dev/null; bash "$@" 2>&3 3>&-; exit';
+
 /** Without `--norc`, bash takes Node's socket on its input for a remote login and reads ~/.bashrc. */
 function bash(source: string, args: string[] = []): string[] {
   return ['--norc', '-c', source, 'bash', ...args];
@@ -91,17 +94,17 @@ export async function launchInSandbox(script: Script, disk: Disk, config: Config
       pins.flatMap(({ option, file, at }) => [option, fdOf(file), at]),
       // These two live in memory, where no limit would count what is written.
       ['--remount-ro', '/', '--remount-ro', '/dev'],
-      ['--chdir', SANDBOX_ROOT, '--info-fd', fdOf(info), '--clearenv'],
+      ['--chdir', SANDBOX_ROOT, '--info-fd', fdOf(info)],
       Object.entries({ ...COMMAND_VARIABLES, ...SANDBOX_VARIABLES, PATH: view.path }).flatMap((pair) => [
         '--setenv',
         ...pair,
       ]),
-      ['prlimit', ...resourceLimits(roomBytes), 'bash', ...bash(script.source, script.args)],
+      ['--as-pid-1', 'prlimit', ...resourceLimits(roomBytes), 'bash', ...bash(INIT, bash(script.source, script.args))],
     ].flat();
     const group = startProcess({
       command: 'bash',
       args: bash(ENTER_SANDBOX, [String(FIRST_PASSED_FD + files.length), ...bwrap]),
-      // A command can read bubblewrap's own environment in /proc.
+      // The command inherits this, and with it the mark by which its group is ended.
       env: { PATH: hostEnvironment(config.env).PATH },
       descriptors: files.map((file) => file.fd),
     });

@@ -1,3 +1,5 @@
+import { redact } from '../text/clean.js';
+import { oneLine } from '../text/shorten.js';
 import type { Route } from './catalog.js';
 import { ModelFault } from './types.js';
 
@@ -46,7 +48,8 @@ export function diagnose(error: unknown, route: Route, secrets: string[], nowMs:
 
   const isNetwork = 'syscall' in root || root.code === 'ECONNRESET';
   const words = isNetwork ? `the connection failed (${root.code})` : root.message || failure.responseBody;
-  const detail = [status && `HTTP ${status}`, words && presentable(words, secrets)].filter(Boolean).join(', ');
+  const shown = oneLine(redact(words ?? '', secrets), MAX_DETAIL_CHARS).replace(/\.$/, '');
+  const detail = [status && `HTTP ${status}`, shown].filter(Boolean).join(', ');
   const fault = (fix: string): ModelFault => new ModelFault('other', `${route.name} failed: ${detail}. ${fix}`.trim());
   if (status === 402 || OUT_OF_CREDIT.test(said)) return { fault: fault('An operator should check its billing.') };
   if (status === undefined || status === 408 || status === 409 || status === 429 || status >= 500) {
@@ -69,14 +72,6 @@ export function keyFault({ provider: { id, builtIn }, key }: Route): ModelFault 
   const cause = key ? `rejected the key in ${key.source}. Put a valid one there` : 'wants a key';
   const fix = key ? '' : `. Set models.providers.${id}.apiKey`;
   return new ModelFault('auth', `${title} ${cause}${fix}${builtIn ? `: get one at ${builtIn.keyUrl}` : '.'}`);
-}
-
-function presentable(words: string, secrets: string[]): string {
-  const safe = secrets.reduce((text, secret) => text.replaceAll(secret, '[key]'), words);
-  return safe
-    .slice(0, MAX_DETAIL_CHARS)
-    .replace(/\s+/g, ' ')
-    .replace(/[. ]+$/, '');
 }
 
 /** `Retry-After` is seconds or a date. Google puts its delay in the body. */

@@ -37,13 +37,12 @@ export class Transport {
         response.on('end', () => controller.close());
         // Unlike 'data', this takes all that has arrived in one piece, and each piece costs the provider's parser.
         response.on('readable', () => {
-          const chunk: Buffer | null = response.read();
-          if (!chunk) return;
           heard();
-          bytes += chunk.length;
-          if (bytes <= this.maxBytes) return controller.enqueue(chunk);
-          const limit = `${this.maxBytes} bytes (limits.modelStreamBytes)`;
-          response.destroy(new ModelFault('other', `The model's answer was cut off: it ran past ${limit}.`));
+          for (let chunk: Buffer | null = response.read(); chunk; chunk = response.read()) {
+            bytes += chunk.length;
+            if (bytes > this.maxBytes) return void response.destroy(this.tooLong());
+            controller.enqueue(chunk);
+          }
         });
       },
       cancel: () => void response.removeAllListeners('readable').removeAllListeners('end').destroy(),
@@ -58,6 +57,11 @@ export class Transport {
   close(): void {
     this.plain.destroy();
     this.secure.destroy();
+  }
+
+  private tooLong(): ModelFault {
+    const limit = `${this.maxBytes} bytes (limits.modelStreamBytes)`;
+    return new ModelFault('other', `The model's answer was cut off: it ran past ${limit}.`);
   }
 
   /** Returns what to call on each sign of life. It moves no timer, since it runs for every chunk. */

@@ -74,7 +74,9 @@ test('backs off further each time, then gives the reason', async () => {
     status: 500,
     message: `Bad day, ${KEY}`,
   }));
-  await expect(call()).rejects.toThrow('openai-completions/qwen3 failed: HTTP 500, Bad day, [key]. Try again later.');
+  await expect(call()).rejects.toThrow(
+    'openai-completions/qwen3 failed: HTTP 500, Bad day, [redacted]. Try again later.',
+  );
   expect(server.requests).toHaveLength(5);
   expect(clock.waits).toEqual(clock.waits.toSorted((a, b) => a - b));
 });

@@ -1,7 +1,9 @@
 // Installs and builds whatever is missing or stale, so that `npm start` and `npm test` work in a fresh clone.
 import { spawnSync } from 'node:child_process';
-import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+
+const PAGE = 'src/playground/page';
 
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 const tree = (folder) => [folder, ...readdirSync(folder, { recursive: true }).map((name) => join(folder, name))];
@@ -23,5 +25,8 @@ const builtAt = changedAt('dist/.built');
 if (sources.some((path) => changedAt(path) > builtAt)) {
   rmSync('dist', { recursive: true, force: true });
   run('npx tsc');
+  // The playground's page is compiled apart, so that only it sees the browser's globals.
+  run(`npx tsc -p ${PAGE}`);
+  cpSync(PAGE, join('dist', PAGE), { recursive: true, filter: (path) => !/\.(ts|json)$/.test(path) });
   writeFileSync('dist/.built', '');
 }

@@ -34,9 +34,9 @@ async function createTable(db: Database, name: string, shape: TableShape = {}): 
 const STEPS: ((db: Database) => Promise<void>)[] = [
   async (db) => {
     await createTable(db, 'sessions', {
-      text: ['id', 'tree', 'label', 'listed', 'parent', 'awake'],
+      text: ['id', 'tree', 'label', 'listed', 'parent', 'awake', 'channel'],
       numbers: ['number'],
-      indexes: [['id'], ['tree', 'number'], ['tree', 'label'], ['listed', 'number'], ['parent', 'number'], ['awake']],
+      indexes: [['id'], ['tree', 'number'], ['tree', 'label'], ['listed', 'number'], ['parent', 'number'], ['awake'], ['channel']],
     });
     await createTable(db, 'runs', {
       text: ['root', 'parent', 'tree', 'guild', 'person'],
@@ -46,8 +46,8 @@ const STEPS: ((db: Database) => Promise<void>)[] = [
     await createTable(db, 'inbox', { text: ['session'], numbers: ['seq'], indexes: [['session', 'seq']] });
     await createTable(db, 'outbox', {
       text: ['waiting', 'owed', 'failed'],
-      numbers: ['seq'],
-      indexes: [['waiting', 'seq'], ['owed'], ['failed']],
+      numbers: ['rank', 'seq'],
+      indexes: [['waiting', 'rank', 'seq'], ['owed'], ['failed']],
     });
     await createTable(db, 'asks', { text: ['session'], indexes: [['session']] });
     await createTable(db, 'deadlines', { numbers: ['due'], indexes: [['due']] });

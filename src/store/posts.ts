@@ -62,8 +62,8 @@ export interface Post {
   partsDone: number;
   /** Of what a provisional post shows now. */
   digest?: string;
-  /** A request that may have made a message or a thread, and an id from before it. */
-  attempt?: { afterId: MessageId; revision: number };
+  /** A request that may have made a message or a thread, an id from before it, and whether we have looked since. */
+  attempt?: { afterId: MessageId; revision: number; checked?: boolean };
   /** Messages of it that somebody deleted. Their nonces can't be used again. */
   lost: number;
   failures: number;

@@ -76,6 +76,8 @@ export interface Child {
 export interface Turn {
   id: string;
   requester: Person;
+  /** Where it was asked for. That place's rules and budget apply. */
+  place: Place;
   /** Where its words are shown. A child that works in the background has none. */
   audience?: Place;
   /** Model calls that have finished. */
@@ -168,6 +170,7 @@ export interface Run {
   usage: Usage;
   /** With its descendants. */
   treeUsage: Usage;
+  maxTokens?: number;
   toolCalls: number;
   /** Its latest tool calls, in words. */
   recent: string[];

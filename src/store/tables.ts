@@ -23,12 +23,14 @@ const SHOWN = 25;
 /** Sorts after any text that starts with `prefix`. */
 export const endOf = (prefix: string): string => `${prefix}\u{10FFFF}`;
 
-export class SessionTable extends Table<
-  Session,
-  { key: string; id: string; tree: Text; number: number | null; label: Text; listed: Text; parent: Text; awake: Text }
-> {
+type SessionColumns = { key: string; id: string; number: number | null } & Record<
+  'tree' | 'label' | 'listed' | 'parent' | 'awake' | 'channel',
+  Text
+>;
+
+export class SessionTable extends Table<Session, SessionColumns> {
   constructor(db: Database) {
-    super(db, 'sessions', ({ key, id, conversationId, child, state, archivedAt }) => ({
+    super(db, 'sessions', ({ key, id, conversationId, child, state, thread, archivedAt }) => ({
       key,
       id,
       tree: child ? conversationId : null,
@@ -37,6 +39,7 @@ export class SessionTable extends Table<
       listed: child && !archivedAt ? conversationId : null,
       parent: child && !archivedAt ? child.parentId : null,
       awake: state === 'ready' || state === 'running' ? state : null,
+      channel: thread?.parentId ?? null,
     }));
   }
 
@@ -59,6 +62,7 @@ export class SessionTable extends Table<
   readonly childrenOf = this.lookup((rows, id: SessionId) =>
     rows.where('parent', '=', id).orderBy('number', 'desc').limit(SHOWN),
   );
+  readonly boundUnder = this.lookup((rows, channel: ConversationId) => rows.where('channel', '=', channel));
   readonly awake = this.lookup((rows) => rows.where('awake', 'is not', null).orderBy('awake', 'desc'));
 }
 
@@ -127,11 +131,16 @@ export class TranscriptTable extends Table<Entry> {
   }
 }
 
-export class OutboxTable extends Table<Post, { key: string; waiting: Text; seq: number; owed: Text; failed: Text }> {
+export class OutboxTable extends Table<
+  Post,
+  { key: string; waiting: Text; rank: number; seq: number; owed: Text; failed: Text }
+> {
   constructor(db: Database) {
-    super(db, 'outbox', ({ key, place, pending, provisional, seq, sessionKey, failed }) => ({
+    super(db, 'outbox', ({ key, place, pending, attempt, provisional, notBefore, seq, sessionKey, failed }) => ({
       key,
       waiting: pending ? place.id : null,
+      // A send of unknown outcome goes first, then answers, then previews and cards as they fall due.
+      rank: attempt ? 0 : provisional ? 2 + notBefore : 1,
       seq,
       owed: pending && !provisional ? (sessionKey ?? null) : null,
       failed: failed ? place.id : null,
@@ -139,9 +148,11 @@ export class OutboxTable extends Table<Post, { key: string; waiting: Text; seq: 
   }
 
   readonly pending = this.lookup((rows) => rows.where('waiting', 'is not', null));
-  readonly pendingIn = this.lookup((rows, id: ConversationId) => rows.where('waiting', '=', id).orderBy('seq'));
-  readonly lastPendingIn = this.lookup((rows, id: ConversationId) =>
-    rows.where('waiting', '=', id).orderBy('seq', 'desc').limit(1),
+  readonly nextIn = this.lookup((rows, id: ConversationId) =>
+    rows.where('waiting', '=', id).orderBy('rank').orderBy('seq').limit(1),
+  );
+  readonly lastAnswerIn = this.lookup((rows, id: ConversationId) =>
+    rows.where('waiting', '=', id).where('rank', '<=', 1).orderBy('rank', 'desc').orderBy('seq', 'desc').limit(1),
   );
   readonly owedBy = this.lookup((rows, key: SessionKey) => rows.where('owed', '=', key).limit(1));
   readonly failed = this.lookup((rows) => rows.where('failed', 'is not', null));

@@ -1,0 +1,144 @@
+import { randomUUID } from 'node:crypto';
+import type { Clock } from '../config/clock.js';
+import { jobFor, type Scheduler } from '../scheduler/scheduler.js';
+import type { CallRef, InboxItem, Run, Session, SessionKey, StoredImage, Turn } from '../store/records.js';
+import type { Store } from '../store/store.js';
+import type { Archive } from './archive.js';
+import { createRun, outputFolder, runOf } from './create.js';
+import type { Transcript } from './transcript.js';
+
+export type NewItem = Omit<InboxItem, 'key' | 'sessionKey' | 'seq'> & { key?: string };
+
+export interface CallResult {
+  text: string;
+  isError: boolean;
+  images?: StoredImage[];
+}
+
+interface Parts {
+  store: Store;
+  transcript: Transcript;
+  archive: Archive;
+  scheduler: Scheduler;
+  clock: Clock;
+}
+
+/** Whether an item belongs to the turn under way, and not to one of its own. */
+export function joins(session: Session, turn: Turn, item: InboxItem): boolean {
+  if (!item.wakes || item.kind === 'steer' || item.kind === 'task') return true;
+  if (item.kind === 'announce' && session.child) return true;
+  return item.kind !== 'send' && item.person.id === turn.requester.id && item.place.id === turn.audience?.id;
+}
+
+/** Everything that a session is told goes through here, and nothing else starts a turn. Needs a transaction. */
+export class Inbox {
+  constructor(private readonly parts: Parts) {}
+
+  async add(session: Session, item: NewItem): Promise<void> {
+    const { store, archive, clock } = this.parts;
+    store.inbox.put({ key: randomUUID(), ...item, sessionKey: session.key, seq: session.nextSeq++ });
+    session.activeAt = clock.now();
+    if (item.wakes) await archive.restore(session);
+    if (item.kind === 'steer') store.signal({ kind: 'steer', sessionKey: session.key });
+    await this.settle(session);
+  }
+
+  /** Wakes a session if it has something to do. Call it after any change that may have given it some. */
+  async settle(session: Session): Promise<void> {
+    const { store } = this.parts;
+    store.sessions.put(session);
+    if (session.state === 'held' || (session.turn && session.state !== 'parked')) return;
+    const items = await store.inbox.of(session.key);
+    if (session.turn) {
+      const states = Object.values(session.turn.calls);
+      const canGoOn = states.length === 0 || states.includes('approved') || items.some(({ kind }) => kind === 'steer');
+      if (canGoOn) await this.ready(session, session.turn);
+      return;
+    }
+    const first = items.find((item) => item.wakes && !(item.kind === 'send' && session.runId));
+    if (first) return this.beginTurn(session, first, items);
+    session.state = 'idle';
+    for (const item of items) if (!item.wakes) this.consume(session, item);
+  }
+
+  /** Moves what belongs to the turn into the transcript. Returns what is left. */
+  async take(session: Session, turn: Turn): Promise<InboxItem[]> {
+    return this.takeFrom(session, turn, await this.parts.store.inbox.of(session.key));
+  }
+
+  /** Gives a parked call its result or its approval. Does nothing if the call no longer waits. */
+  async answer(key: SessionKey, callRef: CallRef, outcome: CallResult | 'approved'): Promise<void> {
+    const { store } = this.parts;
+    const session = await store.sessions.get(key);
+    if (session?.turn?.calls[callRef] !== 'parked') return;
+    if (outcome === 'approved') session.turn.calls[callRef] = 'approved';
+    else this.recordResult(session, callRef, outcome);
+    store.signal({ kind: 'answered', sessionKey: key });
+    await this.settle(session);
+  }
+
+  /** Closes an open call of the session's turn. */
+  recordResult(session: Session, callRef: CallRef, result: CallResult): void {
+    delete session.turn?.calls[callRef];
+    this.parts.transcript.append(session, { type: 'result', callRef, ...result });
+  }
+
+  async ready(session: Session, turn: Turn): Promise<void> {
+    session.state = 'ready';
+    this.parts.store.sessions.put(session);
+    await this.parts.scheduler.enqueue(jobFor(session, turn.requester.id));
+  }
+
+  private async beginTurn(session: Session, first: InboxItem, items: InboxItem[]): Promise<void> {
+    const { store, clock } = this.parts;
+    const run = session.child && ((await runOf(store, session)) ?? this.followUp(session, first));
+    const spoken = !run || first.kind === 'message';
+    const ownThread = run?.deliver === 'send' ? undefined : session.thread;
+    session.turn = {
+      id: randomUUID(),
+      requester: spoken ? first.person : run.requester,
+      place: spoken ? first.place : run.place,
+      audience: spoken ? first.place : run.deliver === 'reply' ? run.place : ownThread,
+      steps: 0,
+      calls: {},
+      changes: [],
+      resumes: 0,
+      aliveAt: clock.now(),
+    };
+    if (run?.status === 'queued' && run.startedAt === undefined) {
+      first.text += `\n\n(Files that you put in ${outputFolder(session)}/ are delivered with your answer.)`;
+    }
+    this.takeFrom(session, session.turn, items, first);
+    await this.ready(session, session.turn);
+  }
+
+  /** A message to a child that has finished starts a new run, owned by its author. */
+  private followUp(session: Session, { kind, person, place, caller }: InboxItem): Run {
+    return createRun(this.parts.store, this.parts.clock.now(), session, {
+      requester: person,
+      place,
+      deliver: caller ? 'call' : kind === 'send' ? 'send' : 'reply',
+      ...(caller && { parent: { key: caller.key, id: caller.id }, callRef: caller.callRef, lineage: caller.lineage }),
+    });
+  }
+
+  private takeFrom(session: Session, turn: Turn, items: InboxItem[], first?: InboxItem): InboxItem[] {
+    const left: InboxItem[] = [];
+    for (const item of items) {
+      const overtakes = item.wakes && item.kind === 'message' && left.some(({ kind }) => kind === 'message');
+      if (item !== first && (overtakes || !joins(session, turn, item))) {
+        left.push(item);
+        continue;
+      }
+      this.consume(session, item);
+      if (item.kind === 'announce') turn.shown = false;
+      if (item.ping && item.person.id === turn.requester.id) turn.ping = true;
+    }
+    return left;
+  }
+
+  private consume(session: Session, { key, kind, text, images, person }: InboxItem): void {
+    this.parts.store.inbox.delete(key);
+    this.parts.transcript.append(session, { type: 'input', from: kind, text, images }, person.id);
+  }
+}

@@ -1,0 +1,20 @@
+// The few pieces of Discord's Markdown that the core writes. Other channels translate them.
+import type { Usage } from '../models/types.js';
+import type { Child, ConversationId, PersonId } from '../store/records.js';
+import { literal } from './markdown.js';
+import { compact } from './shorten.js';
+
+export const mention = (id: PersonId): string => `<@${id}>`;
+export const link = (id: ConversationId): string => `<#${id}>`;
+/** `R` is relative ("in 5 minutes"), `f` a date and time. Each reader sees their own time zone. */
+export const timestamp = (at: number, style: 'R' | 'f' = 'R'): string => `<t:${Math.floor(at / 1000)}:${style}>`;
+
+export const titleOf = (child: Child | undefined): string =>
+  child ? `**#${child.number} ${literal(child.label)}**` : 'this conversation';
+
+export const tokensOf = ({ input, output }: Usage): number => input + output;
+export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
+
+export function spendOf(usage: Usage): string {
+  return `${compact(tokensOf(usage))} tokens${usage.usd === undefined ? '' : ` · ${dollars(usage.usd)}`}`;
+}

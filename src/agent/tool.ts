@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import type { Agent } from '../config/config.js';
 import type { Image } from '../models/types.js';
+import type { CallRef, Session, Turn } from '../store/records.js';
 import type { Workspace } from '../workspace/workspace.js';
 
 export interface ToolContext {
@@ -12,7 +13,16 @@ export interface ToolContext {
   scope: string;
   /** A `delegate_task` child, which may leave nothing running. */
   delegated: boolean;
+  /** A `store` tool gets these as its transaction has them, and may change them. */
+  session: Session;
+  turn: Turn;
+  callRef: CallRef;
+  /** Commits unless the turn has been stopped. */
+  commit<T>(work: (session: Session, turn: Turn) => Promise<T>): Promise<T>;
 }
+
+/** What a `store` tool returns when its result will come later, through `Inbox.answer`. */
+export const PARKED = { text: 'parked' };
 
 export type ToolOutput = string | { text: string; isError?: boolean; images?: Image[] };
 
@@ -31,6 +41,8 @@ export interface Tool<Args = unknown> {
   /** Checks the arguments, and gives the model their JSON Schema unless `parameters` does. */
   schema: z.ZodType<Args>;
   parameters?: Record<string, unknown>;
+  /** The part of `schema` that the model is told about, if that is not all of it. */
+  shown?: z.ZodType;
   /**
    * `read` changes nothing, and runs again after a crash. `store` awaits only the store, and commits with its
    * result. `change` is journalled before it starts, and never repeated.

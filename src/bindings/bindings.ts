@@ -61,7 +61,7 @@ export class Bindings {
     const { idleMs, maxAgeMs } = limits ?? bindingSettings(config);
     const [boundAt, activeAt] = [clock.now(), clock.now()];
     await this.save({ sessionKey: session.key, place, boundBy, boundAt, activeAt, idleMs, maxAgeMs });
-    store.conversations.put(Object.assign(await store.conversation(place), { lapsed: undefined }));
+    store.conversations.put(Object.assign(await store.conversation(place, boundAt), { lapsed: undefined }));
     store.sessions.put(Object.assign(session, { thread: place }));
     await archive.restore(session);
   }
@@ -81,9 +81,10 @@ export class Bindings {
   }
 
   /** Notes a message in or out. The deadline is left as it is: when it falls due, it moves itself. */
-  async touch(id: ConversationId, at = this.parts.clock.now()): Promise<void> {
+  async touch(id: ConversationId, at = this.parts.clock.now()): Promise<Binding | undefined> {
     const binding = await this.entries.get(id);
-    if (binding && binding.activeAt < at) await this.write({ ...binding, activeAt: at });
+    if (binding && binding.activeAt < at) await this.write(Object.assign(binding, { activeAt: at }));
+    return binding;
   }
 
   /** Stores a binding with its deadline. Needs a transaction. */
@@ -109,12 +110,16 @@ export class Bindings {
     }
     const why = idleEnd(binding) < ageEnd(binding) ? 'idle' : 'max-age';
     const session = await this.unbind(id);
-    const conversation = await store.conversation(place);
+    const conversation = await store.conversation(place, at);
     store.conversations.put(Object.assign(conversation, { lapsed: { sessionKey, why, idleMs, maxAgeMs } }));
     const cause =
       why === 'idle' ? `was idle for ${formatDuration(idleMs)}` : `reached its max age of ${formatDuration(maxAgeMs)}`;
     const text = `💤 This thread ${cause}, so it is no longer bound to ${titleOf(session?.child)}.`;
-    await outbox.say(place, { text, buttons: [{ label: 'Resume', command: '/resume', style: 'primary' }] }, { sessionKey });
+    await outbox.say(
+      place,
+      { text, buttons: [{ label: 'Resume', command: '/resume', style: 'primary' }] },
+      { sessionKey },
+    );
     return undefined;
   }
 

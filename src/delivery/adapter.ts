@@ -18,6 +18,10 @@ export interface ChannelAdapter {
   /** Reserves room for one provisional request and returns 0, or says how many ms to wait before asking again. */
   takeSpare(place: Place): number;
 
+  /** The address of a channel or thread that the bot can see. */
+  placeOf(id: string): Promise<Place>;
+  /** The roles that somebody has in a server now. */
+  rolesOf(guildId: string, personId: PersonId): Promise<string[]>;
   /** An id that is older than anything made from now on. Costs no request. */
   mark(place: Place): MessageId;
   /** The bot's own messages after a mark, oldest first. None where history can't be read. */

@@ -145,10 +145,10 @@ export class Courier {
   }
 
   private adopt(post: Post, messageId: MessageId): void {
-    const { key: postKey, place, sessionKey } = post;
+    const { key: postKey, place, sessionKey, personId } = post;
     post.messageIds.push(messageId);
     post.attempt = undefined;
-    this.parts.store.sent.put({ messageId, conversationId: place.id, postKey, sessionKey });
+    this.parts.store.sent.put({ messageId, conversationId: place.id, postKey, sessionKey, personId });
   }
 
   private async planThread(post: Post, order: ThreadOrder): Promise<Errand> {
@@ -173,6 +173,8 @@ export class Courier {
         if (fresh.withdrawn) return;
         store.outbox.delete(fresh.key);
         await hooks.threadOpened(order, opened);
+        // People may have written in a thread that was found only now.
+        if (thread) store.afterCommit(() => void adapter.catchUp(opened).catch(() => {}));
       };
     };
   }
@@ -184,7 +186,9 @@ export class Courier {
       store.outbox.delete(post.key);
       if (post.body.kind === 'message' && post.body.files) {
         const { files } = post.body;
-        store.afterCommit(() => void discardFiles(files).catch((err: unknown) => log.warn({ err }, 'a sent file stays')));
+        store.afterCommit(
+          () => void discardFiles(files).catch((err: unknown) => log.warn({ err }, 'a sent file stays')),
+        );
       }
     } else if (changing) {
       Object.assign(post, { provisional: true, partsDone: 0, notBefore: clock.now() + REDRAW_EVERY_MS });

@@ -4,7 +4,8 @@ import type { Outgoing, Post } from '../store/posts.js';
 import type { Place, Run, RunId } from '../store/records.js';
 import type { Store } from '../store/store.js';
 
-type Wish = Pick<Post, 'place' | 'body'> & Partial<Pick<Post, 'key' | 'sessionKey' | 'provisional' | 'kept'>>;
+type Wish = Pick<Post, 'place' | 'body'> &
+  Partial<Pick<Post, 'key' | 'sessionKey' | 'personId' | 'provisional' | 'kept'>>;
 
 export const cardKey = (runId: RunId): string => `card:${runId}`;
 

@@ -40,6 +40,13 @@ export class Access {
     return person.owner === true || this.parts.config.operators.includes(person.id);
   }
 
+  /** The application's owners, as of the last login, and the config's operators. */
+  async operatorIds(): Promise<string[]> {
+    const { store, config } = this.parts;
+    const owners = (await store.settings.get('owners'))?.value.split(' ') ?? [];
+    return [...new Set([...owners, ...config.operators])];
+  }
+
   async standing(person: Person, place: Place): Promise<Standing> {
     const { store, config, clock } = this.parts;
     if (this.isOperator(person)) return { kind: 'member' };
@@ -63,13 +70,17 @@ export class Access {
     return { kind: 'outsider', reason: "You haven't been let in here. An operator can run `/access allow` for you." };
   }
 
-  /** Refuses unless this person may work with this agent here. */
-  async require(person: Person, place: Place, agent: Agent): Promise<void> {
+  /** Why this person may not work with this agent here, if they may not. */
+  async refusal(person: Person, place: Place, agent: Agent | undefined): Promise<string | undefined> {
     const standing = await this.standing(person, place);
-    if (standing.kind !== 'member') throw new Refusal(standing.reason);
-    if (!this.mayUse(person, agent)) {
-      throw new Refusal(`The agent ${agent.id} serves only operators and the people in its \`allowFrom\`.`);
-    }
+    if (standing.kind !== 'member') return standing.reason;
+    if (!agent || this.mayUse(person, agent)) return undefined;
+    return `The agent ${agent.id} serves only operators and the people in its \`allowFrom\`.`;
+  }
+
+  async require(person: Person, place: Place, agent: Agent): Promise<void> {
+    const reason = await this.refusal(person, place, agent);
+    if (reason) throw new Refusal(reason);
   }
 
   mayUse(person: Person, agent: Agent): boolean {

@@ -59,7 +59,9 @@ export class Budgets {
       store.runs.put(run);
     }
     const add = (today: DailyUsage): void =>
-      store.usage.put(Object.assign(today, { tokens: today.tokens + tokensOf(usage), usd: today.usd + (usage.usd ?? 0) }));
+      store.usage.put(
+        Object.assign(today, { tokens: today.tokens + tokensOf(usage), usd: today.usd + (usage.usd ?? 0) }),
+      );
     add(await this.today(`person:${requester.id}`));
     if (!place.guildId || access.isOperator(requester)) return;
     const guild = await this.today(`guild:${place.guildId}`);
@@ -109,12 +111,11 @@ export class Budgets {
   }
 
   private async tellOperators(place: Place, meter: Meter, share: number): Promise<void> {
-    const { store, outbox, config } = this.parts;
-    const owners = (await store.settings.get('owners'))?.value.split(' ') ?? [];
+    const { access, outbox } = this.parts;
     const text =
       `📊 The server of ${link(place.parentId ?? place.id)} has used ${share * 100}% of its daily budget of ` +
       `${amountOf(meter, meter.limit)} (${meter.key}). It starts over ${timestamp(this.dayEnd())}.`;
-    for (const personId of new Set([...owners, ...config.operators])) {
+    for (const personId of await access.operatorIds()) {
       await outbox.say({ id: `person:${personId}`, kind: 'direct', personId }, { text });
     }
   }

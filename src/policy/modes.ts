@@ -6,18 +6,13 @@ const ORDER = ['discuss', 'plan', 'build', 'ask', 'auto'];
 
 export const isLooser = (mode: string, than: string): boolean => ORDER.indexOf(mode) > ORDER.indexOf(than);
 
-function stricter<Mode extends string>(one: Mode, other: Mode | undefined): Mode {
-  return other && isLooser(one, other) ? other : one;
-}
-
-export const configuredModes = (agent: Agent): Modes => ({ work: agent.workMode, permission: agent.permissionMode });
-
-/** The strictest of the config's, the parent's at spawn, and `/mode`. Only an operator's choice beats the others. */
-export function modesOf({ chosenModes, child }: Pick<Session, 'chosenModes' | 'child'>, agent: Agent): Modes {
-  const of = <Kind extends keyof Modes>(kind: Kind): Modes[Kind] => {
-    const chosen = chosenModes?.[kind];
-    const ceiling = stricter(configuredModes(agent)[kind], child?.modes[kind]);
-    return chosen?.byOperator ? (chosen.value as Modes[Kind]) : stricter(ceiling, chosen?.value as Modes[Kind]);
+/** The strictest of the config's, the parent's at spawn, and each person's `/mode`. An operator's replaces the first two. */
+export function modesOf({ chosenModes = [], child }: Pick<Session, 'chosenModes' | 'child'>, agent: Agent): Modes {
+  const strictest = <Kind extends keyof Modes>(kind: Kind, configured: Modes[Kind]): Modes[Kind] => {
+    const chosen = chosenModes.filter((choice) => choice.kind === kind);
+    const ceilings = chosen.some(({ byOperator }) => byOperator) ? [] : [configured, child?.modes[kind] ?? configured];
+    const all = [...ceilings, ...chosen.map(({ value }) => value as Modes[Kind])];
+    return all.reduce((one, other) => (isLooser(one, other) ? other : one));
   };
-  return { work: of('work'), permission: of('permission') };
+  return { work: strictest('work', agent.workMode), permission: strictest('permission', agent.permissionMode) };
 }

@@ -75,6 +75,12 @@ export function ruleAgainst(stages: readonly Stage[], tool: string): string | un
   return undefined;
 }
 
+/** Whether any MCP tool could pass. If none can, no server needs to start. */
+export function mayAllowMcp(stages: readonly Stage[]): boolean {
+  const named = stages.flatMap(({ allow = [] }) => allow).filter((entry) => entry.startsWith('mcp__'));
+  return ['mcp__any', ...named].some((name) => !ruleAgainst(stages, name));
+}
+
 /** Names in the config's tool lists that match no tool. */
 export function unknownToolNames({ tools, agentsById, channels }: Config): string[] {
   const guilds = Object.values(channels.discord.guilds);

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Place, Run, Session, SessionKey } from '../store/records.js';
 import type { Store } from '../store/store.js';
+import { OWN_FOLDER } from '../workspace/workspaces.js';
 
 export function topLevelKey(agentId: string, place: Place): SessionKey {
   if (place.kind === 'terminal') return `agent:${agentId}:main`;
@@ -32,7 +33,7 @@ export async function topLevelSession(store: Store, now: number, agentId: string
   const key = topLevelKey(agentId, place);
   const known = await store.sessions.get(key);
   if (known) return known;
-  await store.conversation(place);
+  await store.conversation(place, now);
   return createSession(store, now, { key, agentId, conversationId: place.id, origin: place });
 }
 
@@ -72,5 +73,5 @@ export async function runOf(store: Store, session: Session): Promise<Run | undef
 
 /** Where a run puts the files that are posted with its result, relative to the workspace. */
 export function outputFolder(session: Session): string {
-  return `outputs/${session.child?.number}-${session.runId?.slice(0, 6)}`;
+  return `${OWN_FOLDER}/outputs/${session.child?.number}-${session.runId?.slice(0, 6)}`;
 }

@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Clock } from '../config/clock.js';
+import type { Config } from '../config/config.js';
+import { Refusal } from '../config/errors.js';
 import { jobFor, type Scheduler } from '../scheduler/scheduler.js';
 import type { CallRef, InboxItem, Run, Session, SessionKey, StoredImage, Turn } from '../store/records.js';
 import type { Store } from '../store/store.js';
@@ -20,6 +22,7 @@ interface Parts {
   transcript: Transcript;
   archive: Archive;
   scheduler: Scheduler;
+  config: Config;
   clock: Clock;
 }
 
@@ -41,6 +44,15 @@ export class Inbox {
     if (item.wakes) await archive.restore(session);
     if (item.kind === 'steer') store.signal({ kind: 'steer', sessionKey: session.key });
     await this.settle(session);
+  }
+
+  /** Refuses when too many messages wait already. */
+  async requireRoom({ key, turn, state }: Session): Promise<void> {
+    const { store, config } = this.parts;
+    if ((!turn && state === 'idle') || (await store.inbox.of(key)).length < config.limits.inboxDepth) return;
+    throw new Refusal(
+      `${config.limits.inboxDepth} messages are waiting here already (limits.inboxDepth). Send it again later, or use /stop.`,
+    );
   }
 
   /** Wakes a session if it has something to do. Call it after any change that may have given it some. */
@@ -131,6 +143,7 @@ export class Inbox {
         continue;
       }
       this.consume(session, item);
+      if (item.kind === 'message' && item.wakes) turn.spoken = true;
       if (item.kind === 'announce') turn.shown = false;
       if (item.ping && item.person.id === turn.requester.id) turn.ping = true;
     }

@@ -36,7 +36,15 @@ const STEPS: ((db: Database) => Promise<void>)[] = [
     await createTable(db, 'sessions', {
       text: ['id', 'tree', 'label', 'listed', 'parent', 'awake', 'channel'],
       numbers: ['number'],
-      indexes: [['id'], ['tree', 'number'], ['tree', 'label'], ['listed', 'number'], ['parent', 'number'], ['awake'], ['channel']],
+      indexes: [
+        ['id'],
+        ['tree', 'number'],
+        ['tree', 'label'],
+        ['listed', 'number'],
+        ['parent', 'number'],
+        ['awake'],
+        ['channel'],
+      ],
     });
     await createTable(db, 'runs', {
       text: ['root', 'parent', 'tree', 'guild', 'person'],
@@ -52,7 +60,8 @@ const STEPS: ((db: Database) => Promise<void>)[] = [
     await createTable(db, 'asks', { text: ['session'], indexes: [['session']] });
     await createTable(db, 'deadlines', { numbers: ['due'], indexes: [['due']] });
     await createTable(db, 'access', { text: ['guild', 'person'], indexes: [['guild', 'person']] });
-    for (const name of ['conversations', 'transcript', 'transcript_files', 'sent', 'usage', 'receipts']) {
+    await createTable(db, 'conversations', { numbers: ['direct'], indexes: [['direct']] });
+    for (const name of ['transcript', 'transcript_files', 'sent', 'usage', 'receipts']) {
       await createTable(db, name);
     }
   },

@@ -1,5 +1,15 @@
 // What is stored about messages on their way out.
-import type { ConversationId, MessageId, OutFile, Person, PersonId, Place, RunId, SessionKey } from './records.js';
+import type {
+  CallRef,
+  ConversationId,
+  MessageId,
+  OutFile,
+  Person,
+  PersonId,
+  Place,
+  RunId,
+  SessionKey,
+} from './records.js';
 
 /** Pressing it runs a command, written as it would be typed. */
 export interface Button {
@@ -24,6 +34,8 @@ export interface Outgoing {
   /** The one person whom it may notify. */
   ping?: PersonId;
   files?: OutFile[];
+  /** Text to attach as a file. */
+  document?: { name: string; text: string };
   buttons?: Button[];
   card?: Card;
 }
@@ -35,6 +47,10 @@ export interface ThreadOrder {
   person: Person;
   /** Set when a spawn waits for it: the thread then starts from this run's card. */
   runId?: RunId;
+  /** The parked call that is told how it went, and what it is told if all went well. */
+  caller?: { key: SessionKey; callRef: CallRef; receipt: object };
+  /** Nobody waits for it, so a failure is posted. */
+  reportsFailure?: boolean;
 }
 
 /** A card is drawn when it is sent, so that it is never out of date. */
@@ -47,6 +63,8 @@ export interface Post {
   /** Its order among the pending posts of its conversation. */
   seq: number;
   sessionKey?: SessionKey;
+  /** Whose request it answers. */
+  personId?: PersonId;
   body: PostBody;
   /** Take back whatever was sent. */
   withdrawn?: boolean;
@@ -77,5 +95,6 @@ export interface Sent {
   messageId: MessageId;
   conversationId: ConversationId;
   postKey: string;
+  personId?: PersonId;
   sessionKey?: SessionKey;
 }

@@ -40,6 +40,7 @@ export interface Conversation {
   place: Place;
   /** How many `#` numbers it has given out. */
   numbered: number;
+  knownAt: number;
   /** Every message up to this one has been read. */
   cursor?: MessageId;
   /** The binding that last expired here, which can be resumed. */
@@ -57,8 +58,11 @@ export interface Child {
   label: string;
   owner: Person;
   depth: number;
+  /** The end of its key: one `:subagent:<uuid>` for each level. */
+  path: string;
   role: 'orchestrator' | 'leaf' | 'explore' | 'plan';
-  parentId: SessionId;
+  /** Absent when it was asked for where its parent's readers can't see. */
+  parentId?: SessionId;
   models: string[];
   thinking?: Thinking;
   /** A tool must be in every one of these lists. */
@@ -88,6 +92,8 @@ export interface Turn {
   changes: string[];
   /** Set by a tool that ends the turn. */
   ending?: { kind: 'yield'; until: 'any' | 'all' } | { kind: 'submit'; text: string };
+  /** It has taken a person's message. */
+  spoken?: boolean;
   /** People have seen words of it since it last took a child's result. */
   shown?: boolean;
   /** Its next words ping the requester. */
@@ -113,7 +119,6 @@ export interface Session {
   /** `held` waits for its thread or its pool, `ready` for a slot, `parked` for the results of calls. */
   state: 'idle' | 'held' | 'ready' | 'running' | 'parked';
   turn?: Turn;
-  yielded?: 'any' | 'all';
   /** Results that it was asked to relay, and that people have not seen. */
   owed: RunId[];
   /** The first transcript entry that the model still sees. */
@@ -125,9 +130,11 @@ export interface Session {
   /** A child's run, while it is not over. */
   runId?: RunId;
   lastRunId?: RunId;
-  chosenModes?: { [Kind in keyof Modes]?: { value: Modes[Kind]; by: PersonId; byOperator: boolean } };
+  /** What each person has set with `/mode`. */
+  chosenModes?: { kind: keyof Modes; value: Modes[keyof Modes]; by: PersonId; byOperator: boolean }[];
   /** An external harness's own id for this session. */
   harnessId?: string;
+  harnessUsd?: number;
   /** Only a person can start it again. */
   sealed?: 'stopped' | 'tombstone';
   createdAt: number;
@@ -160,7 +167,12 @@ export interface Run {
   /** `call` answers a parked call of the parent, `reply` a message in the thread, `send` one from elsewhere. */
   deliver: 'relay' | 'direct' | 'parent' | 'call' | 'reply' | 'send';
   callRef?: CallRef;
+  /** Its parent has yielded, and waits for it alone or with its siblings. */
+  awaited?: 'any' | 'all';
   hasCard: boolean;
+  hasThread?: boolean;
+  /** Started by `delegate_task`. */
+  delegated?: boolean;
   status: RunStatus;
   /** Stays set from spawn until its result is on its way. */
   live: boolean;
@@ -177,6 +189,8 @@ export interface Run {
   /** Needs that an operator has allowed for the rest of the run. */
   grants: string[];
   result?: string;
+  /** It chose to report nothing. */
+  silent?: boolean;
   files?: OutFile[];
   /** Why it did not succeed. */
   reason?: string;
@@ -194,7 +208,7 @@ export interface InboxItem {
   sessionKey: SessionKey;
   seq: number;
   /** A `send` is a follow-up that waits for a run of its own. */
-  kind: 'task' | 'message' | 'send' | 'steer' | 'announce';
+  kind: 'background' | 'task' | 'message' | 'send' | 'steer' | 'announce';
   text: string;
   images?: StoredImage[];
   person: Person;
@@ -207,7 +221,7 @@ export interface InboxItem {
 }
 
 export type EntryBody =
-  | { type: 'input'; from: InboxItem['kind'] | 'background' | 'note' | 'fault'; text: string; images?: StoredImage[] }
+  | { type: 'input'; from: InboxItem['kind'] | 'note' | 'fault'; text: string; images?: StoredImage[] }
   | { type: 'assistant'; parts: ReplyPart[]; model: string }
   | { type: 'result'; callRef: CallRef; text: string; isError: boolean; images?: StoredImage[] }
   | { type: 'summary'; text: string };

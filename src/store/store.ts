@@ -8,6 +8,7 @@ import { Table } from './table.js';
 import {
   AccessTable,
   AskTable,
+  ConversationTable,
   DeadlineTable,
   InboxTable,
   OutboxTable,
@@ -18,7 +19,7 @@ import {
 
 /** Everything that Heddle remembers. */
 export class Store extends Database {
-  readonly conversations = new Table<Conversation>(this, 'conversations', ({ place }) => ({ key: place.id }));
+  readonly conversations = new ConversationTable(this);
   readonly sessions = new SessionTable(this);
   readonly runs = new RunTable(this);
   readonly inbox = new InboxTable(this);
@@ -45,10 +46,10 @@ export class Store extends Database {
   }
 
   /** The record of a conversation, which becomes known by this call. */
-  async conversation(place: Place): Promise<Conversation> {
+  async conversation(place: Place, now: number): Promise<Conversation> {
     const known = await this.conversations.get(place.id);
     if (known) return known;
-    const conversation = { place, numbered: 0 };
+    const conversation = { place, numbered: 0, knownAt: now };
     this.conversations.put(conversation);
     return conversation;
   }

@@ -4,6 +4,7 @@ import type { Post } from './posts.js';
 import type {
   AccessRule,
   Ask,
+  Conversation,
   ConversationId,
   Deadline,
   Entry,
@@ -23,6 +24,17 @@ const SHOWN = 25;
 /** Sorts after any text that starts with `prefix`. */
 export const endOf = (prefix: string): string => `${prefix}\u{10FFFF}`;
 
+export class ConversationTable extends Table<Conversation, { key: string; direct: number | null }> {
+  constructor(db: Database) {
+    super(db, 'conversations', ({ place, knownAt }) => ({
+      key: place.id,
+      direct: place.kind === 'direct' ? knownAt : null,
+    }));
+  }
+
+  readonly direct = this.lookup((rows) => rows.where('direct', 'is not', null).orderBy('direct', 'desc'));
+}
+
 type SessionColumns = { key: string; id: string; number: number | null } & Record<
   'tree' | 'label' | 'listed' | 'parent' | 'awake' | 'channel',
   Text
@@ -37,7 +49,7 @@ export class SessionTable extends Table<Session, SessionColumns> {
       number: child?.number ?? null,
       label: child?.label.toLowerCase() ?? null,
       listed: child && !archivedAt ? conversationId : null,
-      parent: child && !archivedAt ? child.parentId : null,
+      parent: archivedAt ? null : (child?.parentId ?? null),
       awake: state === 'ready' || state === 'running' ? state : null,
       channel: thread?.parentId ?? null,
     }));

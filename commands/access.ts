@@ -1,0 +1,130 @@
+import { among, defineCommand, name, required, someone } from '../src/commands/command.js';
+import type { Here } from '../src/commands/here.js';
+import { Refusal } from '../src/config/errors.js';
+import type { AccessRule } from '../src/store/records.js';
+import { ruleKey } from '../src/store/tables.js';
+import { mention, timestamp } from '../src/text/chat.js';
+import { parseDuration } from '../src/text/duration.js';
+import { plural } from '../src/text/shorten.js';
+
+const shared = { answer: 'private', forModerators: true } as const;
+
+/** Returns the server's id. */
+async function requireRank(here: Here, rank: 'moderator' | 'manager' | 'operator'): Promise<string> {
+  const { guildId } = here.place;
+  if (!guildId) throw new Refusal('`/access` is about a server, so use it in one.');
+  if (here.isOperator) return guildId;
+  if (rank === 'moderator' && (await here.moderates())) return guildId;
+  if (rank !== 'operator' && (await here.caller.rightsIn(here.place)).manageServer) return guildId;
+  const wanted = { moderator: 'a moderator', manager: 'the Manage Server permission', operator: 'an operator' };
+  throw new Refusal(`That takes ${wanted[rank]}.`);
+}
+
+function change({ core: { store, log }, person }: Here, rule: Omit<AccessRule, 'by'>, holds: boolean): Promise<void> {
+  return store.transaction(() => {
+    if (holds) store.access.put({ ...rule, by: person.id });
+    else store.access.delete(ruleKey(rule));
+    store.afterCommit(() => log.info({ action: 'access', by: person.id, ...rule, holds }, 'audit'));
+  });
+}
+
+const nameOf = ({ kind, id }: AccessRule['subject']): string =>
+  ({ person: mention(id), role: `<@&${id}>`, server: 'everybody' })[kind];
+
+const allow = defineCommand({
+  name: 'access allow',
+  description: 'Let a person or a role in (operators)',
+  options: {
+    user: someone('user', 'A person'),
+    role: someone('role', 'A role'),
+    duration: name('For how long; "off" takes it back'),
+  },
+  ...shared,
+  async run({ user, role, duration }, here) {
+    const guildId = await requireRank(here, 'operator');
+    const id = user ?? role;
+    if (!id || (user && role)) throw new Refusal('Name either a user or a role.');
+    const subject = { kind: user ? 'person' : id === guildId ? 'server' : 'role', id } as const;
+    const forMs = duration === undefined ? undefined : parseDuration(duration);
+    const until = forMs && here.core.clock.now() + forMs;
+    await change(here, { guildId, subject, effect: 'allow', until }, forMs !== 0);
+    if (forMs === 0) return `${nameOf(subject)} is no longer let in by \`/access\`.`;
+    await change(here, { guildId, subject, effect: 'deny' }, false);
+    return `${nameOf(subject)} is let in${until ? ` until ${timestamp(until, 'f')}` : ''}.`;
+  },
+});
+
+const deny = defineCommand({
+  name: 'access deny',
+  description: 'Block a person for a time, and stop their work (moderators)',
+  options: {
+    user: required(someone('user', 'Who')),
+    duration: name('24h unless you say; "off" lifts the block', (typed) => among(['1h', '24h', '7d', 'off'], typed)),
+  },
+  ...shared,
+  async run({ user, duration = '24h' }, here) {
+    const { store, access, control, clock } = here.core;
+    const guildId = await requireRank(here, 'moderator');
+    if ((await access.operatorIds()).includes(user)) throw new Refusal("An operator can't be blocked.");
+    const forMs = parseDuration(duration);
+    const rule = {
+      guildId,
+      subject: { kind: 'person', id: user },
+      effect: 'deny',
+      until: clock.now() + forMs,
+    } as const;
+    const stopped = await store.transaction(async () => {
+      await change(here, rule, forMs > 0);
+      return forMs > 0 ? control.stopPerson(guildId, user, here.person.id) : 0;
+    });
+    if (forMs === 0) return `${mention(user)} is no longer blocked.`;
+    return `⛔ ${mention(user)} is blocked until ${timestamp(rule.until, 'f')}. Stopped ${plural(stopped, 'run')}.`;
+  },
+});
+
+const pauses = [true, false].map((holds) =>
+  defineCommand({
+    name: `access ${holds ? 'pause' : 'resume'}`,
+    description: `${holds ? 'Serve only operators in this server' : 'End a pause'} (Manage Server)`,
+    options: {},
+    ...shared,
+    async run(_, here) {
+      const guildId = await requireRank(here, 'manager');
+      await change(here, { guildId, subject: { kind: 'server', id: guildId }, effect: 'pause' }, holds);
+      return holds ? '⏸️ Paused: only operators are served here until `/access resume`.' : '▶️ Resumed.';
+    },
+  }),
+);
+
+const list = defineCommand({
+  name: 'access list',
+  description: 'Who is let in, and who is blocked (moderators)',
+  options: {},
+  ...shared,
+  answer: 'secret',
+  async run(_, here) {
+    const { store, config, clock } = here.core;
+    const guildId = await requireRank(here, 'moderator');
+    const guild = config.channels.discord.guilds[guildId];
+    const listed = [
+      ...(guild?.users ?? []).map(mention),
+      ...(guild?.roles ?? []).map((id) => nameOf({ kind: 'role', id })),
+    ];
+    const where = guild?.channels
+      ? `, in ${Object.keys(guild.channels)
+          .map((id) => `<#${id}>`)
+          .join(' ')}`
+      : '';
+    const byConfig = guild
+      ? `✅ By the config: ${guild.users || guild.roles ? listed.join(' ') : 'everybody'}${where}`
+      : [];
+    const rules = (await store.access.onServer(guildId)).filter(({ until }) => !until || until > clock.now());
+    const rows = rules.map(({ effect, subject, by, until }) => {
+      const what = { allow: `✅ ${nameOf(subject)}`, deny: `⛔ ${nameOf(subject)}`, pause: '⏸️ Paused' }[effect];
+      return `${what}, by ${mention(by)}${until ? ` until ${timestamp(until, 'f')}` : ''}`;
+    });
+    return { text: '', lines: ['✅ Operators, always', byConfig, rows].flat() };
+  },
+});
+
+export const access = [allow, deny, ...pauses, list];

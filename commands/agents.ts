@@ -1,0 +1,37 @@
+import { agentNamed } from '../src/bindings/routing.js';
+import { defineCommand } from '../src/commands/command.js';
+import { filterAsync } from '../src/commands/here.js';
+import { latestRun } from '../src/commands/targets.js';
+import { spawnableAgents } from '../src/subagents/spawn-options.js';
+import { ICONS } from '../src/subagents/wording.js';
+import { link, titleOf } from '../src/text/chat.js';
+import { literal } from '../src/text/markdown.js';
+
+const RECENT = 60;
+
+export const agents = defineCommand({
+  name: 'agents',
+  description: 'Active runs with their threads, and the agents that can be spawned',
+  options: {},
+  answer: 'private',
+  forModerators: true,
+  async run(_, here) {
+    const { core, agentId, person } = here;
+    const live = await filterAsync(await here.sessionsOf(await core.store.runs.liveIn(here.tree)), (session) =>
+      here.mayName(session),
+    );
+    const bound = (await here.listed(RECENT)).filter(
+      ({ thread, key }) => thread && !live.some((other) => other.key === key),
+    );
+    const rows = [...live, ...bound].map(async (session) => {
+      const status = (await latestRun(here, session))?.status ?? 'unknown';
+      return `${ICONS[status]} ${titleOf(session.child)} · ${status} · ${session.thread ? `thread:${link(session.thread.id)}` : 'unbound'}`;
+    });
+    const spawnable = spawnableAgents(core, agentNamed(core.config, agentId), person, false).map((agent) => {
+      const model = agent.runtime ? 'ACP' : (agent.subagents.model ?? agent.model)[0];
+      return `- \`${agent.id}\` · ${literal(model ?? 'no model')}${agent.description ? ` · ${literal(agent.description)}` : ''}`;
+    });
+    const active = rows.length > 0 ? await Promise.all(rows) : ['None.'];
+    return { text: '', lines: ['**Active runs**', ...active, '**Agents**', ...spawnable] };
+  },
+});

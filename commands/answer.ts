@@ -1,0 +1,57 @@
+// The buttons of approvals and questions.
+import { choice, defineCommand, integer, name, required, text } from '../src/commands/command.js';
+import type { Here } from '../src/commands/here.js';
+import { Refusal } from '../src/config/errors.js';
+import type { Answer } from '../src/policy/asks.js';
+import type { Ask } from '../src/store/records.js';
+
+const shared = { answer: 'private', hidden: true } as const;
+const id = required(name('Which request'));
+
+async function settle(
+  { core: { store, asks }, person }: Here,
+  askId: string,
+  kind: Ask['kind'],
+  answerTo: (ask: Ask) => Answer,
+): Promise<void> {
+  await store.transaction(async () => {
+    const ask = await store.asks.get(askId);
+    if (ask?.kind !== kind) throw new Refusal('That has been answered already, or is no longer needed.');
+    await asks.answer(ask, person, answerTo(ask));
+  });
+}
+
+const approve = defineCommand({
+  name: 'approve',
+  description: 'Allow or deny a call',
+  options: { id, verdict: required(choice('Your answer', ['yes', 'run', 'no'])) },
+  ...shared,
+  async run({ id: askId, verdict }, here) {
+    await settle(here, askId, 'approval', () => verdict);
+    return verdict === 'no' ? 'Denied.' : 'Allowed.';
+  },
+});
+
+const answer = defineCommand({
+  name: 'answer',
+  description: 'Answer the question',
+  options: { id, answer: required(text('Your answer')) },
+  ...shared,
+  async run({ id: askId, answer: words }, here) {
+    await settle(here, askId, 'question', () => ({ text: words }));
+    return 'Answered.';
+  },
+});
+
+const choose = defineCommand({
+  name: 'choose',
+  description: 'Pick one of the answers on offer',
+  options: { id, number: required(integer('Which answer')) },
+  ...shared,
+  async run({ id: askId, number }, here) {
+    await settle(here, askId, 'question', ({ choices }) => ({ text: choices?.[number - 1] ?? String(number) }));
+    return 'Answered.';
+  },
+});
+
+export const answers = [approve, answer, choose];

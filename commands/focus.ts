@@ -1,0 +1,92 @@
+import { agentNamed } from '../src/bindings/routing.js';
+import { requireBindings } from '../src/bindings/settings.js';
+import { defineCommand } from '../src/commands/command.js';
+import { target } from '../src/commands/targets.js';
+import { Refusal } from '../src/config/errors.js';
+import { isOpenTo } from '../src/policy/access.js';
+import type { Session } from '../src/store/records.js';
+import { link, mention, titleOf } from '../src/text/chat.js';
+
+export const focus = defineCommand({
+  name: 'focus',
+  description: 'Talk to a run in this thread, or in a new one',
+  options: { target: target() },
+  answer: 'public',
+  async run({ target: named }, here) {
+    const { store, threads, access, config } = here.core;
+    const { person, place, binding } = here;
+    requireBindings(config);
+    if (place.kind === 'terminal') throw new Refusal('The terminal has no threads. Use `/subagents send`.');
+    const { key, child, origin, agentId } = await here.target(named);
+    if (child && !here.owns(child.owner))
+      throw new Refusal(`Only ${mention(child.owner.id)} or an operator can focus that run.`);
+    if (!here.isOperator && !isOpenTo(origin, place)) {
+      throw new Refusal(
+        `That run belongs to ${link(origin.id)}. Only an operator can bring it to where other people can read it.`,
+      );
+    }
+    if (binding && here.bound && binding.boundBy !== person.id && !(await here.moderates())) {
+      throw new Refusal(`${mention(binding.boundBy)} bound this thread, so replacing that takes a moderator.`);
+    }
+    await access.require(person, place, agentNamed(config, agentId));
+    const fresh = async (): Promise<Session> => {
+      const session = await store.sessions.get(key);
+      if (!session || session.state === 'held') throw new Refusal('That run has yet to start. Try again in a moment.');
+      return session;
+    };
+    if (place.kind !== 'channel') {
+      await store.transaction(async () => threads.focus(await fresh(), place, person.id));
+      return `🧵 Messages here now go to ${titleOf(child)}. \`/unfocus\` ends that.`;
+    }
+    const { thread } = await threads.whenOpened(async () => {
+      const session = await fresh();
+      await threads.order(session, place, person);
+      return session;
+    });
+    return `🧵 Talk to ${titleOf(child)} in ${link(thread?.id ?? place.id)}.`;
+  },
+});
+
+export const unfocus = defineCommand({
+  name: 'unfocus',
+  description: "Remove this thread's binding; the session lives on",
+  options: {},
+  answer: 'public',
+  forModerators: true,
+  async run(_, here) {
+    const { store, bindings, config, log } = here.core;
+    const { binding, bound, person, place } = here;
+    if (!binding) {
+      requireBindings(config);
+      throw new Refusal('Nothing is bound here. `/focus` binds a thread to a run.');
+    }
+    const isOwn = !bound?.child || binding.boundBy === person.id || here.owns(bound.child.owner);
+    if (!isOwn && !(await here.moderates()))
+      throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can unfocus this thread.`);
+    await store.transaction(() => bindings.unbind(place.id));
+    log.info({ action: 'unfocus', by: person.id, sessionKey: binding.sessionKey }, 'audit');
+    return `Unbound. ${bound ? `${titleOf(bound.child)} lives on, and \`/focus ${bound.child?.number}\` brings it back.` : ''}`.trim();
+  },
+});
+
+/** The Resume button of an expiry notice. */
+export const resume = defineCommand({
+  name: 'resume',
+  description: 'Bind this thread again to the session that it had',
+  options: {},
+  answer: 'public',
+  hidden: true,
+  async run(_, here) {
+    const { store, threads, access, config } = here.core;
+    const { person, place } = here;
+    requireBindings(config);
+    if (here.binding) throw new Refusal('This thread is bound already. Just write.');
+    const session = await threads.lapsedIn(place);
+    if (!session || !(await here.views(session))) {
+      throw new Refusal('There is nothing to resume here: the session has moved or is gone. Use `/focus`.');
+    }
+    await access.require(person, place, agentNamed(config, session.agentId));
+    await store.transaction(() => threads.resume(place, person.id));
+    return `🧵 Messages here go to ${titleOf(session.child)} again.`;
+  },
+});

@@ -1,0 +1,19 @@
+import type { Command } from '../src/commands/command.js';
+import { access } from './access.js';
+import { agents } from './agents.js';
+import { answers } from './answer.js';
+import { focus, resume, unfocus } from './focus.js';
+import { mode } from './mode.js';
+import { fresh } from './new.js';
+import { session } from './session.js';
+import { steer } from './steer.js';
+import { stop, stopMessage } from './stop.js';
+import { subagents } from './subagents.js';
+import { subagentsInspect } from './subagents-inspect.js';
+import { tools } from './tools.js';
+import { usage } from './usage.js';
+
+export const commands: Command[] = [
+  ...[subagents, subagentsInspect, session, access, answers].flat(),
+  ...[focus, unfocus, resume, agents, stop, stopMessage, steer, fresh, mode, tools, usage],
+];

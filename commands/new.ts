@@ -1,0 +1,34 @@
+import { defineCommand } from '../src/commands/command.js';
+import { Refusal } from '../src/config/errors.js';
+import { plural } from '../src/text/shorten.js';
+
+export const fresh = defineCommand({
+  name: 'new',
+  description: 'Stop, then start this conversation afresh',
+  options: {},
+  answer: 'public',
+  forModerators: true,
+  async run(_, here) {
+    const { store, bindings, control } = here.core;
+    const { binding, bound, person, place } = here;
+    const [session, moderates] = [await here.session(), await here.moderates()];
+    const stopped = await store.transaction(async () => {
+      if (binding && !bound) await bindings.unbind(place.id);
+      const current = session && (await store.sessions.get(session.key));
+      if (!current) return 0;
+      const runs = (await store.runs.liveIn(here.tree)).filter(({ sessionKey }) => !bound || sessionKey === bound.key);
+      const waiting = (await store.inbox.of(current.key)).filter(({ wakes }) => wakes).map((item) => item.person);
+      const people = [
+        current.turn?.requester,
+        current.child?.owner,
+        ...waiting,
+        ...runs.map(({ requester }) => requester),
+      ];
+      if (!moderates && people.some((other) => other && other.id !== person.id)) {
+        throw new Refusal('Other people have work here, so starting afresh takes a moderator. `/stop` stops your own.');
+      }
+      return control.reset(current, runs, person.id);
+    });
+    return `🆕 Started afresh.${stopped > 0 ? ` Stopped ${plural(stopped, 'run')}.` : ''}`;
+  },
+});

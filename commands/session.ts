@@ -1,0 +1,48 @@
+import { ageEnd, idleEnd } from '../src/bindings/bindings.js';
+import { requireBindings } from '../src/bindings/settings.js';
+import { among, type Command, defineCommand, name } from '../src/commands/command.js';
+import { Refusal } from '../src/config/errors.js';
+import { mention, timestamp } from '../src/text/chat.js';
+import { formatDuration, parseDuration } from '../src/text/duration.js';
+
+const EXAMPLES = ['30m', '2h', '24h', '7d', 'off'];
+
+function limitCommand(word: string, title: string, field: 'idleMs' | 'maxAgeMs', endOf: typeof idleEnd): Command {
+  return defineCommand({
+    name: `session ${word}`,
+    description: `Show or set this thread's ${title.toLowerCase()}`,
+    options: {
+      duration: name('Such as 30m, 2h, 7d or off', (typed) =>
+        among([...new Set([typed, ...EXAMPLES])].filter(Boolean), typed),
+      ),
+    },
+    answer: 'public',
+    async run({ duration }, here) {
+      const { store, bindings, config, clock } = here.core;
+      requireBindings(config);
+      const notBound = new Refusal('Nothing is bound here. Use this in a thread that `/focus` or a spawn has bound.');
+      let { binding } = here;
+      if (!binding) throw notBound;
+      if (duration !== undefined) {
+        const limitMs = parseDuration(duration);
+        const isOwn = binding.boundBy === here.person.id || (here.bound?.child && here.owns(here.bound.child.owner));
+        if (!isOwn && !(await here.moderates()))
+          throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can change that.`);
+        binding = await store.transaction(async () => {
+          const fresh = await bindings.find(here.place.id);
+          if (!fresh) throw notBound;
+          await bindings.save(Object.assign(fresh, { [field]: limitMs, activeAt: clock.now() }));
+          return fresh;
+        });
+      }
+      if (binding[field] === 0) return `${title}: off.`;
+      const when = `${timestamp(endOf(binding), 'f')} (${timestamp(endOf(binding))})`;
+      return `${title}: ${formatDuration(binding[field])}. It ends ${when}${field === 'idleMs' ? ' unless somebody writes' : ''}.`;
+    },
+  });
+}
+
+export const session = [
+  limitCommand('idle', 'Idle limit', 'idleMs', idleEnd),
+  limitCommand('max-age', 'Max age', 'maxAgeMs', ageEnd),
+];

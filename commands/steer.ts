@@ -1,0 +1,21 @@
+import { defineCommand, required, text } from '../src/commands/command.js';
+import { Refusal } from '../src/config/errors.js';
+import { runOf } from '../src/sessions/create.js';
+import { mention } from '../src/text/chat.js';
+
+export const steer = defineCommand({
+  name: 'steer',
+  description: "Add guidance to this conversation's running turn",
+  options: { message: required(text('Your guidance')) },
+  answer: 'private',
+  async run({ message }, here) {
+    const { store, control } = here.core;
+    const session = await here.session();
+    const requester = session && (session.turn ?? (await runOf(store, session)))?.requester;
+    if (!requester) throw new Refusal('No turn is running here. Send a message instead, or `/subagents steer` a run.');
+    if (!here.owns(requester))
+      throw new Refusal(`This turn is ${mention(requester.id)}'s. Send a message to get your own.`);
+    await control.steer(session, here.person, message);
+    return 'Steered.';
+  },
+});

@@ -1,0 +1,70 @@
+import { defineCommand, name, required } from '../src/commands/command.js';
+import type { Here } from '../src/commands/here.js';
+import { killable, latestRun } from '../src/commands/targets.js';
+import { Refusal } from '../src/config/errors.js';
+import type { Run, Session } from '../src/store/records.js';
+import { mention } from '../src/text/chat.js';
+import { plural } from '../src/text/shorten.js';
+
+/** Stops what the caller may of these runs and of a top-level session's turn, and says what that came to. */
+async function stopWork(here: Here, runs: Run[], session: Session | undefined): Promise<string> {
+  const turn = session?.child ? undefined : session?.turn;
+  const mayStopTurn = turn && (here.owns(turn.requester) || (await here.moderates()));
+  const { ids, others } = await killable(here, runs);
+  const stopped = await here.core.control.stop(
+    { session, turnId: mayStopTurn ? turn.id : undefined, runs: ids },
+    here.person.id,
+  );
+  const what = [stopped.turn && 'the current turn', stopped.runs > 0 && plural(stopped.runs, 'run')].filter(Boolean);
+  const notes = `${others}${turn && !mayStopTurn ? ' The current turn is not yours to stop.' : ''}`;
+  if (what.length === 0 && notes) throw new Refusal(`Nothing was stopped.${notes}`);
+  return what.length > 0 ? `⏹️ Stopped ${what.join(' and ')}.${notes}` : 'Nothing was running.';
+}
+
+export const stop = defineCommand({
+  name: 'stop',
+  description: "Stop this conversation's turn and its runs",
+  options: {},
+  answer: 'public',
+  forModerators: true,
+  async run(_, here) {
+    const { bound, place, core } = here;
+    const live = await core.store.runs.liveIn(here.tree);
+    // In a bound thread, the other runs of the channel are somebody else's business.
+    const isHere = ({ id, lineage, place: asked }: Run): boolean =>
+      asked.id === place.id || [id, ...lineage].includes(bound?.runId ?? '');
+    return stopWork(here, bound ? live.filter(isHere) : live, await here.session());
+  },
+});
+
+/** "Stop this run", in the menu of any of the bot's messages. */
+export const stopMessage = defineCommand({
+  name: 'stop-message',
+  description: 'Stop this run',
+  options: { message: required(name("The message's id")) },
+  answer: 'secret',
+  forModerators: true,
+  hidden: true,
+  async run({ message }, here) {
+    const { store, access } = here.core;
+    const sent = await store.sent.get(message);
+    const session =
+      sent?.conversationId === here.place.id ? await store.sessions.get(sent.sessionKey ?? '') : undefined;
+    if (!session)
+      throw new Refusal("That message belongs to no run. Pick a run's card or one of its answers, or use `/stop`.");
+    const run = session.child && (await latestRun(here, session));
+    const personId = run?.requester.id ?? sent?.personId ?? session.turn?.requester.id;
+    const runs = run
+      ? [run]
+      : (await store.runs.liveUnder(session.key)).filter(({ requester }) => requester.id === personId);
+    const text = await stopWork(here, runs, session.turn?.requester.id === personId ? session : undefined);
+    const mayBlock = personId && personId !== here.person.id && here.place.guildId && (await here.moderates());
+    if (!mayBlock || (await access.operatorIds()).includes(personId)) return text;
+    const block = {
+      label: 'Block them for 24 hours',
+      command: `/access deny ${personId} 24h`,
+      style: 'danger',
+    } as const;
+    return { text: `${text} It was for ${mention(personId)}.`, buttons: [block] };
+  },
+});

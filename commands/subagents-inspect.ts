@@ -1,0 +1,77 @@
+import { boolean, defineCommand, integer } from '../src/commands/command.js';
+import { latestRun, target } from '../src/commands/targets.js';
+import { Refusal } from '../src/config/errors.js';
+import { newestThatFit, type Row, rowsOf } from '../src/sessions/history.js';
+import { ICONS, runtimeOf } from '../src/subagents/wording.js';
+import { link, mention, spendOf, timestamp, titleOf } from '../src/text/chat.js';
+import { codeBlock, literal } from '../src/text/markdown.js';
+import { cutMiddle, shorten } from '../src/text/shorten.js';
+
+const SHOWN_CHARS = 1700;
+const FILE_ENTRIES = 20_000;
+/** At four bytes a character, this still fits a Discord upload. */
+const FILE_CHARS = 2_500_000;
+
+const log = defineCommand({
+  name: 'subagents log',
+  description: "A run's recent messages, and all of them as a file",
+  options: { target: target(), limit: integer('How many messages to show'), tools: boolean('Show tool calls too') },
+  answer: 'secret',
+  async run({ target: named, limit = 10, tools = false }, here) {
+    const { store, models } = here.core;
+    const session = await here.target(named);
+    const entries = await store.transcript.before(session.id, session.nextSeq, FILE_ENTRIES);
+    // A fork's background is the conversation itself, and would drown the run's own words.
+    const own = entries.filter((entry) => entry.type !== 'input' || entry.from !== 'background');
+    const rows = rowsOf(own, models.secrets(), tools);
+    if (rows.length === 0) return `${titleOf(session.child)} has no messages yet.`;
+    const recent = rows.slice(-limit);
+    const rowChars = Math.max(Math.floor(SHOWN_CHARS / recent.length) - 20, 150);
+    const shown = newestThatFit(
+      recent.map(({ role, text }) => `${role}: ${shorten(text, rowChars)}`),
+      SHOWN_CHARS,
+    );
+    const whole = rows.map(({ role, text }: Row) => `## ${role}\n${text}\n`).join('\n');
+    const document = { name: `run-${session.child?.number}.md`, text: cutMiddle(whole, FILE_CHARS) };
+    return { text: `${titleOf(session.child)}\n${codeBlock(shown.join('\n'))}`, document };
+  },
+});
+
+const info = defineCommand({
+  name: 'subagents info',
+  description: 'All that is known of a run',
+  options: { target: target() },
+  answer: 'private',
+  async run({ target: named }, here) {
+    const { files, clock } = here.core;
+    const session = await here.target(named);
+    const { child, thread } = session;
+    const run = await latestRun(here, session);
+    if (!child || !run || !(await here.mayName(session))) {
+      throw new Refusal('That run is from elsewhere. Pick `/subagents info` from the slash menu to see it privately.');
+    }
+    const at = (time: number | undefined): string | undefined => (time ? timestamp(time, 'f') : undefined);
+    const facts = {
+      Status: `${run.status}${run.reason ? `: ${run.reason}` : ''}`,
+      Requester: mention(run.requester.id),
+      Created: at(run.createdAt),
+      Started: at(run.startedAt),
+      Ended: at(run.endedAt),
+      Runtime: runtimeOf(run, clock.now()),
+      Agent: `${literal(session.agentId)} (${child.role}, depth ${child.depth})`,
+      Model: `\`${child.models.join(', ')}\`${child.thinking ? `, thinking ${child.thinking}` : ''}`,
+      Usage: `${spendOf(run.treeUsage)} (${run.treeUsage.input} in, ${run.treeUsage.output} out, ${run.treeUsage.cached} cached)`,
+      'Run id': `\`${run.id}\``,
+      'Session key': `\`${session.key}\``,
+      'Session id': `\`${session.id}\``,
+      'Harness session': session.harnessId && literal(session.harnessId),
+      Transcript: `\`${await files.pathOf(session.id)}\``,
+      Cleanup: `${child.cleanup}${session.archivedAt ? `, archived ${timestamp(session.archivedAt)}` : ''}`,
+      Binding: thread ? `thread:${link(thread.id)}` : 'unbound',
+    };
+    const lines = Object.entries(facts).flatMap(([fact, value]) => (value ? `${fact}: ${shorten(value, 400)}` : []));
+    return [`${ICONS[run.status]} ${titleOf(child)}`, ...lines].join('\n');
+  },
+});
+
+export const subagentsInspect = [log, info];

@@ -1,0 +1,170 @@
+import { agentNamed, rulesFor } from '../src/bindings/routing.js';
+import { among, boolean, choice, defineCommand, name, required, text } from '../src/commands/command.js';
+import { filterAsync } from '../src/commands/here.js';
+import { killable, latestRun, rowFor, target } from '../src/commands/targets.js';
+import { Refusal } from '../src/config/errors.js';
+import { THINKING_LEVELS } from '../src/config/schema.js';
+import { spokenBy } from '../src/intake/compose.js';
+import { isOpenTo } from '../src/policy/access.js';
+import { runOf } from '../src/sessions/create.js';
+import type { Session } from '../src/store/records.js';
+import { asTree } from '../src/subagents/cards.js';
+import { spawnableAgents } from '../src/subagents/spawn-options.js';
+import { link, mention, titleOf } from '../src/text/chat.js';
+import { plural } from '../src/text/shorten.js';
+
+const LISTED = 60;
+const scope = choice('Here, or the whole server (moderators)', ['here', 'server']);
+
+const list = defineCommand({
+  name: 'subagents list',
+  description: "This conversation's runs",
+  options: { scope },
+  answer: 'private',
+  forModerators: true,
+  async run({ scope: where }, here) {
+    if (where === 'server' && !here.isPrivate)
+      throw new Refusal('That answer is private. Pick `/subagents list` from the slash menu.');
+    const { store } = here.core;
+    const live = await here.sessionsOf(
+      where === 'server' ? await here.serverRuns() : await store.runs.liveIn(here.tree),
+    );
+    const recent = where === 'server' ? [] : await here.listed(LISTED);
+    const all = new Map(
+      [...(await filterAsync(live, (session) => here.mayName(session))), ...recent].map((s) => [s.key, s]),
+    );
+    const sessions = [...all.values()].sort(
+      (a, b) => b.createdAt - a.createdAt || (b.child?.number ?? 0) - (a.child?.number ?? 0),
+    );
+    if (sessions.length === 0) return 'No runs here. Start one with `/subagents spawn`.';
+    const rows = asTree(sessions).map(async ({ session, indent }) => {
+      const origin = where === 'server' ? ` · in ${link(session.origin.id)}` : '';
+      return indent + (await rowFor(here, session)) + origin;
+    });
+    const more = recent.length === LISTED ? ['-# Older runs are left out. Their numbers and labels still work.'] : [];
+    return { text: '', lines: [...(await Promise.all(rows)), ...more] };
+  },
+});
+
+const spawn = defineCommand({
+  name: 'subagents spawn',
+  description: 'Start a sub-agent',
+  options: {
+    task: required(text('What it should do')),
+    agent: name('Which agent', (typed, { core, agentId, person }) =>
+      among(
+        spawnableAgents(core, agentNamed(core.config, agentId), person, false).map(({ id }) => id),
+        typed,
+      ),
+    ),
+    model: name('Which model', (typed, { core }) => among(core.models.names(), typed)),
+    thinking: choice('How hard it thinks', THINKING_LEVELS),
+    label: name('A short name for it'),
+    thread: boolean('Give it a thread of its own'),
+  },
+  answer: 'private',
+  async run({ agent: agentId, thread: wanted, ...options }, here) {
+    const { store, spawner, threads, config } = here.core;
+    const { person, place } = here;
+    const thread = wanted ?? rulesFor(config, place).autoThread;
+    let warnings = '';
+    const start = async (): Promise<Session> => {
+      const { session, receipt } = await spawner.spawn({
+        ...options,
+        agentId,
+        thread,
+        person,
+        place,
+        parent: await here.topLevel(),
+      });
+      warnings = receipt.warnings?.map((warning) => `\n${warning}`).join('') ?? '';
+      return session;
+    };
+    const session = await (thread ? threads.whenOpened(start) : store.transaction(start));
+    return `Started ${titleOf(session.child)}${session.thread ? ` in ${link(session.thread.id)}` : ''}.${warnings}`;
+  },
+});
+
+const kill = defineCommand({
+  name: 'subagents kill',
+  description: 'Stop a run and all that it started',
+  options: { target: target('all'), scope },
+  answer: 'public',
+  forModerators: true,
+  async run({ target: named, scope: where }, here) {
+    const { store, control } = here.core;
+    if (named.toLowerCase() === 'all') {
+      const { ids, others } = await killable(
+        here,
+        where === 'server' ? await here.serverRuns() : await store.runs.liveIn(here.tree),
+      );
+      return `⏹️ Stopped ${plural(await control.kill(ids, here.person.id), 'run')}.${others}`;
+    }
+    const session = await here.target(named, where);
+    const title = (await here.mayName(session)) ? titleOf(session.child) : 'That run';
+    const run = await runOf(store, session);
+    if (run && !(await here.mayKill(run))) {
+      throw new Refusal(
+        `Stopped 0 runs: ${title} is not yours to stop. It takes ${mention(run.requester.id)} or a moderator.`,
+      );
+    }
+    const stopped = run ? await control.kill([run.id], here.person.id) : 0;
+    if (stopped > 0) return `⏹️ Stopped ${plural(stopped, 'run')}: ${title}${stopped > 1 ? ' and all below it' : ''}.`;
+    const status = (await store.runs.get(run?.id ?? session.lastRunId ?? ''))?.status;
+    throw new Refusal(`${title} has already ended (${status}), so there was nothing to stop.`);
+  },
+});
+
+const send = defineCommand({
+  name: 'subagents send',
+  description: 'Send a run a follow-up; the answer comes back here',
+  options: { target: target(), message: required(text('What to tell it')) },
+  answer: 'private',
+  async run({ target: named, message }, here) {
+    const { control, access, config, clock } = here.core;
+    const { person, place } = here;
+    const session = await here.target(named);
+    if (!here.isOperator && !isOpenTo(session.origin, place) && here.bound?.key !== session.key) {
+      throw new Refusal(
+        `That run belongs to ${link(session.origin.id)}, and its answers stay there. Send it from there.`,
+      );
+    }
+    await access.require(person, place, agentNamed(config, session.agentId));
+    await control.send(session, { text: spokenBy(person, clock.now(), message), person, place });
+    return `Sent to ${titleOf(session.child)}${session.runId ? ', which gets to it after its current run' : ''}.`;
+  },
+});
+
+const steer = defineCommand({
+  name: 'subagents steer',
+  description: 'Redirect a run while it works',
+  options: { target: target(), message: required(text('Your guidance')) },
+  answer: 'private',
+  async run({ target: named, message }, here) {
+    const session = await here.target(named);
+    const run = await latestRun(here, session);
+    if (run && !here.owns(run.requester))
+      throw new Refusal(`Only ${mention(run.requester.id)} or an operator can steer that run.`);
+    await here.core.control.steer(session, here.person, message);
+    return `Steered ${titleOf(session.child)}.`;
+  },
+});
+
+/** The Resume button of a run that failed, timed out or was lost. */
+const carryOn = defineCommand({
+  name: 'continue',
+  description: 'Have a run go on from where it ended',
+  options: { target: target() },
+  answer: 'private',
+  hidden: true,
+  async run({ target: named }, here) {
+    const session = await here.target(named);
+    const run = await latestRun(here, session);
+    if (session.runId) throw new Refusal(`${titleOf(session.child)} is at work already.`);
+    if (run && !here.owns(run.requester))
+      throw new Refusal(`Only ${mention(run.requester.id)} or an operator can resume that run.`);
+    return send.run({ target: session.key, message: 'Continue from where you left off.' }, here);
+  },
+});
+
+export const subagents = [list, spawn, kill, send, steer, carryOn];

@@ -1,0 +1,24 @@
+import { defineCommand } from '../src/commands/command.js';
+import { literal } from '../src/text/markdown.js';
+
+export const tools = defineCommand({
+  name: 'tools',
+  description: 'The tools that your turns have here, and the rule that removed each other one',
+  options: {},
+  answer: 'private',
+  async run(_, here) {
+    const session = (await here.session()) ?? { agentId: here.agentId };
+    const byRule = new Map<string | undefined, string[]>([[undefined, []]]);
+    for (const { name, rule } of await here.core.toolbox.review(session, here.person, here.place)) {
+      byRule.set(rule, [...(byRule.get(rule) ?? []), `\`${name}\``]);
+    }
+    const lines = [...byRule].flatMap(([rule, names]) => {
+      const title = rule ? `🚫 ${literal(rule)}:` : '✅ **Available:**';
+      const rows = Array.from({ length: Math.ceil(names.length / 24) }, (_, i) =>
+        names.slice(i * 24, i * 24 + 24).join(' '),
+      );
+      return (rows.length > 0 ? rows : ['none']).map((row) => `${title} ${row}`);
+    });
+    return { text: '', lines };
+  },
+});

@@ -1,0 +1,29 @@
+import { defineCommand } from '../src/commands/command.js';
+import { amountOf } from '../src/policy/budgets.js';
+import { dollars, timestamp } from '../src/text/chat.js';
+import { compact } from '../src/text/shorten.js';
+
+export const usage = defineCommand({
+  name: 'usage',
+  description: "Today's spend, and what is left",
+  options: {},
+  answer: 'private',
+  async run(_, { core: { budgets }, person, place, isOperator }) {
+    const { tokens, usd } = await budgets.today(`person:${person.id}`);
+    const meters = await budgets.dailyMeters(person, place);
+    const lines = meters.flatMap((meter) => {
+      const isOwn = meter.key.startsWith('budget.user');
+      if (isOwn && isOperator) return [];
+      const [used, limit, left] = [meter.used, meter.limit, Math.max(meter.limit - meter.used, 0)].map((n) =>
+        amountOf(meter, n),
+      );
+      return `${isOwn ? 'Your budget' : "This server's budget"}: ${used} used of ${limit}, **${left} left**`;
+    });
+    const spent = `You have used **${compact(tokens)} tokens**${usd > 0 ? ` (${dollars(usd)})` : ''} today.`;
+    const exempt = isOperator ? ' Operators have no daily limit.' : '';
+    return {
+      text: [spent + exempt, ...lines].join('\n'),
+      footer: `The day starts over ${timestamp(budgets.dayEnd())}.`,
+    };
+  },
+});

@@ -1,0 +1,246 @@
+import { agentNamed } from '../bindings/routing.js';
+import type { Clock } from '../config/clock.js';
+import type { Agent, Config } from '../config/config.js';
+import { Refusal } from '../config/errors.js';
+import { ModelFault, type ModelReply } from '../models/types.js';
+import type { Access } from '../policy/access.js';
+import type { Budgets } from '../policy/budgets.js';
+import { runOf } from '../sessions/create.js';
+import { describeCall } from '../sessions/history.js';
+import type { Inbox } from '../sessions/inbox.js';
+import type { Transcript } from '../sessions/transcript.js';
+import type { Signal } from '../store/driver.js';
+import type { Session, SessionKey, Turn } from '../store/records.js';
+import type { Store } from '../store/store.js';
+import { cleanReply, isSilent } from '../text/clean.js';
+import type { Workspaces } from '../workspace/workspaces.js';
+import type { Calls } from './calls.js';
+import { Claim, Superseded } from './claim.js';
+import type { Lifecycle, Outcome } from './lifecycle.js';
+import { collectOutputs } from './outputs.js';
+import { MAY_HAVE_RUN, reasonToRetire, recoveryNote } from './recovery.js';
+import { callRefOf } from './request.js';
+import type { Engine } from './thinker.js';
+import type { Voice } from './voice.js';
+
+interface Parts {
+  store: Store;
+  transcript: Transcript;
+  inbox: Inbox;
+  access: Access;
+  budgets: Budgets;
+  calls: Calls;
+  voice: Voice;
+  workspaces: Workspaces;
+  lifecycle: Lifecycle;
+  engineFor(agent: Agent): Promise<Engine>;
+  config: Config;
+  secrets: readonly string[];
+  clock: Clock;
+}
+
+/** What a turn does next. */
+type Phase = 'think' | 'call' | 'submit' | 'over';
+
+const HEARTBEAT_MS = 5 * 60_000;
+const CUT_SHORT = {
+  length: "\n\n⚠️ The answer was cut off at the model's output limit.",
+  filter: "\n\n⚠️ The answer was cut off by the provider's content filter.",
+};
+
+/** The turn loop: claim a session, then think and call tools until the turn ends or parks. */
+export class Turns {
+  private readonly claims = new Map<SessionKey, Claim>();
+
+  constructor(private readonly parts: Parts) {
+    parts.store.listen((signal) => this.hear(signal));
+  }
+
+  /** Only the scheduler calls this. If it throws, it is called again, and recovers as it would from a crash. */
+  async run(key: SessionKey): Promise<void> {
+    const claimed = await this.parts.store.transaction(() => this.claim(key));
+    if (!claimed) return;
+    const { claim } = claimed;
+    const stops = [this.parts.voice.keepTyping(claim), this.keepAlive(claim)];
+    try {
+      for (let { phase } = claimed; phase !== 'over'; ) phase = await this.perform(claim, phase);
+    } catch (error) {
+      await this.giveUp(claim, error).catch((failure: unknown) => {
+        if (!(failure instanceof Superseded)) throw failure;
+      });
+    } finally {
+      for (const stop of stops) stop();
+      this.claims.delete(key);
+    }
+  }
+
+  /** Cuts off the turns under way. The next start-up goes on with them. */
+  suspendAll(): void {
+    for (const claim of this.claims.values()) claim.abort();
+  }
+
+  private hear(signal: Signal): void {
+    if (signal.kind === 'steer') this.claims.get(signal.sessionKey)?.cutThought();
+    if (signal.kind === 'abort') {
+      const claim = this.claims.get(signal.sessionKey);
+      if (claim && claim.epoch <= signal.epoch) claim.abort();
+    }
+    if (signal.kind === 'resync') for (const claim of this.claims.values()) this.confirm(claim);
+  }
+
+  private confirm(claim: Claim): void {
+    claim.commit(() => {}).catch((error: unknown) => error instanceof Superseded && claim.abort());
+  }
+
+  private keepAlive(claim: Claim): () => void {
+    const { clock } = this.parts;
+    const beat = (): void => {
+      this.confirm(claim);
+      cancel = clock.after(HEARTBEAT_MS, beat);
+    };
+    let cancel = clock.after(HEARTBEAT_MS, beat);
+    return () => cancel();
+  }
+
+  private async claim(key: SessionKey): Promise<{ claim: Claim; phase: Phase } | undefined> {
+    const { store, lifecycle, clock } = this.parts;
+    const session = await store.sessions.get(key);
+    const turn = session?.turn;
+    if (!turn || (session.state !== 'ready' && session.state !== 'running')) return undefined;
+    const crashed = session.state === 'running';
+    store.sessions.put(Object.assign(session, { state: 'running', epoch: session.epoch + 1 }));
+    if (crashed) turn.resumes++;
+    if (crashed || turn.suspended) {
+      const reason = reasonToRetire(session, turn, clock.now());
+      if (reason) return void (await lifecycle.ended(session, turn, { kind: 'failed', status: 'unknown', reason }));
+      await this.recover(session, turn);
+    }
+    Object.assign(turn, { suspended: undefined, aliveAt: clock.now() });
+    await lifecycle.working(session);
+    const claim = new Claim(this.parts, session, turn);
+    store.afterCommit(() => this.claims.set(key, claim));
+    return { claim, phase: await this.advance(claim, session, turn) };
+  }
+
+  private async recover(session: Session, turn: Turn): Promise<void> {
+    const { transcript, inbox, lifecycle, config } = this.parts;
+    const isHarness = Boolean(config.agentsById.get(session.agentId)?.runtime);
+    if (turn.changes.length > 0 || isHarness) {
+      const text = recoveryNote('The bot restarted during this turn. Go on with the work.', turn);
+      transcript.append(session, { type: 'input', from: 'note', text });
+    }
+    if (isHarness) await lifecycle.interrupt(session, turn, 'the bot restarted');
+    for (const [callRef, state] of Object.entries(turn.calls)) {
+      if (state === 'started') inbox.recordResult(session, callRef, { text: MAY_HAVE_RUN, isError: true });
+    }
+  }
+
+  /** Decides the next phase, in a transaction. */
+  private async advance(claim: Claim, session: Session, turn: Turn): Promise<Phase> {
+    const { inbox, lifecycle } = this.parts;
+    const states = Object.values(turn.calls);
+    if (states.some((state) => state !== 'parked')) return 'call';
+    if ((states.length > 0 || turn.ending) && !(await this.isSteered(session))) {
+      if (states.length > 0) {
+        session.state = 'parked';
+        await lifecycle.waiting(session);
+      } else if (turn.ending?.kind === 'yield') await lifecycle.ended(session, turn, turn.ending);
+      else return 'submit';
+      return 'over';
+    }
+    if (states.length > 0) await lifecycle.interrupt(session, turn, 'new guidance arrived');
+    turn.ending = undefined;
+    claim.nextThought();
+    await inbox.take(session, turn);
+    return 'think';
+  }
+
+  private async perform(claim: Claim, phase: Exclude<Phase, 'over'>): Promise<Phase> {
+    const { access, budgets, calls, lifecycle, config } = this.parts;
+    const { session, turn } = claim;
+    const agent = agentNamed(config, session.agentId);
+    claim.signal.throwIfAborted();
+    await access.require(turn.requester, turn.place, agent);
+    if (phase === 'call') await calls.runOpen(claim, agent);
+    if (phase === 'think') {
+      await budgets.require(session, turn);
+      const reply = await this.think(claim, agent);
+      if (reply) return this.keep(claim, agent, reply);
+    }
+    const submitted =
+      turn.ending?.kind === 'submit' && phase === 'submit' && (await this.answer(claim, agent, turn.ending.text));
+    return claim.commit(async (fresh, freshTurn) => {
+      if (!submitted || (await this.isSteered(fresh))) return this.advance(claim, fresh, freshTurn);
+      await lifecycle.ended(fresh, freshTurn, submitted);
+      return 'over';
+    });
+  }
+
+  /** Nothing if steering cut the call short. */
+  private async think(claim: Claim, agent: Agent): Promise<ModelReply | undefined> {
+    const previewer = this.parts.voice.previewer(claim);
+    const signal = claim.thought;
+    try {
+      const engine = await this.parts.engineFor(agent);
+      return await engine.think(claim, agent, { signal, onText: (text) => previewer.onText(text) });
+    } catch (error) {
+      if (signal.aborted && !claim.signal.aborted) return undefined;
+      throw error;
+    } finally {
+      previewer.stop();
+    }
+  }
+
+  /** Stores a reply with all that follows from it, in one commit. */
+  private async keep(claim: Claim, agent: Agent, { model, parts, usage, cutShort }: ModelReply): Promise<Phase> {
+    const { transcript, budgets, calls, voice, lifecycle, secrets } = this.parts;
+    const raw = parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+    const called = parts.filter((part) => part.type === 'call');
+    const answer =
+      called.length === 0 && (await this.answer(claim, agent, raw + (cutShort ? CUT_SHORT[cutShort] : '')));
+    return claim.commit(async (session, turn) => {
+      const { seq } = transcript.append(session, { type: 'assistant', parts, model }, turn.requester.id);
+      await budgets.charge(session, turn, usage);
+      if (answer && !(await this.isSteered(session))) {
+        await lifecycle.ended(session, turn, answer);
+        return 'over';
+      }
+      const text = cleanReply(raw, secrets).trim();
+      await voice.say(session, turn, text ? { text } : undefined);
+      for (const [index, part] of parts.entries()) if (part.type === 'call') turn.calls[callRefOf(seq, index)] = 'new';
+      await calls.noteActivity(
+        session,
+        called.map(({ name, input }) => describeCall(name, input)),
+      );
+      Object.assign(turn, { steps: turn.steps + 1, resumes: 0 });
+      return this.advance(claim, session, turn);
+    });
+  }
+
+  private async answer({ session }: Claim, agent: Agent, raw: string): Promise<Outcome> {
+    const { store, workspaces, config, secrets } = this.parts;
+    const mayHaveFiles = Boolean(agent.runtime ?? (await runOf(store, session))?.toolCalls) && session.runId;
+    const outputs = mayHaveFiles
+      ? await collectOutputs({ workspaces, stateDir: config.stateDir }, session, agent)
+      : undefined;
+    const text = (cleanReply(raw, secrets) + (outputs?.note ?? '')).trim();
+    return { kind: 'answer', text, silent: isSilent(raw), files: outputs?.files ?? [] };
+  }
+
+  private async isSteered({ key }: Session): Promise<boolean> {
+    return (await this.parts.store.inbox.of(key)).some(({ kind }) => kind === 'steer');
+  }
+
+  private async giveUp(claim: Claim, error: unknown): Promise<void> {
+    const { inbox, lifecycle } = this.parts;
+    const wasAborted = claim.signal.aborted;
+    claim.abort();
+    if (wasAborted) {
+      // After a kill this commit is refused. Otherwise the bot is shutting down.
+      await claim.commit((session, turn) => inbox.ready(session, Object.assign(turn, { suspended: true })));
+    } else if (error instanceof Refusal || error instanceof ModelFault) {
+      const outcome = { kind: 'failed', status: 'error', reason: error.message } as const;
+      await claim.commit((session, turn) => lifecycle.ended(session, turn, outcome));
+    } else throw error;
+  }
+}

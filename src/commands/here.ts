@@ -1,0 +1,143 @@
+import type { Logger } from 'pino';
+import type { Toolbox } from '../agent/toolbox.js';
+import type { Binding, Bindings } from '../bindings/bindings.js';
+import { rulesFor } from '../bindings/routing.js';
+import type { Clock } from '../config/clock.js';
+import type { Config } from '../config/config.js';
+import { Refusal } from '../config/errors.js';
+import type { Models } from '../models/models.js';
+import { type Access, type Caller, isOpenTo } from '../policy/access.js';
+import type { Asks } from '../policy/asks.js';
+import type { Budgets } from '../policy/budgets.js';
+import { topLevelKey, topLevelSession } from '../sessions/create.js';
+import type { TranscriptFiles } from '../sessions/transcript-files.js';
+import type { Person, Place, Run, Session } from '../store/records.js';
+import type { Store } from '../store/store.js';
+import type { Control } from '../subagents/control.js';
+import type { Spawner } from '../subagents/spawner.js';
+import { asCandidate, type Candidate, candidatesIn, pick } from '../subagents/targets.js';
+import type { Threads } from '../subagents/threads.js';
+
+/** The operations that commands call. */
+export interface Core {
+  store: Store;
+  bindings: Bindings;
+  access: Access;
+  asks: Asks;
+  budgets: Budgets;
+  toolbox: Toolbox;
+  spawner: Spawner;
+  control: Control;
+  threads: Threads;
+  files: TranscriptFiles;
+  models: Models;
+  config: Config;
+  clock: Clock;
+  log: Logger;
+}
+
+export async function filterAsync<Item>(items: Item[], keep: (item: Item) => Promise<boolean>): Promise<Item[]> {
+  const kept = await Promise.all(items.map(keep));
+  return items.filter((_, i) => kept[i]);
+}
+
+/** Who runs a command and where, and so what they can see and do. Ask it nothing inside a transaction. */
+export class Here {
+  readonly person: Person;
+  readonly place: Place;
+  readonly isOperator: boolean;
+
+  private constructor(
+    readonly core: Core,
+    readonly caller: Caller,
+    /** Whether the answer is for the caller's eyes alone. */
+    readonly isPrivate: boolean,
+    readonly binding?: Binding,
+    /** The session of the binding, unless its record is lost. */
+    readonly bound?: Session,
+  ) {
+    this.person = caller.person;
+    this.place = caller.place;
+    this.isOperator = core.access.isOperator(caller.person);
+  }
+
+  static async of(core: Core, caller: Caller, isPrivate: boolean): Promise<Here> {
+    const binding = await core.bindings.find(caller.place.id);
+    return new Here(core, caller, isPrivate, binding, binding && (await core.store.sessions.get(binding.sessionKey)));
+  }
+
+  /** The conversation whose runs commands see: in a bound thread, the one that its session came from. */
+  get tree(): string {
+    return this.bound?.conversationId ?? this.place.id;
+  }
+
+  get agentId(): string {
+    return rulesFor(this.core.config, this.place).agentId;
+  }
+
+  /** The session that a message here would go to, if it exists yet. */
+  async session(): Promise<Session | undefined> {
+    return this.bound ?? this.core.store.sessions.get(topLevelKey(this.agentId, this.place));
+  }
+
+  /** The top-level session that runs started here belong to. Needs a transaction. */
+  async topLevel(): Promise<Session> {
+    const { store, config, clock } = this.core;
+    const origin = (await store.conversations.get(this.tree))?.place ?? this.place;
+    return topLevelSession(store, clock.now(), rulesFor(config, origin).agentId, origin);
+  }
+
+  moderates(place = this.place): Promise<boolean> {
+    return this.core.access.moderates(this.caller, place);
+  }
+
+  views({ origin }: Session): Promise<boolean> {
+    return this.core.access.views(this.caller, origin);
+  }
+
+  /** Whether the answer may name this session: a public one is read by everybody here. */
+  async mayName(session: Session): Promise<boolean> {
+    return this.isPrivate
+      ? this.views(session)
+      : isOpenTo(session.origin, this.place) || session.key === this.bound?.key;
+  }
+
+  owns({ id }: Person): boolean {
+    return this.isOperator || id === this.person.id;
+  }
+
+  async mayKill(run: Run): Promise<boolean> {
+    return this.owns(run.requester) || this.moderates(run.place);
+  }
+
+  /** The newest children of this conversation that are not archived. */
+  async listed(limit: number): Promise<Session[]> {
+    return filterAsync(await this.core.store.sessions.listed(this.tree, limit), (session) => this.mayName(session));
+  }
+
+  /** The runs under way on this server, in the channels that the caller moderates. */
+  async serverRuns(): Promise<Run[]> {
+    const { guildId } = this.place;
+    if (!guildId || !(await this.moderates())) throw new Refusal('`scope: server` is for moderators, in a server.');
+    return filterAsync(await this.core.store.runs.liveOnServer(guildId), (run) => this.moderates(run.place));
+  }
+
+  async sessionsOf(runs: Run[]): Promise<Session[]> {
+    const sessions = await Promise.all(runs.map(({ sessionKey }) => this.core.store.sessions.get(sessionKey)));
+    return sessions.filter((session) => session !== undefined);
+  }
+
+  /** The one child that a target means, among those that the caller can view. */
+  async target(text: string, scope?: 'here' | 'server'): Promise<Session> {
+    const wide = scope === 'server' && (await this.sessionsOf(await this.serverRuns()));
+    const found: Candidate[] = wide ? wide.map(asCandidate) : await candidatesIn(this.core.store, this.tree, text);
+    const candidates = await filterAsync(found, ({ session }) => this.views(session));
+    const nameable = new Set(
+      await filterAsync(
+        candidates.map(({ session }) => session),
+        (session) => this.mayName(session),
+      ),
+    );
+    return pick(candidates, text, wide ? [...nameable] : await this.listed(10), (session) => nameable.has(session));
+  }
+}

@@ -1,0 +1,31 @@
+import { Client, GatewayIntentBits as Intent, Options } from 'discord.js';
+import type { Config } from '../config/config.js';
+
+/** A rate limit that lasts longer fails the request, which then holds up nothing else while it waits to be retried. */
+const LONGEST_WAIT_MS = 6000;
+const CACHED_PEOPLE = 1000;
+
+/** A client that keeps little, and never retries: a request of unknown outcome is checked before it is repeated. */
+export function createClient({ channels: { discord } }: Config): Client {
+  const people = {
+    maxSize: CACHED_PEOPLE,
+    keepOverLimit: ({ id, client }: { id: string; client: Client }) => id === client.user?.id,
+  };
+  return new Client({
+    intents: [Intent.Guilds, Intent.GuildMessages, Intent.DirectMessages, Intent.MessageContent],
+    shards: 'auto',
+    waitGuildTimeout: 2000,
+    rest: {
+      api: discord.apiUrl.replace(/\/+$/, ''),
+      retries: 0,
+      globalRequestsPerSecond: discord.requestsPerSecond,
+      rejectOnRateLimit: ({ retryAfter }) => retryAfter > LONGEST_WAIT_MS,
+    },
+    makeCache: Options.cacheWithLimits({
+      ...{ MessageManager: 0, ReactionManager: 0, PresenceManager: 0, VoiceStateManager: 0, ThreadMemberManager: 0 },
+      ...{ GuildEmojiManager: 0, GuildStickerManager: 0, GuildScheduledEventManager: 0, StageInstanceManager: 0 },
+      GuildMemberManager: people,
+      UserManager: people,
+    }),
+  });
+}

@@ -1,0 +1,32 @@
+import { type APIMessage, type Client, MessageType, Routes, SnowflakeUtil } from 'discord.js';
+import type { Pacer } from './pacer.js';
+import { unlessRefused } from './places.js';
+
+const PAGE = 100;
+
+export const isAfter = (id: string, other: string): boolean => BigInt(id) > BigInt(other);
+export const timeOf = (id: string): number => SnowflakeUtil.timestampFrom(id);
+/** The smallest id that Discord could give out at this time. */
+export const idAt = (time: number): string => String((BigInt(Math.floor(time)) - SnowflakeUtil.epoch) << 22n);
+
+/** Written by a person or a bot, and not by Discord, a webhook or a command. */
+export const isPlain = ({ type, webhook_id }: APIMessage): boolean =>
+  (type === MessageType.Default || type === MessageType.Reply) && !webhook_id;
+
+/** A channel's messages after an id, oldest first. None where the bot may not read them. */
+export async function* messagesAfter(
+  client: Client,
+  pacer: Pacer,
+  channelId: string,
+  id: string,
+): AsyncGenerator<APIMessage> {
+  for (let after = id, more = true; more; ) {
+    const query = new URLSearchParams({ after, limit: String(PAGE) });
+    const page =
+      (await pacer
+        .run<APIMessage[]>(() => client.rest.get(Routes.channelMessages(channelId), { query }))
+        .catch(unlessRefused)) ?? [];
+    yield* page.sort((a, b) => (isAfter(a.id, b.id) ? 1 : -1));
+    [after, more] = [page.at(-1)?.id ?? after, page.length === PAGE];
+  }
+}

@@ -1,0 +1,74 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { type Client, RESTEvents } from 'discord.js';
+import { LRUCache } from 'lru-cache';
+import { faultOf } from './faults.js';
+
+/** A little over a second, because requests reach Discord less evenly than they leave. */
+const WINDOW_MS = 1050;
+/** Shares of the limit: for all requests, and for those that can wait. */
+const USED_SHARE = 0.92;
+const SPARE_SHARE = 0.4;
+/** Requests of a channel's own limit that are kept for answers. */
+const KEPT_FOR_ANSWERS = 2;
+
+/** Times of requests, some perhaps still to come. */
+class Window {
+  private readonly times: number[] = [];
+
+  constructor(private readonly limit: number) {}
+
+  /** The ms until there is room. */
+  waitMs(limit = this.limit): number {
+    const now = performance.now();
+    while ((this.times[0] ?? now) < now - WINDOW_MS) this.times.shift();
+    return Math.max(0, (this.times.at(-limit) ?? -WINDOW_MS) + WINDOW_MS - now);
+  }
+
+  /** Books the next free moment, and returns the ms until then. */
+  book(): number {
+    const waitMs = this.waitMs();
+    this.times.push(performance.now() + waitMs);
+    return waitMs;
+  }
+}
+
+/** Keeps all requests under Discord's global limit, and previews, cards and typing well under it. */
+export class Pacer {
+  private readonly all: Window;
+  private readonly spare: Window;
+  private readonly busyAt: number;
+  /** Channels whose own limit is nearly used, until it starts over. */
+  private readonly tight = new LRUCache<string, number>({ max: 10_000 });
+
+  constructor(client: Client, requestsPerSecond: number) {
+    this.all = new Window(Math.floor(requestsPerSecond * USED_SHARE));
+    this.spare = new Window(Math.ceil(requestsPerSecond * SPARE_SHARE));
+    this.busyAt = Math.ceil(requestsPerSecond * (1 - SPARE_SHARE));
+    client.rest.on(RESTEvents.Response, ({ path, method }, { headers }) => {
+      const channelId = method.toUpperCase() !== 'GET' && /^\/channels\/(\d+)\/messages/.exec(path)?.[1];
+      const [remaining, limit] = [headers.get('x-ratelimit-remaining'), Number(headers.get('x-ratelimit-limit'))];
+      if (!channelId || remaining === null || Number(remaining) > Math.min(KEPT_FOR_ANSWERS, limit - 2)) return;
+      this.tight.set(channelId, performance.now() + Number(headers.get('x-ratelimit-reset-after')) * 1000);
+    });
+  }
+
+  /** Makes a request in its turn. Rejects with a `DeliveryFault`. */
+  async run<T>(request: () => Promise<unknown>): Promise<T> {
+    const waitMs = this.all.book();
+    if (waitMs > 0) await delay(waitMs);
+    try {
+      return (await request()) as T;
+    } catch (error) {
+      throw faultOf(error);
+    }
+  }
+
+  /** Reserves room for a request that can wait and returns 0, or returns the ms to wait before asking again. */
+  takeSpare(channelId?: string): number {
+    const channelMs = (this.tight.get(channelId ?? '') ?? 0) - performance.now();
+    const globalMs = Math.max(this.spare.waitMs(), this.all.waitMs(this.busyAt));
+    // Those who wait are spread out, so that they don't all ask again at one moment.
+    if (globalMs > 0) return Math.max(channelMs, globalMs + Math.random() * WINDOW_MS);
+    return channelMs > 0 ? channelMs : this.spare.book();
+  }
+}

@@ -1,0 +1,99 @@
+// Turns a person's message into what the model reads.
+import { isUtf8 } from 'node:buffer';
+import { messageOf } from '../config/errors.js';
+import type { Person, StoredImage } from '../store/records.js';
+import { codeBlock, literal } from '../text/markdown.js';
+import { oneLine, shorten } from '../text/shorten.js';
+import type { Workspace } from '../workspace/workspace.js';
+import { OWN_FOLDER } from '../workspace/workspaces.js';
+import type { Attachment, Incoming } from './incoming.js';
+
+export interface Composed {
+  text: string;
+  images?: StoredImage[];
+  /** What could not be used, for the person. */
+  problems: string[];
+}
+
+const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
+/** As base64 this is the 5 MB that the strictest provider takes. */
+const MAX_IMAGE_BYTES = 3_750_000;
+const MAX_INLINE_BYTES = 20_000;
+const QUOTED_CHARS = 2000;
+
+const megabytes = (bytes: number): string => `${Number((bytes / 1024 / 1024).toPrecision(3))} MB`;
+const quote = (text: string): string => text.replace(/^/gm, '> ');
+
+export function spokenBy({ name }: Person, at: number, text: string): string {
+  const time = new Date(at).toISOString().slice(0, 16).replace('T', ' ');
+  return `[${oneLine(name.replace(/[[\]]/g, ''), 60)}, ${time} UTC] ${text}`;
+}
+
+/** Saves an attachment, and says what the model and the person should be told of it. */
+async function unpack(attachment: Attachment, path: string, workspace: Workspace, maxBytes: number): Promise<Composed> {
+  const { name, bytes, mediaType = '' } = attachment;
+  const unusable = (why: string, saved = ''): Composed => ({
+    text: `[attachment ${JSON.stringify(name)}: ${why}${saved}]`,
+    problems: [`${literal(name)}: ${why}`],
+  });
+  if (bytes > maxBytes) return unusable(`it has ${megabytes(bytes)}, and the limit is ${megabytes(maxBytes)}`);
+  let data: Uint8Array;
+  try {
+    data = await attachment.load();
+    await workspace.write(path, data);
+  } catch (error) {
+    return unusable(`it could not be saved (${messageOf(error)})`);
+  }
+  const [type = '', saved] = [mediaType.split(';')[0], `[attachment saved as ${path}]`];
+  if (IMAGE_TYPES.includes(type) && data.length <= MAX_IMAGE_BYTES) {
+    return { text: saved, images: [{ mediaType: type, data: Buffer.from(data).toString('base64') }], problems: [] };
+  }
+  if (isUtf8(data) && !data.includes(0)) {
+    return {
+      text: data.length > MAX_INLINE_BYTES ? saved : `${saved}\n${codeBlock(new TextDecoder().decode(data))}`,
+      problems: [],
+    };
+  }
+  const why = IMAGE_TYPES.includes(type)
+    ? `images over ${megabytes(MAX_IMAGE_BYTES)} are too large to look at`
+    : "I can't read this kind of file";
+  return unusable(`${why}, but it is saved in the workspace`, ` as ${path}`);
+}
+
+/** The text without its author, with whatever it quotes, forwards and attaches. */
+export async function compose(
+  message: Incoming,
+  workspace: () => Promise<Workspace>,
+  maxBytes: number,
+): Promise<Composed> {
+  const { id, text, replyTo, forwarded, attachments, unusable = [] } = message;
+  const unpacked = await Promise.all(
+    attachments.map(async (attachment, i) => {
+      const name =
+        attachment.name
+          .replace(/[^\p{L}\p{N}._-]+/gu, '_')
+          .replace(/^\.+/, '')
+          .slice(-60) || 'file';
+      const isTaken = attachments.findIndex((other) => other.name === attachment.name) < i;
+      return unpack(
+        attachment,
+        `${OWN_FOLDER}/attachments/${id}/${isTaken ? `${i}-` : ''}${name}`,
+        await workspace(),
+        maxBytes,
+      );
+    }),
+  );
+  const lines = [
+    text,
+    replyTo?.text && `[in reply to ${replyTo.author}]\n${quote(shorten(replyTo.text, QUOTED_CHARS))}`,
+    forwarded && `[forwarded]\n${quote(forwarded)}`,
+    ...unpacked.map((part) => part.text),
+    ...unusable.map((what) => `[it came with ${what}, which you can't see]`),
+  ];
+  const images = unpacked.flatMap((part) => part.images ?? []);
+  return {
+    text: lines.filter(Boolean).join('\n') || '(a mention, and nothing else)',
+    images: images.length > 0 ? images : undefined,
+    problems: [...unpacked.flatMap(({ problems }) => problems), ...unusable.map((what) => `I can't read ${what}`)],
+  };
+}

@@ -1,0 +1,31 @@
+import type { Caller } from '../policy/access.js';
+import type { MessageId, Place } from '../store/records.js';
+
+export interface Attachment {
+  name: string;
+  bytes: number;
+  mediaType?: string;
+  /** Fetches it, or rejects with the reason. */
+  load(): Promise<Uint8Array>;
+}
+
+/** A person's message, as any channel hands it in. */
+export interface Incoming {
+  id: MessageId;
+  place: Place;
+  /** Without the mention of the bot. */
+  text: string;
+  /** It mentions or replies to the bot, or is direct. */
+  addressed: boolean;
+  /** It mentions or replies to somebody else. */
+  aside: boolean;
+  /** When it was sent, if it was read from history afterwards. */
+  missedAt?: number;
+  replyTo?: { id: MessageId; author?: string; text?: string };
+  forwarded?: string;
+  attachments: Attachment[];
+  /** What else it holds that the bot can't use, such as "a sticker". */
+  unusable?: string[];
+  /** May cost a request, so it is only called for messages that concern the bot. */
+  caller(): Promise<Caller>;
+}

@@ -1,0 +1,246 @@
+import { LRUCache } from 'lru-cache';
+import type { Binding, Bindings } from '../bindings/bindings.js';
+import { agentNamed, rulesFor } from '../bindings/routing.js';
+import type { Commands, Invocation } from '../commands/commands.js';
+import type { Clock } from '../config/clock.js';
+import type { Config } from '../config/config.js';
+import { Refusal } from '../config/errors.js';
+import type { Outbox } from '../delivery/outbox.js';
+import type { Access, Caller } from '../policy/access.js';
+import { ASK_PREFIX, type Asks } from '../policy/asks.js';
+import { topLevelSession } from '../sessions/create.js';
+import type { Inbox } from '../sessions/inbox.js';
+import type { Ask, Deadline, Person, Place, Session } from '../store/records.js';
+import type { Store } from '../store/store.js';
+import type { Spawner } from '../subagents/spawner.js';
+import type { Threads } from '../subagents/threads.js';
+import { mention } from '../text/chat.js';
+import type { Workspaces } from '../workspace/workspaces.js';
+import { type Composed, compose, spokenBy } from './compose.js';
+import type { Incoming } from './incoming.js';
+import type { Waiting } from './waiting.js';
+
+interface Parts {
+  store: Store;
+  inbox: Inbox;
+  outbox: Outbox;
+  bindings: Bindings;
+  access: Access;
+  asks: Asks;
+  spawner: Spawner;
+  threads: Threads;
+  commands: Commands;
+  workspaces: Workspaces;
+  waiting: Waiting;
+  config: Config;
+  clock: Clock;
+}
+
+const MINUTE_MS = 60_000;
+const HOUR_MS = 3_600_000;
+const CATCH_UP_MS = 24 * HOUR_MS;
+const COMMAND_MS = 30_000;
+
+/** The one door in: decides whether a message concerns the bot, checks its author, and stores it exactly once. */
+export class Intake {
+  private readonly recent = new LRUCache<string, number[]>({ max: 10_000 });
+
+  constructor(private readonly parts: Parts) {}
+
+  /** Resolves once the message is stored or turned down. If it rejects, hand the message in again. */
+  async receive(message: Incoming): Promise<void> {
+    const { store, bindings, commands, threads, config, clock } = this.parts;
+    const { place, addressed, aside, missedAt } = message;
+    const binding = place.kind === 'channel' ? undefined : await bindings.find(place.id, missedAt);
+    if (!addressed && (aside || (!binding && rulesFor(config, place).requireMention))) return;
+    if (await store.receipts.get(message.id)) return;
+    const caller = await message.caller();
+    const command = commands.typed(message.text);
+    if (command && missedAt === undefined) return this.runCommand(message, command, caller);
+
+    const child = binding
+      ? await store.sessions.get(binding.sessionKey)
+      : addressed
+        ? await threads.lapsedIn(place, 'idle')
+        : undefined;
+    const refusal = await this.shutOut(caller, child);
+    if (refusal)
+      return this.decline(message, `${mention(caller.person.id)} ${refusal}`, `hint:${caller.person.id}`, HOUR_MS);
+    if (missedAt !== undefined && clock.now() - missedAt > CATCH_UP_MS) {
+      const text = 'Some messages here are over 24 hours old, from while I was down. Send again what still matters.';
+      return this.decline(message, text, `old:${place.id}`, HOUR_MS);
+    }
+    if (command)
+      return this.decline(message, `I was down when \`/${command.command.name}\` was sent, so I did not run it.`);
+    if (missedAt === undefined && this.isTooFast(caller.person)) {
+      const text = `${mention(caller.person.id)} That is over ${config.limits.messagesPerMinute} messages a minute (limits.messagesPerMinute). I skip your messages until you slow down.`;
+      return this.decline(message, text, `fast:${caller.person.id}`, MINUTE_MS);
+    }
+    await this.accept(message, caller.person, binding, child).catch(async (error: unknown) => {
+      if (!(error instanceof Refusal)) throw error;
+      await this.decline(message, `⚠️ ${error.message}`);
+    });
+  }
+
+  /** A typed command that a crash cut off is reported, never run again. */
+  async reportLostCommand({ place, subject }: Deadline): Promise<void> {
+    const text = `⚠️ I was restarted while running \`/${subject.slice(subject.indexOf(' ') + 1)}\`. Check whether it took effect.`;
+    if (place) await this.parts.outbox.say(place, { text });
+  }
+
+  private async shutOut(caller: Caller, child: Session | undefined): Promise<string | undefined> {
+    const { access, config } = this.parts;
+    const { person, place } = caller;
+    const agent = config.agentsById.get(child?.agentId ?? rulesFor(config, place).agentId);
+    const refusal = await access.refusal(person, place, agent);
+    if (refusal || !child || (await access.views(caller, child.origin))) return refusal;
+    return "This thread's run comes from a conversation that you can't view.";
+  }
+
+  private isTooFast(person: Person): boolean {
+    const { access, config, clock } = this.parts;
+    if (access.isOperator(person)) return false;
+    const times = (this.recent.get(person.id) ?? []).filter((at) => at > clock.now() - MINUTE_MS);
+    if (times.length >= config.limits.messagesPerMinute) return true;
+    this.recent.set(person.id, [...times, clock.now()]);
+    return false;
+  }
+
+  /** Needs a transaction. False if the message has been handled before. */
+  private async isNew({ id }: Incoming): Promise<boolean> {
+    const { store, clock } = this.parts;
+    if (await store.receipts.get(id)) return false;
+    store.receipts.put({ key: id, at: clock.now() });
+    return true;
+  }
+
+  private decline(message: Incoming, text: string, topic?: string, everyMs?: number): Promise<void> {
+    return this.parts.store.transaction(async () => {
+      if (await this.isNew(message)) await this.notify(message.place, text, topic, everyMs);
+    });
+  }
+
+  /** With a topic, says it once in a while at most. */
+  private async notify(place: Place, text: string, topic?: string, everyMs = 0): Promise<void> {
+    const { store, outbox, clock } = this.parts;
+    const last = topic && (await store.receipts.get(topic));
+    if (last && last.at > clock.now() - everyMs) return;
+    if (topic) store.receipts.put({ key: topic, at: clock.now() });
+    await outbox.say(place, { text });
+  }
+
+  private async runCommand(message: Incoming, invocation: Invocation, caller: Caller): Promise<void> {
+    const { store, outbox, commands, clock } = this.parts;
+    const { place } = message;
+    const subject = `${message.id} ${invocation.command.name}`;
+    const isNew = await store.transaction(async () => {
+      if (!(await this.isNew(message))) return false;
+      store.deadlines.set({ kind: 'command', subject, place, dueAt: clock.now() + COMMAND_MS });
+      return true;
+    });
+    if (!isNew) return;
+    const { isPrivate: _, shutOut, ...answer } = await commands.run(invocation, caller, place.kind === 'terminal');
+    await store.transaction(async () => {
+      store.deadlines.clear('command', subject);
+      if (shutOut)
+        await this.notify(place, `${mention(caller.person.id)} ${answer.text}`, `hint:${caller.person.id}`, HOUR_MS);
+      else await outbox.say(place, answer);
+    });
+  }
+
+  private async accept(
+    message: Incoming,
+    person: Person,
+    binding: Binding | undefined,
+    child: Session | undefined,
+  ): Promise<void> {
+    const { store, workspaces, waiting, config } = this.parts;
+    const { place } = message;
+    const { messageChars, attachmentBytes } = config.limits;
+    if (message.text.length + (message.forwarded?.length ?? 0) > messageChars) {
+      throw new Refusal(`That message has over ${messageChars} characters (limits.messageChars). Send it as a file.`);
+    }
+    const agent = agentNamed(config, child?.agentId ?? rulesFor(config, place).agentId);
+    const content = await compose(
+      message,
+      () => workspaces.of(agent, child?.conversationId ?? place.id),
+      attachmentBytes,
+    );
+    const stored = await store.transaction(async () => {
+      if (!(await this.isNew(message))) return undefined;
+      if (content.problems.length > 0)
+        await this.notify(place, content.problems.map((line) => `📎 ${line}.`).join('\n'));
+      if (child && !binding) await this.parts.threads.resume(place, person.id);
+      return this.route(message, person, content);
+    });
+    if (stored) await waiting.watch(stored.session, place, stored.wasBusy);
+  }
+
+  /** Gives the message to whatever waits for it: a question, a bound session, a new thread, or the conversation. */
+  private async route(
+    message: Incoming,
+    person: Person,
+    { text, images }: Composed,
+  ): Promise<{ session: Session; wasBusy: boolean } | undefined> {
+    const { inbox, asks, spawner, config, clock } = this.parts;
+    const { place } = message;
+    const at = message.missedAt ?? clock.now();
+    const session = await this.sessionFor(message, at);
+    if (!session) return undefined;
+    const answered = await this.asksAnsweredBy(message, person, session);
+    const said = message.attachments.length > 0 || !message.text ? text : message.text;
+    for (const ask of answered) await asks.answer(ask, person, { text: said });
+    if (answered.length > 0) return undefined;
+
+    if (rulesFor(config, place).autoThread) {
+      const label = message.text.slice(0, 1000) || undefined;
+      await spawner.spawn({
+        parent: session,
+        person,
+        place,
+        task: spokenBy(person, at, text),
+        label,
+        images,
+        thread: true,
+        context: 'isolated',
+        reportsFailure: true,
+      });
+      return undefined;
+    }
+    const wasBusy = session.state !== 'idle';
+    await inbox.requireRoom(session);
+    await inbox.add(session, { kind: 'message', text: spokenBy(person, at, text), images, person, place, wakes: true });
+    return { session, wasBusy };
+  }
+
+  private async sessionFor({ id, place, addressed, missedAt }: Incoming, at: number): Promise<Session | undefined> {
+    const { store, bindings, config } = this.parts;
+    const binding = place.kind === 'channel' ? undefined : await bindings.touch(place.id, at);
+    const bound = binding && (await store.sessions.get(binding.sessionKey));
+    if (bound) return bound;
+    if (binding) {
+      await bindings.unbind(place.id);
+      await this.notify(
+        place,
+        '⚠️ The session of this thread no longer exists, so I have unbound it. Mention me to start afresh.',
+      );
+      if (!addressed) return undefined;
+    }
+    const conversation = await store.conversation(place, missedAt ?? at);
+    if (!conversation.cursor && missedAt === undefined)
+      store.conversations.put(Object.assign(conversation, { cursor: id }));
+    return topLevelSession(store, at, rulesFor(config, place).agentId, place);
+  }
+
+  /** A reply to a request answers that one. Any other message from its requester answers those of its own session. */
+  private async asksAnsweredBy({ replyTo, place }: Incoming, person: Person, session: Session): Promise<Ask[]> {
+    const { store, asks } = this.parts;
+    const postKey = replyTo && (await store.sent.get(replyTo.id))?.postKey;
+    const repliedTo = postKey?.startsWith(ASK_PREFIX) && (await store.asks.get(postKey.slice(ASK_PREFIX.length)));
+    if (repliedTo) return asks.mayAnswer(repliedTo, person, 'no') ? [repliedTo] : [];
+    if (!Object.values(session.turn?.calls ?? {}).includes('parked')) return [];
+    return (await store.asks.of(session.key)).filter(
+      (ask) => ask.requesterId === person.id && ask.place.id === place.id,
+    );
+  }
+}

@@ -1,0 +1,147 @@
+import type { Logger } from 'pino';
+import { Refusal } from '../config/errors.js';
+import { runOf, startTranscript } from '../sessions/create.js';
+import type { Inbox, NewItem } from '../sessions/inbox.js';
+import type { TranscriptFiles } from '../sessions/transcript-files.js';
+import type { Person, PersonId, Run, RunId, Session } from '../store/records.js';
+import type { Store } from '../store/store.js';
+import { titleOf } from '../text/chat.js';
+import type { Announcer } from './announcer.js';
+import type { Endings } from './endings.js';
+
+interface Parts {
+  store: Store;
+  inbox: Inbox;
+  files: TranscriptFiles;
+  endings: Endings;
+  announcer: Announcer;
+  log: Logger;
+}
+
+/** Kill, steer, send, stop and reset, for callers that have checked who is asking. Each is one transaction. */
+export class Control {
+  constructor(private readonly parts: Parts) {}
+
+  /** Stops runs with all their descendants, and returns how many stopped. Without `by`, their parent's model asks. */
+  kill(ids: RunId[], by: PersonId | undefined, { quiet = !by } = {}): Promise<number> {
+    const { store, endings, log } = this.parts;
+    return store.transaction(async () => {
+      const runs = (await Promise.all(ids.map((id) => store.runs.get(id)))).filter((run) => run !== undefined);
+      const verdict = {
+        status: 'killed',
+        stoppedBy: by,
+        reason: by ? 'A person stopped it.' : 'Its parent stopped it.',
+      } as const;
+      runs.sort((a, b) => a.lineage.length - b.lineage.length);
+      for (const run of runs) if (run.endedAt === undefined) await endings.abortTree(run);
+      let stopped = 0;
+      for (const run of runs) stopped += await endings.finish(run, verdict, quiet ? 'quiet' : 'usual');
+      if (stopped > 0)
+        store.afterCommit(() => log.info({ action: 'kill', by: by ?? 'parent', runIds: ids, stopped }, 'audit'));
+      return stopped;
+    });
+  }
+
+  /** Cuts the session's model call short, and has it go on with this text in the same run or turn. */
+  steer({ key }: Session, by: Person, text: string): Promise<void> {
+    const { store, inbox, log } = this.parts;
+    return store.transaction(async () => {
+      const session = await store.sessions.get(key);
+      const run: Run | undefined = session && (await runOf(store, session));
+      const [person, place] = [session?.turn?.requester ?? run?.requester, session?.turn?.place ?? run?.place];
+      if (!session || !person || !place) {
+        const what = session?.child ? `${titleOf(session.child)} has already ended` : 'No turn is running here';
+        throw new Refusal(`Too late: ${what}. Send it as a follow-up message instead.`);
+      }
+      await inbox.add(session, {
+        kind: 'steer',
+        text: `[guidance from ${by.name}] ${text}`,
+        person,
+        place,
+        wakes: true,
+      });
+      store.afterCommit(() => log.info({ action: 'steer', by: by.id, sessionKey: key }, 'audit'));
+    });
+  }
+
+  /** Queues a follow-up, which gets a run of its own. */
+  send({ key }: Session, item: Pick<NewItem, 'text' | 'person' | 'place' | 'caller'>): Promise<void> {
+    const { store, inbox } = this.parts;
+    return store.transaction(async () => {
+      const session = await store.sessions.get(key);
+      if (!session) throw new Refusal('That session no longer exists.');
+      if (session.sealed && item.caller) {
+        throw new Refusal(
+          `It was ${session.sealed === 'stopped' ? 'stopped by a person' : 'lost'}, and only a person can start it again.`,
+        );
+      }
+      await inbox.requireRoom(session);
+      await inbox.add(session, { ...item, kind: 'send', wakes: true });
+    });
+  }
+
+  /** Stops runs, and a top-level session's turn if that is still the one named. Returns what it stopped. */
+  stop(
+    target: { session?: Session; turnId?: string; runs: RunId[] },
+    by: PersonId,
+  ): Promise<{ turn: boolean; runs: number }> {
+    const { store, endings, announcer, log } = this.parts;
+    return store.transaction(async () => {
+      const session =
+        target.session && !target.session.child ? await store.sessions.get(target.session.key) : undefined;
+      const turn = session?.turn?.id === target.turnId ? session?.turn : undefined;
+      const runs = await this.kill(target.runs, by, { quiet: true });
+      if (session && turn) {
+        await endings.halt(session, 'A person stopped this turn.', turn.requester.id);
+        await announcer.settleDebts(session, { now: true });
+        await endings.closeTurn(session);
+        store.afterCommit(() => log.info({ action: 'stop', by, sessionKey: session.key }, 'audit'));
+      }
+      if (session && (turn || !session.turn))
+        store.signal({ kind: 'release', sessionKey: session.key, scope: session.id });
+      return { turn: Boolean(turn), runs };
+    });
+  }
+
+  /** Stops a person's runs and turns in one server, and returns how many runs that was. */
+  stopPerson(guildId: string, personId: PersonId, by: PersonId): Promise<number> {
+    const { store } = this.parts;
+    return store.transaction(async () => {
+      const runs = await store.runs.liveOf(guildId, personId);
+      const stopped = await this.kill(
+        runs.map(({ id }) => id),
+        by,
+        { quiet: true },
+      );
+      for (const session of await store.sessions.awake()) {
+        const { turn } = session;
+        if (turn?.requester.id === personId && turn.place.guildId === guildId)
+          await this.stop({ session, turnId: turn.id, runs: [] }, by);
+      }
+      return stopped;
+    });
+  }
+
+  /** Stops all of a session's work and gives it an empty transcript. Results that people are owed are posted first. */
+  reset({ key }: Session, runs: Run[], by: PersonId): Promise<number> {
+    const { store, files, endings, announcer, log } = this.parts;
+    return store.transaction(async () => {
+      const session = await store.sessions.get(key);
+      if (!session) return 0;
+      for (const item of await store.inbox.of(key)) store.inbox.put(Object.assign(item, { wakes: false }));
+      const stopped = await this.kill(
+        runs.map(({ id }) => id),
+        by,
+        { quiet: true },
+      );
+      await endings.halt(session, 'A person started the conversation afresh.');
+      await announcer.settleDebts(session, { now: true });
+      await endings.closeTurn(session);
+      await files.markArchived(session.id, session.activeAt);
+      store.signal({ kind: 'release', sessionKey: key, scope: session.id });
+      startTranscript(store, Object.assign(session, { harnessId: undefined }));
+      store.afterCommit(() => log.info({ action: 'new', by, sessionKey: key }, 'audit'));
+      return stopped;
+    });
+  }
+}

@@ -1,0 +1,22 @@
+import { z } from 'zod';
+import { defineTool, PARKED, type Tool } from '../agent/tool.js';
+import type { Asks } from '../policy/asks.js';
+import { titleOf } from '../text/chat.js';
+import { cleanReply } from '../text/clean.js';
+
+const MAX_CHOICES = 4;
+
+export function askUserTool({ asks, secrets }: { asks: Asks; secrets: readonly string[] }): Tool {
+  return defineTool({
+    name: 'ask_user',
+    description: 'Ask the requester a question and wait for the answer.',
+    schema: z.object({ question: z.string().min(1), choices: z.array(z.string().min(1)).max(MAX_CHOICES).optional() }),
+    effect: 'store',
+    async run({ question, choices }, { session, turn, callRef }) {
+      const text = `❓ ${session.child ? `${titleOf(session.child)} asks:\n` : ''}${cleanReply(question, secrets)}`;
+      const offered = choices?.map((choice) => cleanReply(choice, secrets).trim() || '…');
+      await asks.open(session, turn, callRef, { kind: 'question', from: 'requester', text, choices: offered });
+      return PARKED;
+    },
+  });
+}

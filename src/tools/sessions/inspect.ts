@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { defineTool, type Tool } from '../../agent/tool.js';
+import { modelsOf } from '../../agent/toolbox.js';
+import { agentNamed } from '../../bindings/routing.js';
+import type { Config } from '../../config/config.js';
+import type { Access } from '../../policy/access.js';
+import type { Budgets } from '../../policy/budgets.js';
+import { modesOf } from '../../policy/modes.js';
+import type { Store } from '../../store/store.js';
+import { spawnableAgents } from '../../subagents/spawn-options.js';
+import { descendantsOf, factsOf, ownTarget } from './tree.js';
+
+export function agentsListTool(parts: { config: Config; access: Access }): Tool {
+  return defineTool({
+    name: 'agents_list',
+    description: 'The agents that you can spawn.',
+    schema: z.object({}),
+    effect: 'read',
+    async run(_, { agent: caller, session, turn }) {
+      const agents = spawnableAgents(parts, caller, turn.requester, true).map((agent) => {
+        const models = agent.subagents.model ?? (agent.id === caller.id ? modelsOf(session, caller) : agent.model);
+        const { id, description, runtime } = agent;
+        return { id, description, model: runtime ? undefined : models[0], runtime: runtime?.type ?? 'subagent' };
+      });
+      return JSON.stringify({ agents, requireAgentId: caller.subagents.requireAgentId ?? false });
+    },
+  });
+}
+
+export function sessionsListTool({ store }: { store: Store }): Tool {
+  return defineTool({
+    name: 'sessions_list',
+    description: 'All sessions below you.',
+    schema: z.object({}),
+    effect: 'read',
+    async run(_, { session }) {
+      const below = await descendantsOf(store, session);
+      return JSON.stringify(await Promise.all(below.map((child) => factsOf(store, child))));
+    },
+  });
+}
+
+export function statusTool({ store, budgets, config }: { store: Store; budgets: Budgets; config: Config }): Tool {
+  return defineTool({
+    name: 'session_status',
+    description: 'Model, modes and spend of your session, or of one below you.',
+    schema: z.object({ target: z.string().optional() }),
+    effect: 'read',
+    async run({ target }, { session: own, turn }) {
+      const session = target && target !== own.key ? await ownTarget(store, own, target) : own;
+      const agent = agentNamed(config, session.agentId);
+      return JSON.stringify({
+        ...(await factsOf(store, session)),
+        ...{ model: modelsOf(session, agent)[0], modes: modesOf(session, agent) },
+        today: await budgets.dailyMeters(turn.requester, turn.place),
+      });
+    },
+  });
+}

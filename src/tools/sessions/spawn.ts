@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { defineTool, PARKED, type Tool, type ToolContext } from '../../agent/tool.js';
+import type { Config } from '../../config/config.js';
+import { Refusal } from '../../config/errors.js';
+import { THINKING_LEVELS } from '../../config/schema.js';
+import { modesOf } from '../../policy/modes.js';
+import type { SpawnOptions, SpawnRequest } from '../../subagents/spawn-options.js';
+import type { Spawner } from '../../subagents/spawner.js';
+
+const DELEGATE_STEPS = { explore: 15, plan: 40 };
+
+const options = z.object({
+  task: z.string(),
+  label: z.string().optional(),
+  agentId: z.string().optional(),
+  model: z.string().optional(),
+  thinking: z.enum(THINKING_LEVELS).optional(),
+  runTimeoutSeconds: z.number().min(0).max(1e8).optional(),
+  thread: z.boolean().optional().describe('Give it a thread where people can go on talking to it'),
+  mode: z.enum(['run', 'session']).optional(),
+  context: z.enum(['isolated', 'fork']).optional().describe('fork: it sees this conversation'),
+  cleanup: z.enum(['keep', 'delete']).optional(),
+  sandbox: z.enum(['inherit', 'require']).optional(),
+  deliver: z.enum(['relay', 'direct', 'parent']).optional().describe('You relay it; posted as is; for you only'),
+  tools: z.array(z.string()).optional().describe('Allow only these'),
+  maxTokens: z.int().positive().optional(),
+});
+
+const withHarness = options.extend({
+  runtime: z.enum(['subagent', 'acp']).optional(),
+  resumeSessionId: z.string().optional(),
+  streamTo: z.enum(['parent']).optional(),
+});
+
+function asker({ session, turn, callRef }: ToolContext): Pick<SpawnRequest, 'parent' | 'person' | 'place' | 'callRef'> {
+  return { parent: session, person: turn.requester, place: turn.audience ?? turn.place, callRef };
+}
+
+export function spawnTool({ spawner, config }: { spawner: Spawner; config: Config }): Tool {
+  const hasHarness = [...config.agentsById.values()].some(({ runtime }) => runtime);
+  return defineTool<SpawnOptions>({
+    name: 'sessions_spawn',
+    description: 'Start a background sub-agent. Returns at once; its result is announced to you later.',
+    schema: withHarness,
+    shown: hasHarness ? withHarness : options,
+    effect: 'store',
+    async needs({ sandbox }) {
+      const probe = sandbox === 'require' && (await (await import('../shell/sandbox.js')).probeSandbox(config.env));
+      if (probe && !probe.works) throw new Refusal(`sandbox is "require", but ${probe.reason} ${probe.fix}`);
+      return undefined;
+    },
+    async run(args, context) {
+      const { receipt } = await spawner.spawn({ ...args, ...asker(context) });
+      return args.thread ? PARKED : JSON.stringify(receipt);
+    },
+  });
+}
+
+export function delegateTool({ spawner }: { spawner: Spawner }): Tool {
+  return defineTool({
+    name: 'delegate_task',
+    description:
+      "Run a sub-agent and wait: its answer is this call's result. explore only reads; plan can change files.",
+    schema: z.object({
+      prompt: z.string(),
+      mode: z.enum(['explore', 'plan']).optional(),
+      maxSteps: z.int().positive().optional(),
+    }),
+    effect: 'store',
+    async run({ prompt, mode = 'explore', maxSteps }, context) {
+      const { work, permission } = modesOf(context.session, context.agent);
+      const role = work === 'build' && permission === 'auto' ? mode : 'explore';
+      const delegate = { role, maxSteps: maxSteps ?? DELEGATE_STEPS[role] };
+      await spawner.spawn({ task: prompt, delegate, ...asker(context) });
+      return PARKED;
+    },
+  });
+}

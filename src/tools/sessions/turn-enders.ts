@@ -1,0 +1,42 @@
+import { z } from 'zod';
+import { defineTool, type Tool } from '../../agent/tool.js';
+import { Refusal } from '../../config/errors.js';
+import type { Store } from '../../store/store.js';
+import { pendingFor } from '../../subagents/run-states.js';
+import { codeBlock } from '../../text/markdown.js';
+
+export function yieldTool({ store }: { store: Store }): Tool {
+  return defineTool({
+    name: 'sessions_yield',
+    description: 'End your turn until any (default) or all of your sub-agents have reported.',
+    schema: z.object({ until: z.enum(['any', 'all']).optional() }),
+    effect: 'store',
+    async run({ until = 'any' }, { session, turn }) {
+      const { runs, unread } = await pendingFor(store, session, turn);
+      if (runs.length + unread.length === 0) {
+        throw new Refusal('None of your sub-agents is pending, so there is nothing to wait for. Give your answer.');
+      }
+      turn.ending = { kind: 'yield', until };
+      return 'Yielded. Announces follow.';
+    },
+  });
+}
+
+export function submitTool({ store }: { store: Store }): Tool {
+  return defineTool({
+    name: 'submit_result',
+    description: 'End your run with a structured result.',
+    schema: z.object({ result: z.unknown().describe('Any JSON value'), summary: z.string().optional() }),
+    effect: 'store',
+    async run({ result, summary }, { session, turn }) {
+      if (result === undefined) throw new Refusal('Give the result in "result".');
+      const { runs, unread } = await pendingFor(store, session, turn);
+      if (runs.length + unread.length > 0) {
+        throw new Refusal('Some of your sub-agents have yet to report. Call sessions_yield, or kill them, first.');
+      }
+      const text = typeof result === 'string' ? result : codeBlock(JSON.stringify(result, undefined, 2), 'json');
+      turn.ending = { kind: 'submit', text: summary ? `${summary}\n${text}` : text };
+      return 'Submitted.';
+    },
+  });
+}

@@ -1,0 +1,52 @@
+import type { Logger } from 'pino';
+import type { Toolset } from '../agent/tool.js';
+import type { Clock } from '../config/clock.js';
+import type { Config } from '../config/config.js';
+import type { Outbox } from '../delivery/outbox.js';
+import type { Access } from '../policy/access.js';
+import type { Asks } from '../policy/asks.js';
+import type { Budgets } from '../policy/budgets.js';
+import type { Store } from '../store/store.js';
+import type { Control } from '../subagents/control.js';
+import type { Spawner } from '../subagents/spawner.js';
+import { askUserTool } from './ask-user.js';
+import { attachTool } from './attach.js';
+import { browserTools } from './browser/toolset.js';
+import { fileTools } from './files/toolset.js';
+import { sendTool, subagentsTool } from './sessions/control.js';
+import { historyTool } from './sessions/history.js';
+import { agentsListTool, sessionsListTool, statusTool } from './sessions/inspect.js';
+import { delegateTool, spawnTool } from './sessions/spawn.js';
+import { submitTool, yieldTool } from './sessions/turn-enders.js';
+import { shellTools } from './shell/toolset.js';
+import { webTools } from './web/toolset.js';
+
+interface Parts {
+  store: Store;
+  outbox: Outbox;
+  access: Access;
+  asks: Asks;
+  budgets: Budgets;
+  spawner: Spawner;
+  control: Control;
+  config: Config;
+  secrets: readonly string[];
+  clock: Clock;
+  log: Logger;
+}
+
+/** Every built-in tool, in the order in which models see them. */
+export function builtInToolsets(parts: Parts): Toolset[] {
+  const { config, clock, log } = parts;
+  const own = [
+    ...[spawnTool, yieldTool, subagentsTool, delegateTool, agentsListTool],
+    ...[sessionsListTool, historyTool, sendTool, statusTool, submitTool, askUserTool, attachTool],
+  ].map((make) => make(parts));
+  return [
+    { tools: () => own },
+    fileTools(config),
+    shellTools(config, log),
+    webTools(config, clock),
+    browserTools(config, log, clock),
+  ];
+}

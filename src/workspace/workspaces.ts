@@ -1,0 +1,29 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { LRUCache } from 'lru-cache';
+import type { Agent, Config } from '../config/config.js';
+import { Workspace } from './workspace.js';
+
+/** Holds attachments and run outputs, apart from the files that people work on. */
+export const OWN_FOLDER = '.heddle';
+
+export const managedWorkspace = (stateDir: string, conversationId: string): string =>
+  join(stateDir, 'workspaces', conversationId);
+
+/** Gives everybody who works in a folder the same `Workspace`, which orders their writes. */
+export class Workspaces {
+  private readonly byRoot = new LRUCache<string, Workspace>({ max: 1000 });
+
+  constructor(private readonly config: Config) {}
+
+  async of(agent: Agent, conversationId: string): Promise<Workspace> {
+    const root = agent.workspace ?? managedWorkspace(this.config.stateDir, conversationId);
+    const known = this.byRoot.get(root);
+    if (known) return known;
+    const workspace = new Workspace(root, agent.workspace ? undefined : this.config.limits.workspaceBytes);
+    this.byRoot.set(root, workspace);
+    // Keeps our folder out of a checkout's commits. A checkout that can't be written gets no such folder anyway.
+    if (existsSync(join(root, '.git'))) await workspace.write(`${OWN_FOLDER}/.gitignore`, '*\n').catch(() => {});
+    return workspace;
+  }
+}

@@ -21,7 +21,7 @@ function embed(page: Page, { color, title, description, fields, footer }: EmbedV
 function file({ name, bytes, url, isImage }: MessageView['files'][number]): HTMLElement {
   const target = { href: url, download: name };
   if (isImage) return h('a', 'image', target, h('img', '', { src: url, alt: name }));
-  const size = bytes < 1024 ? `${bytes} bytes` : `${Math.round(bytes / 1024)} KB`;
+  const size = bytes < 1024 ? `${bytes} B` : `${Math.round(bytes / 1024)} KB`;
   return h('a', 'file', target, icon('file'), span('link', name), span('muted', size));
 }
 

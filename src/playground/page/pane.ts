@@ -52,10 +52,11 @@ export class Pane {
     this.typing.textContent = typingUntil > Date.now() ? `${this.page.view.botName} is typing…` : '';
   }
 
-  private intro({ name, kind, topic }: ChannelView): HTMLElement | undefined {
+  private intro({ name, kind }: ChannelView): HTMLElement | undefined {
     if (kind === 'thread') return undefined;
     const examples = this.page.view.examples.map((text) => button('example', () => this.composer.say(text), text));
     const title = h('h3', '', {}, kind === 'dm' ? `You and ${name}` : `Welcome to #${name}`);
-    return div('intro', title, div('muted', `${topic} Try one of these:`), div('examples', ...examples));
+    const hint = this.page.view.model ? 'Try one of these:' : 'A scripted demo model answers here. Try one of these:';
+    return div('intro', title, div('muted', hint), div('examples', ...examples));
   }
 }

@@ -4,6 +4,7 @@ import { type Clock, systemClock } from './config/clock.js';
 import type { Config } from './config/config.js';
 import { Refusal } from './config/errors.js';
 import { type Core, wireCore } from './core.js';
+import { reconcilerFor } from './deadlines.js';
 import type { ChannelAdapter } from './delivery/adapter.js';
 import { Courier, type DeliveryHooks } from './delivery/courier.js';
 import { Dispatcher } from './delivery/dispatcher.js';
@@ -11,10 +12,8 @@ import type { Channel, ChannelParts } from './intake/channel.js';
 import { unknownToolNames } from './policy/tool-policy.js';
 import { Background } from './scheduler/background.js';
 import { LocalScheduler } from './scheduler/local.js';
-import { Reconciler } from './scheduler/reconciler.js';
 import { lockStateDir, SqliteDriver, storeFile } from './store/sqlite.js';
 import { Store } from './store/store.js';
-import { loadRouteHook, routeHandler } from './subagents/route-hook.js';
 import { redact } from './text/clean.js';
 
 export interface AppOptions {
@@ -73,28 +72,6 @@ function dispatcherFor(core: Core, adapter: ChannelAdapter): Dispatcher {
     placeGone: (id, reason) => threads.gone(id, reason),
   };
   return new Dispatcher({ ...core, adapter, courier: new Courier({ ...core, adapter, hooks }) });
-}
-
-async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promise<Reconciler> {
-  const { archive, asks, bindings, files, intake, lifecycle, threads, waiting, config, clock } = core;
-  const hook = config.hooks ? await loadRouteHook(config.hooks) : undefined;
-  return new Reconciler(core, {
-    archive: ({ subject }) => archive.archiveIfDone(subject),
-    ask: ({ subject }) => asks.expire(subject),
-    binding: {
-      // A message that was missed may have kept the thread alive.
-      async prepare({ subject, place }) {
-        if (place) await adapter.catchUp(place);
-        return async () => void (await bindings.review(subject, clock.now()));
-      },
-    },
-    command: (deadline) => intake.reportLostCommand(deadline),
-    export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
-    route: routeHandler(core, hook, (id) => adapter.placeOf(id)),
-    thread: ({ subject }) => threads.expire(subject),
-    timeout: ({ subject }) => lifecycle.timeOut(subject),
-    wait: (deadline) => waiting.explain(deadline),
-  });
 }
 
 async function checkModel({ config, models }: Core): Promise<void> {

@@ -61,7 +61,8 @@ const STEPS: ((db: Database) => Promise<void>)[] = [
     await createTable(db, 'deadlines', { numbers: ['due'], indexes: [['due']] });
     await createTable(db, 'access', { text: ['guild', 'person'], indexes: [['guild', 'person']] });
     await createTable(db, 'conversations', { numbers: ['direct'], indexes: [['direct']] });
-    for (const name of ['transcript', 'transcript_files', 'sent', 'usage', 'receipts']) {
+    await createTable(db, 'schedules', { text: ['tree', 'guild', 'person'], indexes: [['tree'], ['guild', 'person']] });
+    for (const name of ['notes', 'transcript', 'transcript_files', 'sent', 'usage', 'receipts']) {
       await createTable(db, name);
     }
   },

@@ -1,0 +1,29 @@
+import type { Core } from './core.js';
+import type { ChannelAdapter } from './delivery/adapter.js';
+import { housekeeping } from './maintenance/housekeeping.js';
+import { Reconciler } from './scheduler/reconciler.js';
+import { loadRouteHook, routeHandler } from './subagents/route-hook.js';
+
+/** Wires each kind of deadline to the part that acts on it. */
+export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promise<Reconciler> {
+  const { archive, asks, bindings, files, intake, lifecycle, threads, waiting, config, clock } = core;
+  const hook = config.hooks ? await loadRouteHook(config.hooks) : undefined;
+  return new Reconciler(core, {
+    archive: ({ subject }) => archive.archiveIfDone(subject),
+    ask: ({ subject }) => asks.expire(subject),
+    binding: {
+      // A message that was missed may have kept the thread alive.
+      async prepare({ subject, place }) {
+        if (place) await adapter.catchUp(place);
+        return async () => void (await bindings.review(subject, clock.now()));
+      },
+    },
+    command: (deadline) => intake.reportLostCommand(deadline),
+    export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
+    housekeeping: await housekeeping(core),
+    route: routeHandler(core, hook, (id) => adapter.placeOf(id)),
+    thread: ({ subject }) => threads.expire(subject),
+    timeout: ({ subject }) => lifecycle.timeOut(subject),
+    wait: (deadline) => waiting.explain(deadline),
+  });
+}

@@ -1,0 +1,87 @@
+// `npm run bench`: Heddle beside the floor. Their samples alternate, so that a busy machine slows both alike.
+import { cpus, loadavg } from 'node:os';
+import { setTimeout as delay } from 'node:timers/promises';
+import { echo, median, printTable, Rig } from './rig.js';
+
+const LAUNCHES = 7;
+const FOLLOW_UPS = 30;
+const THREADS = 50;
+const TURNS_EACH = 20;
+const ROUNDS = 3;
+const DELEGATIONS = 15;
+
+const rigs = [await Rig.open('floor'), await Rig.open('heddle')];
+const [, heddle] = rigs;
+
+/** Measures each bot in turn, `times` over, and returns their medians. */
+async function both(times, measure) {
+  const samples = rigs.map(() => []);
+  for (let i = 0; i < times; i++) for (const [index, rig] of rigs.entries()) samples[index].push(await measure(rig));
+  return samples.map(median);
+}
+
+const launch = await both(LAUNCHES, async (rig) => {
+  await rig.stop();
+  return rig.launch();
+});
+await delay(10_000);
+const memory = await both(1, (rig) => rig.memoryMb());
+
+for (const rig of rigs) rig.threads = [await rig.thread()];
+await delay(1500);
+for (const rig of rigs) rig.requestsBefore = rig.discord.requests.length;
+const followUp = await both(FOLLOW_UPS, async (rig) => {
+  await delay(500);
+  return rig.ping(rig.threads[0]);
+});
+const requests = await both(1, (rig) => (rig.discord.requests.length - rig.requestsBefore) / FOLLOW_UPS);
+
+const relays = [];
+const sizes = [];
+for (let i = 0; i < DELEGATIONS; i++) {
+  let [bytes, lastTokenAt] = [0, 0];
+  heddle.model.script = async ({ system, latest, messages, bytes: sent }) => {
+    bytes += sent;
+    if (latest.includes('[announce]')) return 'relayed';
+    if (!system.startsWith('You are a sub-agent')) {
+      return messages.some(({ role }) => role === 'result') ? 'On it.' : { calls: [{ name: 'sessions_spawn', args: { task: 'look' } }] };
+    }
+    await delay(300);
+    lastTokenAt = performance.now();
+    return 'found';
+  };
+  const channel = heddle.discord.addChannel(heddle.guild, `delegation-${i}`);
+  heddle.discord.say(heddle.discord.owner, channel, `<@${heddle.discord.botId}> look into it`);
+  await heddle.answered(channel, 'relayed');
+  relays.push(performance.now() - lastTokenAt);
+  sizes.push(bytes / 1000);
+}
+heddle.model.script = echo;
+
+for (const rig of rigs) while (rig.threads.length < THREADS) rig.threads.push(await rig.thread());
+const rate = await both(ROUNDS, async (rig) => {
+  await delay(1500);
+  const started = performance.now();
+  await Promise.all(
+    rig.threads.map(async (thread) => {
+      for (let i = 0; i < TURNS_EACH; i++) await rig.ping(thread);
+    }),
+  );
+  return (THREADS * TURNS_EACH * 1000) / (performance.now() - started);
+});
+await Promise.all(rigs.map((rig) => rig.close()));
+
+const row = (name, [floor, own], target) => [name, floor, own, floor && `${(own / floor).toFixed(2)}x`, target];
+console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0].model}, load ${loadavg()[0].toFixed(1)}\n`);
+printTable(
+  ['', 'Floor', 'Heddle', 'Ratio', 'Target'],
+  [
+    row('Follow-up in a bound thread, p50 (ms)', followUp, 'at most 2x'),
+    row('Discord requests for it', requests, '1'),
+    row(`${THREADS} threads at once (turns/s)`, rate, 'at least 0.5x'),
+    row('Launch to first reply (ms)', launch, 'at most 2x'),
+    row('Idle memory (MB)', memory, 'at most 2x'),
+    row("Child's last token to relayed result (ms), against the floor's follow-up", [followUp[0], median(relays)], 'at most 3x'),
+    row('Sent to the model for one delegation (KB)', [undefined, median(sizes)], 'at most 40'),
+  ],
+);

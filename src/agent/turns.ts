@@ -6,13 +6,13 @@ import { ModelFault, type ModelReply } from '../models/types.js';
 import type { Access } from '../policy/access.js';
 import type { Budgets } from '../policy/budgets.js';
 import { runOf } from '../sessions/create.js';
-import { describeCall } from '../sessions/history.js';
+import { describeActivity } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { Signal } from '../store/driver.js';
 import type { Session, SessionKey, Turn } from '../store/records.js';
 import type { Store } from '../store/store.js';
-import { cleanReply, isSilent } from '../text/clean.js';
+import { cleanReply, isSilent, redact } from '../text/clean.js';
 import type { Workspaces } from '../workspace/workspaces.js';
 import type { Calls } from './calls.js';
 import { Claim, Superseded } from './claim.js';
@@ -210,7 +210,7 @@ export class Turns {
       for (const [index, part] of parts.entries()) if (part.type === 'call') turn.calls[callRefOf(seq, index)] = 'new';
       await calls.noteActivity(
         session,
-        called.map(({ name, input }) => describeCall(name, input)),
+        called.map(({ name, input }) => describeActivity(name, redact(input, secrets))),
       );
       Object.assign(turn, { steps: turn.steps + 1, resumes: 0 });
       return this.advance(claim, session, turn);

@@ -14,6 +14,15 @@ export function describeCall(name: string, input: string, maxChars = 100): strin
   return oneLine(`${name} ${input === '{}' ? '' : input}`, maxChars);
 }
 
+/** A tool call for people at a glance: its name and its first text argument, which is what it acts on. */
+export function describeActivity(name: string, input: string): string {
+  try {
+    return describeCall(name, Object.values(JSON.parse(input)).find((value) => typeof value === 'string') ?? '');
+  } catch {
+    return describeCall(name, '');
+  }
+}
+
 /** A transcript as plain rows for people, forks and summaries: no reasoning, no scaffolding, no credentials. */
 export function rowsOf(entries: Entry[], secrets: readonly string[], withTools: boolean): Row[] {
   return entries.flatMap((entry): Row[] => {

@@ -20,7 +20,8 @@ const COMPARISON = `**Start with SQLite.** One bot on one machine is the case it
 | Writers | one at a time | many |
 | Machines | one | many |
 
-Move to Postgres when a second machine has to share the data.`;
+Move to Postgres when a second machine has to share the data. Ask me about backups next.`;
+const BACKUPS = "It takes one statement, even while the bot runs:\n```sql\nVACUUM INTO 'backup.db';\n```";
 
 const BAKERIES = { Playful: 'Rye Humour', Classic: 'The Morning Loaf', Modern: 'Crumb' };
 const SCRIPTED = 'I am a scripted demo, so these words are canned. Set a model key or `HEDDLE_MODEL` for real answers.';
@@ -59,16 +60,17 @@ function jobFor(task: string): { steps: Call[]; result: string } {
   return { steps, result: `I looked through the workspace and saved your task as a file.\n\n${SCRIPTED}` };
 }
 
-async function asSubAgent({ messages, signal }: ScriptedRequest): Promise<ScriptedAnswer> {
+async function asSubAgent({ messages, latest, signal }: ScriptedRequest): Promise<ScriptedAnswer> {
   const inputs = messages.filter(({ role, text }) => role === 'user' && !text.startsWith('[background]'));
   const [task = '', ...later] = inputs.map(({ text }) => text);
-  if (later.length > 0) {
-    const text = `This reached the same sub-agent, which still has its task:\n> ${wordsOf(task)}\n\n${SCRIPTED}`;
-    return say(text, signal);
-  }
-  await delay(STEP_MS, undefined, { signal });
   const { steps, result } = jobFor(task);
   const step = steps[messages.filter(({ role }) => role === 'result').length];
+  const heard = later.at(-1);
+  if (heard && latest.includes(heard)) {
+    const same = `This reached the same sub-agent, which still has its task:\n> ${wordsOf(task)}\n\n${SCRIPTED}`;
+    return { ...say(/back.?up/i.test(heard) ? BACKUPS : same, signal), calls: step && [step] };
+  }
+  await delay(STEP_MS, undefined, { signal });
   return step ? { calls: [step] } : say(result, signal);
 }
 
@@ -85,17 +87,19 @@ function asParent({ messages, latest, signal }: ScriptedRequest): ScriptedAnswer
     const label = { [COMPARE]: 'SQLite or Postgres', [LONG]: 'Long job' }[task];
     return { calls: [spawn({ task, label, thread: true })] };
   }
-  const results = [...latest.matchAll(/"([^"\n]+)"\nstatus: success\n<result>\n(.+)/g)];
-  if (results.length > 0) {
-    const lines = results.map(([, label, result]) => `- ${label}: **${result}**`);
+  const [asked] = messages.findLast(({ role }) => role === 'assistant')?.calls ?? [];
+  if (asked?.name === 'sessions_spawn' && latest.includes('"accepted"') && !latest.includes('next: Give')) {
+    return say(`A sub-agent is on it.${asked.args.thread ? ' You can talk to it in its thread.' : ''}`, signal);
+  }
+  const toRelay = [...latest.matchAll(/"([^"\n]+)"\nstatus: success\n<result>\n(.+)\n<\/result>\nnext: Give/g)];
+  if (toRelay.length > 0) {
+    const lines = toRelay.map(([, label, result]) => `- ${label}: **${result}**`);
     return say(`Here is what came back:\n${lines.join('\n')}`, signal);
   }
   if (latest.includes('[announce]')) return { text: 'NO_REPLY' };
-  const accepted = latest.includes('"accepted"');
-  return say(
-    accepted ? 'A sub-agent is on it. You can talk to it in its thread.' : `That did not work: ${wordsOf(latest)}`,
-    signal,
-  );
+  // A DM has no threads, and the config may have turned them off.
+  if (asked?.args.thread) return { calls: [spawn({ ...asked.args, thread: false, deliver: 'direct' })] };
+  return say(`That did not work: ${wordsOf(latest)}`, signal);
 }
 
 export function demoScript(request: ScriptedRequest): ScriptedAnswer | Promise<ScriptedAnswer> {

@@ -81,7 +81,10 @@ export function viewer(scene: Scene, about: Pick<View, 'model' | 'examples'>): (
   }
 
   function contextOf({ replyTo, interaction }: Message): MessageView['context'] {
-    if (interaction?.name) return { name: interaction.user.name, text: `used /${interaction.name}` };
+    if (interaction?.name) {
+      const fromMenu = discord.commands.some(({ type, name }) => type === 3 && name === interaction.name);
+      return { name: interaction.user.name, text: `used ${fromMenu ? '' : '/'}${interaction.name}` };
+    }
     const text = replyTo && textOf(replyTo).replace(/<@[!&]?(\d+)>/g, (_, id: string) => `@${nameOf(id)}`);
     return replyTo && { name: replyTo.author.name, text: text?.slice(0, 200) ?? '' };
   }

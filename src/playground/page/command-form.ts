@@ -6,6 +6,8 @@ import type { Action, CommandView, OptionView } from './view.js';
 export class CommandForm {
   readonly element: HTMLElement;
   private readonly inputs: HTMLInputElement[];
+  /** A picked suggestion shows its name, and sends its value. By option and name. */
+  private readonly picked = new Map<string, string>();
   private asked = 0;
 
   constructor(
@@ -40,7 +42,9 @@ export class CommandForm {
   }
 
   action(focused?: string): Action {
-    const values = Object.fromEntries(this.inputs.map(({ name, value }) => [name, value.trim()]));
+    const values = Object.fromEntries(
+      this.inputs.map(({ name, value }) => [name, this.picked.get(`${name} ${value}`) ?? value.trim()]),
+    );
     return { kind: 'command', channelId: this.channelId, words: this.command.words, values, focused };
   }
 
@@ -55,7 +59,8 @@ export class CommandForm {
     const entries = choices.map(({ name, value }) => ({
       label: name,
       pick: (): void => {
-        input.value = value;
+        input.value = name;
+        this.picked.set(`${option.name} ${name}`, value);
         this.suggestions.show([]);
       },
     }));

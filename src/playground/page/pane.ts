@@ -52,8 +52,9 @@ export class Pane {
     this.typing.textContent = typingUntil > Date.now() ? `${this.page.view.botName} is typing…` : '';
   }
 
-  private intro({ name, kind }: ChannelView): HTMLElement | undefined {
-    if (kind === 'thread') return undefined;
+  private intro({ name, kind, parentId }: ChannelView): HTMLElement {
+    const parent = this.page.view.channels.find(({ id }) => id === parentId);
+    if (parent) return div('intro muted', `The start of this thread in #${parent.name}`);
     const examples = this.page.view.examples.map((text) => button('example', () => this.composer.say(text), text));
     const title = h('h3', '', {}, kind === 'dm' ? `You and ${name}` : `Welcome to #${name}`);
     const hint = this.page.view.model ? 'Try one of these:' : 'A scripted demo model answers here. Try one of these:';

@@ -1,4 +1,4 @@
-import { button, h, type Page, span } from './dom.js';
+import { button, h, icon, type Page, span } from './dom.js';
 import type { Rich } from './view.js';
 
 const UNITS = [
@@ -45,8 +45,8 @@ export function rich(page: Page, nodes: Rich[]): (Node | string)[] {
       case 'link':
         return link(page, 'link', node.url, ...rich(page, node.children));
       case 'channel': {
-        const name = page.view.channels.find(({ id }) => id === node.id)?.name ?? 'unknown';
-        return button('md-mention', () => page.open(node.id), `#${name}`);
+        const { kind = 'text', name = 'unknown' } = page.view.channels.find(({ id }) => id === node.id) ?? {};
+        return button('md-mention', () => page.open(node.id), icon(kind), name);
       }
       case 'time': {
         const ms = node.seconds * 1000;

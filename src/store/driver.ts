@@ -7,7 +7,8 @@ export type Query = (sql: string, parameters: readonly unknown[]) => Promise<Rec
 export type Signal =
   | { kind: 'abort'; sessionKey: SessionKey; epoch: number }
   | { kind: 'steer' | 'answered'; sessionKey: SessionKey }
-  | { kind: 'outbox'; conversationId: ConversationId }
+  | { kind: 'outbox'; conversationId: ConversationId; guildId?: string }
+  | { kind: 'job'; lane: 'main' | 'subagent' }
   | { kind: 'typing'; place: Place }
   | { kind: 'deadline'; dueAt: number }
   | { kind: 'thread'; sessionKey: SessionKey; refusal?: string }
@@ -25,8 +26,8 @@ export interface Driver {
   transaction<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T>;
   /** A Keyv store over `table` that sends its statements through `query`. */
   keyv(table: string, query: Query): Promise<KeyvStorageAdapter>;
-  /** Tells the other processes. */
-  broadcast(signal: Signal): void;
+  /** Tells the other processes: at once, or as part of the commit of the transaction that `within` belongs to. */
+  broadcast(signal: Signal, within?: Query): void;
   /** Hears the other processes. */
   listen(listener: (signal: Signal) => void): void;
   close(): Promise<void>;

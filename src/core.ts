@@ -19,6 +19,7 @@ import { Access } from './policy/access.js';
 import { Asks } from './policy/asks.js';
 import { Budgets } from './policy/budgets.js';
 import type { Scheduler } from './scheduler/scheduler.js';
+import { Schedules } from './schedules/schedules.js';
 import { Archive } from './sessions/archive.js';
 import { Inbox } from './sessions/inbox.js';
 import { Transcript } from './sessions/transcript.js';
@@ -69,7 +70,8 @@ export async function wireCore(ground: Ground) {
   const ending = { ...agent, announcer, endings };
   const [threads, control, lifecycle] = [new Threads(ending), new Control(ending), new RunStates(ending)];
   const spawner = new Spawner({ ...ending, threads });
-  const subagents = { ...ending, threads, control, lifecycle, spawner, cards: new Cards(base) };
+  const [cards, schedules] = [new Cards(base), new Schedules(base)];
+  const subagents = { ...ending, threads, control, lifecycle, spawner, cards, schedules };
 
   const hasMcp = Object.keys(config.mcp.servers).length > 0;
   toolbox.add(builtInToolsets(subagents), hasMcp ? mcpTools(config, log, clock) : undefined);

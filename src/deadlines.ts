@@ -2,6 +2,7 @@ import type { Core } from './core.js';
 import type { ChannelAdapter } from './delivery/adapter.js';
 import { housekeeping } from './maintenance/housekeeping.js';
 import { Reconciler } from './scheduler/reconciler.js';
+import { Firings } from './schedules/firings.js';
 import { loadRouteHook, routeHandler } from './subagents/route-hook.js';
 
 /** Wires each kind of deadline to the part that acts on it. */
@@ -22,6 +23,7 @@ export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promis
     export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
     housekeeping: await housekeeping(core),
     route: routeHandler(core, hook, (id) => adapter.placeOf(id)),
+    schedule: new Firings(core, adapter),
     thread: ({ subject }) => threads.expire(subject),
     timeout: ({ subject }) => lifecycle.timeOut(subject),
     wait: (deadline) => waiting.explain(deadline),

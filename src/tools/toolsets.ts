@@ -6,13 +6,16 @@ import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 import type { Asks } from '../policy/asks.js';
 import type { Budgets } from '../policy/budgets.js';
+import type { Schedules } from '../schedules/schedules.js';
 import type { Store } from '../store/store.js';
 import type { Control } from '../subagents/control.js';
 import type { Spawner } from '../subagents/spawner.js';
 import { askUserTool } from './ask-user.js';
 import { attachTool } from './attach.js';
 import { browserTools } from './browser/toolset.js';
+import { cronTool } from './cron.js';
 import { fileTools } from './files/toolset.js';
+import { noteTools } from './notes.js';
 import { sendTool, subagentsTool } from './sessions/control.js';
 import { historyTool } from './sessions/history.js';
 import { agentsListTool, sessionsListTool, statusTool } from './sessions/inspect.js';
@@ -29,6 +32,7 @@ interface Parts {
   budgets: Budgets;
   spawner: Spawner;
   control: Control;
+  schedules: Schedules;
   config: Config;
   secrets: readonly string[];
   clock: Clock;
@@ -41,7 +45,8 @@ export function builtInToolsets(parts: Parts): Toolset[] {
   const own = [
     ...[spawnTool, yieldTool, subagentsTool, delegateTool, agentsListTool],
     ...[sessionsListTool, historyTool, sendTool, statusTool, submitTool, askUserTool, attachTool],
-  ].map((make) => make(parts));
+    ...[noteTools, cronTool],
+  ].flatMap((make) => make(parts));
   return [
     { tools: () => own },
     fileTools(config),

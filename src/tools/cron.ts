@@ -1,0 +1,86 @@
+import { z } from 'zod';
+import { defineTool, type Tool, type ToolContext } from '../agent/tool.js';
+import type { Clock } from '../config/clock.js';
+import { Refusal } from '../config/errors.js';
+import type { Access } from '../policy/access.js';
+import { modesOf } from '../policy/modes.js';
+import type { Schedule, Schedules } from '../schedules/schedules.js';
+import { describeTiming, parseTiming } from '../schedules/timing.js';
+import { timestamp } from '../text/chat.js';
+import { cleanHistory } from '../text/clean.js';
+import { literal } from '../text/markdown.js';
+import { oneLine } from '../text/shorten.js';
+
+interface Parts {
+  schedules: Schedules;
+  access: Access;
+  secrets: readonly string[];
+  clock: Clock;
+}
+
+const TASK_CHARS = 4000;
+const text = z.string().optional();
+const schema = z.object({
+  action: z.enum(['add', 'list', 'remove']),
+  ...{ task: text, at: text, every: text, cron: text, tz: text, id: text },
+});
+type Args = z.output<typeof schema>;
+
+const rowOf = ({ id, timing, nextAt, person, task }: Schedule): string =>
+  JSON.stringify({
+    id,
+    when: describeTiming(timing),
+    next: new Date(nextAt),
+    for: person.name,
+    task: oneLine(task, 500),
+  });
+
+export function cronTool({ schedules, access, secrets, clock }: Parts): Tool {
+  /** Checked before anybody is asked, and again when they have said yes. */
+  async function draft(args: Args, { session, turn, agent }: ToolContext): Promise<Omit<Schedule, 'id'>> {
+    const [task = '', person, place] = [args.task?.trim(), turn.requester, turn.audience ?? turn.place];
+    if (!task || task.length > TASK_CHARS) throw new Refusal(`add needs a task of 1 to ${TASK_CHARS} characters.`);
+    const { timing, firstAt: nextAt } = await parseTiming(args, clock.now());
+    const { conversationId, key: sessionKey } = session;
+    await schedules.requireRoom(conversationId, place, person);
+    const label = oneLine(cleanHistory(task, secrets), 60);
+    return { conversationId, sessionKey, place, person, task, label, timing, nextAt, modes: modesOf(session, agent) };
+  }
+
+  async function remove(id: string, { session, turn: { requester } }: ToolContext): Promise<string> {
+    const schedule = await schedules.table.get(id);
+    if (schedule?.conversationId !== session.conversationId)
+      throw new Refusal('This conversation has no schedule with that id. Use list.');
+    if (schedule.person.id !== requester.id && !access.isOperator(requester))
+      throw new Refusal("That schedule is somebody else's. A moderator can remove it with /schedules.");
+    schedules.remove(schedule, requester.id);
+    return 'Removed.';
+  }
+
+  return defineTool({
+    name: 'cron',
+    description: 'Schedule a self-contained task: at (ISO time or 20m), every (2h) or cron. tz is IANA.',
+    schema,
+    effect: 'change',
+    async needs(args, context) {
+      if (args.action !== 'add') return undefined;
+      const { timing, nextAt } = await draft(args, context);
+      const when = `${literal(describeTiming(timing))}, starting ${timestamp(nextAt, 'f')}`;
+      return { from: 'requester', reason: `it adds a schedule: ${when}` };
+    },
+    async run(args, context) {
+      switch (args.action) {
+        case 'add': {
+          const fields = await draft(args, context);
+          return `Added ${rowOf(await context.commit(() => schedules.add(fields)))}`;
+        }
+        case 'list':
+          return (
+            (await schedules.table.inConversation(context.session.conversationId)).map(rowOf).join('\n') || 'None.'
+          );
+        case 'remove':
+          return context.commit(() => remove(args.id ?? '', context));
+      }
+    },
+  });
+}

@@ -91,14 +91,13 @@ export class Database {
 
   /** Tells every process, once the caller's transaction has committed. */
   signal(signal: Signal): void {
-    this.afterCommit(() => this.signalNow(signal));
+    this.driver.broadcast(signal, this.current?.query);
+    this.afterCommit(() => this.tell(signal));
   }
 
   signalNow(signal: Signal): void {
-    this.context.run(undefined, () => {
-      this.tell(signal);
-      this.driver.broadcast(signal);
-    });
+    this.driver.broadcast(signal);
+    this.tell(signal);
   }
 
   /** Returns a function that stops listening. */
@@ -108,6 +107,11 @@ export class Database {
   }
 
   private tell(signal: Signal): void {
-    for (const listener of this.listeners) listener(signal);
+    const tellAll = (): void => {
+      for (const listener of this.listeners) listener(signal);
+    };
+    // What a listener starts is no part of the transaction that it heard from.
+    if (this.current) this.context.run(undefined, tellAll);
+    else tellAll();
   }
 }

@@ -19,7 +19,7 @@ async function createTable(db: Database, name: string, shape: TableShape = {}): 
   let table = db.sql.schema.createTable(name).ifNotExists();
   table = table.addColumn('key', text, (column) => column.primaryKey().notNull());
   for (const column of shape.text ?? []) table = table.addColumn(column, text);
-  for (const column of shape.numbers ?? []) table = table.addColumn(column, 'bigint');
+  for (const column of shape.numbers ?? []) table = table.addColumn(column, 'double precision');
   await run(
     db,
     table.addColumn('data', 'text', (column) => column.notNull()),

@@ -53,18 +53,19 @@ export class Calls {
     const { session, turn } = claim;
     const step = (await transcript.read(session)).findLast((entry) => entry.type === 'assistant');
     const tools = await toolbox.allowed(session, turn.requester, turn.place);
-    const running: Promise<void>[] = [];
+    const reads: Promise<void>[] = [];
     let ordered: Promise<void> = Promise.resolve();
     for (const [index, call] of step?.parts.entries() ?? []) {
       const callRef = callRefOf(step?.seq ?? 0, index);
       const state = turn.calls[callRef];
       if (call.type !== 'call' || !state || state === 'parked') continue;
       const run = (): Promise<void> => this.run(claim, agent, tools, call, callRef);
-      // Calls that only touch the store keep their order, so that a yield sees the spawns before it.
-      if (tools.find(({ name }) => name === call.name)?.effect === 'store') ordered = ordered.then(run);
-      else running.push(run());
+      // Only reads overlap, so that two edits don't undo each other and a yield sees the spawns before it.
+      const effect = tools.find(({ name }) => name === call.name)?.effect;
+      if (effect === 'read') reads.push(ordered.then(run));
+      else ordered = (effect === 'change' ? Promise.all([...reads, ordered]) : ordered).then(run);
     }
-    await Promise.all([...running, ordered]);
+    await Promise.all([...reads, ordered]);
   }
 
   /** Shows on the run's card what it is doing. Needs a transaction. */
@@ -81,7 +82,7 @@ export class Calls {
   /** Parks a call until somebody allows it. Needs a transaction. */
   askApproval(session: Session, turn: Turn, callRef: CallRef, name: string, detail: string, need: Need): Promise<void> {
     const who = session.child ? titleOf(session.child) : 'The assistant';
-    const text = `🔐 ${who} needs approval because ${need.reason}.\n${codeBlock(`${name} ${detail}`)}`;
+    const text = `🔐 ${who} needs approval because ${need.reason}.\n${codeBlock(redact(`${name} ${detail}`, this.parts.secrets))}`;
     return this.parts.asks.open(session, turn, callRef, { kind: 'approval', from: need.from, grant: need.grant, text });
   }
 
@@ -102,7 +103,12 @@ export class Calls {
       const tool = tools.find(({ name }) => name === call.name) ?? this.refuseTool(claim, tools, call.name);
       const args = toolbox.parseArguments(tool, call.input);
       const context: ToolContext = {
-        ...{ signal, session, turn, callRef, delegated: isDelegate(session), scope: session.runId ?? session.id },
+        signal,
+        session,
+        turn,
+        callRef,
+        delegated: isDelegate(session),
+        scope: session.runId ?? session.id,
         agent: session.child?.requireSandbox ? { ...agent, sandbox: { ...agent.sandbox, mode: 'require' } } : agent,
         workspace: await workspaces.of(agent, session.conversationId),
         commit: (work) => claim.commit(work),

@@ -13,5 +13,7 @@ export interface Lifecycle {
   waiting(session: Session): Promise<void>;
   /** Closes the turn's open calls, with whatever they wait for. */
   interrupt(session: Session, turn: Turn, why: string): Promise<void>;
+  /** Whether a result is still to come that would wake the session. */
+  awaitsChildren(session: Session, turn: Turn): Promise<boolean>;
   ended(session: Session, turn: Turn, outcome: Outcome): Promise<void>;
 }

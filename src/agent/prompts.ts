@@ -1,12 +1,13 @@
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { Agent } from '../config/config.js';
+import { Refusal } from '../config/errors.js';
 import type { Modes, Session } from '../store/records.js';
 
 const CHILD_FILES = ['AGENTS.md', 'TOOLS.md'];
 const TOP_LEVEL_FILES = [...CHILD_FILES, 'SOUL.md', 'IDENTITY.md', 'USER.md'];
-/** An edit to a prompt file takes effect within this time, and no turn waits for the disk. */
+/** An edit to a prompt file takes effect within this time. */
 const REREAD_MS = 2000;
 
 const TOP_LEVEL =
@@ -23,10 +24,10 @@ export class Prompts {
   private readonly files = new LRUCache<string, string>({
     max: 500,
     ttl: REREAD_MS,
-    allowStale: true,
     fetchMethod: async (path) => {
       const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
-        if (error.code !== 'ENOENT' && error.code !== 'ENOTDIR') throw error;
+        if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return;
+        throw new Refusal(`The prompt file ${basename(path)} can't be read (${error.code}). An operator must mend it.`);
       });
       return new TextDecoder()
         .decode(bytes ?? undefined)

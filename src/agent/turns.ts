@@ -8,7 +8,7 @@ import type { Budgets } from '../policy/budgets.js';
 import { runOf } from '../sessions/create.js';
 import { describeActivity } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
-import type { Transcript } from '../sessions/transcript.js';
+import { type Transcript, wordsOf } from '../sessions/transcript.js';
 import type { Signal } from '../store/driver.js';
 import type { Session, SessionKey, Turn } from '../store/records.js';
 import type { Store } from '../store/store.js';
@@ -112,7 +112,10 @@ export class Turns {
     if (crashed) turn.resumes++;
     if (crashed || turn.suspended) {
       const reason = reasonToRetire(session, turn, clock.now());
-      if (reason) return void (await lifecycle.ended(session, turn, { kind: 'failed', status: 'unknown', reason }));
+      if (reason) {
+        await lifecycle.ended(session, turn, { kind: 'failed', status: 'unknown', reason });
+        return undefined;
+      }
       await this.recover(session, turn);
     }
     Object.assign(turn, { suspended: undefined, aliveAt: clock.now() });
@@ -140,12 +143,16 @@ export class Turns {
     const { inbox, lifecycle } = this.parts;
     const states = Object.values(turn.calls);
     if (states.some((state) => state !== 'parked')) return 'call';
-    if ((states.length > 0 || turn.ending) && !(await this.isSteered(session))) {
-      if (states.length > 0) {
-        session.state = 'parked';
-        await lifecycle.waiting(session);
-      } else if (turn.ending?.kind === 'yield') await lifecycle.ended(session, turn, turn.ending);
-      else return 'submit';
+    const mayRest = (states.length > 0 || turn.ending) && !(await this.isSteered(session));
+    if (mayRest && states.length > 0) {
+      session.state = 'parked';
+      await lifecycle.waiting(session);
+      return 'over';
+    }
+    if (mayRest && turn.ending?.kind === 'submit') return 'submit';
+    // The spawn that a yield counted on may have failed since.
+    if (mayRest && turn.ending?.kind === 'yield' && (await lifecycle.awaitsChildren(session, turn))) {
+      await lifecycle.ended(session, turn, turn.ending);
       return 'over';
     }
     if (states.length > 0) await lifecycle.interrupt(session, turn, 'new guidance arrived');
@@ -194,7 +201,7 @@ export class Turns {
   /** Stores a reply with all that follows from it, in one commit. */
   private async keep(claim: Claim, agent: Agent, { model, parts, usage, cutShort }: ModelReply): Promise<Phase> {
     const { transcript, budgets, calls, voice, lifecycle, secrets } = this.parts;
-    const raw = parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+    const raw = wordsOf(parts);
     const called = parts.filter((part) => part.type === 'call');
     const answer =
       called.length === 0 && (await this.answer(claim, agent, raw + (cutShort ? CUT_SHORT[cutShort] : '')));

@@ -31,8 +31,15 @@ export const EXPLORING = ['read', 'glob', 'grep', 'group:web', 'memory_read', 't
 /** Needs no approval in `ask` mode. */
 export const HARMLESS = [
   ...EXPLORING,
-  ...['session_status', 'sessions_list', 'sessions_history', 'agents_list', 'sessions_yield', 'subagents'],
-  ...['attach', 'ask_user', 'submit_result'],
+  'session_status',
+  'sessions_list',
+  'sessions_history',
+  'agents_list',
+  'sessions_yield',
+  'subagents',
+  'attach',
+  'ask_user',
+  'submit_result',
 ];
 export const ORCHESTRATING = ['sessions_spawn', 'sessions_yield', 'subagents', 'sessions_list', 'sessions_history'];
 export const NEVER_DELEGATED = ['git_commit', 'memory_write', 'todo_write', 'submit_result', 'process', 'group:mcp'];

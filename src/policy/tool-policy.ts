@@ -86,7 +86,10 @@ export function unknownToolNames({ tools, agentsById, channels }: Config): strin
   const guilds = Object.values(channels.discord.guilds);
   const places = [...guilds, ...guilds.flatMap((guild) => Object.values(guild.channels ?? {}))];
   const filters: (ToolFilter & { alsoAllow?: string[] })[] = [
-    ...[tools, tools.members, tools.subagents.tools, ...Object.values(tools.byProvider)],
+    tools,
+    tools.members,
+    tools.subagents.tools,
+    ...Object.values(tools.byProvider),
     ...[...agentsById.values(), ...places].map((owner) => owner.tools ?? {}),
   ];
   const entries = filters.flatMap(({ allow = [], deny = [], alsoAllow = [] }) => [...allow, ...deny, ...alsoAllow]);

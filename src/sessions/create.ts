@@ -72,6 +72,6 @@ export async function runOf(store: Store, session: Session): Promise<Run | undef
 }
 
 /** Where a run puts the files that are posted with its result, relative to the workspace. */
-export function outputFolder(session: Session): string {
-  return `${OWN_FOLDER}/outputs/${session.child?.number}-${session.runId?.slice(0, 6)}`;
+export function outputFolder({ child, runId: current }: Session, runId = current): string {
+  return `${OWN_FOLDER}/outputs/${child?.number}-${runId?.slice(0, 6)}`;
 }

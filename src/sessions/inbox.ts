@@ -112,12 +112,13 @@ export class Inbox {
       place: spoken ? first.place : run.place,
       audience: spoken ? first.place : run.deliver === 'reply' ? run.place : ownThread,
       steps: 0,
+      round: first.round,
       calls: {},
       changes: [],
       resumes: 0,
       aliveAt: clock.now(),
     };
-    if (run?.status === 'queued' && run.startedAt === undefined) {
+    if (run?.status === 'queued' && run.startedAt === undefined && session.child?.role !== 'explore') {
       first.text += `\n\n(Files that you put in ${outputFolder(session)}/ are delivered with your answer.)`;
     }
     this.takeFrom(session, session.turn, items, first);

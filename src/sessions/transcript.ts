@@ -1,15 +1,16 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../config/clock.js';
+import type { ReplyPart } from '../models/types.js';
 import type { Entry, EntryBody, PersonId, Session, SessionId } from '../store/records.js';
 import type { Store } from '../store/store.js';
 
 const CACHED_CHARS = 16_000_000;
 const CACHED_SESSIONS = 1000;
 
-export function textOf(entry: Entry): string {
-  if (entry.type !== 'assistant') return entry.text;
-  return entry.parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
-}
+export const wordsOf = (parts: ReplyPart[]): string =>
+  parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+
+export const textOf = (entry: Entry): string => (entry.type === 'assistant' ? wordsOf(entry.parts) : entry.text);
 
 function charsOf(entry: Entry): number {
   const texts =

@@ -86,6 +86,8 @@ export interface Turn {
   audience?: Place;
   /** Model calls that have finished. */
   steps: number;
+  /** How many turns in a row have led to this one, each started by the result of the one before. */
+  round?: number;
   /** The calls of the last step that have no result yet. */
   calls: Record<CallRef, 'new' | 'parked' | 'approved' | 'started'>;
   /** The latest calls that changed something, for a recovery note. */
@@ -171,6 +173,8 @@ export interface Run {
   awaited?: 'any' | 'all';
   hasCard: boolean;
   hasThread?: boolean;
+  /** The `round` of a turn that its result starts. */
+  round?: number;
   /** Started by `delegate_task`. */
   delegated?: boolean;
   status: RunStatus;
@@ -216,6 +220,8 @@ export interface InboxItem {
   /** Otherwise it is only context for the next turn. */
   wakes: boolean;
   ping?: boolean;
+  /** The `round` of a turn that it starts. */
+  round?: number;
   /** The parked call that waits for the answer to this `send`. */
   caller?: { key: SessionKey; id: SessionId; callRef: CallRef; lineage: RunId[] };
 }

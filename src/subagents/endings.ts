@@ -10,6 +10,7 @@ import type { Transcript } from '../sessions/transcript.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { FinalStatus, PersonId, Place, Run, Session, SessionKey, Turn } from '../store/records.js';
 import type { Store } from '../store/store.js';
+import type { Telling } from './address.js';
 import type { Announcer } from './announcer.js';
 
 interface Parts {
@@ -29,9 +30,6 @@ interface Parts {
 
 export type Verdict = { status: FinalStatus } & Pick<Run, 'result' | 'silent' | 'files' | 'reason' | 'stoppedBy'>;
 
-/** `quiet` wakes no parent. `none` tells nobody, because whoever waited for the run has ended too. */
-export type Telling = 'usual' | 'quiet' | 'none';
-
 export const threadKey = (key: SessionKey, place: Place): string => `thread:${key}:${place.id}`;
 
 /** The only place where turns are cut off and runs get their final status. Needs a transaction. */
@@ -41,46 +39,35 @@ export class Endings {
   /** Ends a run, unless it has ended. Returns how many runs that ended, with its descendants. */
   async finish(run: Run, verdict: Verdict, telling: Telling = 'usual'): Promise<number> {
     if (run.endedAt !== undefined) return 0;
-    const { store, outbox, archive, announcer, config, clock } = this.parts;
+    const { store, outbox, archive, clock } = this.parts;
+    const { status, reason, stoppedBy } = verdict;
     const session = await store.sessions.get(run.sessionKey);
-    const turn = session?.turn;
-    const cascades = verdict.status === 'killed' || verdict.status === 'timeout';
+    const cascades = status === 'killed' || status === 'timeout';
     if (cascades && telling !== 'none') await this.abortTree(run);
     store.runs.put(Object.assign(run, verdict, { endedAt: clock.now() }));
     if (session?.child?.timeoutMs) store.deadlines.clear('timeout', run.id);
-    if (session && verdict.status !== 'success') {
+    if (session && status !== 'success') {
+      if (stoppedBy) session.sealed = 'stopped';
+      if (status === 'unknown') session.sealed = 'tombstone';
       await this.halt(
         session,
-        `The run ended (${verdict.status}). ${verdict.reason}`,
-        verdict.status === 'killed' ? run.requester.id : undefined,
+        `The run ended (${status}). ${reason}`,
+        status === 'killed' ? run.requester.id : undefined,
       );
-      if (verdict.stoppedBy) session.sealed = 'stopped';
-      if (verdict.status === 'unknown') session.sealed = 'tombstone';
     }
     if (session) session.runId = undefined;
-    const ended = 1 + (verdict.status === 'success' ? 0 : await this.handleChildren(run, cascades, verdict));
-
-    if (telling === 'none') run.live = false;
-    else if (
-      config.hooks &&
-      run.parent &&
-      run.lineage.length === 0 &&
-      run.deliver !== 'call' &&
-      run.status !== 'killed'
-    ) {
-      if (session && turn) await this.parts.voice.say(session, turn);
-      store.deadlines.set({ kind: 'route', subject: run.id, dueAt: clock.now() });
-    } else await announcer.announce(run, session, { turn, quiet: telling === 'quiet' });
-
+    const descendants = cascades ? await this.killChildren(run) : 0;
+    if (status === 'error' || status === 'unknown') await this.handChildrenUp(run);
+    await this.report(run, session, telling);
     await outbox.refreshCard(run);
     store.signal({ kind: 'release', sessionKey: run.sessionKey, scope: run.id });
-    store.signal({ kind: 'run-ended', runId: run.id, status: verdict.status });
-    if (run.deliver === 'call' && run.parent && telling !== 'none') await this.releaseDelegate(run.parent.key);
+    store.signal({ kind: 'run-ended', runId: run.id, status });
+    if (run.delegated && run.parent && telling !== 'none') await this.refillPool(run.parent.key);
     if (session) {
       archive.schedule(session);
       await this.closeTurn(session);
     }
-    return ended;
+    return 1 + descendants;
   }
 
   /** Ends the session's turn in good order, and starts the next if something waits. */
@@ -110,7 +97,8 @@ export class Endings {
     }
     for (const item of await store.inbox.of(key)) {
       const ofThisRun = session.child ? item.kind !== 'message' && item.kind !== 'send' : item.kind === 'steer';
-      if (!ofThisRun && item.person.id !== silenced) continue;
+      const wouldRevive = item.caller && session.sealed;
+      if (!ofThisRun && !wouldRevive && item.person.id !== silenced) continue;
       store.inbox.put(Object.assign(item, { wakes: false }));
       const result = { text: 'It was stopped before it could answer.', isError: true };
       if (item.caller) await inbox.answer(item.caller.key, item.caller.callRef, result);
@@ -152,31 +140,41 @@ export class Endings {
     if (order.caller) await inbox.answer(order.caller.key, order.caller.callRef, { text, isError: true });
   }
 
-  /** Stops a run's children with it, or hands them to whoever waited for it. */
-  private async handleChildren(run: Run, cascades: boolean, { stoppedBy }: Verdict): Promise<number> {
-    const { store } = this.parts;
-    const deliver = !run.parent ? 'send' : run.deliver === 'call' ? 'relay' : run.deliver;
+  /** Announces now, or leaves that to a deadline when the hook has a say, since it can't run in a transaction. */
+  private async report(run: Run, session: Session | undefined, telling: Telling): Promise<void> {
+    const { store, voice, announcer, config, clock } = this.parts;
+    const isForPeople = run.parent && run.lineage.length === 0 && run.deliver !== 'call' && run.status !== 'killed';
+    if (!config.hooks || !isForPeople) return announcer.announce(run, session, { turn: session?.turn, telling });
+    if (session?.turn) await voice.say(session, session.turn);
+    store.deadlines.set({ kind: 'route', subject: run.id, dueAt: clock.now() });
+  }
+
+  private async killChildren({ sessionKey, stoppedBy }: Run): Promise<number> {
     let ended = 0;
-    for (const child of await store.runs.liveUnder(run.sessionKey)) {
-      if (cascades)
-        ended += await this.finish(child, { status: 'killed', reason: 'Its parent ended.', stoppedBy }, 'none');
-      else store.runs.put(Object.assign(child, { parent: run.parent, deliver, awaited: run.awaited }));
+    for (const child of await this.parts.store.runs.liveUnder(sessionKey)) {
+      ended += await this.finish(child, { status: 'killed', reason: 'Its parent ended.', stoppedBy }, 'none');
     }
     return ended;
   }
 
+  /** The children of a run that has failed go on, and report to whoever waited for it. */
+  private async handChildrenUp({ sessionKey, parent, deliver: own, awaited }: Run): Promise<void> {
+    const { runs } = this.parts.store;
+    const deliver = own === 'call' ? 'relay' : own === 'reply' ? 'send' : own;
+    for (const child of await runs.liveUnder(sessionKey)) runs.put(Object.assign(child, { parent, deliver, awaited }));
+  }
+
   /** Gives a free place in a session's pool to the delegation that has waited longest. */
-  private async releaseDelegate(parentKey: SessionKey): Promise<void> {
+  private async refillPool(parentKey: SessionKey): Promise<void> {
     const { store, inbox, config } = this.parts;
-    const runs = (await store.runs.liveUnder(parentKey)).filter(({ delegated }) => delegated);
-    const sessions = (await Promise.all(runs.map(({ sessionKey }) => store.sessions.get(sessionKey)))).filter(
-      (s) => s !== undefined,
-    );
-    const held = sessions
-      .filter(({ state }) => state === 'held')
-      .sort((a, b) => (a.child?.number ?? 0) - (b.child?.number ?? 0));
-    if (held[0] && sessions.length - held.length < config.agents.defaults.delegate.maxConcurrent) {
-      await inbox.settle(Object.assign(held[0], { state: 'idle' }));
+    const held: Session[] = [];
+    let free = config.agents.defaults.delegate.maxConcurrent;
+    for (const { delegated, sessionKey } of await store.runs.liveUnder(parentKey)) {
+      const session = delegated && (await store.sessions.get(sessionKey));
+      if (session && session.state === 'held') held.push(session);
+      else if (session) free--;
     }
+    const [next] = held.sort((a, b) => (a.child?.number ?? 0) - (b.child?.number ?? 0));
+    if (next && free > 0) await inbox.settle(Object.assign(next, { state: 'idle' }));
   }
 }

@@ -56,7 +56,7 @@ export function routeHandler(
   const ask = async (run: Run): Promise<Place | undefined> => {
     const answer = await hook?.(questionFor(run, await store.sessions.get(run.sessionKey)));
     const id = typeof answer === 'object' ? (answer as { channelId?: unknown } | null)?.channelId : answer;
-    if (id === undefined) return undefined;
+    if (id === undefined || id === null) return undefined;
     if (typeof id !== 'string' || !/^\d{17,20}$/.test(id)) throw new Error('it must return a channel id, as a string');
     return placeOf(id);
   };
@@ -65,10 +65,10 @@ export function routeHandler(
       const ended = await store.runs.get(subject);
       const hooked = await unlessAborted<Place | undefined>(AbortSignal.timeout(PATIENCE_MS), (resolve, reject) => {
         (ended ? ask(ended) : Promise.resolve(undefined)).then(resolve, reject);
-      }).catch(
-        (error: unknown) =>
-          void log.warn({ reason: messageOf(error) }, 'announceRoute failed; the usual address is used'),
-      );
+      }).catch((error: unknown) => {
+        log.warn({ reason: messageOf(error) }, 'announceRoute failed; the usual address is used');
+        return undefined;
+      });
       return async () => {
         const run = await store.runs.get(subject);
         if (run?.live) await announcer.announce(run, await store.sessions.get(run.sessionKey), { hooked });

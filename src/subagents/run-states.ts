@@ -24,17 +24,18 @@ interface Parts {
 }
 
 /** What a turn's requester is still to hear of: children at work, and results that the model has not read. */
-export async function pendingFor(
-  store: Store,
-  session: Session,
-  turn: Turn,
-): Promise<{ runs: Run[]; unread: InboxItem[] }> {
+async function pendingFor(store: Store, session: Session, turn: Turn): Promise<{ runs: Run[]; unread: InboxItem[] }> {
   if (session.child && session.child.role !== 'orchestrator') return { runs: [], unread: [] };
   const isOwn = (id: string): boolean => Boolean(session.child) || id === turn.requester.id;
   return {
     runs: (await store.runs.liveUnder(session.key)).filter(({ requester }) => isOwn(requester.id)),
     unread: (await store.inbox.of(session.key)).filter(({ kind, person }) => kind === 'announce' && isOwn(person.id)),
   };
+}
+
+export async function hasPending(store: Store, session: Session, turn: Turn): Promise<boolean> {
+  const { runs, unread } = await pendingFor(store, session, turn);
+  return runs.length + unread.length > 0;
 }
 
 /** Moves runs through `queued → running ⇄ waiting →` a final status, as their turns come and go. */
@@ -58,23 +59,26 @@ export class RunStates implements Lifecycle {
     return this.parts.endings.interrupt(session, turn, why);
   }
 
+  awaitsChildren(session: Session, turn: Turn): Promise<boolean> {
+    return hasPending(this.parts.store, session, turn);
+  }
+
   async ended(session: Session, turn: Turn, outcome: Outcome): Promise<void> {
     const { store, voice, announcer, endings } = this.parts;
     const run = await runOf(store, session);
     if (outcome.kind === 'failed') return this.fail(session, turn, run, outcome);
-    const { runs, unread } =
-      run || outcome.kind === 'yield' ? await pendingFor(store, session, turn) : { runs: [], unread: [] };
     if (outcome.kind === 'answer') {
       const { text, silent, files } = outcome;
-      if (run && runs.length + unread.length === 0) {
-        return void (await endings.finish(run, { status: 'success', result: text, silent, files }));
+      if (run && !(await hasPending(store, session, turn))) {
+        await endings.finish(run, { status: 'success', result: text, silent, files });
+        return;
       }
-      await voice.say(session, turn, text ? { text } : undefined);
-    } else for (const pending of runs) store.runs.put(Object.assign(pending, { awaited: outcome.until }));
-
-    const waitsForMore = runs.some(({ awaited }) => awaited === 'all');
-    for (const item of unread) store.inbox.put(Object.assign(item, { wakes: !waitsForMore }));
-    if (turn.shown && session.owed.length > 0) session.owed = await announcer.unread(session, { waking: false });
+      const isBlank = !run && !silent && turn.spoken && turn.steps === 0;
+      const words = text || (isBlank && '⚠️ The model gave an empty answer. Send your message again.');
+      await voice.say(session, turn, words ? { text: words } : undefined);
+    }
+    if (run || outcome.kind === 'yield') await this.awaitResults(session, turn, outcome);
+    if (turn.shown) await announcer.relayed(session, turn);
     await this.waiting(session);
     await endings.closeTurn(session);
   }
@@ -89,6 +93,16 @@ export class RunStates implements Lifecycle {
     await endings.finish(run, { status: 'timeout', reason });
   }
 
+  /** Arranges for the session to wake when its children have reported. */
+  private async awaitResults(session: Session, turn: Turn, outcome: Outcome): Promise<void> {
+    const { store } = this.parts;
+    const { runs, unread } = await pendingFor(store, session, turn);
+    if (outcome.kind === 'yield')
+      for (const run of runs) store.runs.put(Object.assign(run, { awaited: outcome.until }));
+    const waitsForMore = runs.some(({ awaited }) => awaited === 'all');
+    for (const item of unread) store.inbox.put(Object.assign(item, { wakes: !waitsForMore }));
+  }
+
   private async fail(
     session: Session,
     turn: Turn,
@@ -99,12 +113,15 @@ export class RunStates implements Lifecycle {
     if (turn.changes.length > 0) {
       transcript.append(session, { type: 'input', from: 'note', text: recoveryNote('This turn failed.', turn) });
     }
-    if (run) return void (await endings.finish(run, { status, reason }));
+    if (run) {
+      await endings.finish(run, { status, reason });
+      return;
+    }
     await endings.halt(session, `The turn failed. ${reason}`);
     const owedBefore = session.owed.length;
     await announcer.settleDebts(session, { now: true });
-    // A relay that failed has just been made good, which is notice enough.
-    if (turn.spoken || session.owed.length === owedBefore) {
+    // A relay that failed at once has just been made good, which is notice enough.
+    if (turn.spoken || turn.steps > 0 || session.owed.length === owedBefore) {
       await outbox.say(turn.place, { text: `⚠️ I could not answer. ${reason}` }, { sessionKey: session.key });
     }
     await endings.closeTurn(session);

@@ -85,6 +85,7 @@ export class Spawner {
       deliver: delegate ? 'call' : (request.deliver ?? (thread || !callRef ? 'direct' : 'relay')),
       hasCard: !above,
       hasThread: thread,
+      round: callRef ? (parent.turn?.round ?? 0) + 1 : undefined,
       ...(delegate && { delegated: true, callRef }),
     });
 
@@ -114,9 +115,15 @@ export class Spawner {
   }
 
   /** Returns whether a delegation must wait for a place in its pool. */
-  private async checkCaps({ parent, person, place, delegate }: SpawnRequest): Promise<boolean> {
+  private async checkCaps({ parent, person, place, delegate, callRef }: SpawnRequest): Promise<boolean> {
     const { store, access, config } = this.parts;
     const { subagents, delegate: pool } = config.agents.defaults;
+    // Each of these turns is short, and an operator has no daily budget, so nothing else would end such a loop.
+    const rounds = callRef ? (parent.turn?.round ?? 0) : 0;
+    if (rounds >= config.budget.maxSteps) {
+      const cause = `${rounds} rounds of sub-agents have followed one request, which is the limit (budget.maxSteps).`;
+      throw new Refusal(`${cause} Say where things stand, and wait for a person.`);
+    }
     const siblings = await store.runs.liveUnder(parent.key);
     const advice = 'Wait for one to end, or stop one.';
     if (delegate) {

@@ -1,4 +1,6 @@
 // How a run's end is put to its parent and to people.
+import { outputFolder } from '../sessions/create.js';
+import type { CallResult } from '../sessions/inbox.js';
 import type { Outgoing } from '../store/posts.js';
 import type { Run, RunStatus, Session } from '../store/records.js';
 import { dollars, mention, spendOf, titleOf, tokensOf } from '../text/chat.js';
@@ -48,6 +50,22 @@ export function resultMessage(run: Run, session: Session | undefined, inOwnThrea
   return { text, footer, buttons: run.status === 'killed' ? undefined : resumeButton(run) };
 }
 
+function filesLine({ id, files = [] }: Run, session: Session): string | false {
+  const names = files.map(({ name }) => JSON.stringify(name)).join(', ');
+  return files.length > 0 && `files in ${outputFolder(session, id)}/: ${names}`;
+}
+
+/** What the call that waited for a run returns. */
+export function callResult(run: Run, session: Session, result: string): CallResult {
+  const isError = run.status !== 'success';
+  const paragraphs = [
+    `${isError ? `It ended with status ${run.status}. ` : ''}${cutMiddle(result, ANNOUNCED_CHARS * 3)}`,
+    filesLine(run, session),
+    session.child?.role === 'plan' && '[It could change files. Review what it did before you rely on it.]',
+  ];
+  return { text: paragraphs.filter(Boolean).join('\n\n'), isError };
+}
+
 export interface Announce {
   run: Run;
   session: Session;
@@ -78,7 +96,7 @@ export function announceBlock({ run, session, result, next, transcriptPath }: An
     `<result>\n${cutMiddle(result, ANNOUNCED_CHARS).replace(/<(?=\s*\/?\s*result\b)/gi, '&lt;')}\n</result>`,
     shortened &&
       `The result is shortened. sessions_history with target "#${session.child?.number}" pages through all of it.`,
-    run.files?.length && `files: ${run.files.map(({ name }) => JSON.stringify(name)).join(', ')}`,
+    filesLine(run, session),
     `next: ${next}`,
     `stats: ${stats.filter(Boolean).join(' · ')}`,
   ]

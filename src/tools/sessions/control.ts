@@ -28,16 +28,13 @@ export function subagentsTool({ store, control, access }: { store: Store; contro
       // People share a top-level session, but not their runs.
       const isTheirs = ({ requester }: Run): boolean =>
         requester.id === turn.requester.id || access.isOperator(turn.requester);
-      const kill = async (runs: Run[]): Promise<string> =>
-        `Stopped ${plural(
-          await control.kill(
-            runs.map(({ id }) => id),
-            undefined,
-          ),
-          'run',
-        )}.`;
-      if (action === 'kill' && target.toLowerCase() === 'all')
+      const kill = async (runs: Run[]): Promise<string> => {
+        const ids = runs.map(({ id }) => id);
+        return `Stopped ${plural(await control.kill(ids, undefined), 'run')}.`;
+      };
+      if (action === 'kill' && target.toLowerCase() === 'all') {
         return kill((await store.runs.liveUnder(session.key)).filter(isTheirs));
+      }
       const child = await ownTarget(store, session, target, 1);
       const run = await runOf(store, child);
       if (!run) throw new Refusal('Too late: it has already ended.');

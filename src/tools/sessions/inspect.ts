@@ -51,7 +51,8 @@ export function statusTool({ store, budgets, config }: { store: Store; budgets: 
       const agent = agentNamed(config, session.agentId);
       return JSON.stringify({
         ...(await factsOf(store, session)),
-        ...{ model: modelsOf(session, agent)[0], modes: modesOf(session, agent) },
+        model: modelsOf(session, agent)[0],
+        modes: modesOf(session, agent),
         today: await budgets.dailyMeters(turn.requester, turn.place),
       });
     },

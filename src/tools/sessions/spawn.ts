@@ -41,7 +41,8 @@ export function spawnTool({ spawner, config }: { spawner: Spawner; config: Confi
   return defineTool<SpawnOptions>({
     name: 'sessions_spawn',
     description: 'Start a background sub-agent. Returns at once; its result is announced to you later.',
-    schema: withHarness,
+    // A misspelt option would start the wrong work without a word.
+    schema: withHarness.strict(),
     shown: hasHarness ? withHarness : options,
     effect: 'store',
     async needs({ sandbox }) {

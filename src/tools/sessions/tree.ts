@@ -37,7 +37,13 @@ export async function factsOf(store: Store, session: Session): Promise<object> {
   const { key, agentId, child, lastRunId, thread } = session;
   const run = lastRunId ? await store.runs.get(lastRunId) : undefined;
   return {
-    ...{ number: child?.number, label: child?.label, sessionKey: key, agentId, depth: child?.depth ?? 0 },
-    ...{ status: run?.status, tokens: run && tokensOf(run.treeUsage), thread: thread?.id },
+    number: child?.number,
+    label: child?.label,
+    sessionKey: key,
+    agentId,
+    depth: child?.depth ?? 0,
+    status: run?.status,
+    tokens: run && tokensOf(run.treeUsage),
+    thread: thread?.id,
   };
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { defineTool, type Tool } from '../../agent/tool.js';
 import { Refusal } from '../../config/errors.js';
 import type { Store } from '../../store/store.js';
-import { pendingFor } from '../../subagents/run-states.js';
+import { hasPending } from '../../subagents/run-states.js';
 import { codeBlock } from '../../text/markdown.js';
 
 export function yieldTool({ store }: { store: Store }): Tool {
@@ -12,8 +12,7 @@ export function yieldTool({ store }: { store: Store }): Tool {
     schema: z.object({ until: z.enum(['any', 'all']).optional() }),
     effect: 'store',
     async run({ until = 'any' }, { session, turn }) {
-      const { runs, unread } = await pendingFor(store, session, turn);
-      if (runs.length + unread.length === 0) {
+      if (!(await hasPending(store, session, turn))) {
         throw new Refusal('None of your sub-agents is pending, so there is nothing to wait for. Give your answer.');
       }
       turn.ending = { kind: 'yield', until };
@@ -30,8 +29,7 @@ export function submitTool({ store }: { store: Store }): Tool {
     effect: 'store',
     async run({ result, summary }, { session, turn }) {
       if (result === undefined) throw new Refusal('Give the result in "result".');
-      const { runs, unread } = await pendingFor(store, session, turn);
-      if (runs.length + unread.length > 0) {
+      if (await hasPending(store, session, turn)) {
         throw new Refusal('Some of your sub-agents have yet to report. Call sessions_yield, or kill them, first.');
       }
       const text = typeof result === 'string' ? result : codeBlock(JSON.stringify(result, undefined, 2), 'json');

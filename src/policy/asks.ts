@@ -8,6 +8,7 @@ import type { CallResult, Inbox } from '../sessions/inbox.js';
 import type { Button } from '../store/posts.js';
 import type { Ask, CallRef, Person, Session, Turn } from '../store/records.js';
 import type { Store } from '../store/store.js';
+import { noteTrace } from '../store/traces.js';
 import { mention, timestamp } from '../text/chat.js';
 import { literal } from '../text/markdown.js';
 import { oneLine } from '../text/shorten.js';
@@ -79,8 +80,9 @@ export class Asks {
     const verdict = typeof answer === 'string' ? answer : 'text';
     log.info({ action: ask.kind, by: person.id, sessionKey: ask.sessionKey, answer: verdict }, 'audit');
     const by = mention(person.id);
+    const session = await store.sessions.get(ask.sessionKey);
+    if (session) noteTrace(store, session.conversationId, person.id);
     if (answer === 'yes' || answer === 'run') {
-      const session = await store.sessions.get(ask.sessionKey);
       const run = answer === 'run' && session ? await runOf(store, session) : undefined;
       if (run && ask.grant) store.runs.put(Object.assign(run, { grants: [...run.grants, ask.grant] }));
       return this.close(ask, `✅ Allowed${run ? ' for this run' : ''} by ${by}`, 'approved');

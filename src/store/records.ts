@@ -282,6 +282,7 @@ export type DeadlineKind =
   | 'command'
   | 'export'
   | 'housekeeping'
+  | 'release'
   | 'route'
   | 'schedule'
   | 'thread'

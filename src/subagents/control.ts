@@ -5,6 +5,7 @@ import type { Inbox, NewItem } from '../sessions/inbox.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Person, PersonId, Run, RunId, Session } from '../store/records.js';
 import type { Store } from '../store/store.js';
+import { noteTrace } from '../store/traces.js';
 import { titleOf } from '../text/chat.js';
 import type { Announcer } from './announcer.js';
 import type { Endings } from './endings.js';
@@ -53,6 +54,7 @@ export class Control {
         const what = session?.child ? `${titleOf(session.child)} has already ended` : 'No turn is running here';
         throw new Refusal(`Too late: ${what}. Send it as a follow-up message instead.`);
       }
+      noteTrace(store, session.conversationId, by.id);
       await inbox.add(session, {
         kind: 'steer',
         text: `[guidance from ${by.name}] ${text}`,

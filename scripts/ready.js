@@ -20,7 +20,7 @@ if (
   run('npm ci --include=dev --ignore-scripts --loglevel=error');
 }
 
-const sources = ['tsconfig.json', ...tree('src'), ...tree('commands')];
+const sources = ['tsconfig.json', 'package-lock.json', ...tree('scripts'), ...tree('src'), ...tree('commands')];
 const builtAt = changedAt('dist/.built');
 if (sources.some((path) => changedAt(path) > builtAt)) {
   rmSync('dist', { recursive: true, force: true });
@@ -28,5 +28,6 @@ if (sources.some((path) => changedAt(path) > builtAt)) {
   // The playground's page is compiled apart, so that only it sees the browser's globals.
   run(`npx tsc -p ${PAGE}`);
   cpSync(PAGE, join('dist', PAGE), { recursive: true, filter: (path) => !/\.(ts|json)$/.test(path) });
+  run('node scripts/bundle.js');
   writeFileSync('dist/.built', '');
 }

@@ -44,7 +44,9 @@ for (let i = 0; i < DELEGATIONS; i++) {
     bytes += sent;
     if (latest.includes('[announce]')) return 'relayed';
     if (!system.startsWith('You are a sub-agent')) {
-      return messages.some(({ role }) => role === 'result') ? 'On it.' : { calls: [{ name: 'sessions_spawn', args: { task: 'look' } }] };
+      return messages.some(({ role }) => role === 'result')
+        ? 'On it.'
+        : { calls: [{ name: 'sessions_spawn', args: { task: 'look' } }] };
     }
     await delay(300);
     lastTokenAt = performance.now();
@@ -81,7 +83,11 @@ printTable(
     row(`${THREADS} threads at once (turns/s)`, rate, 'at least 0.5x'),
     row('Launch to first reply (ms)', launch, 'at most 2x'),
     row('Idle memory (MB)', memory, 'at most 2x'),
-    row("Child's last token to relayed result (ms), against the floor's follow-up", [followUp[0], median(relays)], 'at most 3x'),
+    row(
+      "Child's last token to relayed result (ms), against the floor's follow-up",
+      [followUp[0], median(relays)],
+      'at most 3x',
+    ),
     row('Sent to the model for one delegation (KB)', [undefined, median(sizes)], 'at most 40'),
   ],
 );

@@ -49,8 +49,14 @@ export class Rig {
   /** Launches the bot, mentions it as soon as it is on the gateway, and returns the ms from launch to its reply. */
   async launch(nodeOptions = []) {
     const { discord, model } = this;
-    const env = { PATH: process.env.PATH, API_URL: discord.apiUrl, DISCORD_TOKEN: discord.token, MODEL_URL: `${model.url}/v1` };
-    const args = this.kind === 'floor' ? [join(import.meta.dirname, 'relay.js')] : [BIN, 'start', '--config', this.configFile];
+    const env = {
+      PATH: process.env.PATH,
+      API_URL: discord.apiUrl,
+      DISCORD_TOKEN: discord.token,
+      MODEL_URL: `${model.url}/v1`,
+    };
+    const args =
+      this.kind === 'floor' ? [join(import.meta.dirname, 'relay.js')] : [BIN, 'start', '--config', this.configFile];
     const started = performance.now();
     this.child = spawn(process.execPath, [...nodeOptions, ...args], { env, stdio: ['ignore', 'inherit', 'inherit'] });
     await discord.waitFor(() => discord.online, 60_000);

@@ -7,7 +7,7 @@ import { mention, timestamp } from '../src/text/chat.js';
 import { parseDuration } from '../src/text/duration.js';
 import { plural } from '../src/text/shorten.js';
 
-const shared = { answer: 'private', forModerators: true } as const;
+const shared = { answer: 'private', forModerators: true, forManagers: true } as const;
 
 /** Returns the server's id. */
 async function requireRank(here: Here, rank: 'moderator' | 'manager' | 'operator'): Promise<string> {
@@ -16,8 +16,8 @@ async function requireRank(here: Here, rank: 'moderator' | 'manager' | 'operator
   if (here.isOperator) return guildId;
   if (rank === 'moderator' && (await here.moderates())) return guildId;
   if (rank !== 'operator' && (await here.caller.rightsIn(here.place)).manageServer) return guildId;
-  const wanted = { moderator: 'a moderator', manager: 'the Manage Server permission', operator: 'an operator' };
-  throw new Refusal(`That takes ${wanted[rank]}.`);
+  const wanted = { moderator: 'a moderator', manager: 'somebody with Manage Server', operator: 'an operator' };
+  throw new Refusal(`Only ${wanted[rank]} can do that.`);
 }
 
 function change({ core: { store, log }, person }: Here, rule: Omit<AccessRule, 'by'>, holds: boolean): Promise<void> {

@@ -1,7 +1,7 @@
 import { agentNamed } from '../src/bindings/routing.js';
 import { requireBindings } from '../src/bindings/settings.js';
 import { defineCommand } from '../src/commands/command.js';
-import { target } from '../src/commands/targets.js';
+import { offer, target } from '../src/commands/targets.js';
 import { Refusal } from '../src/config/errors.js';
 import { isOpenTo } from '../src/policy/access.js';
 import type { Session } from '../src/store/records.js';
@@ -10,14 +10,14 @@ import { link, mention, titleOf } from '../src/text/chat.js';
 export const focus = defineCommand({
   name: 'focus',
   description: 'Talk to a run in this thread, or in a new one',
-  options: { target: target() },
+  options: { target: { ...target(), complete: async (typed, here) => offer(typed, await here.orChannel(typed)) } },
   answer: 'public',
   async run({ target: named }, here) {
     const { store, threads, access, config } = here.core;
     const { person, place, binding } = here;
     requireBindings(config);
     if (place.kind === 'terminal') throw new Refusal('The terminal has no threads. Use `/subagents send`.');
-    const { key, child, origin, agentId } = await here.target(named);
+    const { key, child, origin, agentId } = await (await here.orChannel(named)).target(named);
     if (child && !here.owns(child.owner))
       throw new Refusal(`Only ${mention(child.owner.id)} or an operator can focus that run.`);
     if (!here.isOperator && !isOpenTo(origin, place)) {
@@ -26,7 +26,7 @@ export const focus = defineCommand({
       );
     }
     if (binding && here.bound && binding.boundBy !== person.id && !(await here.moderates())) {
-      throw new Refusal(`${mention(binding.boundBy)} bound this thread, so replacing that takes a moderator.`);
+      throw new Refusal(`${mention(binding.boundBy)} bound this thread, so only they or a moderator can change that.`);
     }
     await access.require(person, place, agentNamed(config, agentId));
     const fresh = async (): Promise<Session> => {
@@ -57,6 +57,8 @@ export const unfocus = defineCommand({
     const { store, bindings, config, log } = here.core;
     const { binding, bound, person, place } = here;
     if (!binding) {
+      if (await store.transaction(() => bindings.forgetLapsed(place.id)))
+        return 'Unbound: a mention here starts afresh.';
       requireBindings(config);
       throw new Refusal('Nothing is bound here. `/focus` binds a thread to a run.');
     }
@@ -65,7 +67,9 @@ export const unfocus = defineCommand({
       throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can unfocus this thread.`);
     await store.transaction(() => bindings.unbind(place.id));
     log.info({ action: 'unfocus', by: person.id, sessionKey: binding.sessionKey }, 'audit');
-    return `Unbound. ${bound ? `${titleOf(bound.child)} lives on, and \`/focus ${bound.child?.number}\` brings it back.` : ''}`.trim();
+    if (!bound) return 'Unbound.';
+    const text = `Unbound: messages here no longer go to ${titleOf(bound.child)}. It keeps what it knows.`;
+    return { text, buttons: [{ label: 'Focus again', command: `/focus ${bound.id}` }] };
   },
 });
 
@@ -80,7 +84,7 @@ export const resume = defineCommand({
     const { store, threads, access, config } = here.core;
     const { person, place } = here;
     requireBindings(config);
-    if (here.binding) throw new Refusal('This thread is bound already. Just write.');
+    if (here.binding) throw new Refusal('It has been resumed already. Just write here.');
     const session = await threads.lapsedIn(place);
     if (!session || !(await here.views(session))) {
       throw new Refusal('There is nothing to resume here: the session has moved or is gone. Use `/focus`.');

@@ -14,6 +14,7 @@ export const fresh = defineCommand({
     const [session, moderates] = [await here.session(), await here.moderates()];
     const stopped = await store.transaction(async () => {
       if (binding && !bound) await bindings.unbind(place.id);
+      await bindings.forgetLapsed(place.id);
       const current = session && (await store.sessions.get(session.key));
       if (!current) return 0;
       const runs = (await store.runs.liveIn(here.tree)).filter(({ sessionKey }) => !bound || sessionKey === bound.key);
@@ -25,7 +26,7 @@ export const fresh = defineCommand({
         ...runs.map(({ requester }) => requester),
       ];
       if (!moderates && people.some((other) => other && other.id !== person.id)) {
-        throw new Refusal('Other people have work here, so starting afresh takes a moderator. `/stop` stops your own.');
+        throw new Refusal('Other people have work here, so only a moderator can start afresh. `/stop` stops your own.');
       }
       return control.reset(current, runs, person.id);
     });

@@ -24,7 +24,7 @@ const list = defineCommand({
   forModerators: true,
   async run({ scope: where }, here) {
     if (where === 'server' && !here.isPrivate)
-      throw new Refusal('That answer is private. Pick `/subagents list` from the slash menu.');
+      throw new Refusal('Only you should see that answer, so pick `/subagents list` from the slash menu.');
     const { store } = here.core;
     const live = await here.sessionsOf(
       where === 'server' ? await here.serverRuns() : await store.runs.liveIn(here.tree),
@@ -98,15 +98,14 @@ const kill = defineCommand({
         here,
         where === 'server' ? await here.serverRuns() : await store.runs.liveIn(here.tree),
       );
+      if (ids.length === 0) throw new Refusal(others ? `Nothing was stopped.${others}` : 'No run is under way.');
       return `⏹️ Stopped ${plural(await control.kill(ids, here.person.id), 'run')}.${others}`;
     }
     const session = await here.target(named, where);
     const title = (await here.mayName(session)) ? titleOf(session.child) : 'That run';
     const run = await runOf(store, session);
     if (run && !(await here.mayKill(run))) {
-      throw new Refusal(
-        `Stopped 0 runs: ${title} is not yours to stop. It takes ${mention(run.requester.id)} or a moderator.`,
-      );
+      throw new Refusal(`${title} is not yours to stop. Ask ${mention(run.requester.id)} or a moderator.`);
     }
     const stopped = run ? await control.kill([run.id], here.person.id) : 0;
     if (stopped > 0) return `⏹️ Stopped ${plural(stopped, 'run')}: ${title}${stopped > 1 ? ' and all below it' : ''}.`;

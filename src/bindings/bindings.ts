@@ -61,7 +61,8 @@ export class Bindings {
     const { idleMs, maxAgeMs } = limits ?? bindingSettings(config);
     const [boundAt, activeAt] = [clock.now(), clock.now()];
     await this.save({ sessionKey: session.key, place, boundBy, boundAt, activeAt, idleMs, maxAgeMs });
-    store.conversations.put(Object.assign(await store.conversation(place, boundAt), { lapsed: undefined }));
+    await store.conversation(place, boundAt);
+    await this.forgetLapsed(place.id);
     store.sessions.put(Object.assign(session, { thread: place }));
     await archive.restore(session);
   }
@@ -78,6 +79,15 @@ export class Bindings {
     store.sessions.put(Object.assign(session, { thread: undefined }));
     archive.schedule(session);
     return session;
+  }
+
+  /** Makes sure that nothing resumes an expired binding here. Says whether there was one. Needs a transaction. */
+  async forgetLapsed(id: ConversationId): Promise<boolean> {
+    const { conversations } = this.parts.store;
+    const conversation = await conversations.get(id);
+    if (!conversation?.lapsed) return false;
+    conversations.put(Object.assign(conversation, { lapsed: undefined }));
+    return true;
   }
 
   /** Notes a message in or out. The deadline is left as it is: when it falls due, it moves itself. */
@@ -113,11 +123,14 @@ export class Bindings {
     const conversation = await store.conversation(place, at);
     store.conversations.put(Object.assign(conversation, { lapsed: { sessionKey, why, idleMs, maxAgeMs } }));
     const cause =
-      why === 'idle' ? `was idle for ${formatDuration(idleMs)}` : `reached its max age of ${formatDuration(maxAgeMs)}`;
-    const text = `💤 This thread ${cause}, so it is no longer bound to ${titleOf(session?.child)}.`;
+      why === 'idle'
+        ? `It has been idle here for ${formatDuration(idleMs)}`
+        : `The max age of ${formatDuration(maxAgeMs)} is reached`;
+    const text = `💤 ${cause}, so messages no longer go to ${session ? titleOf(session.child) : 'its run'}.`;
+    const footer = why === 'idle' ? 'Mention me or press Resume to go on.' : undefined;
     await outbox.say(
       place,
-      { text, buttons: [{ label: 'Resume', command: '/resume', style: 'primary' }] },
+      { text, footer, buttons: [{ label: 'Resume', command: '/resume', style: 'primary' }] },
       { sessionKey },
     );
     return undefined;

@@ -41,6 +41,8 @@ export interface Command<Options = Record<string, Option>> {
   answer: 'public' | 'private' | 'secret';
   /** Moderators may use it without being members. */
   forModerators?: boolean;
+  /** So may those with Manage Server. */
+  forManagers?: boolean;
   /** For buttons: it is no slash command. */
   hidden?: boolean;
   run(values: Values<Options>, here: Here): Promise<Reply>;
@@ -52,7 +54,7 @@ export function defineCommand<Options extends Record<string, Option>>(command: C
 }
 
 function refuse(text: string, wanted: string): never {
-  throw new Refusal(`"${literal(oneLine(text, 60))}" won't do here. Give ${wanted}.`);
+  throw new Refusal(`I can't use "${literal(oneLine(text, 60))}". Give ${wanted}.`);
 }
 
 export const required = <Given extends Option>(option: Given): Given & { required: true } => ({

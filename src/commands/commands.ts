@@ -10,7 +10,7 @@ import { type Given, parseOptions, splitCommand, usageOf } from './typed.js';
 /** A command with its options' text. `given` throws a `Refusal` for words that make no sense. */
 export interface Invocation {
   command: Command;
-  given(): Given;
+  given: () => Given;
 }
 
 export interface Answer extends Outgoing {
@@ -62,8 +62,13 @@ export class Commands {
 
   /** The required option that an invocation lacks, which a form can ask for. */
   missing({ command, given }: Invocation): [string, Option] | undefined {
-    const texts = given();
-    return Object.entries(command.options).find(([name, { required }]) => required && texts[name] === undefined);
+    try {
+      const texts = given();
+      return Object.entries(command.options).find(([name, { required }]) => required && !texts[name]?.trim());
+    } catch {
+      // Running it meets the same refusal, and reports it.
+      return undefined;
+    }
   }
 
   /** Never rejects: a refusal or a fault is an answer too. */
@@ -74,13 +79,11 @@ export class Commands {
     try {
       const here = await this.admit(command, caller, isPrivate);
       if (command.answer === 'secret' && !isPrivate) {
-        throw new Refusal(
-          `That answer is private, and a typed command can't be. Pick \`/${command.name}\` from the slash menu.`,
-        );
+        throw new Refusal(`Only you should see that answer, so pick \`/${command.name}\` from the slash menu.`);
       }
       const given = invocation.given();
       const [lacking] = this.missing(invocation) ?? [];
-      if (lacking) throw new Refusal(`It needs a ${lacking}: ${usageOf(command)}`);
+      if (lacking) throw new Refusal(`The ${lacking} is missing. Write it as ${usageOf(command)}.`);
       if (Object.values(given).some(({ length }) => length > config.limits.messageChars)) {
         throw new Refusal(`That is over ${config.limits.messageChars} characters (limits.messageChars). Send less.`);
       }
@@ -114,10 +117,10 @@ export class Commands {
   async admit(command: Command, caller: Caller, isPrivate: boolean): Promise<Here> {
     const { access } = this.core;
     const standing = await access.standing(caller.person, caller.place);
-    const mayBeExcused = standing.kind === 'outsider' && command.forModerators;
     const excused =
-      mayBeExcused &&
-      ((await access.moderates(caller, caller.place)) || (await caller.rightsIn(caller.place)).manageServer);
+      standing.kind === 'outsider' &&
+      ((command.forModerators && (await access.moderates(caller, caller.place))) ||
+        (command.forManagers && (await caller.rightsIn(caller.place)).manageServer));
     if (standing.kind !== 'member' && !excused) throw new ShutOut(standing.reason);
     return Here.of(this.core, caller, isPrivate);
   }

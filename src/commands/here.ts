@@ -55,6 +55,8 @@ export class Here {
     readonly binding?: Binding,
     /** The session of the binding, unless its record is lost. */
     readonly bound?: Session,
+    /** The conversation whose runs commands see: in a bound thread, the one that its session came from. */
+    readonly tree = bound?.conversationId ?? caller.place.id,
   ) {
     this.person = caller.person;
     this.place = caller.place;
@@ -66,9 +68,11 @@ export class Here {
     return new Here(core, caller, isPrivate, binding, binding && (await core.store.sessions.get(binding.sessionKey)));
   }
 
-  /** The conversation whose runs commands see: in a bound thread, the one that its session came from. */
-  get tree(): string {
-    return this.bound?.conversationId ?? this.place.id;
+  /** The same, but seeing the runs of a thread's channel if none of its own fits this target. */
+  async orChannel(target: string): Promise<Here> {
+    const { core, caller, isPrivate, binding, bound, place } = this;
+    if (!place.parentId || (await candidatesIn(core.store, this.tree, target)).length > 0) return this;
+    return new Here(core, caller, isPrivate, binding, bound, place.parentId);
   }
 
   get agentId(): string {

@@ -9,7 +9,8 @@ import { filterAsync, type Here } from './here.js';
 
 const OFFERED = 25;
 
-async function offer(typed: string, here: Here): Promise<Choice[]> {
+/** The runs that fit what has been typed so far. */
+export async function offer(typed: string, here: Here): Promise<Choice[]> {
   const { store } = here.core;
   const text = typed.toLowerCase();
   const recent = (await here.listed(OFFERED)).filter(({ child }) =>
@@ -21,10 +22,15 @@ async function offer(typed: string, here: Here): Promise<Choice[]> {
     async (session) => session.conversationId === here.tree && here.mayName(session),
   );
   const sessions = [...new Map([...recent, ...older].map((session) => [session.key, session])).values()];
+  // A number means something else in another conversation.
+  const isHome = here.tree !== here.place.parentId || here.bound?.conversationId === here.tree;
   return Promise.all(
-    sessions.map(async ({ child, lastRunId }) => {
+    sessions.map(async ({ id, child, lastRunId }) => {
       const status = (await store.runs.get(lastRunId ?? ''))?.status;
-      return { name: oneLine(`#${child?.number} ${child?.label} (${status})`, 100), value: `#${child?.number}` };
+      return {
+        name: oneLine(`#${child?.number} ${child?.label} (${status})`, 100),
+        value: isHome ? `#${child?.number}` : id,
+      };
     }),
   );
 }

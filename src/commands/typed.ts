@@ -1,5 +1,7 @@
 // Reads a command as people type it, and as buttons carry it.
 import { Refusal } from '../config/errors.js';
+import { literal } from '../text/markdown.js';
+import { oneLine } from '../text/shorten.js';
 import type { Command, Option } from './command.js';
 
 /** Each option's text, by name. `page` picks a page of a long answer. */
@@ -11,9 +13,10 @@ interface Word {
   end: number;
 }
 
-/** Phones turn quotes curly, and two hyphens into a dash. */
-const WORD = /["“]([^"“”]*)["”](?!\S)|\S+/g;
-const FLAG = /^(?:--|[—–])([a-z-]+)(?:=(.*))?$/is;
+/** A quotation, a flag with one, or anything up to a space that is not in code. Phones turn quotes curly. */
+const WORD = /["“]([^"“”]*)["”](?!\S)|[-—–]{1,2}\w+=["“][^"“”]*["”](?!\S)|(?:```[^`]*```|`[^`]+`|\S)+/g;
+/** Phones turn two hyphens into a dash. */
+const FLAG = /^(?:--|[—–])([a-z-]+)(?:=["“]?(.*?)["”]?)?$/is;
 const PAIR = /^([a-z-]+):(.*)$/is;
 
 export function usageOf({ name, options }: Command): string {
@@ -56,14 +59,15 @@ function takeFlags({ options }: Command, words: Word[], given: Given): Word[] {
     const [, spelt = '', inline] = (!quoted && (FLAG.exec(word.text) ?? (!hasText && PAIR.exec(word.text)))) || [];
     const name = spelt.toLowerCase();
     const option = Object.hasOwn(options, name) ? options[name] : undefined;
-    if (!option && (name !== 'page' || hasText)) {
+    // Once free text has begun, `--target` or `--message` is part of it.
+    if (option ? option.required && hasText && left.length > 0 : name !== 'page' || hasText) {
       left.push(word);
       continue;
     }
     const next = words[i + 1]?.text;
     if (inline) given[name] = inline;
     else if (option?.type === 'boolean' && !accepts(option, next ?? '')) given[name] = 'true';
-    else if (next === undefined) throw new Refusal(`--${name} needs a value after it.`);
+    else if (next === undefined) throw new Refusal(`\`--${name}\` needs a value after it.`);
     else given[name] = (words[++i] as Word).text;
   }
   return left;
@@ -119,7 +123,8 @@ export function parseOptions(command: Command, source: string, agents: readonly 
   };
   while (!required && take(words[0], open())) words.shift();
   while (words.length > (required ? 1 : 0) && take(words.at(-1), open())) words.pop();
-  if (words.length > 0 && !nameOption) throw new Refusal(`That is not how it goes. Use ${usageOf(command)}.`);
+  if (words.length > 0 && !nameOption)
+    throw new Refusal(`I can't use "${literal(oneLine(words[0]?.text ?? '', 60))}". Write it as ${usageOf(command)}.`);
   if (nameOption && words.length > 0) given[nameOption] = words.map(({ text }) => text).join(' ');
   return given;
 }

@@ -26,13 +26,13 @@ export function personOf(user: APIUser, member: Member | undefined, owners: Set<
   return { id: user.id, name: nameOf(user, member), roles, owner: owners.has(user.id) || undefined };
 }
 
-function attachmentOf({ filename, size, content_type, url }: APIAttachment): Attachment {
+function attachmentOf({ filename, size, url }: APIAttachment): Attachment {
   const load = async (): Promise<Uint8Array> => {
     const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
     if (!response.ok) throw new Error(`Discord answered ${response.status}`);
     return new Uint8Array(await response.arrayBuffer());
   };
-  return { name: filename, bytes: size, mediaType: content_type, load };
+  return { name: filename, bytes: size, load };
 }
 
 /** A message's words, with those of its embeds: a card has no others. */
@@ -63,6 +63,7 @@ export function incomingOf(
     id,
     place,
     text: text.trim(),
+    mentioned: Object.fromEntries(mentions.map((user) => [user.id, nameOf(user)])),
     addressed:
       place.kind === 'direct' ||
       named.some((user) => user.id === botId) ||
@@ -71,7 +72,9 @@ export function incomingOf(
     missedAt: missed ? timeOf(id) : undefined,
     replyTo: repliedTo ? { id: repliedTo.id, author: nameOf(repliedTo.author), text: wordsOf(repliedTo) } : undefined,
     forwarded: forwarded && wordsOf(forwarded),
-    attachments: [...message.attachments, ...(forwarded?.attachments ?? [])].map(attachmentOf),
+    attachments: [message, forwarded, repliedTo?.author.id === botId ? undefined : repliedTo]
+      .flatMap((source) => source?.attachments ?? [])
+      .map(attachmentOf),
     unusable: [message.sticker_items?.length && 'a sticker', message.poll && 'a poll'].filter(
       (what) => typeof what === 'string',
     ),

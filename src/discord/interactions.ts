@@ -6,6 +6,7 @@ import {
   ComponentType,
   InteractionType,
   MessageFlags,
+  PermissionsBitField,
   type RawFile,
   InteractionResponseType as Response,
   Routes,
@@ -19,7 +20,7 @@ import { shorten } from '../text/shorten.js';
 import { MESSAGE_COMMAND } from './definitions.js';
 import { personOf } from './inbound.js';
 import { pagesOf } from './layout.js';
-import type { Places } from './places.js';
+import { type Places, unlessRefused } from './places.js';
 
 interface Parts {
   client: Client;
@@ -58,9 +59,10 @@ export class Interactions {
     const invocation = this.invocationOf(interaction);
     if (interaction.type === InteractionType.ApplicationCommandAutocomplete) {
       const focused = optionsOf(interaction.data).options.find((option) => option.focused);
-      const caller = await this.callerOf(interaction);
+      // Where the bot can't look, there is nothing to suggest.
+      const caller = await this.callerOf(interaction).catch(unlessRefused);
       const choices =
-        invocation && focused
+        invocation && focused && caller
           ? await commands.complete(invocation.command, focused.name, String(focused.value), caller)
           : [];
       const fitting = choices.filter(({ name, value }) => name.length <= 100 && value.length <= 100);
@@ -154,7 +156,7 @@ export class Interactions {
     const answer = await coming.catch(
       (error: unknown): Answer => ({ text: `⚠️ I could not do that: ${messageOf(error)}`, isPrivate: true }),
     );
-    const [page] = pagesOf(answer, false, 1);
+    const [page] = pagesOf({ ...answer, footer: mutedIn(interaction) ?? answer.footer }, false, 1);
     const files = await page?.files();
     clearTimeout(timer);
     if (deferred) {
@@ -180,6 +182,13 @@ export class Interactions {
       auth: false,
     });
   }
+}
+
+/** Discord offers commands even where the bot may not write, and whatever they start would go unheard. */
+function mutedIn({ guild_id: guildId, channel, app_permissions: granted }: APIInteraction): string | undefined {
+  const send = channel && 'thread_metadata' in channel ? 'SendMessagesInThreads' : 'SendMessages';
+  if (!guildId || new PermissionsBitField(BigInt(granted)).has(['ViewChannel', send])) return undefined;
+  return "⚠️ I can't post here, so results won't show. I need View Channel and Send Messages (in threads too).";
 }
 
 function optionsOf(data: { name: string; options?: GivenOption[] }): { name: string; options: GivenOption[] } {

@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { messageOf } from '../config/errors.js';
 import type { Person, StoredImage } from '../store/records.js';
+import { imageTypeOf, MAX_IMAGE_BYTES } from '../text/image.js';
 import { codeBlock, literal } from '../text/markdown.js';
 import { oneLine, shorten } from '../text/shorten.js';
 import type { Workspace } from '../workspace/workspace.js';
@@ -15,9 +16,6 @@ export interface Composed {
   problems: string[];
 }
 
-const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
-/** As base64 this is the 5 MB that the strictest provider takes. */
-const MAX_IMAGE_BYTES = 3_750_000;
 const MAX_INLINE_BYTES = 20_000;
 const QUOTED_CHARS = 2000;
 
@@ -31,7 +29,7 @@ export function spokenBy({ name }: Person, at: number, text: string): string {
 
 /** Saves an attachment, and says what the model and the person should be told of it. */
 async function unpack(attachment: Attachment, path: string, workspace: Workspace, maxBytes: number): Promise<Composed> {
-  const { name, bytes, mediaType = '' } = attachment;
+  const { name, bytes } = attachment;
   const unusable = (why: string, saved = ''): Composed => ({
     text: `[attachment ${JSON.stringify(name)}: ${why}${saved}]`,
     problems: [`${literal(name)}: ${why}`],
@@ -44,9 +42,9 @@ async function unpack(attachment: Attachment, path: string, workspace: Workspace
   } catch (error) {
     return unusable(`it could not be saved (${messageOf(error)})`);
   }
-  const [type = '', saved] = [mediaType.split(';')[0], `[attachment saved as ${path}]`];
-  if (IMAGE_TYPES.includes(type) && data.length <= MAX_IMAGE_BYTES) {
-    return { text: saved, images: [{ mediaType: type, data: Buffer.from(data).toString('base64') }], problems: [] };
+  const [mediaType, saved] = [imageTypeOf(data), `[attachment saved as ${path}]`];
+  if (mediaType && data.length <= MAX_IMAGE_BYTES) {
+    return { text: saved, images: [{ mediaType, data: Buffer.from(data).toString('base64') }], problems: [] };
   }
   if (isUtf8(data) && !data.includes(0)) {
     return {
@@ -54,7 +52,7 @@ async function unpack(attachment: Attachment, path: string, workspace: Workspace
       problems: [],
     };
   }
-  const why = IMAGE_TYPES.includes(type)
+  const why = mediaType
     ? `images over ${megabytes(MAX_IMAGE_BYTES)} are too large to look at`
     : "I can't read this kind of file";
   return unusable(`${why}, but it is saved in the workspace`, ` as ${path}`);
@@ -66,7 +64,7 @@ export async function compose(
   workspace: () => Promise<Workspace>,
   maxBytes: number,
 ): Promise<Composed> {
-  const { id, text, replyTo, forwarded, attachments, unusable = [] } = message;
+  const { id, text, mentioned = {}, replyTo, forwarded, attachments, unusable = [] } = message;
   const unpacked = await Promise.all(
     attachments.map(async (attachment, i) => {
       const name =
@@ -84,7 +82,7 @@ export async function compose(
     }),
   );
   const lines = [
-    text,
+    text.replace(/<@!?(\d+)>/g, (whole, personId: string) => (mentioned[personId] ? `@${mentioned[personId]}` : whole)),
     replyTo?.text && `[in reply to ${replyTo.author}]\n${quote(shorten(replyTo.text, QUOTED_CHARS))}`,
     forwarded && `[forwarded]\n${quote(forwarded)}`,
     ...unpacked.map((part) => part.text),

@@ -4,7 +4,6 @@ import type { MessageId, Place } from '../store/records.js';
 export interface Attachment {
   name: string;
   bytes: number;
-  mediaType?: string;
   /** Fetches it, or rejects with the reason. */
   load(): Promise<Uint8Array>;
 }
@@ -15,6 +14,8 @@ export interface Incoming {
   place: Place;
   /** Without the mention of the bot. */
   text: string;
+  /** The names of the people whom the text mentions, by id. */
+  mentioned?: Record<string, string>;
   /** It mentions or replies to the bot, or is direct. */
   addressed: boolean;
   /** It mentions or replies to somebody else. */

@@ -52,10 +52,11 @@ export class Intake {
     const { store, bindings, commands, threads, config, clock } = this.parts;
     const { place, addressed, aside, missedAt } = message;
     const binding = place.kind === 'channel' ? undefined : await bindings.find(place.id, missedAt);
-    if (!addressed && (aside || (!binding && rulesFor(config, place).requireMention))) return;
-    if (await store.receipts.get(message.id)) return;
-    const caller = await message.caller();
+    if (!addressed && !binding && rulesFor(config, place).requireMention) return;
     const command = commands.typed(message.text);
+    // A command may name a person, and is meant for the bot all the same.
+    if ((!addressed && aside && !command) || (await store.receipts.get(message.id))) return;
+    const caller = await message.caller();
     if (command && missedAt === undefined) return this.runCommand(message, command, caller);
 
     const child = binding
@@ -64,6 +65,8 @@ export class Intake {
         ? await threads.lapsedIn(place, 'idle')
         : undefined;
     const refusal = await this.shutOut(caller, child);
+    // Where the bot reads everything, outsiders who talk among themselves want no hint.
+    if (refusal && !addressed && !binding) return;
     if (refusal)
       return this.decline(message, `${mention(caller.person.id)} ${refusal}`, `hint:${caller.person.id}`, HOUR_MS);
     if (missedAt !== undefined && clock.now() - missedAt > CATCH_UP_MS) {
@@ -73,7 +76,7 @@ export class Intake {
     if (command)
       return this.decline(message, `I was down when \`/${command.command.name}\` was sent, so I did not run it.`);
     if (missedAt === undefined && this.isTooFast(caller.person)) {
-      const text = `${mention(caller.person.id)} That is over ${config.limits.messagesPerMinute} messages a minute (limits.messagesPerMinute). I skip your messages until you slow down.`;
+      const text = `${mention(caller.person.id)} You have sent over ${config.limits.messagesPerMinute} messages in a minute (limits.messagesPerMinute), so I am skipping them. Wait a minute, then send again.`;
       return this.decline(message, text, `fast:${caller.person.id}`, MINUTE_MS);
     }
     await this.accept(message, caller.person, binding, child).catch(async (error: unknown) => {

@@ -1,4 +1,5 @@
 import type { Clock } from '../config/clock.js';
+import { isOpenTo } from '../policy/access.js';
 import type { Scheduler } from '../scheduler/scheduler.js';
 import type { Button, Card, Outgoing } from '../store/posts.js';
 import type { Run, RunId, RunStatus, Session } from '../store/records.js';
@@ -36,6 +37,12 @@ export function asTree(sessions: Session[]): { session: Session; indent: string 
   return below('', 0);
 }
 
+/** What a run is doing, or why it ended badly. */
+function doingsOf({ status, endedAt, recent, reason }: Run): string[] {
+  if (endedAt === undefined) return recent.slice(-1).map((activity) => `Now: ${literal(activity)}`);
+  return reason && status !== 'killed' ? [oneLine(reason, 300)] : [];
+}
+
 /** Draws the card of a run from what the store holds now. */
 export class Cards {
   constructor(private readonly parts: { store: Store; scheduler: Scheduler; clock: Clock }) {}
@@ -48,14 +55,11 @@ export class Cards {
     const live = run.endedAt === undefined;
     const position = run.status === 'queued' ? scheduler.position(session.key) : undefined;
     // The card stays in the channel, and must not tell what goes on in a more private thread.
-    const activity =
-      live && !session.thread?.private && session.thread?.kind !== 'direct' ? run.recent.at(-1) : undefined;
+    const isOpen = !session.thread || isOpenTo(session.thread, run.place);
     const lines = [
       `${ICONS[run.status]} ${await this.statusOf(run, session, position)} · for ${mention(run.requester.id)}`,
-      activity && `Now: ${literal(activity)}`,
-      run.status !== 'killed' && run.reason && oneLine(run.reason, 300),
-      ...(await this.descendantsOf(run)),
-    ].filter((line) => typeof line === 'string');
+      ...(isOpen ? [...doingsOf(run), ...(await this.descendantsOf(run))] : []),
+    ];
     const card: Card = {
       title: `#${session.child.number} ${literal(session.child.label)}`,
       lines,

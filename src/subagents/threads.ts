@@ -1,6 +1,8 @@
 import type { Voice } from '../agent/voice.js';
 import type { Bindings, Limits } from '../bindings/bindings.js';
+import { bindingSettings } from '../bindings/settings.js';
 import { type Clock, unlessAborted } from '../config/clock.js';
+import type { Config } from '../config/config.js';
 import { Refusal } from '../config/errors.js';
 import { cardKey, type Outbox } from '../delivery/outbox.js';
 import { runOf } from '../sessions/create.js';
@@ -21,6 +23,7 @@ interface Parts {
   bindings: Bindings;
   endings: Endings;
   announcer: Announcer;
+  config: Config;
   clock: Clock;
 }
 
@@ -77,7 +80,7 @@ export class Threads {
   /** A spawn that was waiting for the thread leaves nothing behind. */
   async refused({ sessionKey, runId, caller, reportsFailure }: ThreadOrder, reason: string): Promise<void> {
     const { store, inbox, outbox, announcer } = this.parts;
-    const refusal = `No thread could be made: ${reason}${runId ? ' Nothing was started. It can run without a thread.' : ''}`;
+    const refusal = `No thread could be made: ${reason}${runId ? ' Nothing was started. You can try it without a thread.' : ''}`;
     store.signal({ kind: 'thread', sessionKey, refusal });
     const session = await store.sessions.get(sessionKey);
     const run = runId && session?.state === 'held' && (await store.runs.get(runId));
@@ -129,8 +132,9 @@ export class Threads {
 
   /** The session whose binding expired here, if it is still free to come back. */
   async lapsedIn(place: Place, why?: 'idle'): Promise<Session | undefined> {
-    const { store } = this.parts;
-    const lapsed = place.kind === 'channel' ? undefined : (await store.conversations.get(place.id))?.lapsed;
+    const { store, config } = this.parts;
+    if (place.kind === 'channel' || bindingSettings(config).off) return undefined;
+    const lapsed = (await store.conversations.get(place.id))?.lapsed;
     const session = lapsed && (!why || lapsed.why === why) ? await store.sessions.get(lapsed.sessionKey) : undefined;
     return session?.thread ? undefined : session;
   }

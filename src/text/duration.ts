@@ -1,5 +1,6 @@
 import parse from 'parse-duration';
 import { Refusal } from '../config/errors.js';
+import { literal } from './markdown.js';
 import { oneLine } from './shorten.js';
 
 const UNIT_SECONDS = { d: 86_400, h: 3600, m: 60, s: 1 };
@@ -13,7 +14,7 @@ export function parseDuration(text: string): number {
   const words = text.trim().toLowerCase();
   if (words === 'off' || words === '0') return 0;
   const ms = words.length <= LONGEST_TEXT && SHAPE.test(words) ? parse(words) : null;
-  const shown = `"${oneLine(text, LONGEST_TEXT)}"`;
+  const shown = `"${literal(oneLine(text, LONGEST_TEXT))}"`;
   if (ms === null) throw new Refusal(`${shown} is not a duration. Write it like 90s, 30m, 1h30m, 1.5h, 7d or off.`);
   if ((ms > 0 && ms < 1000) || ms > LONGEST_DAYS * UNIT_SECONDS.d * 1000) {
     throw new Refusal(`${shown} is out of range. Give a duration from 1s to ${LONGEST_DAYS}d, or off.`);

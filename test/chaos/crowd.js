@@ -1,0 +1,73 @@
+import { tokensIn } from './mind.js';
+
+const KINDS = { plain: 6, long: 1, effect: 3, relay: 2, direct: 1, thread: 3, nested: 1, delegate: 1 };
+const IN_DIRECT = { ...KINDS, thread: 0 };
+const IN_BOUND = { plain: 3, long: 1, effect: 2 };
+/** People wait when this many of their messages are unanswered, so that no backlog builds up. */
+const MOST_WAITING = 10;
+
+export const SPAWNING = ['relay', 'direct', 'thread', 'nested', 'delegate'];
+
+/** The people, their conversations, and every job that they have handed out in this round. */
+export class Crowd {
+  jobs = new Map();
+  #waiting = new Set();
+  #numbered = 0;
+
+  constructor({ discord, dice, journal }) {
+    Object.assign(this, { discord, dice, journal });
+    this.guild = discord.addGuild();
+    this.people = ['alice', 'bob', 'carol'].map((name) => discord.addMember(this.guild, name));
+    const [general, other] = ['general', 'other'].map((name) => discord.addChannel(this.guild, name));
+    const post = discord.addThread(discord.addChannel(this.guild, 'forum', { type: 'forum' }), 'post');
+    discord.say(discord.owner, post, 'The first message of a post.');
+    const secret = discord.addThread(other, 'secret', { private: true, members: [...this.people, discord.bot] });
+    this.places = [general, other, discord.addThread(general, 'chat'), secret, post];
+    this.places.push(...this.people.slice(0, 2).map((person) => discord.dm(person)));
+  }
+
+  /** The threads that the bot has made and that are still open. */
+  get threads() {
+    return [...this.guild.channels].filter(({ owner, archived }) => owner === this.discord.bot && !archived);
+  }
+
+  act() {
+    const { dice } = this;
+    if (this.#waiting.size >= MOST_WAITING) return;
+    const threads = this.threads.slice(-3);
+    if (threads.length > 0 && dice.percent(30)) return this.ask(dice.pick(threads), dice.weighted(IN_BOUND));
+    const place = dice.pick(this.places);
+    this.ask(place, dice.weighted(place.type === 'dm' ? IN_DIRECT : KINDS));
+  }
+
+  ask(place, kind) {
+    const { discord, dice } = this;
+    const id = `m${++this.#numbered}`;
+    const isOpen = place.type !== 'dm' && place.type !== 'privateThread';
+    const person = dice.pick(this.people.filter((each) => isOpen || place.members.has(each)));
+    if (!person) return;
+    const mention = place.type !== 'dm' && this.places.includes(place) ? `<@${discord.botId}> ` : '';
+    this.jobs.set(id, { id, kind, place });
+    this.#waiting.add(id);
+    this.journal.note(`${person.name} in ${place.name} (${place.id}): ask-${id} ${kind}`);
+    discord.say(person, place, `${mention}ask-${id}`);
+  }
+
+  /** Somebody who is told that the bot gave up writes again, and the model then answers what is still open. */
+  read(channelId, text) {
+    for (const id of tokensIn(text, 'answer')) this.#waiting.delete(id);
+    const place = this.discord.channels.get(channelId);
+    if (!place || place.archived || !text.includes('made no progress')) return;
+    setImmediate(() => this.ask(place, 'plain'));
+  }
+
+  /** Starts every conversation afresh and archives the threads, so that a late round costs what an early one does. */
+  async tidy() {
+    const { discord } = this;
+    for (const thread of this.threads) discord.archiveThread(thread);
+    for (const place of this.places)
+      await discord.command(place.type === 'dm' ? place.owner : discord.owner, place, 'new').reply();
+    this.jobs.clear();
+    this.#waiting.clear();
+  }
+}

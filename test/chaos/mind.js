@@ -1,0 +1,143 @@
+// The scripted model. It works out what to do from the transcript alone, so whatever the bot loses or doubles there
+// shows in Discord. A message says `ask-m7`, its answer `answer-m7`, a child's task `task-m7`, its result `result-m7`.
+import { setTimeout as delay } from 'node:timers/promises';
+
+/** Long enough for the bot to post a preview. */
+const SLOW_MS = 1000;
+const FILLER = 'and so on '.repeat(150);
+
+export const tokensIn = (text, word) =>
+  [...text.matchAll(new RegExp(`\\b${word}-(m\\d+[ab]?)\\b`, 'g'))].map(([, id]) => id);
+
+const withoutFork = (text) => text.replace(/\[background\][^]*\[end of background[^\]]*\]/, '');
+const spawn = (id, more) => ({ name: 'sessions_spawn', args: { task: `task-${id}`, label: id, ...more } });
+
+export class Mind {
+  /** Whether streams break and calls fail. */
+  stormy = false;
+  /** Effects whose call the bot reported as finished. */
+  confirmed = new Set();
+  #tries = new Map();
+
+  constructor({ jobs, ledger, dice, journal, onCall }) {
+    Object.assign(this, { jobs, ledger, dice, journal, onCall });
+  }
+
+  forget() {
+    this.confirmed.clear();
+    this.#tries.clear();
+  }
+
+  async reply(request) {
+    const { calls, text, id } = this.#decide(request);
+    const key = JSON.stringify([calls, text]);
+    const tries = (this.#tries.get(key) ?? 0) + 1;
+    this.#tries.set(key, tries);
+    const { dice, journal } = this;
+    const fails = this.stormy && tries <= 2 && dice.percent(8);
+    journal.note(`model try ${tries}${fails ? ', failing' : ''}: ${key.replaceAll(FILLER, '…')}`);
+    this.onCall();
+    if (fails) {
+      journal.count('model faults');
+      if (dice.percent(50)) return { status: dice.pick([429, 500, 503]), retryAfter: 0 };
+      return { text: 'thinking', calls, cut: calls ? 'arguments' : 'text', cutBy: dice.pick(['drop', 'end', 'error']) };
+    }
+    await delay(dice.below(40));
+    // Only the first try is slow: a model that always took longer than the bot lives could never answer.
+    if (!this.stormy || tries > 1 || !dice.percent(15)) return { calls, text };
+    async function* chunks() {
+      yield 'thinking ';
+      await delay(SLOW_MS, undefined, { signal: request.signal });
+      yield `thought. ${text ?? `step-${id}`}`;
+    }
+    return { calls, chunks: chunks() };
+  }
+
+  #decide({ system, messages }) {
+    const textOf = (role, from = 0) =>
+      messages
+        .slice(from)
+        .flatMap((each) => (each.role === role ? withoutFork(each.text) : []))
+        .join('\n');
+    const [heard, said] = [textOf('user'), textOf('assistant')];
+    const [task] = system.startsWith('You are a sub-agent') ? tokensIn(heard, 'task') : [];
+    const asks = tokensIn(heard, 'ask');
+    const announced = (text) => [...text.matchAll(/task #\d+ "(m\d+[ab]?)"\nstatus: (\w+)\n<result>\n([^<]*)/g)];
+    this.#refuseRepeats('message', asks);
+    this.#refuseRepeats(
+      'announce',
+      announced(heard).map(([, id]) => id),
+    );
+
+    const open = asks.filter((id) => !tokensIn(said, 'answer').includes(id));
+    const wanted = [...(task ? this.#callsOfTask(task) : []), ...open.flatMap((id) => this.#callsOfAsk(id))];
+    const resultOf = ({ args }) => {
+      const made = messages
+        .flatMap((each) => each.calls)
+        .find((call) => JSON.stringify(call.args) === JSON.stringify(args));
+      return made && messages.find(({ callId }) => callId === made.id).text;
+    };
+    const calls = wanted.filter((call) => resultOf(call) === undefined);
+    if (calls.length > 0) return { calls, id: /m\d+[ab]?/.exec(JSON.stringify(calls[0].args))[0] };
+
+    const words = [];
+    for (const call of wanted) {
+      const [[id], result] = [/m\d+[ab]?/.exec(JSON.stringify(call.args)), resultOf(call)];
+      if (call.name === 'exec' && !result.includes('[recovery]')) this.confirmed.add(id);
+      if (call.name === 'delegate_task') words.push(result.includes('status unknown') ? `lost-${id}` : result);
+      if (call.name === 'sessions_spawn' && !result.includes('accepted')) words.push(`refused-${id} (${result})`);
+    }
+    // What a failed turn was to relay, the bot has posted itself.
+    const failedAt = task ? -1 : messages.findLastIndex(({ text }) => text.includes('The turn failed'));
+    const reports = announced(
+      textOf('user', failedAt + 1)
+        .split('The turn failed')
+        .at(-1),
+    );
+    const reported = [...tokensIn(said, 'result'), ...tokensIn(said, 'lost')];
+    for (const [, id, status, result] of reports) {
+      const isShown = ['thread', 'direct'].includes(this.jobs.get(id)?.kind);
+      if (!isShown && !reported.includes(id)) words.push(status === 'unknown' ? `lost-${id}` : result.trim());
+    }
+    if (this.jobs.get(task)?.kind === 'nested' && reports.length < 2)
+      return { calls: [{ name: 'sessions_yield', args: { until: 'all' } }], id: task };
+    if (task && !reported.includes(task)) words.push(`result-${task}`);
+    for (const id of open) {
+      const isLong =
+        this.jobs.get(id)?.kind === 'long' &&
+        open.findIndex((o) => this.jobs.get(o)?.kind === 'long') === open.indexOf(id);
+      words.push(isLong ? `answer-${id}\n\n${FILLER}\n\n${FILLER}\n\ntail-${id}` : `answer-${id} tail-${id}`);
+    }
+    return { text: words.join('\n') || 'NO_REPLY', id: task };
+  }
+
+  #refuseRepeats(what, ids) {
+    for (const id of ids.filter((each, index) => ids.indexOf(each) < index)) {
+      if (this.#tries.has(`${what} ${id}`)) continue;
+      this.#tries.set(`${what} ${id}`, 1);
+      this.journal.fault('doubled', `the model was given the ${what} ${id} twice`, id);
+    }
+  }
+
+  #effect(id) {
+    return { name: 'exec', args: { command: `echo ${id} >> '${this.ledger}'; sleep 0.05` } };
+  }
+
+  #callsOfAsk(id) {
+    const calls = {
+      effect: [this.#effect(id)],
+      relay: [spawn(id)],
+      nested: [spawn(id)],
+      direct: [spawn(id, { deliver: 'direct' })],
+      thread: [spawn(id, { thread: true })],
+      delegate: [{ name: 'delegate_task', args: { prompt: `task-${id}` } }],
+    };
+    return calls[this.jobs.get(id)?.kind] ?? [];
+  }
+
+  #callsOfTask(id) {
+    const kind = this.jobs.get(id)?.kind;
+    if (kind === 'nested') return [spawn(`${id}a`), spawn(`${id}b`)];
+    return kind === 'delegate' || id.endsWith('b') ? [] : [this.#effect(id)];
+  }
+}

@@ -1,0 +1,127 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { MODEL_APIS } from '../../dist/src/config/schema.js';
+import { StandIn } from '../../dist/src/playground/discord/stand-in.js';
+import { ModelServer } from '../../dist/src/playground/model-server.js';
+import { check } from './check.js';
+import { Crowd } from './crowd.js';
+import { Dice } from './dice.js';
+import { Fleet } from './fleet.js';
+import { Journal } from './journal.js';
+import { Mind } from './mind.js';
+import { copyBuild } from './sabotage.js';
+import { Storm } from './storm.js';
+
+const MESSAGE_EVERY_MS = 60;
+/** All must stay in order for this long before a round is passed. */
+const QUIET_MS = 500;
+const PLENTY = 1e9;
+
+function configOf({ discord, crowd, model, folder, cluster }) {
+  const [people, guilds] = [crowd.people.map(({ id }) => id), { [crowd.guild.id]: {} }];
+  const subagents = { maxSpawnDepth: 2, maxChildrenPerAgent: 20, maxRunsPerUser: 100 };
+  return {
+    stateDir: join(folder, 'state'),
+    database: cluster,
+    channels: {
+      discord: { token: discord.token, apiUrl: discord.apiUrl, requestsPerSecond: 1000, allowFrom: people, guilds },
+    },
+    models: { providers: Object.fromEntries(MODEL_APIS.map((api) => [api, model.provider(api)])) },
+    agents: { defaults: { sandbox: { mode: 'off' }, subagents }, list: [{ id: 'main', allowFrom: [...people] }] },
+    tools: { members: { deny: [] } },
+    budget: { userDailyTokens: PLENTY, guildDailyTokens: PLENTY },
+    limits: { messagesPerMinute: PLENTY },
+  };
+}
+
+/** Runs rounds of kills on one store. After each, the bot is left in peace, and must put everything right. */
+export async function run({ kills, seed, round: killsPerRound, patience, cluster, sabotage }) {
+  const folder = mkdtempSync(join(tmpdir(), 'heddle-chaos-'));
+  const [ledger, configFile] = [join(folder, 'effects'), join(folder, 'config.json5')];
+  const [journal, dice] = [new Journal(join(folder, 'timeline')), (name) => new Dice(seed, name)];
+  const dist = copyBuild(folder, sabotage);
+  writeFileSync(ledger, '');
+  const discord = await StandIn.start();
+  const crowd = new Crowd({ discord, journal, dice: dice('crowd') });
+  const fleet = new Fleet({
+    dist,
+    configFile,
+    journal,
+    commands: cluster ? ['gateway', 'worker', 'worker', 'worker'] : ['start'],
+  });
+  const storm = new Storm({
+    discord,
+    fleet,
+    crowd,
+    ledger,
+    journal,
+    dice: dice('kills'),
+    requestDice: dice('requests'),
+  });
+  const mind = new Mind({ jobs: crowd.jobs, ledger, journal, dice: dice('model'), onCall: () => storm.modelCalled() });
+  const model = await ModelServer.start({ script: (request) => mind.reply(request), record: false });
+  const config = configOf({ discord, crowd, model, folder, cluster });
+  config.agents.defaults.model = `${MODEL_APIS[seed % MODEL_APIS.length]}/any`;
+  writeFileSync(configFile, JSON.stringify(config));
+  let sinceId = discord.nextId();
+
+  async function judge() {
+    const look = () => check({ discord, crowd, ledger, sinceId, confirmed: mind.confirmed });
+    let [seen, seenAt] = [-1, 0];
+    for (let verdict = look(); ; verdict = look()) {
+      if (seen !== discord.requests.length) [seen, seenAt] = [discord.requests.length, Date.now()];
+      const mayMend = verdict.faults.every(([kind]) => kind === 'lost' || kind === 'left');
+      const waitMs = verdict.faults.length > 0 && mayMend ? patience * 1000 : QUIET_MS;
+      if (Date.now() - seenAt > waitMs || fleet.hasFailed) return verdict;
+      await delay(100);
+    }
+  }
+
+  async function endRound() {
+    await discord.waitFor(() => discord.online || fleet.hasFailed, 60_000);
+    const { faults, counts } = await judge();
+    sinceId = discord.nextId();
+    for (const fault of faults) journal.fault(...fault);
+    for (const [name, count] of Object.entries(counts)) journal.count(name, count);
+    for (const text of [...discord.violations.splice(0), ...model.violations.splice(0)]) journal.fault('invalid', text);
+    if (journal.faults.length > 0) return;
+    await crowd.tidy();
+    mind.forget();
+    writeFileSync(ledger, '');
+    for (const log of storm.logs) log.length = 0;
+    journal.endRound();
+  }
+
+  let traffic;
+  try {
+    if (cluster) await fleet.runToEnd('migrate');
+    for (const index of fleet.commands.keys()) fleet.start(index);
+    await discord.waitFor(() => discord.commands.length > 0 || fleet.hasFailed, 120_000);
+    // The bot catches up only in conversations that it knows.
+    for (const place of crowd.places) crowd.ask(place, 'plain');
+    await endRound();
+    const done = () => journal.counts.kills ?? 0;
+    while (done() < kills && journal.faults.length === 0) {
+      storm.raging = mind.stormy = true;
+      traffic = setInterval(() => crowd.act(), MESSAGE_EVERY_MS);
+      for (const goal = Math.min(kills, done() + killsPerRound); done() < goal && !fleet.hasFailed; )
+        await storm.strike();
+      clearInterval(traffic);
+      storm.raging = mind.stormy = false;
+      await endRound();
+      console.log(`${done()} kills, ${journal.counts.messages} messages, ${journal.seconds.toFixed(0)} s`);
+    }
+  } catch (error) {
+    journal.fault('stuck', error.stack);
+  }
+  clearInterval(traffic);
+  await fleet.close();
+  await Promise.all([discord.close(), model.close()]);
+  if (journal.faults.length > 0 && !sabotage) {
+    journal.endRound();
+    console.log(`The timeline, the store and the config are in ${folder}.`);
+  } else rmSync(folder, { recursive: true, force: true });
+  return journal;
+}

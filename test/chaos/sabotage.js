@@ -1,0 +1,35 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+
+const ROOT = resolve(import.meta.dirname, '../..');
+
+/** Ways to break a copy of the built bot, each with the kind of fault that the checker must then report. */
+export const SABOTAGES = {
+  'blind-resend': { finds: 'doubled', file: 'discord/outbound.js', from: /ids\.push\(message\.id\)/, to: ';' },
+  'blind-thread': {
+    finds: 'doubled',
+    file: 'discord/outbound.js',
+    from: /async threadsSince\(.*\{/,
+    to: '$& return [];',
+  },
+  'no-catch-up': { finds: 'lost', file: 'discord/catch-up.js', from: /await this\.parts\.receive\(.*/, to: ';' },
+  'no-receipts': { finds: 'doubled', file: 'intake/intake.js', from: /store\.receipts\.put\(\{ key: id,.*/, to: ';' },
+  'repeat-tools': { finds: 'repeated', file: 'agent/turns.js', from: /state === 'started'/, to: 'false' },
+  'keep-previews': { finds: 'left', file: 'agent/voice.js', from: /answer:\$\{turn\.id\}/, to: '$&${process.pid}' },
+  'newest-first': { finds: 'order', file: 'discord/history.js', from: /\? 1 : -1/, to: '? -1 : 1' },
+};
+
+/** Copies the build into `folder`, so that neither a sabotage nor a later build touches the other. Returns its path. */
+export function copyBuild(folder, sabotage) {
+  const dist = join(folder, 'dist');
+  cpSync(join(ROOT, 'dist'), dist, { recursive: true });
+  for (const name of ['node_modules', 'package.json']) symlinkSync(join(ROOT, name), join(folder, name));
+  if (sabotage) {
+    const { file, from, to } = SABOTAGES[sabotage];
+    const code = readFileSync(join(dist, 'src', file), 'utf8');
+    if (!from.test(code))
+      throw new Error(`${file} no longer has ${from}. Update "${sabotage}" in test/chaos/sabotage.js.`);
+    writeFileSync(join(dist, 'src', file), code.replace(from, to));
+  }
+  return dist;
+}

@@ -74,7 +74,9 @@ export async function wireCore(ground: Ground) {
   const subagents = { ...ending, threads, control, lifecycle, spawner, cards, schedules };
 
   const hasMcp = Object.keys(config.mcp.servers).length > 0;
-  toolbox.add(builtInToolsets(subagents), hasMcp ? mcpTools(config, log, clock) : undefined);
+  const toolsets = builtInToolsets(subagents);
+  const leaveScope = (scope: string): Promise<unknown> => Promise.all(toolsets.map(async (set) => set.leave?.(scope)));
+  toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock) : undefined);
   const harnesses = new Harnesses(config, log, clock);
   const thinker = new Thinker({ ...agent, prompts: new Prompts() });
   const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
@@ -83,5 +85,5 @@ export async function wireCore(ground: Ground) {
 
   const [commands, waiting] = [new Commands(commandTable, subagents), new Waiting(sessions)];
   const intake = new Intake({ ...subagents, commands, waiting });
-  return { ...subagents, harnesses, turns, commands, waiting, intake };
+  return { ...subagents, harnesses, leaveScope, turns, commands, waiting, intake };
 }

@@ -16,7 +16,9 @@ export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promis
       // A message that was missed may have kept the thread alive.
       async prepare({ subject, place }) {
         if (place) await adapter.catchUp(place);
-        return async () => void (await bindings.review(subject, clock.now()));
+        return async () => {
+          await bindings.review(subject, clock.now());
+        };
       },
     },
     command: (deadline) => intake.reportLostCommand(deadline),

@@ -10,12 +10,13 @@ import type { CallOptions, ModelReply } from '../models/types.js';
 import type { Asks } from '../policy/asks.js';
 import { modesOf } from '../policy/modes.js';
 import type { Transcript } from '../sessions/transcript.js';
+import type { Entry, Session } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import { harnessKey } from '../subagents/spawner.js';
 import { titleOf } from '../text/chat.js';
 import { literal } from '../text/markdown.js';
 import { oneLine } from '../text/shorten.js';
-import type { Workspaces } from '../workspace/workspaces.js';
+import { OWN_FOLDER, type Workspaces } from '../workspace/workspaces.js';
 import type { Harnesses } from './harnesses.js';
 
 interface Parts {
@@ -28,6 +29,18 @@ interface Parts {
   harnesses: Harnesses;
 }
 
+/**
+ * What the harness has not answered. A turn that was stopped or failed is in its own history already, and to send
+ * that again would start it again.
+ */
+function promptOf({ harnessId }: Session, entries: Entry[]): string {
+  const answered = entries.findLastIndex(({ type }) => type === 'assistant');
+  const halted = harnessId ? entries.findLastIndex((entry) => entry.type === 'input' && entry.from === 'fault') : 0;
+  const inputs = entries.slice(Math.max(answered + 1, halted)).filter((entry) => entry.type === 'input');
+  const unseen = "\n[It came with an image, which can't be passed on to you. Say so.]";
+  return inputs.map(({ text, images }) => text + (images?.length ? unseen : '')).join('\n\n');
+}
+
 /** Has an external harness take a turn's step, so that its run is like any other. */
 export class HarnessEngine implements Engine {
   constructor(private readonly parts: Parts) {}
@@ -35,23 +48,30 @@ export class HarnessEngine implements Engine {
   async think(claim: Claim, agent: Agent, { signal, onText }: CallOptions): Promise<ModelReply> {
     const { store, transcript, outbox, calls, workspaces, harnesses } = this.parts;
     const { session } = claim;
-    const entries = await transcript.read(session);
-    const unanswered = entries.slice(entries.findLastIndex(({ type }) => type === 'assistant') + 1);
+    const cwd = await (await workspaces.of(agent, session.conversationId)).realRoot();
+    let text = promptOf(session, await transcript.read(session));
+    await this.requireLeave(claim, agent, text, signal);
+    if (agent.runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;
     let approvals: Promise<unknown> = Promise.resolve();
     const reply = await harnesses
       .prompt({
-        ...{ agent, signal, sessionKey: session.key, resumeId: session.harnessId, spentUsd: session.harnessUsd },
-        cwd: await (await workspaces.of(agent, session.conversationId)).realRoot(),
-        text: unanswered.flatMap((entry) => (entry.type === 'input' ? entry.text : [])).join('\n\n'),
-        onText: (text) => onText?.(text),
+        agent,
+        signal,
+        cwd,
+        text,
+        sessionKey: session.key,
+        resumeId: session.harnessId,
+        spentUsd: session.harnessUsd,
+        onText: (soFar) => onText?.(soFar),
         onActivity: (line) => void claim.commit((fresh) => calls.noteActivity(fresh, [line])).catch(() => {}),
         onSession: (harnessId) =>
           claim.commit((fresh) => {
             if (fresh.harnessId !== harnessId) Object.assign(fresh, { harnessId, harnessUsd: undefined });
             store.settings.put({ key: harnessKey(fresh.conversationId, harnessId), value: fresh.key });
           }),
-        approve: (request) => {
-          const approved = approvals.then(() => this.approve(claim, agent, request, signal));
+        approve: ({ title, detail }) => {
+          const reason = `its harness asks to: ${literal(oneLine(title, 200))}`;
+          const approved = approvals.then(() => this.approve(claim, reason, detail || title, signal));
           approvals = approved.catch(() => {});
           return approved;
         },
@@ -59,32 +79,45 @@ export class HarnessEngine implements Engine {
       .finally(() => this.closeAsks(claim));
     await claim.commit(async (fresh, turn) => {
       if (reply.usage?.usd) fresh.harnessUsd = (fresh.harnessUsd ?? 0) + reply.usage.usd;
-      const text = `⚠️ ${titleOf(fresh.child)} could not resume its earlier session, so it started afresh without that context.`;
-      if (reply.contextLost) await outbox.say(turn.audience ?? turn.place, { text }, { sessionKey: fresh.key });
+      const notice = `⚠️ ${titleOf(fresh.child)} could not resume its earlier session, so it started afresh without that context.`;
+      if (reply.contextLost) await outbox.say(turn.audience ?? turn.place, { text: notice }, { sessionKey: fresh.key });
     });
     const usage = reply.usage ?? { input: 0, output: 0, cached: 0 };
     return { model: `acp/${agent.id}`, parts: [{ type: 'text', text: reply.text }], usage, cutShort: reply.cutShort };
   }
 
+  /** A harness asks only when its own settings say so. Modes can therefore be held to only before it is prompted. */
+  private async requireLeave(claim: Claim, agent: Agent, prompt: string, signal: AbortSignal): Promise<void> {
+    const { work, permission } = modesOf(claim.session, agent);
+    if (work !== 'build') {
+      throw new Refusal(
+        `The work mode is ${work}, and the harness of "${agent.id}" can't be kept from changing things. ` +
+          'Set `/mode build`, then ask again.',
+      );
+    }
+    if (permission !== 'ask') return;
+    const reason = 'the permission mode is ask, and its harness may change things for this prompt without asking again';
+    const allowed = await this.approve(claim, reason, prompt, signal).finally(() => this.closeAsks(claim));
+    signal.throwIfAborted();
+    if (!allowed) throw new Refusal('The permission mode is ask, and its harness was not allowed to start.');
+  }
+
   /** The harness waits in its own process, so the turn keeps its slot meanwhile. */
-  private async approve(
-    claim: Claim,
-    agent: Agent,
-    { title, detail }: { title: string; detail: string },
-    signal: AbortSignal,
-  ): Promise<boolean> {
+  private async approve(claim: Claim, reason: string, detail: string, signal: AbortSignal): Promise<boolean> {
     const { store, calls } = this.parts;
-    if (modesOf(claim.session, agent).work !== 'build') return false;
     const callRef = randomUUID();
-    const need = { from: 'requester', reason: `its harness asks to: ${literal(oneLine(title, 200))}` } as const;
+    const { key } = claim.session;
     try {
+      await claim.commit((session, turn) =>
+        calls.askApproval(session, turn, callRef, '', detail, { from: 'requester', reason }),
+      );
       await unlessAborted<void>(signal, (resolve, reject) => {
-        claim
-          .commit((session, turn) => calls.askApproval(session, turn, callRef, '', detail || title, need))
-          .catch(reject);
-        return store.listen(
-          (heard) => heard.kind === 'answered' && heard.sessionKey === claim.session.key && resolve(),
-        );
+        const look = (): void =>
+          void store.sessions.get(key).then((now) => now?.turn?.calls[callRef] !== 'parked' && resolve(), reject);
+        look();
+        return store.listen((heard) => {
+          if (heard.kind === 'resync' || (heard.kind === 'answered' && heard.sessionKey === key)) look();
+        });
       });
     } catch (error) {
       if (error instanceof Refusal || signal.aborted) return false;

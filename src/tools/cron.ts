@@ -22,7 +22,12 @@ const TASK_CHARS = 4000;
 const text = z.string().optional();
 const schema = z.object({
   action: z.enum(['add', 'list', 'remove']),
-  ...{ task: text, at: text, every: text, cron: text, tz: text, id: text },
+  task: text,
+  at: text,
+  every: text,
+  cron: text,
+  tz: text,
+  id: text,
 });
 type Args = z.output<typeof schema>;
 

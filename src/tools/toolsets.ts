@@ -39,19 +39,36 @@ interface Parts {
   log: Logger;
 }
 
+export interface MovableToolset extends Toolset {
+  /** Ends what a scope left running in this process, and keeps its files, for the worker that has it now. */
+  leave?(scope: string): Promise<void>;
+}
+
 /** Every built-in tool, in the order in which models see them. */
-export function builtInToolsets(parts: Parts): Toolset[] {
+export function builtInToolsets(parts: Parts): MovableToolset[] {
   const { config, clock, log } = parts;
   const own = [
-    ...[spawnTool, yieldTool, subagentsTool, delegateTool, agentsListTool],
-    ...[sessionsListTool, historyTool, sendTool, statusTool, submitTool, askUserTool, attachTool],
-    ...[noteTools, cronTool],
+    spawnTool,
+    yieldTool,
+    subagentsTool,
+    delegateTool,
+    agentsListTool,
+    sessionsListTool,
+    historyTool,
+    sendTool,
+    statusTool,
+    submitTool,
+    askUserTool,
+    attachTool,
+    noteTools,
+    cronTool,
   ].flatMap((make) => make(parts));
+  const [shell, browser] = [shellTools(config, log), browserTools(config, log, clock)];
   return [
     { tools: () => own },
     fileTools(config),
-    shellTools(config, log),
+    shell,
     webTools(config, clock),
-    browserTools(config, log, clock),
+    { ...browser, leave: async (scope) => browser.release?.(scope) },
   ];
 }

@@ -100,7 +100,8 @@ export class Shell {
     await Promise.all([...this.scopes.keys()].map((name) => this.stop(name)));
   }
 
-  private async stop(name: string): Promise<void> {
+  /** Ends the scope's commands, and keeps its folders. */
+  async stop(name: string): Promise<void> {
     const scope = this.scopes.get(name);
     if (!scope) return;
     this.scopes.delete(name);

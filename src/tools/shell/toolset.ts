@@ -6,8 +6,13 @@ import { gitCommitTool } from './git-commit.js';
 import { processTool } from './process.js';
 import { Shell } from './shell.js';
 
-export function shellTools(config: Config, log: Logger): Toolset {
+export function shellTools(config: Config, log: Logger): Toolset & { leave(scope: string): Promise<void> } {
   const shell = new Shell(config, log);
   const tools = [execTool(shell), processTool(shell), gitCommitTool(shell)];
-  return { tools: () => tools, release: (scope) => shell.release(scope), close: () => shell.close() };
+  return {
+    tools: () => tools,
+    release: (scope) => shell.release(scope),
+    leave: (scope) => shell.stop(scope),
+    close: () => shell.close(),
+  };
 }

@@ -5,6 +5,7 @@
 //   ASK      asks leave to run `npm test`             ENV    answers with its environment as JSON
 //   HOLD     waits to be cancelled                    DEAF   ignores a cancel and SIGTERM
 //   CRASH    exits     FAIL  answers with an error    FLOOD  never stops talking
+//   LINGER   is PIDS, and then waits to be cancelled
 // To anything else it answers `echo: <prompt>`. ACP_AGENT=signed-out, forgetful or mute changes how it starts.
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
@@ -40,12 +41,14 @@ async function answer({ client, params: { sessionId, prompt } }) {
   const cancelled = new Promise((resolve) => {
     cancel = resolve;
   });
-  switch (text.match(/\b(HISTORY|PIDS|ASK|ENV|HOLD|DEAF|CRASH|FAIL|FLOOD)\b/g)?.at(-1)) {
+  switch (text.match(/\b(HISTORY|PIDS|LINGER|ASK|ENV|HOLD|DEAF|CRASH|FAIL|FLOOD)\b/g)?.at(-1)) {
     case 'HISTORY':
       await say(`earlier: ${earlier.join(', ')}`);
       break;
     case 'PIDS':
+    case 'LINGER':
       await say(`pids ${process.pid} ${spawn('sleep', ['60'], { stdio: 'ignore', detached: true }).pid}`);
+      if (text.includes('LINGER')) await cancelled;
       break;
     case 'ASK': {
       await say('Testing.');

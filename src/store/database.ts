@@ -10,6 +10,7 @@ import {
   SqliteQueryCompiler,
 } from 'kysely';
 import type { Driver, Query, Signal } from './driver.js';
+import { GroupCommit } from './group-commit.js';
 
 interface Transaction {
   query: Query;
@@ -31,8 +32,11 @@ export class Database {
   readonly sql: Kysely<Record<string, Record<string, unknown>>>;
   private readonly context = new AsyncLocalStorage<Transaction | undefined>();
   private readonly listeners = new Set<(signal: Signal) => void>();
+  private readonly commits: GroupCommit;
 
   constructor(readonly driver: Driver) {
+    // Before Node 24, a context that is switched on slows every promise in the process.
+    this.commits = new GroupCommit(driver, () => this.context.disable());
     this.sql = new Kysely({
       dialect: {
         createAdapter: () => new SqliteAdapter(),
@@ -56,8 +60,9 @@ export class Database {
   /** Commits all of `work` or none, and joins the caller's transaction if there is one. Await only the store in it. */
   async transaction<T>(work: () => Promise<T> | T, { durable = false } = {}): Promise<T> {
     if (this.current) return work();
-    const afterCommit: (() => void)[] = [];
-    const result = await this.driver.transaction(async (query) => {
+    let afterCommit: (() => void)[] = [];
+    const result = await this.commits.run(async (query) => {
+      afterCommit = [];
       const transaction: Transaction = { query, open: true, drafts: new Map(), afterCommit };
       try {
         return await this.context.run(transaction, async () => {
@@ -104,6 +109,11 @@ export class Database {
   listen(listener: (signal: Signal) => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
+  }
+
+  async close(): Promise<void> {
+    await this.commits.settled();
+    await this.driver.close();
   }
 
   private tell(signal: Signal): void {

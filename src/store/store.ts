@@ -53,8 +53,4 @@ export class Store extends Database {
     this.conversations.put(conversation);
     return conversation;
   }
-
-  close(): Promise<void> {
-    return this.driver.close();
-  }
 }

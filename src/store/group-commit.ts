@@ -1,0 +1,71 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
+import type { Driver, Query } from './driver.js';
+
+interface Job {
+  work(query: Query): Promise<unknown>;
+  durable: boolean;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** Keeps a group to a few milliseconds, after which sockets and timers get their turn. */
+const MAX_JOBS = 50;
+
+/**
+ * Runs transactions in order, and has those that wait together share one commit, which costs more than all the rest
+ * of a transaction. Each still takes effect whole or not at all, and learns of it only after the commit.
+ */
+export class GroupCommit {
+  private readonly waiting: Job[] = [];
+  private draining?: Promise<void>;
+
+  constructor(
+    private readonly driver: Driver,
+    private readonly afterEachGroup: () => void,
+  ) {}
+
+  run<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      this.waiting.push({ work, durable, resolve, reject });
+      this.draining ??= this.drain();
+    });
+  }
+
+  /** Resolves when no transaction waits. */
+  async settled(): Promise<void> {
+    await this.draining;
+  }
+
+  private async drain(): Promise<void> {
+    while (this.waiting.length > 0) {
+      await nextTick();
+      const jobs = this.waiting.splice(0, MAX_JOBS);
+      try {
+        const durable = jobs.some((job) => job.durable);
+        for (const settle of await this.driver.transaction((query) => runEach(jobs, query), durable)) settle();
+      } catch (error) {
+        for (const job of jobs) job.reject(error);
+      }
+      this.afterEachGroup();
+    }
+    this.draining = undefined;
+  }
+}
+
+async function runEach(jobs: Job[], query: Query): Promise<(() => void)[]> {
+  const outcomes: (() => void)[] = [];
+  for (const job of jobs) {
+    if (jobs.length > 1) await query('savepoint job', []);
+    try {
+      const value = await job.work(query);
+      outcomes.push(() => job.resolve(value));
+    } catch (error) {
+      if (jobs.length === 1) throw error;
+      // A full disk or a lost connection has ended the whole transaction, and is the fault worth reporting.
+      await query('rollback to savepoint job', []).catch(() => Promise.reject(error));
+      outcomes.push(() => job.reject(error));
+    }
+    if (jobs.length > 1) await query('release savepoint job', []);
+  }
+  return outcomes;
+}

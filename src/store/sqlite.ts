@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { chmodSync, mkdirSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { DatabaseSync, DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite';
 import type { KeyvStorageAdapter } from 'keyv';
@@ -8,6 +8,7 @@ import type { Driver, Query, Signal } from './driver.js';
 const WATCH_EVERY_MS = 500;
 const BUSY = 5;
 const FIXES: Record<number, string> = {
+  5: 'is held by another program. Try again when that has finished',
   8: 'is read-only. Give this user write access to it and to its folder',
   10: 'could not be read or written. Check the disk for space and for faults',
   11: 'is damaged. Move it aside and restore a backup',
@@ -15,6 +16,11 @@ const FIXES: Record<number, string> = {
   14: 'could not be opened. Give this user write access to it and to its folder',
   26: 'is not a SQLite database. Move it aside and restore a backup',
 };
+
+/** The store can't be used for now. It is no `Refusal`: work that meets one is tried again, and never ended. */
+export class StoreFault extends Error {
+  override name = 'StoreFault';
+}
 
 export const storeFile = (stateDir: string): string => join(stateDir, 'heddle.db');
 
@@ -24,7 +30,7 @@ function codeOf(error: unknown): number {
 
 function explain(file: string, error: unknown): unknown {
   const fix = FIXES[codeOf(error)];
-  return fix ? new Error(`The store ${file} ${fix}.`, { cause: error }) : error;
+  return fix ? new StoreFault(`The store ${file} ${fix}.`, { cause: error }) : error;
 }
 
 async function connect(file: string): Promise<DatabaseSyncInstance> {
@@ -33,7 +39,10 @@ async function connect(file: string): Promise<DatabaseSyncInstance> {
   };
   try {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-    return new sqlite.DatabaseSync(file);
+    const db = new sqlite.DatabaseSync(file);
+    // SQLite gives its other files the mode of this one.
+    if (statSync(file).size === 0) chmodSync(file, 0o600);
+    return db;
   } catch (error) {
     throw new Refusal(
       `Could not open ${file}: ${messageOf(error)}. Set stateDir to a folder that this user can write.`,
@@ -71,6 +80,8 @@ export class SqliteDriver implements Driver {
     const db = await connect(file);
     try {
       db.exec('pragma busy_timeout = 5000; pragma journal_mode = wal; pragma synchronous = normal');
+      // What is erased is overwritten, and a log that grew in a burst shrinks again.
+      db.exec('pragma secure_delete = on; pragma journal_size_limit = 16000000');
     } catch (error) {
       db.close();
       throw new Refusal(messageOf(explain(file, error)));

@@ -1,0 +1,105 @@
+import { spawnSync } from 'node:child_process';
+import { closeSync, existsSync, fsyncSync, mkdtempSync, openSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { pino } from 'pino';
+import { systemClock as clock } from '../config/clock.js';
+import type { Config } from '../config/config.js';
+import { messageOf, Refusal } from '../config/errors.js';
+import { wireCore } from '../core.js';
+import { settleRestored } from '../maintenance/restore.js';
+import { LocalScheduler } from '../scheduler/local.js';
+import { lockStateDir, SqliteDriver, storeFile } from '../store/sqlite.js';
+import { Store } from '../store/store.js';
+import { oneLine, plural } from '../text/shorten.js';
+import { isInside } from '../workspace/paths.js';
+import { withStore } from './stored.js';
+
+/** Not the store's own name, so that no bot starts on a restore that was cut off. */
+const SNAPSHOT = 'heddle-backup.db';
+/** Transcript files are written again from the store, and sandbox homes last only as long as their run. */
+const FOLDERS = ['workspaces', 'outgoing'];
+/** What tar says of files that the bot changes meanwhile. */
+const HARMLESS = /changed as we read|removed before we read|shrank by|socket ignored/;
+
+function tar(args: string[], stdio: ['ignore' | number, 'ignore' | number]): void {
+  const env = { PATH: process.env.PATH, LC_ALL: 'C' };
+  const { status, stderr, error } = spawnSync('tar', args, { stdio: [...stdio, 'pipe'], env, encoding: 'utf8' });
+  if (error) throw new Error(`tar could not be run (${error.message}). Install it.`);
+  const [complaint] = stderr.split('\n').filter((line) => line && !HARMLESS.test(line));
+  if (status !== 0 && (complaint ?? status !== 1)) throw new Error(oneLine(complaint ?? 'tar was cut off.', 300));
+}
+
+async function write(config: Config, file: string): Promise<void> {
+  const { stateDir } = config;
+  if (existsSync(file)) throw new Refusal(`${file} exists, and a backup replaces nothing. Give a new name.`);
+  if (isInside(stateDir, file)) throw new Refusal(`A backup belongs outside ${stateDir}. Give another path.`);
+  if (!existsSync(dirname(file))) throw new Refusal(`There is no folder ${dirname(file)}. Make it first.`);
+  await withStore(config, async ({ store }) => {
+    // A private folder on the same disk, so that the backup appears whole or not at all.
+    const staging = mkdtempSync(`${file}.partial-`);
+    const archive = join(staging, 'archive');
+    const output = openSync(archive, 'wx', 0o600);
+    try {
+      await store.query('vacuum into ?', [join(staging, SNAPSHOT)]);
+      const folders = FOLDERS.filter((name) => existsSync(join(stateDir, name))).flatMap((name) => ['-C', stateDir, name]);
+      tar(['-czf', '-', '-C', staging, SNAPSHOT, ...folders], ['ignore', output]);
+      fsyncSync(output);
+      closeSync(openSync(file, 'wx', 0o600));
+      renameSync(archive, file);
+    } catch (error) {
+      const cause = messageOf((error as Error).cause ?? error);
+      throw new Refusal(`No backup was made: ${cause}. Check ${dirname(file)} for space, and the store with \`heddle doctor\`.`);
+    } finally {
+      closeSync(output);
+      rmSync(staging, { recursive: true, force: true });
+    }
+  });
+  console.log(`Wrote ${file} (${(statSync(file).size / 1e6).toFixed(1)} MB). The config and your keys are not in it.`);
+}
+
+async function unpack(config: Config, file: string): Promise<{ runs: number; posts: number }> {
+  const snapshot = join(config.stateDir, SNAPSHOT);
+  tar(['-xzf', file, '--no-same-owner', '-C', config.stateDir], ['ignore', 'ignore']);
+  if (!existsSync(snapshot)) throw new Error('It was not made by `heddle backup`.');
+  const store = await Store.open(await SqliteDriver.open(snapshot));
+  const ground = { config, store, clock, log: pino({ level: 'silent' }) };
+  const counts = await wireCore({ ...ground, scheduler: new LocalScheduler(ground) })
+    .then(settleRestored)
+    .finally(() => store.close());
+  renameSync(snapshot, storeFile(config.stateDir));
+  return counts;
+}
+
+async function restore(config: Config, file: string): Promise<void> {
+  const { stateDir } = config;
+  if (!existsSync(file)) throw new Refusal(`There is no file ${file}. Name one that \`heddle backup\` wrote.`);
+  const unlock = await lockStateDir(stateDir);
+  const contents = (): string[] => readdirSync(stateDir).filter((name) => name !== 'lock' && name !== 'lost+found');
+  try {
+    if (contents().length > 0) {
+      throw new Refusal(`${stateDir} is not empty, and a restore replaces nothing. Move it aside first.`);
+    }
+    const { runs, posts } = await unpack(config, file).catch((error: unknown) => {
+      for (const name of contents()) rmSync(join(stateDir, name), { recursive: true, force: true });
+      throw new Refusal(`Could not restore ${file}: ${messageOf(error)}`, { cause: error });
+    });
+    console.log(`Restored ${stateDir}. Messages sent before now will not be answered.`);
+    if (runs + posts === 0) return;
+    const held = `${plural(runs, 'run')} and ${plural(posts, 'post')}`;
+    console.log(`${held} were under way, and may have been finished since. See \`heddle tasks list\` and \`retry\`.`);
+  } finally {
+    unlock();
+  }
+}
+
+/** Writes the state to one file while the bot runs, or with `restore` unpacks such a file into an empty `stateDir`. */
+export async function backup(config: Config, file: string | undefined, options: { restore?: boolean } = {}): Promise<void> {
+  if (config.database) {
+    throw new Refusal(
+      `The store is in Postgres. Use pg_dump and pg_restore for it, and copy ${FOLDERS.join('/ and ')}/ from ${config.stateDir}.`,
+    );
+  }
+  if (options.restore && !file) throw new Refusal('Name the backup to restore.');
+  const path = resolve(file || `heddle-${new Date().toISOString().slice(0, 19).replaceAll(':', '-')}.tar.gz`);
+  return options.restore ? restore(config, path) : write(config, path);
+}

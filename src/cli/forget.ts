@@ -1,0 +1,53 @@
+import type { Config } from '../config/config.js';
+import { Refusal } from '../config/errors.js';
+import { erase } from '../maintenance/forget.js';
+import { type Reach, reachOf, type Subject } from '../maintenance/reach.js';
+import { oneLine, plural } from '../text/shorten.js';
+import { withStore } from './stored.js';
+
+type Options = Partial<Record<Subject['kind'], string>> & { yes?: boolean };
+
+const KINDS = ['person', 'conversation', 'server'] as const;
+const NAMED = 20;
+
+function subjectOf(options: Options): Subject {
+  const [kind, other] = KINDS.filter((name) => options[name] !== undefined);
+  if (!kind || other) throw new Refusal('Give exactly one of --person, --conversation and --server, with an id.');
+  const id = options[kind] ?? '';
+  if (/^\d{15,20}$/.test(id) || (id === 'terminal' && kind === 'conversation')) return { kind, id };
+  throw new Refusal(
+    `"${oneLine(id, 40)}" is not a Discord id. Turn on Developer Mode in Discord, right-click the ${kind} and copy its id.`,
+  );
+}
+
+function describe({ kind, id }: Subject, { trees, sessions, liveRuns, schedules }: Reach): string {
+  if (trees.size === 0) return `No conversation holds anything of ${kind} ${id}. Only records of the id are left to erase.`;
+  const ids = [...trees].slice(0, NAMED).join(', ') + (trees.size > NAMED ? ', …' : '');
+  const bound = sessions.filter(({ thread }) => thread).length;
+  return [
+    `To forget ${kind} ${id}, this erases ${plural(trees.size, 'conversation')} whole, with what everybody said there:`,
+    `  ${ids}`,
+    `That is ${plural(sessions.length, 'session')} with their transcripts, files and notes, and ${plural(schedules.length, 'schedule')}.`,
+    `It stops ${plural(liveRuns.length, 'live run')} and unbinds ${plural(bound, 'thread')}.`,
+  ].join('\n');
+}
+
+async function requireConsent(): Promise<void> {
+  if (!process.stdin.isTTY) throw new Refusal('Nothing was erased. Add --yes to go ahead.');
+  const { confirm } = await import('@clack/prompts');
+  const answer = await confirm({ message: "Erase it? This can't be undone.", initialValue: false });
+  if (answer !== true) throw new Refusal('Nothing was erased.');
+}
+
+/** Erases everything that is stored of a person, a conversation or a server. */
+export async function forget(config: Config, options: Options): Promise<void> {
+  const subject = subjectOf(options);
+  await withStore(config, async (core) => {
+    const reach = await reachOf(core.store, subject);
+    console.log(describe(subject, reach));
+    if (!options.yes) await requireConsent();
+    await erase(core, subject, reach);
+  });
+  console.log('Erased. Messages in Discord, backups and workspaces that the config names are as they were.');
+  if (config.database) console.log('Postgres keeps deleted rows on disk until you run VACUUM FULL, and in its WAL archives.');
+}

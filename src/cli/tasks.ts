@@ -1,0 +1,159 @@
+import { hash } from 'node:crypto';
+import type { Config } from '../config/config.js';
+import { Refusal } from '../config/errors.js';
+import type { Core } from '../core.js';
+import { checkRecords } from '../maintenance/check.js';
+import { AT_THE_HOST, fromOutside } from '../maintenance/outside.js';
+import type { Post } from '../store/posts.js';
+import type { Run } from '../store/records.js';
+import { endOf } from '../store/tables.js';
+import { runtimeOf } from '../subagents/wording.js';
+import { tokensOf } from '../text/chat.js';
+import { oneLine, plural } from '../text/shorten.js';
+import { withStore } from './stored.js';
+
+/** What an action has to say, for people and for `--json`. */
+interface Report {
+  text: string;
+  data: unknown;
+}
+type Facts = Record<string, string | number | undefined>;
+type Task = { run: Run; post?: undefined } | { post: Post; run?: undefined };
+
+const RECENT_RUNS = 20;
+const SHORT_ID = 8;
+
+/** A post's own key is too long to type. */
+const idOf = ({ key }: Post): string => hash('sha1', key).slice(0, SHORT_ID);
+const timeOf = (at: number | undefined): string | undefined => (at ? new Date(at).toISOString() : undefined);
+/** People's text must not reach a terminal as control codes. */
+const shown = (value: Facts[string], maxChars: number): string => oneLine(String(value ?? ''), maxChars);
+
+async function runFacts({ store, files, clock }: Core, run: Run): Promise<Facts> {
+  const session = await store.sessions.get(run.sessionKey);
+  return {
+    id: run.id,
+    status: run.status,
+    time: runtimeOf(run, clock.now()),
+    tokens: tokensOf(run.treeUsage),
+    usd: run.treeUsage.usd,
+    requester: run.requester.name,
+    requesterId: run.requester.id,
+    conversation: run.conversationId,
+    label: session?.child && `#${session.child.number} ${session.child.label}`,
+    agent: session?.agentId,
+    model: session?.child?.models[0],
+    thread: session?.thread?.id,
+    created: timeOf(run.createdAt),
+    started: timeOf(run.startedAt),
+    ended: timeOf(run.endedAt),
+    sessionKey: run.sessionKey,
+    transcript: session && (await files.pathOf(session.id)),
+    reason: run.reason,
+    result: run.result,
+  };
+}
+
+function postFacts(post: Post): Facts {
+  const { place, failed, sessionKey, body } = post;
+  const text = body.kind === 'message' ? body.text : undefined;
+  return { id: idOf(post), conversation: place.id, reason: failed, sessionKey, text };
+}
+
+function table(title: string, rows: Facts[], columns: string[]): string {
+  if (rows.length === 0) return `${title}: none`;
+  const cell = (row: Facts, column: string): string =>
+    column === 'id' ? String(row.id).slice(0, SHORT_ID) : shown(row[column], 100);
+  const lines = [columns.map((name) => name.toUpperCase()), ...rows.map((row) => columns.map((name) => cell(row, name)))];
+  const widths = columns.map((_, i) => Math.max(...lines.map((cells) => cells[i]?.length ?? 0)));
+  const padded = lines.map((cells) => cells.map((text, i) => text.padEnd(widths[i] ?? 0)).join('  '));
+  return [`${title}:`, ...padded.map((line) => `  ${line.trimEnd()}`)].join('\n');
+}
+
+async function list(core: Core): Promise<Report> {
+  const { store } = core;
+  const ended = store.sql.selectFrom('runs').select('data').where('tree', 'is', null);
+  const rows = await store.prepare(() => ended.orderBy('created', 'desc').limit(RECENT_RUNS))();
+  const factsOf = (runs: Run[]): Promise<Facts[]> => Promise.all(runs.map((run) => runFacts(core, run)));
+  const live = await factsOf((await store.runs.live()).sort((a, b) => b.createdAt - a.createdAt));
+  const recent = await factsOf(rows.map(({ data }) => JSON.parse(data as string) as Run));
+  const posts = (await store.outbox.failed()).map(postFacts);
+  const columns = ['id', 'status', 'time', 'tokens', 'requester', 'conversation', 'label'];
+  const tables = [
+    table('Live runs', live, columns),
+    table('Recent runs', recent, columns),
+    table('Posts that were given up', posts, ['id', 'conversation', 'reason']),
+  ];
+  return { text: tables.join('\n\n'), data: { live, recent, posts } };
+}
+
+async function find({ store }: Core, words: string | undefined): Promise<Task> {
+  const id = words?.trim().toLowerCase();
+  if (!id) throw new Refusal('Give the id of a run or a post. `heddle tasks list` shows them.');
+  const runs = await store.runs.idsBetween(id, endOf(id));
+  const posts = (await store.outbox.failed()).filter((post) => idOf(post).startsWith(id));
+  const [task, other]: Task[] = [...runs.map((run) => ({ run })), ...posts.map((post) => ({ post }))];
+  if (!task) throw new Refusal(`No run or post has the id "${shown(id, 40)}". \`heddle tasks list\` shows them.`);
+  if (!other) return task;
+  throw new Refusal(`"${id}" fits ${[...runs.map((run) => run.id), ...posts.map(idOf)].join(', ')}. Give more of the id.`);
+}
+
+async function show(core: Core, id: string | undefined): Promise<Report> {
+  const { run, post } = await find(core, id);
+  const facts = run ? await runFacts(core, run) : postFacts(post);
+  const known = Object.entries(facts).filter(([, value]) => value !== undefined);
+  return { text: known.map(([name, value]) => `${name.padEnd(14)}${shown(value, 2000)}`).join('\n'), data: facts };
+}
+
+function cancel(core: Core, id: string | undefined): Promise<Report> {
+  return fromOutside(core, async () => {
+    const { run, post } = await find(core, id);
+    if (post) {
+      core.store.outbox.delete(post.key);
+      return { text: `Post ${idOf(post)} will not be sent.`, data: { dropped: idOf(post) } };
+    }
+    const stopped = await core.control.kill([run.id], AT_THE_HOST);
+    if (stopped === 0) throw new Refusal(`That run has ended already, as ${run.status}.`);
+    return { text: `Stopped ${plural(stopped, 'run')}.`, data: { stopped } };
+  });
+}
+
+function retry(core: Core, id: string | undefined): Promise<Report> {
+  const { store, outbox, control } = core;
+  return fromOutside(core, async () => {
+    const { run, post } = await find(core, id);
+    if (post) {
+      await outbox.retry(post);
+      return { text: `Post ${idOf(post)} is queued again.`, data: { queued: idOf(post) } };
+    }
+    const session = await store.sessions.get(run.sessionKey);
+    if (!session) throw new Refusal('The session of that run no longer exists. Spawn the task again.');
+    if (session.runId) throw new Refusal(`Its session is at work, on run ${session.runId}.`);
+    if (session.lastRunId !== run.id) throw new Refusal(`Its session has gone on since. Its last run is ${session.lastRunId}.`);
+    if (run.status === 'success') throw new Refusal('That run succeeded. `/subagents send` gives it a follow-up.');
+    const place = session.thread ?? run.place;
+    await control.send(session, { text: 'Continue from where you left off.', person: run.requester, place });
+    return { text: `It goes on as run ${session.runId}.`, data: { runId: session.runId } };
+  });
+}
+
+async function maintenance(core: Core, apply: boolean): Promise<Report> {
+  const findings = await checkRecords(core, { fix: apply });
+  return { text: findings.map(({ ok, text }) => `${ok ? '✓' : '✗'} ${text}`).join('\n'), data: findings };
+}
+
+/** Looks at and controls the work in the store, whether the bot is running or not. */
+export async function tasks(
+  config: Config,
+  action: string | undefined = 'list',
+  id?: string,
+  { apply = false, json = false }: { apply?: boolean; json?: boolean } = {},
+): Promise<void> {
+  const actions = new Map(Object.entries({ list, show, cancel, retry, maintenance: (core: Core) => maintenance(core, apply) }));
+  const act = actions.get(action);
+  if (!act) throw new Refusal(`"${shown(action, 40)}" is not one of: ${[...actions.keys()].join(', ')}.`);
+  if (apply && action !== 'maintenance') throw new Refusal('--apply is only for `heddle tasks maintenance`.');
+  if (id !== undefined && ['list', 'maintenance'].includes(action)) throw new Refusal(`\`heddle tasks ${action}\` takes no id.`);
+  const { text, data } = await withStore(config, (core) => act(core, id));
+  console.log(json ? JSON.stringify(data, undefined, 2) : text);
+}

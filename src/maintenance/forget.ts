@@ -1,0 +1,102 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { Refusal } from '../config/errors.js';
+import type { Core } from '../core.js';
+import { discardFiles } from '../delivery/spool.js';
+import { transcriptFolder } from '../sessions/transcript-files.js';
+import type { ConversationId, SessionKey } from '../store/records.js';
+import { noteTrace } from '../store/traces.js';
+import { dropSession, dropTraces, emptyLog, eraseShared, filesOf, orphanedFiles, remove, sweep } from './erase.js';
+import { AT_THE_HOST, fromOutside } from './outside.js';
+import { isOwnPlace, type Reach, reachWithin, type Subject } from './reach.js';
+import { dropWhere, giveWay } from './rows.js';
+
+/** For a running bot to notice that work has been stopped, end its processes and update its cards. */
+const SETTLE_MS = 2500;
+const STOPPED = 'An operator is erasing this conversation.';
+
+/** Erases all within reach. If it is cut off, doing it again finishes the job. */
+export async function erase(core: Core, subject: Subject, reach: Reach, settleMs = SETTLE_MS): Promise<void> {
+  const { store, stateDir } = core;
+  const { trees } = reach;
+  const beganAt = Date.now();
+  await store.transaction(() => {
+    for (const tree of trees) noteTrace(store, tree, subject.id);
+  });
+  await stopWork(core, reach);
+  await delay(settleMs);
+
+  // People may have gone on talking meanwhile.
+  const latest = await reachWithin(store, trees);
+  const keys = new Set<SessionKey | undefined>(latest.sessions.map(({ key }) => key));
+  const places = new Set<ConversationId>(trees);
+  for (const { key } of latest.sessions) {
+    await fromOutside(core, async () => {
+      const session = await store.sessions.get(key);
+      if (!session) return;
+      if (session.thread) places.add(session.thread.id);
+      if (session.runId) store.runs.delete(session.runId);
+      if (session.runId) store.signal({ kind: 'release', sessionKey: key, scope: session.runId });
+      await dropSession(core, session);
+    });
+    await giveWay();
+  }
+  await dropWhere(
+    store,
+    store.outbox,
+    ({ sessionKey, place }) => keys.has(sessionKey) || places.has(place.id) || isOwnPlace(subject, place),
+    (post) => discardFiles(filesOf(post)),
+  );
+  await dropWhere(store, store.sent, (sent) => keys.has(sent.sessionKey) || places.has(sent.conversationId));
+  await dropWhere(store, store.runs, (run) => run.live && keys.has(run.sessionKey));
+  for (const tree of trees) await eraseShared(core, tree);
+  await sweep(core, ({ conversationId }) => trees.has(conversationId));
+  for (const tree of trees) await remove(transcriptFolder(stateDir, tree));
+  for (const path of await orphanedFiles(core, beganAt)) await remove(path);
+  await dropOwnRows(core, subject);
+  for (const tree of trees) await dropTraces(store, tree);
+  await scrub(core);
+}
+
+async function stopWork(core: Core, { sessions, liveRuns, schedules }: Reach): Promise<void> {
+  const { store, control, endings } = core;
+  const dropSchedule = store.prepare((key: string) => store.sql.deleteFrom('schedules').where('key', '=', key));
+  await fromOutside(core, async () => {
+    for (const key of schedules) {
+      await dropSchedule(key);
+      store.deadlines.clear('schedule', key);
+    }
+    const awake = sessions.filter(({ child, turn }) => !child || turn);
+    for (const { key } of awake) {
+      for (const item of await store.inbox.of(key)) store.inbox.put(Object.assign(item, { wakes: false }));
+    }
+    await control.kill(liveRuns.map(({ id }) => id), AT_THE_HOST, { quiet: true });
+    for (const { key, id } of awake) {
+      const session = await store.sessions.get(key);
+      store.signal({ kind: 'release', sessionKey: key, scope: id });
+      if (!session?.turn) continue;
+      await endings.halt(session, STOPPED);
+      await endings.closeTurn(session);
+    }
+  });
+}
+
+/** The rows that hold nobody's words, only the subject's id. A rule that lets a person in or shuts them out stays. */
+async function dropOwnRows({ store }: Core, subject: Subject): Promise<void> {
+  const { kind, id } = subject;
+  await dropWhere(store, store.usage, (usage) => usage.subject.endsWith(`:${id}`));
+  await dropWhere(store, store.receipts, ({ key }) => key.endsWith(`:${id}`));
+  await dropWhere(store, store.deadlines, ({ place }) => isOwnPlace(subject, place));
+  await dropWhere(store, store.conversations, ({ place }) => isOwnPlace(subject, place));
+  if (kind === 'server') await dropWhere(store, store.access, ({ guildId }) => guildId === id);
+}
+
+/** A database keeps pieces of deleted rows in its unused space, until it is written anew. */
+async function scrub({ store }: Core): Promise<void> {
+  if (store.driver.dialect !== 'sqlite') return;
+  await store.query('vacuum', []);
+  if (await emptyLog(store)) return;
+  throw new Refusal(
+    'The records are erased, but another program is reading the store, so its log still has copies. ' +
+      'Let that end, and run this command again.',
+  );
+}

@@ -1,5 +1,15 @@
 import { spawnSync } from 'node:child_process';
-import { closeSync, existsSync, fsyncSync, mkdtempSync, openSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pino } from 'pino';
 import { systemClock as clock } from '../config/clock.js';
@@ -41,14 +51,20 @@ async function write(config: Config, file: string): Promise<void> {
     const output = openSync(archive, 'wx', 0o600);
     try {
       await store.query('vacuum into ?', [join(staging, SNAPSHOT)]);
-      const folders = FOLDERS.filter((name) => existsSync(join(stateDir, name))).flatMap((name) => ['-C', stateDir, name]);
+      const folders = FOLDERS.filter((name) => existsSync(join(stateDir, name))).flatMap((name) => [
+        '-C',
+        stateDir,
+        name,
+      ]);
       tar(['-czf', '-', '-C', staging, SNAPSHOT, ...folders], ['ignore', output]);
       fsyncSync(output);
       closeSync(openSync(file, 'wx', 0o600));
       renameSync(archive, file);
     } catch (error) {
       const cause = messageOf((error as Error).cause ?? error);
-      throw new Refusal(`No backup was made: ${cause}. Check ${dirname(file)} for space, and the store with \`heddle doctor\`.`);
+      throw new Refusal(
+        `No backup was made: ${cause}. Check ${dirname(file)} for space, and the store with \`heddle doctor\`.`,
+      );
     } finally {
       closeSync(output);
       rmSync(staging, { recursive: true, force: true });
@@ -93,7 +109,11 @@ async function restore(config: Config, file: string): Promise<void> {
 }
 
 /** Writes the state to one file while the bot runs, or with `restore` unpacks such a file into an empty `stateDir`. */
-export async function backup(config: Config, file: string | undefined, options: { restore?: boolean } = {}): Promise<void> {
+export async function backup(
+  config: Config,
+  file: string | undefined,
+  options: { restore?: boolean } = {},
+): Promise<void> {
   if (config.database) {
     throw new Refusal(
       `The store is in Postgres. Use pg_dump and pg_restore for it, and copy ${FOLDERS.join('/ and ')}/ from ${config.stateDir}.`,

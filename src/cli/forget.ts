@@ -21,7 +21,8 @@ function subjectOf(options: Options): Subject {
 }
 
 function describe({ kind, id }: Subject, { trees, sessions, liveRuns, schedules }: Reach): string {
-  if (trees.size === 0) return `No conversation holds anything of ${kind} ${id}. Only records of the id are left to erase.`;
+  if (trees.size === 0)
+    return `No conversation holds anything of ${kind} ${id}. Only records of the id are left to erase.`;
   const ids = [...trees].slice(0, NAMED).join(', ') + (trees.size > NAMED ? ', …' : '');
   const bound = sessions.filter(({ thread }) => thread).length;
   return [
@@ -49,5 +50,6 @@ export async function forget(config: Config, options: Options): Promise<void> {
     await erase(core, subject, reach);
   });
   console.log('Erased. Messages in Discord, backups and workspaces that the config names are as they were.');
-  if (config.database) console.log('Postgres keeps deleted rows on disk until you run VACUUM FULL, and in its WAL archives.');
+  if (config.database)
+    console.log('Postgres keeps deleted rows on disk until you run VACUUM FULL, and in its WAL archives.');
 }

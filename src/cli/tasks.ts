@@ -64,7 +64,10 @@ function table(title: string, rows: Facts[], columns: string[]): string {
   if (rows.length === 0) return `${title}: none`;
   const cell = (row: Facts, column: string): string =>
     column === 'id' ? String(row.id).slice(0, SHORT_ID) : shown(row[column], 100);
-  const lines = [columns.map((name) => name.toUpperCase()), ...rows.map((row) => columns.map((name) => cell(row, name)))];
+  const lines = [
+    columns.map((name) => name.toUpperCase()),
+    ...rows.map((row) => columns.map((name) => cell(row, name))),
+  ];
   const widths = columns.map((_, i) => Math.max(...lines.map((cells) => cells[i]?.length ?? 0)));
   const padded = lines.map((cells) => cells.map((text, i) => text.padEnd(widths[i] ?? 0)).join('  '));
   return [`${title}:`, ...padded.map((line) => `  ${line.trimEnd()}`)].join('\n');
@@ -95,7 +98,9 @@ async function find({ store }: Core, words: string | undefined): Promise<Task> {
   const [task, other]: Task[] = [...runs.map((run) => ({ run })), ...posts.map((post) => ({ post }))];
   if (!task) throw new Refusal(`No run or post has the id "${shown(id, 40)}". \`heddle tasks list\` shows them.`);
   if (!other) return task;
-  throw new Refusal(`"${id}" fits ${[...runs.map((run) => run.id), ...posts.map(idOf)].join(', ')}. Give more of the id.`);
+  throw new Refusal(
+    `"${id}" fits ${[...runs.map((run) => run.id), ...posts.map(idOf)].join(', ')}. Give more of the id.`,
+  );
 }
 
 async function show(core: Core, id: string | undefined): Promise<Report> {
@@ -129,7 +134,8 @@ function retry(core: Core, id: string | undefined): Promise<Report> {
     const session = await store.sessions.get(run.sessionKey);
     if (!session) throw new Refusal('The session of that run no longer exists. Spawn the task again.');
     if (session.runId) throw new Refusal(`Its session is at work, on run ${session.runId}.`);
-    if (session.lastRunId !== run.id) throw new Refusal(`Its session has gone on since. Its last run is ${session.lastRunId}.`);
+    if (session.lastRunId !== run.id)
+      throw new Refusal(`Its session has gone on since. Its last run is ${session.lastRunId}.`);
     if (run.status === 'success') throw new Refusal('That run succeeded. `/subagents send` gives it a follow-up.');
     const place = session.thread ?? run.place;
     await control.send(session, { text: 'Continue from where you left off.', person: run.requester, place });
@@ -149,11 +155,14 @@ export async function tasks(
   id?: string,
   { apply = false, json = false }: { apply?: boolean; json?: boolean } = {},
 ): Promise<void> {
-  const actions = new Map(Object.entries({ list, show, cancel, retry, maintenance: (core: Core) => maintenance(core, apply) }));
+  const actions = new Map(
+    Object.entries({ list, show, cancel, retry, maintenance: (core: Core) => maintenance(core, apply) }),
+  );
   const act = actions.get(action);
   if (!act) throw new Refusal(`"${shown(action, 40)}" is not one of: ${[...actions.keys()].join(', ')}.`);
   if (apply && action !== 'maintenance') throw new Refusal('--apply is only for `heddle tasks maintenance`.');
-  if (id !== undefined && ['list', 'maintenance'].includes(action)) throw new Refusal(`\`heddle tasks ${action}\` takes no id.`);
+  if (id !== undefined && ['list', 'maintenance'].includes(action))
+    throw new Refusal(`\`heddle tasks ${action}\` takes no id.`);
   const { text, data } = await withStore(config, (core) => act(core, id));
   console.log(json ? JSON.stringify(data, undefined, 2) : text);
 }

@@ -52,7 +52,10 @@ function checkOf<Row>(
 }
 
 /** Runs that nothing will ever end. They end as lost, and whoever waits for them is told. */
-function lostRuns(what: Check['what'], why: (core: Core, run: Run, session?: Session) => Promise<string | undefined>): Check {
+function lostRuns(
+  what: Check['what'],
+  why: (core: Core, run: Run, session?: Session) => Promise<string | undefined>,
+): Check {
   return checkOf<Run>(
     what,
     ({ store }) => store.runs.live(),
@@ -73,7 +76,10 @@ async function whyStale({ store, clock }: Core, run: Run, session?: Session): Pr
   return isStuck || session.runId !== run.id ? 'Nothing was left to carry it on.' : undefined;
 }
 
-function sessions(what: Check['what'], faultOf: (core: Core, session: Session) => Promise<(() => unknown) | undefined>): Check {
+function sessions(
+  what: Check['what'],
+  faultOf: (core: Core, session: Session) => Promise<(() => unknown) | undefined>,
+): Check {
   return checkOf<Session>(
     what,
     ({ store }) => rowsOf(store, store.sessions),
@@ -106,12 +112,15 @@ const CHECKS: Check[] = [
     };
   }),
   sessions(['tombstone', 'tombstones'], async ({ store }, session) =>
-    session.sealed === 'tombstone' ? () => store.sessions.put(Object.assign(session, { sealed: undefined })) : undefined,
+    session.sealed === 'tombstone'
+      ? () => store.sessions.put(Object.assign(session, { sealed: undefined }))
+      : undefined,
   ),
   {
     what: ['orphaned outgoing file', 'orphaned outgoing files'],
     async *find(core) {
-      for (const path of await orphanedFiles(core, Date.now() - HOUR_MS)) yield { name: path, mend: () => remove(path) };
+      for (const path of await orphanedFiles(core, Date.now() - HOUR_MS))
+        yield { name: path, mend: () => remove(path) };
     },
   },
 ];
@@ -128,10 +137,18 @@ export async function checkRecords(core: Core, { fix }: { fix: boolean }): Promi
   const findings: Finding[] = [];
   for (const [{ what }, faults] of found) {
     if (fix) for (const fault of faults) await fault.mend();
-    const names = faults.slice(0, NAMED).map(({ name }) => name).join(', ') + (faults.length > NAMED ? ', …' : '');
+    const names =
+      faults
+        .slice(0, NAMED)
+        .map(({ name }) => name)
+        .join(', ') + (faults.length > NAMED ? ', …' : '');
     const list = `${plural(faults.length, ...what)}: ${names}.`;
     if (faults.length === 0) findings.push({ ok: true, text: `No ${what[1]}.` });
-    else findings.push({ ok: fix, text: fix ? `Mended ${list}` : `${list} \`heddle tasks maintenance --apply\` mends this.` });
+    else
+      findings.push({
+        ok: fix,
+        text: fix ? `Mended ${list}` : `${list} \`heddle tasks maintenance --apply\` mends this.`,
+      });
   }
   return findings;
 }

@@ -1,8 +1,9 @@
 // Erasing has two steps: sessions are dropped, and then `sweep` removes all that belonged to a session that is gone.
 // Whatever a crash leaves between the two, the next sweep finds.
+
+import { createHash } from 'node:crypto';
 import { readdir, rm, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { createHash } from 'node:crypto';
 import type { Bindings } from '../bindings/bindings.js';
 import { discardFiles, spoolFolder } from '../delivery/spool.js';
 import { transcriptFolder } from '../sessions/transcript-files.js';
@@ -103,8 +104,10 @@ async function eraseTranscripts(parts: EraseParts, tree: ConversationId, ids: Se
 export async function orphanedFiles({ store, stateDir }: EraseParts, before: number): Promise<string[]> {
   const names = new Set(await namesIn(spoolFolder(stateDir)));
   if (names.size === 0) return [];
-  for await (const { files = [] } of rowsOf(store, store.runs)) for (const { path } of files) names.delete(basename(path));
-  for await (const post of rowsOf(store, store.outbox)) for (const { path } of filesOf(post)) names.delete(basename(path));
+  for await (const { files = [] } of rowsOf(store, store.runs))
+    for (const { path } of files) names.delete(basename(path));
+  for await (const post of rowsOf(store, store.outbox))
+    for (const { path } of filesOf(post)) names.delete(basename(path));
   const orphans: string[] = [];
   for (const name of names) {
     const path = join(spoolFolder(stateDir), name);

@@ -69,7 +69,11 @@ async function stopWork(core: Core, { sessions, liveRuns, schedules }: Reach): P
     for (const { key } of awake) {
       for (const item of await store.inbox.of(key)) store.inbox.put(Object.assign(item, { wakes: false }));
     }
-    await control.kill(liveRuns.map(({ id }) => id), AT_THE_HOST, { quiet: true });
+    await control.kill(
+      liveRuns.map(({ id }) => id),
+      AT_THE_HOST,
+      { quiet: true },
+    );
     for (const { key, id } of awake) {
       const session = await store.sessions.get(key);
       store.signal({ kind: 'release', sessionKey: key, scope: id });

@@ -37,14 +37,17 @@ export function watchMetrics({ store, config, clock }: Core): Metrics {
     }
     for (const lane of ['main', 'subagent']) {
       const inLane = awake.filter(({ child }) => (child ? 'subagent' : 'main') === lane);
-      for (const state of ['ready', 'running']) turns.set({ lane, state }, inLane.filter((s) => s.state === state).length);
+      for (const state of ['ready', 'running'])
+        turns.set({ lane, state }, inLane.filter((s) => s.state === state).length);
     }
   }
 
   const givenUp = store.sql.selectFrom('outbox').select(({ fn }) => fn.countAll().as('count'));
   const countGivenUp = store.prepare(() => givenUp.where('failed', 'is not', null));
   async function measureOutbox(): Promise<void> {
-    const pending = (await store.outbox.pending()).filter(({ provisional }) => !provisional);
+    const pending: { queuedAt?: number; key: string }[] = (await store.outbox.pending()).filter(
+      ({ provisional }) => !provisional,
+    );
     const now = clock.now();
     backlog.set(pending.length);
     age.set(pending.reduce((longest, { queuedAt = now }) => Math.max(longest, now - queuedAt), 0) / 1000);
@@ -54,7 +57,8 @@ export function watchMetrics({ store, config, clock }: Core): Metrics {
   async function measureSpend(): Promise<void> {
     const today: DailyUsage[] = [];
     const day = new Date(clock.now()).toISOString().slice(0, 10);
-    for await (const page of pagesOf<DailyUsage>(store, 'usage', `${day}:person:`)) today.push(...page.map(({ row }) => row));
+    for await (const page of pagesOf<DailyUsage>(store, 'usage', `${day}:person:`))
+      today.push(...page.map(({ row }) => row));
     tokens.set(today.reduce((sum, usage) => sum + usage.tokens, 0));
     usd.set(today.reduce((sum, usage) => sum + usage.usd, 0));
   }

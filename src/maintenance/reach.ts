@@ -46,9 +46,12 @@ async function treesOf(store: Store, subject: Subject): Promise<Set<Conversation
   for await (const { conversationId, origin, thread, child } of rowsOf(store, store.sessions)) {
     if (concerns(origin, child?.owner.id) || concerns(thread)) trees.add(conversationId);
   }
-  for await (const run of rowsOf(store, store.runs)) if (concerns(run.place, run.requester.id)) trees.add(run.conversationId);
-  for await (const item of rowsOf(store, store.inbox)) if (concerns(item.place, item.person.id)) await addTreeOf(item.sessionKey);
-  for await (const sent of rowsOf(store, store.sent)) if (places.has(sent.conversationId)) await addTreeOf(sent.sessionKey);
+  for await (const run of rowsOf(store, store.runs))
+    if (concerns(run.place, run.requester.id)) trees.add(run.conversationId);
+  for await (const item of rowsOf(store, store.inbox))
+    if (concerns(item.place, item.person.id)) await addTreeOf(item.sessionKey);
+  for await (const sent of rowsOf(store, store.sent))
+    if (places.has(sent.conversationId)) await addTreeOf(sent.sessionKey);
   for await (const page of pagesOf<{ value: string }>(store, 'settings', TRACE_PREFIX)) {
     for (const { key, row } of page) if (key.endsWith(`:${id}`)) trees.add(row.value);
   }
@@ -73,7 +76,8 @@ export async function reachOf(store: Store, subject: Subject): Promise<Reach> {
 /** What these conversations hold now. */
 export async function reachWithin(store: Store, trees: Set<ConversationId>): Promise<Reach> {
   const reach: Reach = { trees, sessions: [], liveRuns: [], schedules: [] };
-  for await (const session of rowsOf(store, store.sessions)) if (trees.has(session.conversationId)) reach.sessions.push(session);
+  for await (const session of rowsOf(store, store.sessions))
+    if (trees.has(session.conversationId)) reach.sessions.push(session);
   for (const tree of trees) {
     reach.liveRuns.push(...(await store.runs.liveIn(tree)));
     reach.schedules.push(...(await schedulesBy(store, 'tree', tree)).map(({ key }) => key));

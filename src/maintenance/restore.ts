@@ -23,7 +23,8 @@ export async function settleRestored(core: Core): Promise<{ runs: number; posts:
 }
 
 async function startFromNow({ store, stateDir, clock }: Core): Promise<void> {
-  const move = (file: OutFile): OutFile => Object.assign(file, { path: join(spoolFolder(stateDir), basename(file.path)) });
+  const move = (file: OutFile): OutFile =>
+    Object.assign(file, { path: join(spoolFolder(stateDir), basename(file.path)) });
   for await (const known of store.conversations.all()) {
     store.conversations.put(Object.assign(known, { cursor: undefined, knownAt: clock.now() }));
   }

@@ -6,7 +6,9 @@ import { dropWhere, giveWay, rowsOf, schedulesBy } from './rows.js';
 /** Erases what has been idle since before `cutoff`: sub-agents one by one, and a conversation once all of it is. */
 export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   const { store } = parts;
-  const undelivered = new Set([...(await store.outbox.failed()), ...(await store.outbox.pending())].map((post) => post.sessionKey));
+  const undelivered = new Set(
+    [...(await store.outbox.failed()), ...(await store.outbox.pending())].map((post) => post.sessionKey),
+  );
   const looksIdle = ({ key, state, turn, runId, thread, owed, activeAt }: Session): boolean =>
     activeAt < cutoff && state === 'idle' && !turn && !runId && !thread && owed.length === 0 && !undelivered.has(key);
   /** The session as it is now, if it is still idle and its last result has arrived. */

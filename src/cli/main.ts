@@ -52,6 +52,20 @@ program
   .option('--port <port>', 'the port on 127.0.0.1 (default: any free one)', portNumber)
   .action(async ({ port }: { port?: number }) => (await import('./playground.js')).playground(await config(), port));
 
+program
+  .command('init')
+  .description('connect a Discord bot and a model, step by step')
+  .action(async () => (await import('./init.js')).init(configFile()));
+
+program
+  .command('run')
+  .description('talk to the agent in this terminal, or give it one task')
+  .argument('[task...]', 'the task; stdin takes the place of a lone -')
+  .option('--json', 'print the outcome as one JSON object')
+  .action(async (words: string[], options: { json?: boolean }) => {
+    process.exitCode = await (await import('./run.js')).run(await config(), words, options);
+  });
+
 // A reader that has seen enough, such as `head`, is no fault.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;

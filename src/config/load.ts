@@ -49,7 +49,7 @@ function withoutEmpty(env: Env): Env {
   return Object.fromEntries(Object.entries(env).filter(([, value]) => value?.trim()));
 }
 
-function absolute(path: string, folder: string, env: Env): string {
+export function absolute(path: string, folder: string, env: Env): string {
   return /^~(?:$|[/\\])/.test(path) ? join(env.HOME || homedir(), path.slice(1)) : resolve(folder, path);
 }
 

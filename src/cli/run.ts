@@ -1,0 +1,110 @@
+import { randomBytes } from 'node:crypto';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import { type App, startApp } from '../app.js';
+import type { Config } from '../config/config.js';
+import { messageOf, Refusal } from '../config/errors.js';
+import { TERMINAL } from '../terminal/adapter.js';
+import { TerminalChannel } from '../terminal/channel.js';
+import { outcomeOf, type Status } from '../terminal/outcome.js';
+import { Screen } from '../terminal/screen.js';
+import { literal } from '../text/markdown.js';
+import { plainLog } from './log.js';
+import { crashed, signalled } from './serve.js';
+
+interface Stage {
+  app: App;
+  terminal: TerminalChannel;
+  screen: Screen;
+  /** Resolves with an exit code when the process must end. */
+  ended: Promise<number>;
+}
+
+const EXIT_CODES: Record<Status, number> = { success: 0, error: 1, partial: 2, stopped: 130 };
+
+/** The task's words, with stdin in place of a lone `-`, or of no words at all. */
+async function readTask(words: string[], mostChars: number): Promise<string> {
+  let piped = '';
+  if (words.length === 0 || words.includes('-')) {
+    for await (const chunk of process.stdin.setEncoding('utf8')) if ((piped += chunk).length > mostChars) break;
+  }
+  const task = words.length === 0 ? piped : words.map((word) => (word === '-' ? `\n${piped}\n` : word)).join(' ');
+  if (task.length > mostChars) throw new Refusal(`The task has over ${mostChars} characters (limits.messageChars).`);
+  if (!task.trim()) throw new Refusal('There is no task. Give it after "heddle run", or pipe it in.');
+  return task.trim();
+}
+
+/** Talks to the agent in the terminal: for one task, or until the person leaves. Returns the exit code. */
+export async function run(config: Config, words: string[], { json = false }: { json?: boolean }): Promise<number> {
+  const screen = new Screen(process);
+  const isChat = words.length === 0 && screen.isAttended;
+  if (isChat && json) throw new Refusal('--json needs a task. Give it after "heddle run", or pipe it in.');
+  const task = isChat ? undefined : await readTask(words, config.limits.messageChars);
+  // A task starts from an empty store, so nothing earlier can pass for its answer, and tasks can run side by side.
+  const folder = isChat ? 'chat' : `${new Date().toISOString().slice(0, 10)}-${randomBytes(4).toString('hex')}`;
+  const stateDir = join(config.stateDir, 'terminal', folder);
+
+  const log = plainLog(config, (text) => screen.note(literal(text)));
+  const app = await startApp({
+    config: { ...config, stateDir, database: undefined, hooks: undefined },
+    log,
+    channel: (parts) => new TerminalChannel(parts, screen, json),
+  });
+  const ended = Promise.race([signalled().then((name) => 128 + constants.signals[name]), crashed(log).then(() => 1)]);
+  const stage = { app, terminal: app.channel as TerminalChannel, screen, ended };
+  try {
+    return await (task === undefined ? chat(stage) : perform(stage, task, json));
+  } finally {
+    await app.stop();
+  }
+}
+
+/** Hands in typed lines, in order, until input ends. `interrupt` is Ctrl-C, and returns whether to leave. */
+async function readLines(
+  { terminal, screen }: Stage,
+  { interrupt, wanted }: { interrupt(): Promise<boolean>; wanted(): boolean },
+): Promise<void> {
+  const complain = (error: unknown): void => screen.note(literal(messageOf(error)));
+  const input = screen.listen();
+  input.on('SIGINT', () => void interrupt().then((leave) => leave && input.close(), complain));
+  screen.prompt(wanted());
+  for await (const line of input) {
+    if (line.trim()) await terminal.say(line.trim()).catch(complain);
+    screen.prompt(wanted());
+  }
+}
+
+async function stopWork({ terminal, screen }: Stage): Promise<void> {
+  if (await terminal.isBusy()) screen.note((await terminal.command('/stop')) ?? '');
+}
+
+async function chat(stage: Stage): Promise<number> {
+  const { terminal, screen, ended } = stage;
+  await terminal.settled();
+  screen.note('Type a message or a command. /new starts afresh, Ctrl-C stops the work, and Ctrl-D leaves.');
+  const interrupt = async (): Promise<boolean> => !(await terminal.isBusy()) || stopWork(stage).then(() => false);
+  const code = await Promise.race([ended, readLines(stage, { interrupt, wanted: () => true }).then(() => 0)]);
+  screen.prompt(false);
+  await stopWork(stage);
+  return code;
+}
+
+async function perform(stage: Stage, task: string, json: boolean): Promise<number> {
+  const { app, terminal, screen, ended } = stage;
+  const { answers, files } = terminal.adapter;
+  const answer = await terminal.command(task);
+  if (answer === undefined) await terminal.say(task);
+  else await app.core.outbox.say(TERMINAL, { text: answer });
+
+  const typing = { interrupt: async () => true, wanted: () => terminal.questions.current !== undefined };
+  const left = screen.isAttended ? [readLines(stage, typing).then(() => EXIT_CODES.stopped)] : [];
+  const stoppedWith = await Promise.race([terminal.settled(), ended, ...left]);
+  screen.prompt(false);
+  await stopWork(stage);
+  await terminal.settled();
+
+  const outcome = await outcomeOf(app.core.store, await terminal.session());
+  const status = stoppedWith ? 'stopped' : outcome.status;
+  if (json) console.log(JSON.stringify({ ...outcome, status, answer: answers.at(-1) ?? '', messages: answers, files }));
+  return stoppedWith ?? EXIT_CODES[status];
+}

@@ -1,0 +1,82 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { loadConfig } from '../../src/config/load.js';
+import { ModelServer } from '../../src/playground/model-server.js';
+import { Scene } from '../support/scene.js';
+import { heddle } from './support.js';
+
+const DOWN = '\u001b[B';
+
+test('init checks each answer, and writes a config that works and a private .env', async () => {
+  const scene = await Scene.open({ start: false });
+  const { discord, folder, guild } = scene;
+  const model = await ModelServer.start({ script: () => 'Hello.', apiKey: 'the-right-key' });
+  onTestFinished(() => model.close());
+  const before = `// Mine.\n{ channels: { discord: { apiUrl: "${discord.apiUrl}" } } }`;
+  writeFileSync(join(folder, 'config.json5'), before);
+  writeFileSync(join(folder, '.env'), `ANTHROPIC_BASE_URL=${model.url}\nDISCORD_TOKEN=\n`, { mode: 0o644 });
+  mkdirSync(join(folder, 'checkout'));
+  discord.messageContent = false;
+
+  const { answer, shows, ended } = heddle(scene, ['init'], { tty: true });
+  await answer('Bot token', 'a-wrong-token\r');
+  await shows('Discord rejected the bot token');
+  await answer('Check again', '\r');
+  await answer('Bot token', `${discord.token}\r`);
+  await shows(`/applications/${discord.botId}/bot`);
+  discord.messageContent = true;
+  await answer('Check again', `${DOWN}\r`);
+  for (const key of ['a-wrong-key', 'the-right-key']) {
+    await answer('Model provider', '\r');
+    await answer('Anthropic key', `${key}\r`);
+    await answer('claude', '\r');
+    await shows(key === 'a-wrong-key' ? 'console.anthropic.com' : 'accepts its key');
+  }
+  await shows(`client_id=${discord.botId}`);
+  await answer('Let everybody', 'y');
+  await answer('Which?', ' \r');
+  await answer('Web search', `${DOWN}\r`);
+  await answer('Brave key', 'brave#key-1\r');
+  await answer('"coder"', 'y');
+  await answer('Its folder', '.\r');
+  await shows('would give the model');
+  await answer('Its folder', '~/checkout\r');
+  await answer('Rewrite', 'y');
+  const { code, stdout } = await ended;
+
+  expect(code).toBe(0);
+  for (const secret of [discord.token, 'the-right-key', 'brave#key-1']) {
+    expect(stdout).not.toContain(secret);
+    expect(readFileSync(join(folder, 'config.json5'), 'utf8')).not.toContain(secret);
+  }
+  expect(statSync(join(folder, '.env')).mode & 0o777).toBe(0o600);
+  const copy = readdirSync(folder).find((name) => name.endsWith('.bak')) ?? '';
+  expect(readFileSync(join(folder, copy), 'utf8')).toBe(before);
+  const config = loadConfig({ env: {}, cwd: folder });
+  expect(config.env).toMatchObject({ ANTHROPIC_BASE_URL: model.url, ANTHROPIC_API_KEY: 'the-right-key' });
+  expect(config.channels.discord).toMatchObject({ token: discord.token, guilds: { [guild.id]: {} } });
+  expect(config.tools.web.search).toEqual({ provider: 'brave', apiKey: 'brave#key-1' });
+  expect(config.agentsById.get('coder')).toMatchObject({ workspace: join(folder, 'checkout'), allowFrom: [] });
+  expect(config.agentsById.get('main')?.subagents.allowAgents).toEqual(['main', 'coder']);
+});
+
+test('init keeps what works, and rewrites no config unless told to', async () => {
+  const scene = await Scene.open({ start: false });
+  const before = readFileSync(scene.writeConfig(), 'utf8');
+  const { answer, ended } = heddle(scene, ['init'], { tty: true });
+  await answer('Let everybody', 'n');
+  await answer('Web search', `${DOWN}${DOWN}\r`);
+  await answer('Its address', 'https://search.example.com\r');
+  await answer('"coder"', 'n');
+  await answer('Rewrite', '\r');
+  expect((await ended).code).toBe(0);
+  expect(readFileSync(join(scene.folder, 'config.json5'), 'utf8')).toBe(before);
+  expect(existsSync(join(scene.folder, '.env'))).toBe(false);
+});
+
+test('init says what to do without a terminal', async () => {
+  const { code, stderr } = await heddle(await Scene.open({ start: false }), ['init']).ended;
+  expect(stderr).toMatch(/needs a terminal.*DISCORD_TOKEN/);
+  expect(code).toBe(1);
+});

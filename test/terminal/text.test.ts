@@ -1,0 +1,40 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { readable, settledPart } from '../../src/terminal/text.js';
+import { mention, timestamp } from '../../src/text/chat.js';
+import { literal } from '../../src/text/markdown.js';
+
+const options = { seed: 7, numRuns: 300 };
+const textOf = (...pieces: string[]) =>
+  fc.array(fc.constantFrom(...pieces), { maxLength: 30 }).map((chosen) => chosen.join(''));
+const bold = (words: string) => `«${words}»`;
+
+test("Discord's own markup becomes words, and code is left alone", () => {
+  const text = `-# **a\\_b** for ${mention('terminal')} ${timestamp(86_400_000, 'f')} \`a\\_b **c**\``;
+  expect(readable(text, bold)).toBe(`«a_b» for you ${new Date(86_400_000).toLocaleString()} \`a\\_b **c**\``);
+});
+
+test('literal text reads as it was written', () => {
+  const texts = textOf('a', ' ', '\n', '*', '**', '_', '\\', '`', '<t:1:R>', '-# ', '1. ', '> ', '[', '|');
+  fc.assert(
+    fc.property(texts, (text) => void expect(readable(literal(text), bold)).toBe(text)),
+    options,
+  );
+});
+
+test('no control character but tab and line feed gets through', () => {
+  const texts = textOf('a', '`', '```\n', '\r', '\n', '\u001b[2J', '\u009b', '\u0007', '\b', '\u007f', '\u202e');
+  fc.assert(
+    fc.property(texts, (text) => void expect(readable(text)).toMatch(/^[\n -~\ufffd]*$/)),
+    options,
+  );
+});
+
+test('what has been streamed is the start of what comes', () => {
+  const texts = textOf('word', ' ', '\n', '**b**', '`c`', '\\_', '<t:1:f>', '\n-# small', '\n```js\n\\_\n```\n');
+  const property = fc.property(texts, fc.nat(100), (text, cut) => {
+    const shown = readable(settledPart(text.slice(0, cut)), bold);
+    expect(readable(text, bold).slice(0, shown.length)).toBe(shown);
+  });
+  fc.assert(property, options);
+});

@@ -63,7 +63,7 @@ const deny = defineCommand({
   },
   ...shared,
   async run({ user, duration = '24h' }, here) {
-    const { store, access, control, clock } = here.core;
+    const { store, access, control, schedules, clock } = here.core;
     const guildId = await requireRank(here, 'moderator');
     if ((await access.operatorIds()).includes(user)) throw new Refusal("An operator can't be blocked.");
     const forMs = parseDuration(duration);
@@ -73,12 +73,18 @@ const deny = defineCommand({
       effect: 'deny',
       until: clock.now() + forMs,
     } as const;
-    const stopped = await store.transaction(async () => {
+    return store.transaction(async () => {
       await change(here, rule, forMs > 0);
-      return forMs > 0 ? control.stopPerson(guildId, user, here.person.id) : 0;
+      if (forMs === 0) return `${mention(user)} is no longer blocked.`;
+      const stopped = await control.stopPerson(guildId, user, here.person.id);
+      const removed = await schedules.removeAllOf(guildId, user, here.person.id);
+      const sentences = [
+        `⛔ ${mention(user)} is blocked until ${timestamp(rule.until, 'f')}.`,
+        stopped > 0 && `Stopped ${plural(stopped, 'run')}.`,
+        removed > 0 && `Removed ${plural(removed, 'schedule')}.`,
+      ];
+      return sentences.filter(Boolean).join(' ');
     });
-    if (forMs === 0) return `${mention(user)} is no longer blocked.`;
-    return `⛔ ${mention(user)} is blocked until ${timestamp(rule.until, 'f')}. Stopped ${plural(stopped, 'run')}.`;
   },
 });
 

@@ -9,6 +9,7 @@ import type { Models } from '../models/models.js';
 import { type Access, type Caller, isOpenTo } from '../policy/access.js';
 import type { Asks } from '../policy/asks.js';
 import type { Budgets } from '../policy/budgets.js';
+import type { Schedules } from '../schedules/schedules.js';
 import { topLevelKey, topLevelSession } from '../sessions/create.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Person, Place, Run, Session } from '../store/records.js';
@@ -29,6 +30,7 @@ export interface Core {
   spawner: Spawner;
   control: Control;
   threads: Threads;
+  schedules: Schedules;
   files: TranscriptFiles;
   models: Models;
   config: Config;

@@ -70,7 +70,14 @@ export function incomingOf(
       message.mention_roles.includes(ownRole ?? ''),
     aside: named.some((user) => user.id !== botId && user.id !== author.id),
     missedAt: missed ? timeOf(id) : undefined,
-    replyTo: repliedTo ? { id: repliedTo.id, author: nameOf(repliedTo.author), text: wordsOf(repliedTo) } : undefined,
+    replyTo: repliedTo
+      ? {
+          id: repliedTo.id,
+          authorId: repliedTo.author.bot ? undefined : repliedTo.author.id,
+          author: nameOf(repliedTo.author),
+          text: wordsOf(repliedTo),
+        }
+      : undefined,
     forwarded: forwarded && wordsOf(forwarded),
     attachments: [message, forwarded, repliedTo?.author.id === botId ? undefined : repliedTo]
       .flatMap((source) => source?.attachments ?? [])

@@ -41,12 +41,12 @@ export class Places {
     };
   }
 
-  /** The roles that somebody has in a server now. None if they have left it. */
+  /** The roles that somebody has in a server now, @everyone too. None if they have left it. */
   async rolesOf(guildId: string, personId: string): Promise<string[]> {
     const member = await this.pacer
       .run<{ roles: string[] }>(() => this.client.rest.get(Routes.guildMember(guildId, personId)))
       .catch(unlessRefused);
-    return member?.roles ?? [];
+    return member ? [...member.roles, guildId] : [];
   }
 
   caller(person: Person, place: Place): Caller {

@@ -1,5 +1,5 @@
 import type { Caller } from '../policy/access.js';
-import type { MessageId, Place } from '../store/records.js';
+import type { MessageId, PersonId, Place } from '../store/records.js';
 
 export interface Attachment {
   name: string;
@@ -22,7 +22,7 @@ export interface Incoming {
   aside: boolean;
   /** When it was sent, if it was read from history afterwards. */
   missedAt?: number;
-  replyTo?: { id: MessageId; author?: string; text?: string };
+  replyTo?: { id: MessageId; authorId?: PersonId; author?: string; text?: string };
   forwarded?: string;
   attachments: Attachment[];
   /** What else it holds that the bot can't use, such as "a sticker". */

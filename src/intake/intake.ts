@@ -12,6 +12,7 @@ import { topLevelSession } from '../sessions/create.js';
 import type { Inbox } from '../sessions/inbox.js';
 import type { Ask, Deadline, Person, Place, Session } from '../store/records.js';
 import type { Store } from '../store/store.js';
+import { noteTrace } from '../store/traces.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
 import { mention } from '../text/chat.js';
@@ -185,11 +186,12 @@ export class Intake {
     person: Person,
     { text, images }: Composed,
   ): Promise<{ session: Session; wasBusy: boolean } | undefined> {
-    const { inbox, asks, spawner, config, clock } = this.parts;
+    const { store, inbox, asks, spawner, config, clock } = this.parts;
     const { place } = message;
     const at = message.missedAt ?? clock.now();
     const session = await this.sessionFor(message, at);
     if (!session) return undefined;
+    if (message.replyTo?.authorId) await noteTrace(store, session.conversationId, message.replyTo.authorId);
     const answered = await this.asksAnsweredBy(message, person, session);
     const said = message.attachments.length > 0 || !message.text ? text : message.text;
     for (const ask of answered) await asks.answer(ask, person, { text: said });

@@ -16,7 +16,7 @@ export class Waiting {
   /** Call it after the commit that stored a message. */
   async watch(session: Session, place: Place, wasBusy: boolean): Promise<void> {
     const { store, scheduler, clock } = this.parts;
-    if (!wasBusy && scheduler.position(session.key) === undefined) return;
+    if (!wasBusy && (await scheduler.position(session.key)) === undefined) return;
     await store.transaction(async () => {
       if (await store.deadlines.get(`wait:${session.key}`)) return;
       store.deadlines.set({ kind: 'wait', subject: session.key, place, dueAt: clock.now() + PATIENCE_MS });
@@ -34,7 +34,7 @@ export class Waiting {
     const { store, scheduler } = this.parts;
     const { turn, state, key } = session;
     if (!turn) return undefined;
-    const position = scheduler.position(key);
+    const position = await scheduler.position(key);
     if (state === 'ready') return position ? `All my slots are busy. This is number ${position} in line.` : undefined;
     const messages = (await store.inbox.of(key)).filter(({ kind, wakes }) => kind === 'message' && wakes);
     if (messages.length === 0) return undefined;

@@ -19,7 +19,7 @@ export interface Scheduler {
   /** Starts no more jobs, and resolves when those under way have ended. */
   stop(): Promise<void>;
   /** Its place in the queue from 1, where that is known. */
-  position(sessionKey: SessionKey): number | undefined;
+  position(sessionKey: SessionKey): Promise<number | undefined> | number | undefined;
 }
 
 export function jobFor(session: Session, personId: PersonId): Job {

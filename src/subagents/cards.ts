@@ -53,7 +53,7 @@ export class Cards {
     const session = run && (await store.sessions.get(run.sessionKey));
     if (!run || !session?.child) return undefined;
     const live = run.endedAt === undefined;
-    const position = run.status === 'queued' ? scheduler.position(session.key) : undefined;
+    const position = run.status === 'queued' ? await scheduler.position(session.key) : undefined;
     // The card stays in the channel, and must not tell what goes on in a more private thread.
     const isOpen = !session.thread || isOpenTo(session.thread, run.place);
     const lines = [

@@ -4,7 +4,10 @@ import type { Child, ConversationId, PersonId } from '../store/records.js';
 import { literal } from './markdown.js';
 import { compact } from './shorten.js';
 
-export const mention = (id: PersonId): string => `<@${id}>`;
+/** Stands for whoever acts from the command line, and so has no Discord id. */
+export const AT_THE_HOST = 'operator';
+
+export const mention = (id: PersonId): string => (id === AT_THE_HOST ? 'an operator' : `<@${id}>`);
 export const link = (id: ConversationId): string => `<#${id}>`;
 /** `R` is relative ("in 5 minutes"), `f` a date and time. Each reader sees their own time zone. */
 export const timestamp = (at: number, style: 'R' | 'f' = 'R'): string => `<t:${Math.floor(at / 1000)}:${style}>`;

@@ -120,8 +120,8 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
         .onConflict((conflict) =>
           conflict
             .column('key')
-            .doUpdateSet(({ ref }) =>
-              Object.fromEntries(names.slice(1).map((name) => [name, ref(`excluded.${name}`)])),
+            .doUpdateSet((row) =>
+              Object.fromEntries(names.slice(1).map((name) => [name, row.ref(`excluded.${name}`)])),
             ),
         );
     });

@@ -1,7 +1,6 @@
-// `npm run bench`: Heddle beside the floor. Their samples alternate, so that a busy machine slows both alike.
-import { cpus, loadavg } from 'node:os';
+// `npm run bench`: Heddle beside the floor.
 import { setTimeout as delay } from 'node:timers/promises';
-import { echo, median, printTable, Rig } from './rig.js';
+import { echo, median, printTable, Rig, sideBySide } from './rig.js';
 
 const LAUNCHES = 7;
 const FOLLOW_UPS = 30;
@@ -13,12 +12,7 @@ const DELEGATIONS = 15;
 const rigs = [await Rig.open('floor'), await Rig.open('heddle')];
 const [, heddle] = rigs;
 
-/** Measures each bot in turn, `times` over, and returns their medians. */
-async function both(times, measure) {
-  const samples = rigs.map(() => []);
-  for (let i = 0; i < times; i++) for (const [index, rig] of rigs.entries()) samples[index].push(await measure(rig));
-  return samples.map(median);
-}
+const both = (times, measure) => sideBySide(rigs, times, measure);
 
 const launch = await both(LAUNCHES, async (rig) => {
   await rig.stop();
@@ -74,7 +68,6 @@ const rate = await both(ROUNDS, async (rig) => {
 await Promise.all(rigs.map((rig) => rig.close()));
 
 const row = (name, [floor, own], target) => [name, floor, own, floor && `${(own / floor).toFixed(2)}x`, target];
-console.log(`Node ${process.version}, ${cpus().length} x ${cpus()[0].model}, load ${loadavg()[0].toFixed(1)}\n`);
 printTable(
   ['', 'Floor', 'Heddle', 'Ratio', 'Target'],
   [

@@ -8,7 +8,7 @@ const client = new Client({
   allowedMentions: { parse: [] },
 });
 
-client.on('messageCreate', async (message) => {
+async function relay(message) {
   if (message.author.bot) return;
   const response = await fetch(`${MODEL_URL}/chat/completions`, {
     method: 'POST',
@@ -17,6 +17,7 @@ client.on('messageCreate', async (message) => {
   });
   const events = (await response.text()).split('\n').filter((line) => line.startsWith('data: {'));
   await message.channel.send(events.map((line) => JSON.parse(line.slice(6)).choices[0]?.delta.content ?? '').join(''));
-});
+}
 
+client.on('messageCreate', (message) => void relay(message));
 await client.login(DISCORD_TOKEN);

@@ -2,10 +2,10 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { cpus, loadavg, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { StandIn } from '../../dist/src/playground/discord/stand-in.js';
+import { StandIn, textOf } from '../../dist/src/playground/discord/stand-in.js';
 import { ModelServer } from '../../dist/src/playground/model-server.js';
 
 const ROOT = resolve(import.meta.dirname, '../..');
@@ -36,13 +36,14 @@ export class Rig {
     rig.config = {
       logLevel: 'warn',
       channels: { discord: { token, apiUrl, requestsPerSecond: 100_000, guilds: { [rig.guild.id]: {} } } },
-      models: { providers: { mock: { ...rig.model.provider(), models: [{ id: 'a', contextWindow: 10_000_000 }] } } },
+      models: {
+        providers: { mock: { ...rig.model.provider(), models: [{ id: 'a', contextWindow: settings.window }] } },
+      },
       agents: { defaults: { model: 'mock/a', subagents } },
       limits: { messagesPerMinute: 1e9 },
       budget: { userDailyTokens: 1e12, guildDailyTokens: 1e12, runTokens: 1e12 },
       ...settings.config,
     };
-    writeFileSync(rig.configFile, JSON.stringify(rig.config));
     return rig;
   }
 
@@ -57,6 +58,7 @@ export class Rig {
     };
     const args =
       this.kind === 'floor' ? [join(import.meta.dirname, 'relay.js')] : [BIN, 'start', '--config', this.configFile];
+    writeFileSync(this.configFile, JSON.stringify(this.config));
     const started = performance.now();
     this.child = spawn(process.execPath, [...nodeOptions, ...args], { env, stdio: ['ignore', 'inherit', 'inherit'] });
     await discord.waitFor(() => discord.online, 60_000);
@@ -74,7 +76,7 @@ export class Rig {
   }
 
   answered(channel, text) {
-    const isIt = ({ content, author }) => author === this.discord.bot && content.includes(text);
+    const isIt = (message) => message.author === this.discord.bot && textOf(message).includes(text);
     return this.discord.waitFor(() => channel.history.slice(-3).find(isIt), 120_000);
   }
 
@@ -108,8 +110,22 @@ export class Rig {
   }
 }
 
+/** Measures each rig in turn, `times` over, and returns their medians. A busy machine then slows them alike. */
+export async function sideBySide(rigs, times, measure) {
+  const samples = rigs.map(() => []);
+  for (let i = 0; i < times; i++) for (const [index, rig] of rigs.entries()) samples[index].push(await measure(rig));
+  return samples.map(median);
+}
+
+export async function timed(work) {
+  const started = performance.now();
+  await work();
+  return performance.now() - started;
+}
+
 /** Prints rows as a Markdown table. */
 export function printTable(head, rows) {
+  console.log(`\nNode ${process.version}, ${cpus().length} x ${cpus()[0].model}, load ${loadavg()[0].toFixed(1)}\n`);
   const text = (cell) => (typeof cell === 'number' ? String(Number(cell.toPrecision(3))) : (cell ?? ''));
   for (const row of [head, head.map(() => '---'), ...rows]) console.log(`| ${row.map(text).join(' | ')} |`);
 }

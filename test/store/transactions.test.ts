@@ -68,7 +68,9 @@ test('a record is one object within a transaction, so changes made through eithe
 test('a reader outside a transaction never sees what is then rolled back', async () => {
   const store = await openStore();
   let read: Promise<unknown> | undefined;
-  const stop = store.listen(() => (read = store.settings.get('doomed')));
+  const stop = store.listen(() => {
+    read = store.settings.get('doomed');
+  });
 
   const doomed = store.transaction(async () => {
     store.settings.put({ key: 'doomed', value: 'x' });

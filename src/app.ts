@@ -1,9 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Logger, pino } from 'pino';
+import { type Shards, servedBy } from './cluster/shards.js';
 import { type Clock, systemClock } from './config/clock.js';
 import type { Config } from './config/config.js';
 import { Refusal } from './config/errors.js';
-import { type Core, wireCore } from './core.js';
+import { type Core, type Ground, wireCore } from './core.js';
 import { reconcilerFor } from './deadlines.js';
 import type { ChannelAdapter } from './delivery/adapter.js';
 import { Courier, type DeliveryHooks } from './delivery/courier.js';
@@ -22,17 +23,29 @@ export interface AppOptions {
   log?: Logger;
   /** Discord, unless another is given. */
   channel?: (parts: ChannelParts) => Channel | Promise<Channel>;
+  /** A gateway talks to the channel and acts on deadlines; a worker runs turns. One alone needs Postgres. */
+  roles?: ('gateway' | 'worker')[];
+  /** A gateway's share of the servers. All of them, unless given. */
+  shards?: Shards;
+  /** The most turns of each lane that a worker on Postgres runs at once. The lane's cap, unless given. */
+  slots?: number;
 }
 
 export interface App {
   core: Core;
-  channel: Channel;
-  dispatcher: Dispatcher;
+  /** A worker has neither. */
+  channel?: Channel;
+  dispatcher?: Dispatcher;
+  isHealthy(): boolean;
   /** Resolves if the bot can't go on, and should be stopped. */
   failed: Promise<Refusal>;
   /** Lets work under way finish for `graceMs`, and parks the rest for the next start. */
   stop(graceMs?: number): Promise<void>;
 }
+
+/** What `stop` does, last first. */
+type Undo = ((graceMs: number) => Promise<unknown> | void)[];
+type Setting = Omit<Ground, 'store' | 'scheduler'> & Pick<AppOptions, 'slots'> & Pick<ChannelParts, 'fail'>;
 
 const GRACE_MS = 5000;
 /** For what is still to be said, and again for requests in flight. */
@@ -47,20 +60,37 @@ async function openDiscord(parts: ChannelParts): Promise<Channel> {
   return new DiscordChannel(parts);
 }
 
-async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
+async function atMost(ms: number, work?: Promise<unknown>): Promise<void> {
   const done = new AbortController();
   await Promise.race([work, delay(ms, undefined, { signal: done.signal })]).finally(() => done.abort());
 }
 
-/** The core on the configured store, with nothing running. */
-export async function openCore(config: Config, clock: Clock, log: Logger): Promise<Core> {
-  const store = await Store.open(await SqliteDriver.open(storeFile(config.stateDir)));
+async function openGround(setting: Setting): Promise<Pick<Ground, 'store' | 'scheduler'>> {
+  const { database, stateDir } = setting.config;
+  if (database) return (await import('./cluster/cluster.js')).openCluster(database, setting);
+  const store = await Store.open(await SqliteDriver.open(storeFile(stateDir)));
+  return { store, scheduler: new LocalScheduler({ ...setting, store }) };
+}
+
+/** The core on the configured store, with nothing running. Closing its store closes it. */
+export async function openCore(config: Config, clock: Clock, log: Logger, more?: Partial<Setting>): Promise<Core> {
+  const { store, scheduler } = await openGround({ config, clock, log, fail: () => {}, ...more });
   try {
-    return await wireCore({ config, store, scheduler: new LocalScheduler({ store, config, clock, log }), clock, log });
+    return await wireCore({ config, store, scheduler, clock, log });
   } catch (error) {
     await store.close();
     throw error;
   }
+}
+
+/** Refuses a process that would do another's work a second time. Returns how to let go. */
+async function takePlace({ config, roles, shards }: AppOptions, fail: Setting['fail']): Promise<Undo[number]> {
+  if (config.database) {
+    if (roles && !roles.includes('gateway')) return () => {};
+    return (await import('./cluster/cluster.js')).holdShards(config.database, shards, fail);
+  }
+  if (roles?.length !== 1 && !shards) return lockStateDir(config.stateDir);
+  throw new Refusal('Gateways and workers need Postgres. Set `database` to its address, or run `heddle start`.');
 }
 
 function dispatcherFor(core: Core, adapter: ChannelAdapter): Dispatcher {
@@ -89,8 +119,10 @@ async function checkModel({ config, models }: Core): Promise<void> {
 /** Starts the bot. After a crash this is all the recovery there is: whatever the store holds goes on. */
 export async function startApp(options: AppOptions): Promise<App> {
   const { config, clock = systemClock, log = createLog(config), channel: openChannel = openDiscord } = options;
-  /** What `stop` does, last first. */
-  const undo: ((graceMs: number) => Promise<unknown> | void)[] = [];
+  const { roles = ['gateway', 'worker'], shards, slots } = options;
+  const undo: Undo = [];
+  let fail: Setting['fail'] = () => {};
+  const failed = new Promise<Refusal>((resolve) => (fail = resolve));
   let stopping: Promise<void> | undefined;
   const stop = (graceMs = GRACE_MS): Promise<void> =>
     (stopping ??= (async () => {
@@ -100,8 +132,8 @@ export async function startApp(options: AppOptions): Promise<App> {
 
   try {
     for (const name of unknownToolNames(config)) log.warn(`The config names a tool "${name}", and there is none.`);
-    undo.push(await lockStateDir(config.stateDir));
-    const core = await openCore(config, clock, log);
+    undo.push(await takePlace(options, fail));
+    const core = await openCore(config, clock, log, { slots, fail });
     const { store, scheduler, turns, threads, toolbox, harnesses, models } = core;
     const releases = new Background(log);
     undo.push(
@@ -110,33 +142,38 @@ export async function startApp(options: AppOptions): Promise<App> {
     );
     undo.push(() => atMost(LINGER_MS, Promise.all([toolbox.close(), harnesses.close(), releases.stop()])));
     store.listen((signal) => {
+      if (signal.kind === 'moved') releases.run(() => core.leaveScope(signal.scope));
       if (signal.kind === 'release')
         releases.run(() => Promise.all([toolbox.release(signal.scope), harnesses.release(signal.sessionKey)]));
     });
 
-    let fail: (reason: Refusal) => void = () => {};
-    const failed = new Promise<Refusal>((resolve) => (fail = resolve));
     const placeGone = (id: string, reason: string): Promise<void> => store.transaction(() => threads.gone(id, reason));
-    const channel = await openChannel({ ...core, fail, placeGone });
-    const [dispatcher, reconciler] = [dispatcherFor(core, channel.adapter), await reconcilerFor(core, channel.adapter)];
-    undo.push(() => channel.close());
+    const gateway = { ...core, fail, placeGone, shards, serves: servedBy(shards) };
+    const channel = roles.includes('gateway') ? await openChannel(gateway) : undefined;
+    const dispatcher = channel && dispatcherFor(gateway, channel.adapter);
+    const reconciler = channel && (await reconcilerFor(gateway, channel.adapter));
+    undo.push(() => channel?.close());
     undo.push(async (graceMs) => {
-      const [listening, running] = [Promise.all([channel.stopListening(), reconciler.stop()]), scheduler.stop()];
+      const [listening, running] = [Promise.all([channel?.stopListening(), reconciler?.stop()]), scheduler.stop()];
       await atMost(graceMs, Promise.all([listening, running]));
       turns.suspendAll();
-      await running;
-      await atMost(Math.min(graceMs, LINGER_MS), dispatcher.drained());
-      await atMost(LINGER_MS, Promise.all([dispatcher.stop(), listening]));
+      // A database that is out of reach must not keep the process alive.
+      await (store.driver.isOut ? atMost(LINGER_MS, running) : running);
+      await atMost(Math.min(graceMs, LINGER_MS), dispatcher?.drained());
+      await atMost(LINGER_MS, Promise.all([dispatcher?.stop(), listening]));
     });
 
+    const works = roles.includes('worker');
     // Both are awaited to their end, so that a login is not left running behind a refusal.
-    for (const result of await Promise.allSettled([channel.start(), checkModel(core)])) {
+    for (const result of await Promise.allSettled([channel?.start(), works ? checkModel(core) : undefined])) {
       if (result.status === 'rejected') throw result.reason;
     }
-    await dispatcher.start();
-    reconciler.start();
-    await scheduler.start((key) => turns.run(key));
-    return { core, channel, dispatcher, failed, stop };
+    await dispatcher?.start();
+    reconciler?.start();
+    if (works) await scheduler.start((key) => turns.run(key));
+    if (!channel) log.info('taking turns');
+    const isHealthy = (): boolean => !store.driver.isOut && (channel?.isHealthy() ?? true);
+    return { core, channel, dispatcher, isHealthy, failed, stop };
   } catch (error) {
     await stop(0);
     throw error;

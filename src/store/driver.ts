@@ -13,6 +13,8 @@ export type Signal =
   | { kind: 'deadline'; dueAt: number }
   | { kind: 'thread'; sessionKey: SessionKey; refusal?: string }
   | { kind: 'release'; sessionKey: SessionKey; scope: string }
+  /** Another worker runs this scope's turn now, and can't reach the processes that it has here. */
+  | { kind: 'moved'; scope: string }
   | { kind: 'run-ended'; runId: RunId; status: FinalStatus }
   /** Signals may have been missed: look at the store again. */
   | { kind: 'resync' };
@@ -20,6 +22,8 @@ export type Signal =
 /** What differs between the databases. */
 export interface Driver {
   dialect: 'sqlite' | 'postgres';
+  /** The database can't be reached just now. Queries and transactions wait for it. */
+  readonly isOut?: boolean;
   /** Sees only what is committed. */
   query: Query;
   /** Transactions run one at a time, across all processes. A `durable` one is on disk when it returns. */

@@ -5,12 +5,19 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pino } from 'pino';
-import { expect, onTestFinished } from 'vitest';
-import { type App, startApp } from '../../src/app.js';
+import { expect, inject, onTestFinished } from 'vitest';
+import { type App, type AppOptions, startApp } from '../../src/app.js';
 import { resolveConfig } from '../../src/config/load.js';
 import { type Channel, StandIn, textOf, type User } from '../../src/playground/discord/stand-in.js';
 import { ModelServer, type Script, type ScriptedRequest } from '../../src/playground/model-server.js';
 import { FakeClock } from './fake-clock.js';
+
+declare module 'vitest' {
+  interface ProvidedContext {
+    /** The address of a Postgres server, under `npm run test:cluster`. */
+    postgres?: string;
+  }
+}
 
 export const BIN = resolve(import.meta.dirname, '../../dist/src/cli/main.js');
 
@@ -23,6 +30,10 @@ interface Options {
   rateLimits?: boolean;
   /** False leaves starting the bot to the test. */
   start?: boolean;
+  /** For a test about SQLite itself: stay on it when the suite runs on Postgres. */
+  sqlite?: boolean;
+  /** More options for a bot in this process. */
+  app?: Partial<AppOptions>;
 }
 
 function merge(base: any, over: any): any {
@@ -62,7 +73,11 @@ export class Scene {
   readonly mod;
   readonly stranger;
   readonly logs: any[] = [];
+  /** What to end while Discord and the model are still there. */
+  readonly beforeClose: (() => unknown)[] = [];
   expectErrors = false;
+  /** The address of its own database, when the suite runs on Postgres. */
+  database?: string;
   app?: App;
   child?: ChildProcess;
 
@@ -86,6 +101,8 @@ export class Scene {
     const discord = await StandIn.start({ clock, rateLimits: options.rateLimits });
     const model = await ModelServer.start({ script: options.script ?? (() => 'Hello.') });
     const scene = new Scene(discord, model, clock, options);
+    const server = options.sqlite ? undefined : inject('postgres');
+    if (server) scene.database = await (await import('./postgres.js')).freshDatabase(server);
     onTestFinished(() => scene.close());
     if (options.start !== false) await scene.start();
     return scene;
@@ -95,6 +112,7 @@ export class Scene {
     const { discord, model, guild, alice, bob, options } = this;
     const own = {
       stateDir: this.stateDir,
+      ...(this.database && { database: this.database }),
       channels: {
         discord: {
           token: discord.token,
@@ -122,7 +140,7 @@ export class Scene {
     if (!this.options.process) {
       const log = pino({ level: 'info' }, { write: (line) => this.logs.push(JSON.parse(line)) });
       const config = resolveConfig(this.config, join(this.folder, 'config.json5'), env);
-      this.app = await startApp({ config, clock: this.clock, log });
+      this.app = await startApp({ config, clock: this.clock, log, ...this.options.app });
       return;
     }
     const child = spawn(process.execPath, [BIN, 'start', '--config', this.writeConfig()], { env });
@@ -192,7 +210,7 @@ export class Scene {
   }
 
   private async close() {
-    await this.crash();
+    await Promise.all([this.crash(), ...this.beforeClose.map(async (end) => end())]);
     await Promise.all([this.discord.close(), this.model.close()]);
     rmSync(this.folder, { recursive: true, force: true });
     expect(this.discord.violations).toEqual([]);

@@ -58,6 +58,14 @@ program
   .action(async () => (await import('./init.js')).init(configFile()));
 
 program
+  .command('doctor')
+  .description('check the token, permissions, models, sandbox and store')
+  .option('--fix', 'repair what is wrong in the store')
+  .action(async (options: { fix?: boolean }) => {
+    process.exitCode = await (await import('./doctor.js')).doctor(await config(), options);
+  });
+
+program
   .command('run')
   .description('talk to the agent in this terminal, or give it one task')
   .argument('[task...]', 'the task; stdin takes the place of a lone -')
@@ -65,6 +73,37 @@ program
   .action(async (words: string[], options: { json?: boolean }) => {
     process.exitCode = await (await import('./run.js')).run(await config(), words, options);
   });
+
+program
+  .command('tasks')
+  .description('look at and control runs, and posts that could not be sent')
+  .argument('[action]', 'list, show, cancel, retry or maintenance', 'list')
+  .argument('[id]', 'a run or a post, or the start of its id')
+  .option('--apply', 'with maintenance: make the repairs')
+  .option('--json', 'print JSON')
+  .action(async (action: string, id: string | undefined, options: { apply?: boolean; json?: boolean }) =>
+    (await import('./tasks.js')).tasks(await config(), action, id, options),
+  );
+
+program
+  .command('backup')
+  .description('write the state to one file, also while the bot runs')
+  .argument('[file]', 'the file (default: a new one, named by the time)')
+  .option('--restore', 'unpack the file into an empty stateDir')
+  .action(async (file: string | undefined, options: { restore?: boolean }) =>
+    (await import('./backup.js')).backup(await config(), file, options),
+  );
+
+program
+  .command('forget')
+  .description('erase what is stored of a person, a conversation or a server')
+  .option('--person <id>', 'every conversation that this person took part in')
+  .option('--conversation <id>', 'a channel, thread or DM')
+  .option('--server <id>', 'every conversation of a server')
+  .option('--yes', 'do not ask first')
+  .action(async (options: { person?: string; conversation?: string; server?: string; yes?: boolean }) =>
+    (await import('./forget.js')).forget(await config(), options),
+  );
 
 // A reader that has seen enough, such as `head`, is no fault.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -74,7 +113,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof Refusal)) throw error;
+  if (!(error instanceof Refusal || (error instanceof Error && error.name === 'StoreFault'))) throw error;
   console.error(error.message);
   process.exitCode = 1;
 }

@@ -62,7 +62,7 @@ export async function run(config: Config, words: string[], { json = false }: { j
 /** Hands in typed lines, in order, until input ends. `interrupt` is Ctrl-C, and returns whether to leave. */
 async function readLines(
   { terminal, screen }: Stage,
-  { interrupt, wanted }: { interrupt(): Promise<boolean>; wanted(): boolean },
+  { interrupt, wanted }: { interrupt: () => Promise<boolean>; wanted: () => boolean },
 ): Promise<void> {
   const complain = (error: unknown): void => screen.note(literal(messageOf(error)));
   const input = screen.listen();

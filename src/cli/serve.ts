@@ -8,10 +8,10 @@ export interface Service {
   stop(): Promise<void>;
 }
 
-/** Resolves with the first signal that asks the process to end. A second of the same kind ends it at once. */
+/** Resolves with the first signal that asks the process to end. Under npm, one Ctrl-C can arrive twice. */
 export function signalled(): Promise<(typeof SIGNALS)[number]> {
   return new Promise((resolve) => {
-    for (const signal of SIGNALS) process.once(signal, () => resolve(signal));
+    for (const signal of SIGNALS) process.on(signal, () => resolve(signal));
   });
 }
 

@@ -1,9 +1,17 @@
 import { type AppOptions, createLog, startApp } from '../app.js';
 import type { Config } from '../config/config.js';
+import { serveHttp } from './http.js';
 import { serve } from './serve.js';
 
 /** Runs the bot until it is told to stop, or can't go on. */
 export function start(config: Config, options: Omit<AppOptions, 'config'> = {}): Promise<void> {
   const log = createLog(config);
-  return serve(log, () => startApp({ config, log, ...options }));
+  return serve(log, async () => {
+    const app = await startApp({ config, log, ...options });
+    const stopHttp = await serveHttp(config, app).catch(async (error: unknown) => {
+      await app.stop(0);
+      throw error;
+    });
+    return { failed: app.failed, stop: () => stopHttp().finally(() => app.stop()) };
+  });
 }

@@ -35,13 +35,13 @@ export class TerminalAdapter implements ChannelAdapter {
   layOut(message: Outgoing, provisional: boolean): Part[] {
     const { screen, quiet } = this.parts;
     if (provisional && !message.card && (quiet || !screen.canStream)) return [];
-    const show = async (id: MessageId): Promise<MessageId> => {
+    const show = async (id: MessageId): Promise<void> => {
       if (message.card) this.showCard(id, message.card);
       else if (provisional) screen.answer(id, settledPart(message.text), false);
       else await this.showMessage(id, message);
-      return id;
     };
-    return [{ send: () => show(randomUUID()), replace: async (_, id) => void (await show(id)) }];
+    const newId = randomUUID();
+    return [{ send: () => show(newId).then(() => newId), replace: (_, id) => show(id) }];
   }
 
   async remove(_: Place, id: MessageId): Promise<void> {

@@ -48,7 +48,7 @@ export class TerminalChannel implements Channel {
   /** Hands in a line: the answer to the question on the screen, a command, or a message. */
   async say(text: string): Promise<void> {
     const picked = this.questions.pick(text);
-    if (picked) return void (await this.command(picked));
+    if (picked) return this.command(picked).then(() => {});
     const asked = this.questions.current;
     await this.parts.intake.receive({
       id: randomUUID(),

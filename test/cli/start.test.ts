@@ -76,3 +76,17 @@ test('without a token it says so and serves the playground', async () => {
   child.kill('SIGINT');
   expect((await ended).code).toBe(0);
 });
+
+test('tasks, backup and forget get their arguments', async () => {
+  const scene = await Scene.open();
+  scene.writeConfig();
+  const run = async (...args: string[]) => (await heddle(scene, args).ended).stdout;
+  const [tasks, backup, forget] = await Promise.all([
+    run('tasks', '--json'),
+    run('backup', 'copy.tar.gz'),
+    run('forget', '--person', scene.alice.id, '--yes'),
+  ]);
+  expect(JSON.parse(tasks)).toMatchObject({ live: [] });
+  expect(backup).toMatch(/Wrote .*copy\.tar\.gz/);
+  expect(forget).toContain('Erased');
+});

@@ -17,7 +17,9 @@ test("Discord's own markup becomes words, and code is left alone", () => {
 test('literal text reads as it was written', () => {
   const texts = textOf('a', ' ', '\n', '*', '**', '_', '\\', '`', '<t:1:R>', '-# ', '1. ', '> ', '[', '|');
   fc.assert(
-    fc.property(texts, (text) => void expect(readable(literal(text), bold)).toBe(text)),
+    fc.property(texts, (text) => {
+      expect(readable(literal(text), bold)).toBe(text);
+    }),
     options,
   );
 });
@@ -25,7 +27,9 @@ test('literal text reads as it was written', () => {
 test('no control character but tab and line feed gets through', () => {
   const texts = textOf('a', '`', '```\n', '\r', '\n', '\u001b[2J', '\u009b', '\u0007', '\b', '\u007f', '\u202e');
   fc.assert(
-    fc.property(texts, (text) => void expect(readable(text)).toMatch(/^[\n -~\ufffd]*$/)),
+    fc.property(texts, (text) => {
+      expect(readable(text)).toMatch(/^[\n -~\ufffd]*$/);
+    }),
     options,
   );
 });

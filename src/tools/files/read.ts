@@ -2,20 +2,11 @@ import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import { defineTool, type Tool } from '../../agent/tool.js';
 import { Refusal } from '../../config/errors.js';
+import { imageTypeOf, MAX_IMAGE_BYTES } from '../../text/image.js';
 
-/** Providers take 5 MB of base64. */
-const IMAGE_BYTES = 3_750_000;
 const SCAN_BYTES = 256 * 1024 * 1024;
 const SNIFF_BYTES = 8000;
 const NEWLINE = 0x0a;
-
-/** By content, since a provider refuses the whole request over an image that is not what it claims to be. */
-const IMAGE_STARTS = {
-  'image/png': /^89504e470d0a1a0a/,
-  'image/jpeg': /^ffd8ff/,
-  'image/gif': /^474946383[79]61/,
-  'image/webp': /^52494646.{8}57454250/,
-};
 
 const schema = z.object({
   path: z.string(),
@@ -36,9 +27,9 @@ export function readTool(maxChars: number): Tool {
         const { size } = await file.stat();
         if (size === 0) return `${args.path} is empty.`;
         const start = await readAt(file, 0, SNIFF_BYTES);
-        const [mediaType] = Object.entries(IMAGE_STARTS).find(([, is]) => is.test(start.toString('hex', 0, 12))) ?? [];
+        const mediaType = imageTypeOf(start);
         if (mediaType) {
-          const data = await workspace.read(args.path, IMAGE_BYTES);
+          const data = await workspace.read(args.path, MAX_IMAGE_BYTES);
           return { text: `${args.path} (${mediaType}, ${size} bytes)`, images: [{ mediaType, data }] };
         }
         if (start.includes(0)) return `${args.path} is a binary file of ${size} bytes, and can't be shown as text.`;

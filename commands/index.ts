@@ -5,6 +5,7 @@ import { answers } from './answer.js';
 import { focus, resume, unfocus } from './focus.js';
 import { mode } from './mode.js';
 import { fresh } from './new.js';
+import { schedules } from './schedules.js';
 import { session } from './session.js';
 import { steer } from './steer.js';
 import { stop, stopMessage } from './stop.js';
@@ -14,6 +15,21 @@ import { tools } from './tools.js';
 import { usage } from './usage.js';
 
 export const commands: Command[] = [
-  ...[subagents, subagentsInspect, session, access, answers].flat(),
-  ...[focus, unfocus, resume, agents, stop, stopMessage, steer, fresh, mode, tools, usage],
-];
+  subagents,
+  subagentsInspect,
+  session,
+  access,
+  answers,
+  focus,
+  unfocus,
+  resume,
+  agents,
+  stop,
+  stopMessage,
+  steer,
+  fresh,
+  mode,
+  tools,
+  usage,
+  schedules,
+].flat();

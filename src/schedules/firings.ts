@@ -64,7 +64,7 @@ export class Firings {
   }
 
   private async personNow({ person, place }: Schedule): Promise<Person> {
-    const roles = place.guildId ? [...(await this.adapter.rolesOf(place.guildId, person.id)), place.guildId] : [];
+    const roles = place.guildId ? await this.adapter.rolesOf(place.guildId, person.id) : [];
     const owner = place.kind === 'terminal' || (await this.parts.access.operatorIds()).includes(person.id);
     return { ...person, roles, owner, absent: true };
   }
@@ -90,6 +90,8 @@ export class Firings {
   private async requireRights(person: Person, { place }: Schedule, agentId: string): Promise<void> {
     const { access, budgets, config } = this.parts;
     const [agent, isOperator] = [agentNamed(config, agentId), access.isOperator(person)];
+    // Everybody in a server has its @everyone role.
+    if (place.guildId && person.roles.length === 0) throw new Refusal(`${mention(person.id)} has left this server.`);
     const reason = await access.refusal(person, place, agent);
     if (reason) throw new Refusal(`${mention(person.id)} may not use me here now: "${reason}"`);
     // A work mode narrows the run, and does not stop it.

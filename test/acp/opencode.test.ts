@@ -1,7 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { ModelServer } from '../../src/playground/model-server.js';
+import { ModelServer, type Script } from '../../src/playground/model-server.js';
+import { Scene } from '../support/scene.js';
+import { press } from '../tools/bot.js';
 import { scratchFolder } from '../workspace/support.js';
 import { converseWith } from './support.js';
 
@@ -28,20 +30,22 @@ function offline(server: ModelServer) {
   };
 }
 
+const script: Script = ({ latest, tools, messages }) => {
+  if (tools.length === 0) return 'A title';
+  if (messages.at(-1)?.role === 'result') return 'Done.';
+  if (latest.endsWith('hold')) return new Promise(() => {});
+  if (!/touch \w+$/m.test(latest)) return { text: 'Hello.', usage: { input: 1000, output: 10, cached: 0 } };
+  return {
+    calls: [{ name: 'bash', args: { command: latest.match(/touch \w+/g)?.at(-1), description: 'Make a file' } }],
+  };
+};
+
 test.skipIf(!command)(
   'drives the real opencode (set HEDDLE_TEST_OPENCODE to its path)',
   { timeout: 120_000 },
   async () => {
     const server = await ModelServer.start({
-      script: ({ latest, tools, messages }) => {
-        if (tools.length === 0) return 'A title';
-        if (messages.at(-1)?.role === 'result') return 'Done.';
-        if (latest.endsWith('hold')) return new Promise(() => {});
-        if (!/touch \w+$/.test(latest)) return { text: 'Hello.', usage: { input: 1000, output: 10, cached: 0 } };
-        return {
-          calls: [{ name: 'bash', args: { command: latest.match(/touch \w+/g)?.at(-1), description: 'Make a file' } }],
-        };
-      },
+      script,
     });
     onTestFinished(() => server.close());
     const { say, seen, cwd, release } = converseWith({ preset: 'opencode', command, env: offline(server) });
@@ -72,3 +76,34 @@ test.skipIf(!command)(
     expect(server.violations).toEqual([]);
   },
 );
+
+test.skipIf(!command)('the real opencode works in a thread of the bot', { timeout: 180_000 }, async () => {
+  const cwd = scratchFolder();
+  const scene = await Scene.open({ script, start: false });
+  const env = offline(scene.model);
+  scene.options.config = {
+    agents: { list: [{ id: 'coder', runtime: { type: 'acp', preset: 'opencode', command, cwd, env } }] },
+  };
+  await scene.start();
+  const { owner, discord, model } = scene;
+  const soon = <T>(find: () => T) => expect.poll(find, { timeout: 60_000 });
+
+  await scene.command(owner, 'subagents spawn', { agent: 'coder', task: 'touch allowed', thread: true });
+  const thread = await scene.thread();
+  await soon(() => scene.posts('needs approval', thread)).toHaveLength(1);
+  expect(await press(scene, owner, 'Allow', thread)).toContain('touch allowed');
+  await soon(() => scene.posts('Done.', thread)).toHaveLength(1);
+  expect(existsSync(join(cwd, 'allowed'))).toBe(true);
+
+  await scene.restart();
+  discord.say(owner, thread, 'hold');
+  await soon(() => model.requests.at(-1)?.latest).toMatch(/hold$/);
+  expect(JSON.stringify(model.requests.at(-1)?.messages)).toContain('touch allowed');
+  await scene.command(owner, 'subagents steer', { target: '1', message: 'greet me' });
+  await soon(() => scene.posts('Hello.', thread)).toHaveLength(1);
+
+  discord.say(owner, thread, 'now hold');
+  await soon(() => model.requests.at(-1)?.latest).toMatch(/now hold$/);
+  await scene.command(owner, 'subagents kill', { target: '1' });
+  await soon(() => model.requests.at(-1)?.aborted).toBe(true);
+});

@@ -97,6 +97,10 @@ test('each firing checks the roles that its person has then', async () => {
   discord.addMember(guild, stranger, [role]);
   await anHourPasses();
   await scene.sees('The kettle is on.');
+
+  guild.members.delete(stranger);
+  await anHourPasses();
+  await scene.sees('has left this server');
 });
 
 test("a former owner's schedule stops", async () => {

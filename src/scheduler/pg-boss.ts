@@ -72,8 +72,11 @@ export class BossScheduler implements Scheduler {
     const boss = new PgBoss({ db: { executeSql: pool.execute }, monitorIntervalSeconds: 1, ...unused });
     boss.on('error', (error) => log.warn({ reason: messageOf(error) }, 'the job queue had a fault'));
     pool.closed.addEventListener('abort', () => void boss.stop({ graceful: false }).catch(() => {}));
-    await boss.start();
-    for (const lane of LANES) await boss.createQueue(lane, QUEUE);
+    // Two processes that make its tables at once would collide.
+    await pool.transaction(LOCKS.setUp, async () => {
+      await boss.start();
+      for (const lane of LANES) await boss.createQueue(lane, QUEUE);
+    });
     // Fills its cache of queues, which it would otherwise do in the middle of a transaction.
     for (const lane of LANES) await boss.findJobs(lane, { key: '-' });
     return new BossScheduler(boss, parts);

@@ -18,6 +18,8 @@ export const LOCKS = {
 
 /** Postgres ends the connection of a process that stands still for this long while it holds a lock. */
 const STALL_MS = 5000;
+/** The set-up lock is held while other connections do the work. */
+const SET_UP_MS = 50_000;
 const RETRY_MS = 250;
 const CONNECTIONS = 5;
 
@@ -129,10 +131,11 @@ export class PostgresPool {
 
   private async begin(lock: number): Promise<pg.PoolClient> {
     const client = await this.pool.connect();
+    const idleMs = lock === LOCKS.setUp ? SET_UP_MS : STALL_MS;
     try {
       // Each statement must see what was committed while this one waited for the lock.
       await client.query(
-        `begin isolation level read committed; set local idle_in_transaction_session_timeout = ${STALL_MS}; ` +
+        `begin isolation level read committed; set local idle_in_transaction_session_timeout = ${idleMs}; ` +
           `set local tcp_user_timeout = ${STALL_MS}; select pg_advisory_xact_lock(${lock}, 0)`,
       );
       return client;

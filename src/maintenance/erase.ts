@@ -85,6 +85,11 @@ export async function sweep(parts: EraseParts, isDue: (file: TranscriptFile) => 
     if (!(await isDue(file)) || (await sessionWithId(store, file.sessionId))) continue;
     due.set(file.conversationId, (due.get(file.conversationId) ?? new Set()).add(file.sessionId));
   }
+  if (due.size === 0) return;
+  // A todo list belongs to one transcript.
+  await dropWhere<{ sessionId?: SessionId }>(store, { name: 'notes' }, ({ sessionId = '' }, key) =>
+    due.get(key.split(':')[0] ?? '')?.has(sessionId),
+  );
   for (const [tree, ids] of due) await eraseTranscripts(parts, tree, ids);
 }
 

@@ -8,6 +8,12 @@ export interface Stored<Row> {
   row: Row;
 }
 
+/** A table, or just its name. */
+interface Source<Row> {
+  name: string;
+  put?(row: Row): void;
+}
+
 const PAGE_ROWS = 200;
 
 /** Leaves the write lock free for a moment, for a bot in another process. */
@@ -29,14 +35,14 @@ export async function* pagesOf<Row>(store: Store, table: string, prefix = ''): A
   }
 }
 
-export async function* rowsOf<Row>(store: Store, table: { name: string; put(row: Row): void }): AsyncGenerator<Row> {
+export async function* rowsOf<Row>(store: Store, table: Source<Row>): AsyncGenerator<Row> {
   for await (const page of pagesOf<Row>(store, table.name)) for (const { row } of page) yield row;
 }
 
 /** Deletes the rows that `isDoomed` picks, once `before` has dealt with each. */
 export async function dropWhere<Row>(
   store: Store,
-  table: { name: string; put(row: Row): void },
+  table: Source<Row>,
   isDoomed: (row: Row, key: string) => unknown,
   before?: (row: Row) => Promise<unknown>,
 ): Promise<void> {

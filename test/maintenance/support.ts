@@ -1,0 +1,69 @@
+import { execFile } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { expect } from 'vitest';
+import type { App } from '../../src/app.js';
+import type { Script, ScriptedRequest } from '../../src/playground/model-server.js';
+import { BIN, call, hasResults, isChild, never, type Scene } from '../support/scene.js';
+
+export const DAY_MS = 86_400_000;
+export const coreOf = (scene: Scene) => (scene.app as App).core;
+
+/** Runs the built program on the scene's config. `through` is a command that runs it, such as prlimit. */
+export function heddle(scene: Scene, words: string[], through: string[] = []) {
+  const [program = '', ...args] = [...through, process.execPath, BIN, ...words, '--config', scene.writeConfig()];
+  return new Promise<{ code: unknown; out: string; err: string }>((resolve) => {
+    execFile(program, args, { cwd: scene.folder, env: { PATH: process.env.PATH } }, (error, out, err) =>
+      resolve({ code: error?.code ?? 0, out, err }),
+    );
+  });
+}
+
+/** What it printed, if it went well. */
+export async function output(scene: Scene, ...words: string[]) {
+  const { code, out, err } = await heddle(scene, words);
+  expect({ code, err }).toEqual({ code: 0, err: '' });
+  return out;
+}
+
+/** The files under a folder that have this text in their name or anywhere in their bytes. */
+export function filesHolding(folder: string, text: string) {
+  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  return files
+    .map(({ parentPath, name }) => relative(folder, join(parentPath, name)))
+    .filter((file) => file.includes(text) || readFileSync(join(folder, file)).includes(text));
+}
+
+/**
+ * A model that does as it is told. "do TOOL {json}" calls a tool, and "hang" never answers. It repeats anything else,
+ * as a real one spreads people's words.
+ */
+export const obedient =
+  (hung: ScriptedRequest[] = []): Script =>
+  (request) => {
+    const { latest } = request;
+    if (hasResults(request)) return 'Done that.';
+    const [, name, args] = /do (\w+) (\{.*\})/.exec(latest) ?? [];
+    if (name && args) return call(name, JSON.parse(args));
+    const said = latest.replace(/\n\n\(Files that.*/, '').trim();
+    if (!/hang[^\n]*$/.test(said) || latest.includes('[announce]')) return `${isChild(request) ? 'Child' : 'Bot'} heard: ${said.slice(-150)}`;
+    hung.push(request);
+    return never();
+  };
+
+/** Has the model call a tool, and waits for the end of that turn. */
+export async function use(scene: Scene, user: Scene['alice'], tool: string, args: object, channel = scene.general) {
+  const before = scene.posts('Done that.', channel).length;
+  scene.mention(user, `do ${tool} ${JSON.stringify(args)}`, channel);
+  await scene.discord.waitFor(() => scene.posts('Done that.', channel)[before]);
+}
+
+/** Has the next post with this text refused for good. */
+export const refusePost = (scene: Scene, text: string) =>
+  scene.discord.inject('POST /channels/:id/messages', {
+    when: ({ body }) => JSON.stringify(body).includes(text),
+    status: 403,
+    code: 50013,
+    message: 'Missing Permissions',
+    times: 1,
+  });

@@ -3,12 +3,12 @@ import type { Config } from '../config/config.js';
 import { Refusal } from '../config/errors.js';
 import type { Core } from '../core.js';
 import { checkRecords } from '../maintenance/check.js';
-import { AT_THE_HOST, fromOutside } from '../maintenance/outside.js';
+import { fromOutside } from '../maintenance/outside.js';
 import type { Post } from '../store/posts.js';
 import type { Run } from '../store/records.js';
 import { endOf } from '../store/tables.js';
 import { runtimeOf } from '../subagents/wording.js';
-import { tokensOf } from '../text/chat.js';
+import { AT_THE_HOST, tokensOf } from '../text/chat.js';
 import { oneLine, plural } from '../text/shorten.js';
 import { withStore } from './stored.js';
 

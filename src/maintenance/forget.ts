@@ -5,8 +5,9 @@ import { discardFiles } from '../delivery/spool.js';
 import { transcriptFolder } from '../sessions/transcript-files.js';
 import type { ConversationId, SessionKey } from '../store/records.js';
 import { noteTrace } from '../store/traces.js';
+import { AT_THE_HOST } from '../text/chat.js';
 import { dropSession, dropTraces, emptyLog, eraseShared, filesOf, orphanedFiles, remove, sweep } from './erase.js';
-import { AT_THE_HOST, fromOutside } from './outside.js';
+import { fromOutside } from './outside.js';
 import { isOwnPlace, type Reach, reachWithin, type Subject } from './reach.js';
 import { dropWhere, giveWay } from './rows.js';
 

@@ -1,7 +1,5 @@
 import type { Store } from '../store/store.js';
 
-export const AT_THE_HOST = 'operator';
-
 /**
  * A transaction for a process other than the bot. On SQLite the bot hears none of its signals and only sees what is
  * stored, so each order to end a run's processes is stored too, as a deadline that is due.

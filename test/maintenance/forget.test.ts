@@ -34,8 +34,8 @@ test('forgetting a person beside the running bot leaves no byte of their words o
   await scene.sees('Bot heard');
   await scene.command(scene.owner, 'new');
   await use(scene, alice, 'write', { path: 'a.txt', content: SECRET });
-  await use(scene, alice, 'memory_write', { text: SECRET });
-  await use(scene, alice, 'todo_write', { items: [{ text: SECRET, status: 'pending' }] });
+  await use(scene, alice, 'memory_write', { name: 'n', text: SECRET });
+  await use(scene, alice, 'todo_write', { items: [SECRET] });
   scene.mention(alice, `do cron {"action":"add","every":"2h","task":"${SECRET}"}`);
   discord.click(alice, await scene.sees('adds a schedule'), 'Allow');
   await scene.discord.waitFor(() => scene.posts('Done that.')[3]);
@@ -114,9 +114,9 @@ test('retentionDays erases what is idle as soon as it is set, and nothing live, 
   const { discord, alice, guild, stateDir } = scene;
   const [idle, failed, busy] = ['idle', 'failed', 'busy'].map((name) => discord.addChannel(guild, name));
   await use(scene, alice, 'write', { path: 'a.txt', content: SECRET }, idle);
-  await use(scene, alice, 'memory_write', { text: SECRET }, idle);
+  await use(scene, alice, 'memory_write', { name: 'n', text: SECRET }, idle);
   await scene.command(alice, 'subagents spawn', { task: 'kept-bound', thread: true });
-  await scene.command(alice, 'subagents spawn', { task: `do todo_write {"items":[{"text":"${SECRET}","status":"pending"}]}`, label: 'old' });
+  await scene.command(alice, 'subagents spawn', { task: `do todo_write {"items":["${SECRET}"]}`, label: 'old' });
   await scene.sees('Done that.');
   refusePost(scene, 'kept-undelivered');
   scene.mention(alice, 'kept-undelivered', failed);

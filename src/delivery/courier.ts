@@ -1,7 +1,8 @@
-import { hash } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import type { Logger } from 'pino';
 import type { Clock } from '../config/clock.js';
 import { messageOf } from '../config/errors.js';
+import { backoffMs } from '../scheduler/retry.js';
 import type { Outgoing, Post, ThreadOrder } from '../store/posts.js';
 import type { ConversationId, MessageId, Place, RunId } from '../store/records.js';
 import type { Store } from '../store/store.js';
@@ -35,8 +36,6 @@ interface Parts {
 
 const EDIT_EVERY_MS = 1000;
 const REDRAW_EVERY_MS = 5000;
-const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 15_000;
 const UNSENT = 'unsent:';
 
 /** Brings a conversation one request closer to its outbox, so that a crash at any point repeats and loses nothing. */
@@ -51,10 +50,12 @@ export class Courier {
       if (!post) return undefined;
       if (post.notBefore > clock.now()) return post.notBefore - clock.now();
       const errand = await (post.body.kind === 'thread' ? this.planThread(post, post.body) : this.plan(post));
-      return typeof errand === 'number' ? errand : { key: post.key, errand };
+      return typeof errand === 'number' ? errand : { key: post.key, revision: post.revision, errand };
     });
     if (typeof next !== 'object') return next;
-    const record = await next.errand().catch((error: unknown) => (post: Post) => this.recordFault(post, error));
+    const record = await next
+      .errand()
+      .catch((error: unknown) => (post: Post) => this.recordFault(post, error, next.revision));
     await store.transaction(async () => {
       const post = await store.outbox.get(next.key);
       if (!post) return;
@@ -105,7 +106,6 @@ export class Courier {
       }
       return (fresh) => {
         fresh.messageIds = fresh.messageIds.filter((other) => other !== id);
-        fresh.lost++;
         finish(fresh);
       };
     };
@@ -114,9 +114,9 @@ export class Courier {
   private send(post: Post, part: Part, shown: (post: Post, upToDate: boolean) => void): Errand {
     const { store, adapter } = this.parts;
     const { place, revision } = post;
-    const attempt = { afterId: adapter.mark(place), revision, ...post.attempt, checked: false };
+    const nonce = post.attempt?.nonce ?? randomBytes(12).toString('hex');
+    const attempt = { afterId: adapter.mark(place), revision, ...post.attempt, nonce, checked: false };
     store.outbox.put(Object.assign(post, { attempt }));
-    const nonce = hash('sha1', `${post.key} ${post.messageIds.length} ${post.lost}`, 'base64url').slice(0, 25);
     return async () => {
       const id = await part.send(place, nonce);
       return (fresh) => {
@@ -173,7 +173,7 @@ export class Courier {
         if (fresh.withdrawn) return;
         store.outbox.delete(fresh.key);
         await hooks.threadOpened(order, opened);
-        // People may have written in a thread that was found only now.
+        // People may have written in it while the bot was down.
         if (thread) store.afterCommit(() => void adapter.catchUp(opened).catch(() => {}));
       };
     };
@@ -195,19 +195,27 @@ export class Courier {
     } else post.pending = false;
   }
 
-  private async recordFault(post: Post, error: unknown): Promise<void> {
+  private async recordFault(post: Post, error: unknown, triedRevision: number): Promise<void> {
     const { store, outbox, hooks, clock, log } = this.parts;
     const kind = error instanceof DeliveryFault ? error.kind : 'refused';
     const reason = messageOf(error);
     log.warn({ conversationId: post.place.id, post: post.key, kind, reason }, 'a post did not go through');
     if (kind === 'passing') {
-      post.notBefore = clock.now() + Math.min(FIRST_RETRY_MS * 2 ** post.failures++, LONGEST_RETRY_MS);
+      post.notBefore = clock.now() + backoffMs(++post.failures);
+      // An edit may have gone through, so what it shows is not known.
+      post.digest = undefined;
       return;
     }
-    Object.assign(post, { pending: false, attempt: undefined, failed: reason });
+    const isMessage = post.body.kind === 'message';
     // Unknown Message in answer to a send: its nonce names a message that arrived, and that somebody deleted.
-    const worthKeeping = post.body.kind === 'message' && !post.provisional && !post.withdrawn && kind !== 'missing';
-    if (!worthKeeping) store.outbox.delete(post.key);
+    const failedRevision = (kind === 'missing' && post.attempt?.revision) || triedRevision;
+    post.attempt = undefined;
+    // What went wrong with a preview need not go wrong with its answer.
+    if (isMessage && failedRevision !== post.revision) return;
+    const worthKeeping = isMessage && !post.provisional && !post.withdrawn && kind !== 'missing';
+    Object.assign(post, { pending: false, failed: worthKeeping ? reason : undefined });
+    // A preview's row stays, so that the answer replaces or removes what was sent of it.
+    if (!worthKeeping && !(isMessage && post.kept)) store.outbox.delete(post.key);
     if (post.body.kind === 'thread') {
       if (!post.withdrawn) await hooks.threadRefused(post.body, reason);
     } else if (kind === 'gone') await hooks.placeGone(post.place.id, reason);

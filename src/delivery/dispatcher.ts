@@ -1,10 +1,20 @@
 import type { Logger } from 'pino';
 import { type Clock, unlessAborted } from '../config/clock.js';
 import { Background } from '../scheduler/background.js';
-import type { ConversationId } from '../store/records.js';
+import type { ConversationId, Place } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import type { ChannelAdapter } from './adapter.js';
 import type { Courier } from './courier.js';
+
+interface Parts {
+  store: Store;
+  courier: Courier;
+  adapter: ChannelAdapter;
+  /** Whether a place is this process's to deliver to. Without it, all are. */
+  serves?: (place: Pick<Place, 'guildId'>) => boolean;
+  clock: Clock;
+  log: Logger;
+}
 
 const STORE_RETRY_MS = 2000;
 
@@ -13,17 +23,15 @@ export class Dispatcher {
   private readonly loops = new Map<ConversationId, { news: boolean; wake?: () => void }>();
   private readonly background: Background;
 
-  constructor(
-    private readonly parts: { store: Store; courier: Courier; adapter: ChannelAdapter; clock: Clock; log: Logger },
-  ) {
+  constructor(private readonly parts: Parts) {
     this.background = new Background(parts.log);
   }
 
   async start(): Promise<void> {
-    const { store, adapter } = this.parts;
+    const { store, adapter, serves = () => true } = this.parts;
     store.listen((signal) => {
-      if (signal.kind === 'outbox') this.wake(signal.conversationId);
-      if (signal.kind === 'typing') this.background.run(() => adapter.typing(signal.place));
+      if (signal.kind === 'outbox' && serves(signal)) this.wake(signal.conversationId);
+      if (signal.kind === 'typing' && serves(signal.place)) this.background.run(() => adapter.typing(signal.place));
       if (signal.kind === 'resync') this.background.run(() => this.wakeStored());
     });
     await this.wakeStored();
@@ -39,7 +47,8 @@ export class Dispatcher {
   }
 
   private async wakeStored(): Promise<void> {
-    for (const { place } of await this.parts.store.outbox.pending()) this.wake(place.id);
+    const { store, serves = () => true } = this.parts;
+    for (const { place } of await store.outbox.pending()) if (serves(place)) this.wake(place.id);
   }
 
   private wake(id: ConversationId): void {
@@ -58,6 +67,7 @@ export class Dispatcher {
       while (!signal.aborted) {
         loop.news = false;
         const waitMs = await courier.step(id).catch((error: unknown) => {
+          signal.throwIfAborted();
           log.error({ err: error, conversationId: id }, 'delivery could not be stored; trying again');
           return STORE_RETRY_MS;
         });

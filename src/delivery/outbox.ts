@@ -21,11 +21,11 @@ export class Outbox {
   put({ key = randomUUID(), provisional = false, kept = provisional, ...wish }: Wish): Promise<void> {
     const { store } = this.parts;
     return store.transaction(async () => {
-      const blank = { seq: 0, revision: 0, pending: false, messageIds: [], partsDone: 0, lost: 0, failures: 0 };
+      const blank = { seq: 0, revision: 0, pending: false, messageIds: [], partsDone: 0, failures: 0 };
       const old = (await store.outbox.get(key)) ?? { key, ...wish, ...blank, provisional, kept, notBefore: 0 };
       const becomesAnswer = !provisional && (old.provisional || !old.pending);
       const [last] = becomesAnswer ? await store.outbox.lastAnswerIn(wish.place.id) : [];
-      if (becomesAnswer) old.seq = (last?.seq ?? 0) + 1;
+      if (becomesAnswer) old.seq = Math.max((last?.seq ?? 0) + 1, this.parts.clock.now());
       if (becomesAnswer && old.failures === 0) old.notBefore = 0;
       if (provisional && old.revision === 0) old.seq = this.parts.clock.now();
       this.revise(Object.assign(old, wish, { provisional, kept, withdrawn: undefined }));
@@ -56,9 +56,10 @@ export class Outbox {
   }
 
   private revise(post: Post): void {
-    const { store } = this.parts;
+    const { store, clock } = this.parts;
+    if (!post.pending) post.queuedAt = clock.now();
     store.outbox.put(Object.assign(post, { revision: post.revision + 1, pending: true, partsDone: 0 }));
     post.failed = undefined;
-    store.signal({ kind: 'outbox', conversationId: post.place.id });
+    store.signal({ kind: 'outbox', conversationId: post.place.id, guildId: post.place.guildId });
   }
 }

@@ -11,6 +11,7 @@ import {
   type GatewayMessageCreateDispatchData,
   Routes,
 } from 'discord.js';
+import type { Shards } from '../cluster/shards.js';
 import { messageOf, Refusal } from '../config/errors.js';
 import type { Channel, ChannelParts } from '../intake/channel.js';
 import { Background } from '../scheduler/background.js';
@@ -18,6 +19,7 @@ import type { Place } from '../store/records.js';
 import { badToken, checkApplication, inviteLink, noIntent, ownersOf } from './application.js';
 import { CatchUp } from './catch-up.js';
 import { createClient } from './client.js';
+import { Connection } from './connection.js';
 import { definitionsOf } from './definitions.js';
 import { incomingOf, isFromPerson } from './inbound.js';
 import { Interactions } from './interactions.js';
@@ -26,21 +28,29 @@ import { Pacer } from './pacer.js';
 import { Places, unlessRefused } from './places.js';
 import { DiscordThreads } from './threads.js';
 
+function closedForGood(code: GatewayCloseCodes, application: APIApplication): Refusal {
+  if (code === GatewayCloseCodes.AuthenticationFailed) return badToken();
+  if (code === GatewayCloseCodes.DisallowedIntents) return noIntent(application.id);
+  return new Refusal(`Discord closed the connection for good, with code ${code}.`);
+}
+
 /** Connects the core to Discord: logs in, hands in what people do, and provides the adapter for what goes out. */
 export class DiscordChannel implements Channel {
   readonly adapter: DiscordAdapter;
   private readonly client: Client;
+  private readonly connection: Connection;
   private readonly places: Places;
   private readonly catchUp: CatchUp;
   private readonly background: Background;
   private readonly application: Promise<APIApplication>;
   private readonly owners: Promise<Set<string>>;
 
-  constructor(private readonly parts: ChannelParts) {
-    const { config, store, clock, log } = parts;
+  constructor(private readonly parts: ChannelParts & { shards?: Shards }) {
+    const { config, store, shards, clock, log } = parts;
     const { token, requestsPerSecond } = config.channels.discord;
     if (!token) throw new Refusal('There is no bot token. Set DISCORD_TOKEN, or run `heddle init`.');
-    const client = createClient(config);
+    this.connection = new Connection(parts);
+    const client = createClient(config, this.connection.options, shards);
     const pacer = new Pacer(client, requestsPerSecond);
     const places = new Places(client, pacer);
     const catchUp = new CatchUp({
@@ -60,7 +70,8 @@ export class DiscordChannel implements Channel {
       clock,
       threads: new DiscordThreads(client, pacer, places),
     });
-    this.application = checkApplication(client.rest.setToken(token.replace(/^Bot\s+/i, '')));
+    client.rest.setToken(token.replace(/^Bot\s+/i, ''));
+    this.application = this.connection.insist(() => checkApplication(client.rest));
     this.owners = this.application.then((application) => new Set(ownersOf(application)));
     // `start` reports it.
     this.owners.catch(() => {});
@@ -70,13 +81,18 @@ export class DiscordChannel implements Channel {
     const { client } = this;
     const { config, store, log } = this.parts;
     const application = await this.application;
-    this.listen(application);
-    const ready = new Promise((resolve) => client.once(Events.ClientReady, resolve));
-    await client.login(config.channels.discord.token).catch((error: unknown) => {
-      if (/intents/i.test(messageOf(error))) throw noIntent(application.id);
-      throw new Refusal(`Could not log in to Discord: ${messageOf(error)}`, { cause: error });
+    this.listen();
+    await new Promise((resolve, reject) => {
+      client.once(Events.ClientReady, resolve);
+      client.on(Events.ShardDisconnect, ({ code }) => {
+        const reason = closedForGood(code, application);
+        reject(reason);
+        if (!this.background.signal.aborted) this.parts.fail(reason);
+      });
+      client
+        .login(config.channels.discord.token)
+        .catch((cause: unknown) => reject(new Refusal(`Could not log in to Discord: ${messageOf(cause)}`, { cause })));
     });
-    await ready;
     await store.transaction(() => store.settings.put({ key: 'owners', value: ownersOf(application).join(' ') }));
     await this.register(application);
     log.info(
@@ -86,7 +102,7 @@ export class DiscordChannel implements Channel {
   }
 
   isHealthy(): boolean {
-    return this.client.isReady() && this.client.ws.shards.every(({ status }) => status === 0);
+    return this.connection.isHealthy(this.client);
   }
 
   async stopListening(): Promise<void> {
@@ -94,18 +110,21 @@ export class DiscordChannel implements Channel {
   }
 
   async close(): Promise<void> {
+    this.connection.close();
     await this.client.destroy();
   }
 
   /** Raw events, because discord.js drops those of threads and DMs that it has not cached. */
-  private listen(application: APIApplication): void {
+  private listen(): void {
     const { client, places, catchUp, background, owners } = this;
     const { commands, log } = this.parts;
     const interactions = new Interactions({ client, places, commands, owners });
     const gone = (id: string, reason: string): void => background.run(() => this.parts.placeGone(id, reason));
-    client.ws.on(Event.Ready, (_: unknown, shard: number) => catchUp.sessionBegan(shard === 0));
-    client.ws.on(Event.GuildCreate, ({ channels = [], threads = [] }: Partial<GatewayGuildCreateDispatchData>) =>
-      catchUp.serverArrived([...channels, ...threads]),
+    client.ws.on(Event.Ready, (_: unknown, shard: number) => shard === 0 && catchUp.directBegan());
+    client.ws.on(
+      Event.GuildCreate,
+      ({ id = '', channels = [], threads = [] }: Partial<GatewayGuildCreateDispatchData>) =>
+        catchUp.serverArrived(id, [...channels, ...threads]),
     );
     client.ws.on(Event.MessageCreate, (message: GatewayMessageCreateDispatchData) =>
       catchUp.live(message, () => this.receiveLive(message)),
@@ -115,7 +134,8 @@ export class DiscordChannel implements Channel {
     );
     client.ws.on(
       Event.ThreadCreate,
-      (thread: { id: string; newly_created?: true }) => thread.newly_created && catchUp.created(thread.id),
+      (thread: APIThreadChannel & { newly_created?: true }) =>
+        thread.newly_created && catchUp.created(thread.guild_id, thread.id),
     );
     client.ws.on(
       Event.ThreadUpdate,
@@ -125,14 +145,6 @@ export class DiscordChannel implements Channel {
     client.ws.on(Event.ChannelDelete, ({ id }: { id: string }) => gone(id, 'its channel was deleted'));
     client.on(Events.Error, (error) => log.error({ err: error }, 'discord.js failed'));
     client.on(Events.ShardError, (error) => log.warn({ reason: error.message }, 'the gateway connection failed'));
-    client.on(Events.ShardDisconnect, ({ code }) => {
-      const known: Record<number, Refusal> = {
-        [GatewayCloseCodes.AuthenticationFailed]: badToken(),
-        [GatewayCloseCodes.DisallowedIntents]: noIntent(application.id),
-      };
-      if (!background.signal.aborted)
-        this.parts.fail(known[code] ?? new Refusal(`Discord closed the connection for good, with code ${code}.`));
-    });
   }
 
   private async receiveLive(message: GatewayMessageCreateDispatchData): Promise<void> {
@@ -157,7 +169,9 @@ export class DiscordChannel implements Channel {
     const setting = { key: 'commands', value: hash('sha1', id + JSON.stringify(body)) };
     if ((await store.settings.get(setting.key))?.value === setting.value) return;
     try {
-      await this.client.rest.put(Routes.applicationCommands(id), { body });
+      await this.connection.insist(() => this.client.rest.put(Routes.applicationCommands(id), { body }), {
+        briefly: true,
+      });
       await store.transaction(() => store.settings.put(setting));
     } catch (error) {
       log.error(

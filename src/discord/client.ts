@@ -1,4 +1,5 @@
-import { Client, GatewayIntentBits as Intent, Options } from 'discord.js';
+import { Client, GatewayIntentBits as Intent, Options, type WebSocketOptions } from 'discord.js';
+import type { Shards } from '../cluster/shards.js';
 import type { Config } from '../config/config.js';
 
 /** A rate limit that lasts longer fails the request, which then holds up nothing else while it waits to be retried. */
@@ -6,14 +7,15 @@ const LONGEST_WAIT_MS = 6000;
 const CACHED_PEOPLE = 1000;
 
 /** A client that keeps little, and never retries: a request of unknown outcome is checked before it is repeated. */
-export function createClient({ channels: { discord } }: Config): Client {
+export function createClient({ channels: { discord } }: Config, ws: WebSocketOptions, shards?: Shards): Client {
   const people = {
     maxSize: CACHED_PEOPLE,
     keepOverLimit: ({ id, client }: { id: string; client: Client }) => id === client.user?.id,
   };
   return new Client({
     intents: [Intent.Guilds, Intent.GuildMessages, Intent.DirectMessages, Intent.MessageContent],
-    shards: 'auto',
+    ...(shards ? { shards: shards.ids, shardCount: shards.count } : { shards: 'auto' }),
+    ws,
     waitGuildTimeout: 2000,
     rest: {
       api: discord.apiUrl.replace(/\/+$/, ''),
@@ -22,8 +24,15 @@ export function createClient({ channels: { discord } }: Config): Client {
       rejectOnRateLimit: ({ retryAfter }) => retryAfter > LONGEST_WAIT_MS,
     },
     makeCache: Options.cacheWithLimits({
-      ...{ MessageManager: 0, ReactionManager: 0, PresenceManager: 0, VoiceStateManager: 0, ThreadMemberManager: 0 },
-      ...{ GuildEmojiManager: 0, GuildStickerManager: 0, GuildScheduledEventManager: 0, StageInstanceManager: 0 },
+      MessageManager: 0,
+      ReactionManager: 0,
+      PresenceManager: 0,
+      VoiceStateManager: 0,
+      ThreadMemberManager: 0,
+      GuildEmojiManager: 0,
+      GuildStickerManager: 0,
+      GuildScheduledEventManager: 0,
+      StageInstanceManager: 0,
       GuildMemberManager: people,
       UserManager: people,
     }),

@@ -1,7 +1,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Clock } from '../config/clock.js';
-import type { Deadline, DeadlineKind } from '../store/records.js';
+import type { Deadline, DeadlineKind, Place } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import { deadlineKey } from '../store/tables.js';
 import { Background } from './background.js';
@@ -12,6 +12,14 @@ import { Background } from './background.js';
  */
 export type DeadlineHandler =
   ((deadline: Deadline) => Promise<void>) | { prepare(deadline: Deadline): Promise<() => Promise<void> | void> };
+
+interface Parts {
+  store: Store;
+  /** Whether a deadline with this place is this process's to handle. Without it, all are. */
+  serves?: (place?: Place) => boolean;
+  clock: Clock;
+  log: Logger;
+}
 
 const AT_ONCE = 16;
 const RETRY_MS = 5000;
@@ -25,7 +33,7 @@ export class Reconciler {
   private alarm?: { at: number; cancel(): void };
 
   constructor(
-    private readonly parts: { store: Store; clock: Clock; log: Logger },
+    private readonly parts: Parts,
     private readonly handlers: Partial<Record<DeadlineKind, DeadlineHandler>>,
   ) {
     this.background = new Background(parts.log);
@@ -55,10 +63,12 @@ export class Reconciler {
     this.alarm = { at, cancel };
   }
 
-  private async sweep(): Promise<void> {
-    const { store, clock } = this.parts;
+  private async sweep(limit = AT_ONCE): Promise<void> {
+    const { store, clock, serves = () => true } = this.parts;
     this.wakeAt(clock.now() + RETRY_MS);
-    for (const deadline of await store.deadlines.earliest(AT_ONCE)) {
+    const deadlines = await store.deadlines.earliest(limit);
+    const own = deadlines.filter(({ place }) => serves(place));
+    for (const deadline of own.slice(0, AT_ONCE)) {
       if (deadline.dueAt > clock.now()) return this.wakeAt(deadline.dueAt);
       const key = deadlineKey(deadline);
       if (this.handling.has(key)) continue;
@@ -70,6 +80,11 @@ export class Reconciler {
       // People's messages go between the deadlines of a long backlog.
       await nextTick();
     }
+    const last = deadlines[limit - 1];
+    if (!last || own.length >= AT_ONCE) return;
+    // Those of another gateway, which may be down, must not hide ours.
+    if (last.dueAt > clock.now()) this.wakeAt(last.dueAt);
+    else await this.sweep(limit * 2);
   }
 
   private async handle(deadline: Deadline): Promise<void> {
@@ -84,6 +99,7 @@ export class Reconciler {
     try {
       await unlessMoved(typeof handler === 'object' ? await handler.prepare(deadline) : () => handler?.(deadline));
     } catch (error) {
+      this.background.signal.throwIfAborted();
       log.error({ err: error, deadline: deadlineKey(deadline) }, 'a deadline could not be handled; trying again');
       await unlessMoved(() => store.deadlines.set({ ...deadline, dueAt: clock.now() + RETRY_MS }));
     }

@@ -74,6 +74,8 @@ export interface Post {
   kept: boolean;
   revision: number;
   pending: boolean;
+  /** When it last became pending. */
+  queuedAt?: number;
   /** One for each part that exists. */
   messageIds: MessageId[];
   /** Parts that show this revision. */
@@ -81,9 +83,7 @@ export interface Post {
   /** Of what a provisional post shows now. */
   digest?: string;
   /** A request that may have made a message or a thread, an id from before it, and whether we have looked since. */
-  attempt?: { afterId: MessageId; revision: number; checked?: boolean };
-  /** Messages of it that somebody deleted. Their nonces can't be used again. */
-  lost: number;
+  attempt?: { afterId: MessageId; revision: number; nonce?: string; checked?: boolean };
   failures: number;
   notBefore: number;
   /** Why it was given up. */

@@ -39,7 +39,7 @@ export class Mind {
     this.onCall();
     if (fails) {
       journal.count('model faults');
-      if (dice.percent(50)) return { status: dice.pick([429, 500, 503]), retryAfter: 0 };
+      if (tries > 1 || dice.percent(50)) return { status: dice.pick([429, 500, 503]), retryAfter: 0 };
       return { text: 'thinking', calls, cut: calls ? 'arguments' : 'text', cutBy: dice.pick(['drop', 'end', 'error']) };
     }
     await delay(dice.below(40));

@@ -12,7 +12,12 @@ export const SABOTAGES = {
     from: /async threadsSince\(.*\{/,
     to: '$& return [];',
   },
-  'no-catch-up': { finds: 'lost', file: 'discord/catch-up.js', from: /await this\.parts\.receive\(.*/, to: ';' },
+  'no-catch-up': {
+    finds: 'lost',
+    file: 'discord/catch-up.js',
+    from: /this\.parts\.receive\(message, known\.place\)/,
+    to: 'Promise.resolve()',
+  },
   'no-receipts': { finds: 'doubled', file: 'intake/intake.js', from: /store\.receipts\.put\(\{ key: id,.*/, to: ';' },
   'repeat-tools': { finds: 'repeated', file: 'agent/turns.js', from: /state === 'started'/, to: 'false' },
   'keep-previews': { finds: 'left', file: 'agent/voice.js', from: /answer:\$\{turn\.id\}/, to: '$&${process.pid}' },

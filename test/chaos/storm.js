@@ -4,7 +4,7 @@ import { watch } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 
 /** The instant of a kill: any, during start-up, or just after something has happened that the bot can't know of yet. */
-const INSTANTS = { random: 30, 'start-up': 4, post: 22, edit: 8, thread: 12, effect: 10, model: 6, SIGTERM: 8 };
+const INSTANTS = { random: 30, 'start-up': 8, post: 22, edit: 8, thread: 12, effect: 10, model: 6, SIGTERM: 8 };
 const TROUBLES = { none: 80, drop: 5, close: 2, 'failed resume': 3, replay: 5, duplicates: 5 };
 const APPLIED = {
   'POST /channels/:id/messages': 'post',
@@ -24,6 +24,7 @@ const REQUEST_FAULTS = [
 ];
 /** How long a kill waits for its instant before it takes any. */
 const INSTANT_MS = 1500;
+const LONG_LIFE_MS = 250;
 
 /** Everything that goes wrong: kills, and faults of Discord's. */
 export class Storm {
@@ -41,8 +42,8 @@ export class Storm {
       afterApply: ({ method, route }) => this.#events.emit(APPLIED[`${method} ${route}`]),
       cut: 'after',
     });
-    const strikes = (options, { route, path }) => {
-      if (!this.raging || !/^\/(channels|guilds)/.test(route) || !requestDice.percent(1)) return false;
+    const strikes = (options, { path }) => {
+      if (!this.raging || !requestDice.percent(1)) return false;
       journal.note(`fault on ${path}: ${JSON.stringify(options)}`);
       journal.count('Discord faults');
       return true;
@@ -64,20 +65,23 @@ export class Storm {
     const { dice, fleet, discord, journal } = this;
     const instant = dice.weighted(this.#wasShort ? { ...INSTANTS, 'start-up': 0 } : INSTANTS);
     // Counted in requests and not in time, so that a slow machine makes the same progress between kills.
-    const work = instant === 'start-up' ? 0 : dice.below(20) + (this.#wasShort ? 15 : 1);
+    const work = instant === 'start-up' ? 0 : dice.below(20) + 1;
     const [trouble, lateMs, expires] = [dice.weighted(TROUBLES), dice.below(work ? 30 : 400), dice.percent(40)];
     const victim = Object.values(APPLIED).includes(instant) ? 0 : dice.below(fleet.commands.length);
-    this.#wasShort = work < 12;
+    // No two short lives follow each other, or turns would be retired as if they caused the crashes.
+    const isLong = this.#wasShort;
+    this.#wasShort = !isLong;
 
     if (work > 0) {
       await discord.waitFor(() => discord.online || fleet.hasFailed, 60_000);
       await this.#cause(trouble);
     }
+    if (isLong) await this.#next('model', INSTANT_MS * 2).then(() => delay(LONG_LIFE_MS));
     for (let done = 0; done < work && (await this.#next('work', done > 0 ? INSTANT_MS : 10_000)); ) done++;
     if (instant === 'thread') this.crowd.ask(dice.pick(this.crowd.places.filter(({ guild }) => guild)), 'thread');
-    let dying;
+    const deaths = [];
     const kill = (how) => {
-      dying ??= fleet
+      deaths[0] ??= fleet
         .kill(victim, how === 'SIGTERM' ? how : 'SIGKILL')
         .then(() => journal.count(how === 'SIGTERM' ? 'SIGTERMs' : 'kills'));
       journal.note(`kill ${fleet.commands[victim]}:${victim} at ${how}`);
@@ -86,10 +90,10 @@ export class Storm {
     if (['random', 'start-up', 'SIGTERM'].includes(instant)) await delay(lateMs).then(() => kill(instant));
     else {
       this.#events.once(instant, () => kill(instant));
-      if (!(await this.#next(instant, INSTANT_MS)) && !dying) kill('random');
+      if (!(await this.#next(instant, INSTANT_MS)) && deaths.length === 0) kill('random');
       this.#events.removeAllListeners(instant);
     }
-    await dying;
+    await Promise.all(deaths);
 
     Object.assign(discord.gateway, { duplicateEvents: false, identifies: 0 });
     if (expires) await this.#expireNonces();

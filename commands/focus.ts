@@ -36,7 +36,9 @@ export const focus = defineCommand({
     };
     if (place.kind !== 'channel') {
       await store.transaction(async () => threads.focus(await fresh(), place, person.id));
-      return `🧵 Messages here now go to ${titleOf(child)}. \`/unfocus\` ends that.`;
+      const text = `🧵 Messages here now go to ${titleOf(child)}. \`/unfocus\` ends that.`;
+      const warning = `Not private: whoever can see ${link(origin.id)} can read this run's log.`;
+      return { text, footer: isOpenTo(place, origin) || origin.kind === 'direct' ? undefined : warning };
     }
     const { thread } = await threads.whenOpened(async () => {
       const session = await fresh();

@@ -1,13 +1,13 @@
 import { agentNamed, rulesFor } from '../src/bindings/routing.js';
 import { among, boolean, choice, defineCommand, name, required, text } from '../src/commands/command.js';
-import { filterAsync } from '../src/commands/here.js';
+import { filterAsync, type Here } from '../src/commands/here.js';
 import { killable, latestRun, rowFor, target } from '../src/commands/targets.js';
 import { Refusal } from '../src/config/errors.js';
 import { THINKING_LEVELS } from '../src/config/schema.js';
 import { spokenBy } from '../src/intake/compose.js';
 import { isOpenTo } from '../src/policy/access.js';
 import { runOf } from '../src/sessions/create.js';
-import type { Session } from '../src/store/records.js';
+import type { Place, Session } from '../src/store/records.js';
 import { asTree } from '../src/subagents/cards.js';
 import { spawnableAgents } from '../src/subagents/spawn-options.js';
 import { link, mention, titleOf } from '../src/text/chat.js';
@@ -114,22 +114,26 @@ const kill = defineCommand({
   },
 });
 
+/** Starts a further run of a session, whose answer is posted in `place`. */
+async function followUp({ core, person }: Here, session: Session, place: Place, message: string): Promise<void> {
+  await core.access.require(person, place, agentNamed(core.config, session.agentId));
+  await core.control.send(session, { text: spokenBy(person, core.clock.now(), message), person, place });
+}
+
 const send = defineCommand({
   name: 'subagents send',
   description: 'Send a run a follow-up; the answer comes back here',
   options: { target: target(), message: required(text('What to tell it')) },
   answer: 'private',
   async run({ target: named, message }, here) {
-    const { control, access, config, clock } = here.core;
-    const { person, place } = here;
+    const { place } = here;
     const session = await here.target(named);
     if (!here.isOperator && !isOpenTo(session.origin, place) && here.bound?.key !== session.key) {
       throw new Refusal(
         `That run belongs to ${link(session.origin.id)}, and its answers stay there. Send it from there.`,
       );
     }
-    await access.require(person, place, agentNamed(config, session.agentId));
-    await control.send(session, { text: spokenBy(person, clock.now(), message), person, place });
+    await followUp(here, session, place, message);
     return `Sent to ${titleOf(session.child)}${session.runId ? ', which gets to it after its current run' : ''}.`;
   },
 });
@@ -149,7 +153,7 @@ const steer = defineCommand({
   },
 });
 
-/** The Resume button of a run that failed, timed out or was lost. */
+/** The Resume button of a run that did not succeed. */
 const carryOn = defineCommand({
   name: 'continue',
   description: 'Have a run go on from where it ended',
@@ -162,7 +166,9 @@ const carryOn = defineCommand({
     if (session.runId) throw new Refusal(`${titleOf(session.child)} is at work already.`);
     if (run && !here.owns(run.requester))
       throw new Refusal(`Only ${mention(run.requester.id)} or an operator can resume that run.`);
-    return send.run({ target: session.key, message: 'Continue from where you left off.' }, here);
+    const place = session.thread ?? session.origin;
+    await followUp(here, session, place, 'Continue from where you left off.');
+    return `▶️ Resumed ${titleOf(session.child)}${place.id === here.place.id ? '' : ` in ${link(place.id)}`}.`;
   },
 });
 

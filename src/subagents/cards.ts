@@ -38,8 +38,8 @@ export function asTree(sessions: Session[]): { session: Session; indent: string 
 }
 
 /** What a run is doing, or why it ended badly. */
-function doingsOf({ status, endedAt, recent, reason }: Run): string[] {
-  if (endedAt === undefined) return recent.slice(-1).map((activity) => `Now: ${literal(activity)}`);
+function doingsOf({ status, recent, reason }: Run): string[] {
+  if (status === 'running') return recent.slice(-1).map((activity) => `Now: ${literal(activity)}`);
   return reason && status !== 'killed' ? [oneLine(reason, 300)] : [];
 }
 

@@ -25,9 +25,11 @@ async function config(): Promise<Config> {
   return loadConfig({ file: configFile(), env: process.env, cwd: process.cwd() });
 }
 
-function portNumber(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
-  throw new InvalidArgumentError('Give a number up to 65535, or 0 for any free port.');
+function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+  };
 }
 
 program
@@ -49,7 +51,7 @@ program
 program
   .command('playground')
   .description('try the bot in a browser, with no Discord account')
-  .option('--port <port>', 'the port on 127.0.0.1 (default: any free one)', portNumber)
+  .option('--port <port>', 'the port on 127.0.0.1 (default: any free one)', wholeNumber(0, 65_535))
   .action(async ({ port }: { port?: number }) => (await import('./playground.js')).playground(await config(), port));
 
 program
@@ -103,6 +105,32 @@ program
   .option('--yes', 'do not ask first')
   .action(async (options: { person?: string; conversation?: string; server?: string; yes?: boolean }) =>
     (await import('./forget.js')).forget(await config(), options),
+  );
+
+program
+  .command('gateway')
+  .description('run the Discord side of a cluster')
+  .option('--shards <range>', 'the shards that this gateway takes, such as 0-3/8 (default: all)')
+  .action(async (options: { shards?: string }) => {
+    const { parseShards } = await import('../cluster/shards.js');
+    const shards = options.shards === undefined ? undefined : parseShards(options.shards);
+    return (await import('./start.js')).start(await config(), { roles: ['gateway'], shards });
+  });
+
+program
+  .command('worker')
+  .description('run turns for a cluster')
+  .option('--slots <number>', "turns at once in each lane (default: the lane's limit)", wholeNumber(1, 10_000))
+  .action(async ({ slots }: { slots?: number }) =>
+    (await import('./start.js')).start(await config(), { roles: ['worker'], slots }),
+  );
+
+program
+  .command('migrate')
+  .description('copy the SQLite store to Postgres')
+  .requiredOption('--to <url>', 'a postgres:// address')
+  .action(async ({ to }: { to: string }) =>
+    console.log(await (await import('./migrate.js')).migrate(await config(), to)),
   );
 
 // A reader that has seen enough, such as `head`, is no fault.

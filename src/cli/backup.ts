@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import {
+  chmodSync,
   closeSync,
   existsSync,
   fsyncSync,
@@ -77,11 +78,14 @@ async function unpack(config: Config, file: string): Promise<{ runs: number; pos
   const snapshot = join(config.stateDir, SNAPSHOT);
   tar(['-xzf', file, '--no-same-owner', '-C', config.stateDir], ['ignore', 'ignore']);
   if (!existsSync(snapshot)) throw new Error('It was not made by `heddle backup`.');
+  chmodSync(snapshot, 0o600);
   const store = await Store.open(await SqliteDriver.open(snapshot));
   const ground = { config, store, clock, log: pino({ level: 'silent' }) };
   const counts = await wireCore({ ...ground, scheduler: new LocalScheduler(ground) })
     .then(settleRestored)
     .finally(() => store.close());
+  // Closing reports no fault, but leaves the log behind.
+  if (existsSync(`${snapshot}-wal`)) throw new Error('The store could not be written whole. Free some space.');
   renameSync(snapshot, storeFile(config.stateDir));
   return counts;
 }

@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { DatabaseSync, DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite';
 import type { KeyvStorageAdapter } from 'keyv';
@@ -6,16 +6,19 @@ import { messageOf, Refusal } from '../config/errors.js';
 import type { Driver, Query, Signal } from './driver.js';
 
 const WATCH_EVERY_MS = 500;
-const BUSY = 5;
-const FIXES: Record<number, string> = {
-  5: 'is held by another program. Try again when that has finished',
-  8: 'is read-only. Give this user write access to it and to its folder',
-  10: 'could not be read or written. Check the disk for space and for faults',
-  11: 'is damaged. Move it aside and restore a backup',
-  13: 'is on a full disk. Free some space',
-  14: 'could not be opened. Give this user write access to it and to its folder',
-  26: 'is not a SQLite database. Move it aside and restore a backup',
-};
+const LOCKED = 'database is locked';
+const WRITABLE = 'Give this user write access to it and to its folder';
+const RESTORE = 'Move it aside and restore a backup';
+/** By SQLite's own words, because the binding for Node 20 leaves out the code. */
+const FIXES = Object.entries({
+  [LOCKED]: 'is held by another program. Try again when that has finished',
+  'readonly database': `is read-only. ${WRITABLE}`,
+  'disk I/O error': 'could not be read or written. Check the disk for space and for faults',
+  malformed: `is damaged. ${RESTORE}`,
+  'disk is full': 'is on a full disk. Free some space',
+  'unable to open database': `could not be opened. ${WRITABLE}`,
+  'file is not a database': `is not a SQLite database. ${RESTORE}`,
+});
 
 /** The store can't be used for now. It is no `Refusal`: work that meets one is tried again, and never ended. */
 export class StoreFault extends Error {
@@ -24,12 +27,8 @@ export class StoreFault extends Error {
 
 export const storeFile = (stateDir: string): string => join(stateDir, 'heddle.db');
 
-function codeOf(error: unknown): number {
-  return ((error as { errcode?: number }).errcode ?? 0) & 0xff;
-}
-
 function explain(file: string, error: unknown): unknown {
-  const fix = FIXES[codeOf(error)];
+  const fix = FIXES.find(([words]) => messageOf(error).includes(words))?.[1];
   return fix ? new StoreFault(`The store ${file} ${fix}.`, { cause: error }) : error;
 }
 
@@ -39,10 +38,9 @@ async function connect(file: string): Promise<DatabaseSyncInstance> {
   };
   try {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-    const db = new sqlite.DatabaseSync(file);
     // SQLite gives its other files the mode of this one.
-    if (statSync(file).size === 0) chmodSync(file, 0o600);
-    return db;
+    if (!existsSync(file)) writeFileSync(file, '', { flag: 'a', mode: 0o600 });
+    return new sqlite.DatabaseSync(file);
   } catch (error) {
     throw new Refusal(
       `Could not open ${file}: ${messageOf(error)}. Set stateDir to a folder that this user can write.`,
@@ -58,7 +56,7 @@ export async function lockStateDir(stateDir: string): Promise<() => void> {
     lock.exec('pragma journal_mode = off; begin exclusive');
   } catch (error) {
     lock.close();
-    if (codeOf(error) !== BUSY) throw new Refusal(messageOf(explain(file, error)));
+    if (!messageOf(error).includes(LOCKED)) throw new Refusal(messageOf(explain(file, error)));
     throw new Refusal(`Another Heddle is running on ${stateDir}. Stop it first, or give this one its own stateDir.`);
   }
   return () => lock.close();
@@ -93,15 +91,26 @@ export class SqliteDriver implements Driver {
 
   transaction<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
     return this.inTurn(async () => {
+      // SQLite may roll back by itself at a fault. If a caller then went on, its statements would each be committed.
+      let fault: StoreFault | undefined;
+      const query: Query = async (sql, parameters) => {
+        if (fault) throw fault;
+        try {
+          return this.execute(sql, parameters);
+        } catch (error) {
+          if (error instanceof StoreFault) fault = error;
+          throw error;
+        }
+      };
       if (durable) this.db.exec('pragma synchronous = full');
       try {
-        this.execute('begin immediate');
-        const result = await work(async (sql, parameters) => this.execute(sql, parameters));
-        this.execute('commit');
+        await query('begin immediate', []);
+        const result = await work(query);
+        await query('commit', []);
         return result;
       } catch (error) {
-        if (this.db.isTransaction) this.execute('rollback');
-        throw error;
+        this.tryTo('rollback');
+        throw fault ?? error;
       } finally {
         if (durable) this.db.exec('pragma synchronous = normal');
       }
@@ -121,7 +130,7 @@ export class SqliteDriver implements Driver {
 
   /** The only other writer is a command such as `heddle tasks cancel`. */
   listen(listener: (signal: Signal) => void): void {
-    const version = (): unknown => this.execute('pragma data_version')[0]?.data_version;
+    const version = (): unknown => this.tryTo('pragma data_version')?.data_version;
     let seen = version();
     this.watcher = setInterval(() => {
       const before = seen;
@@ -133,6 +142,8 @@ export class SqliteDriver implements Driver {
   close(): Promise<void> {
     clearInterval(this.watcher);
     return this.inTurn(async () => {
+      // On Node 20 a live statement keeps the file open, and with that the log apart from it.
+      for (const statement of this.statements.values()) (statement as { finalize?(): void }).finalize?.();
       this.statements.clear();
       this.db.close();
     });
@@ -142,6 +153,15 @@ export class SqliteDriver implements Driver {
     const result = this.queue.then(work);
     this.queue = result.catch(() => {});
     return result;
+  }
+
+  /** For a statement whose failure leaves nothing to do. */
+  private tryTo(sql: string): Record<string, unknown> | undefined {
+    try {
+      return this.execute(sql)[0];
+    } catch {
+      return undefined;
+    }
   }
 
   private execute(sql: string, parameters: readonly unknown[] = []): Record<string, unknown>[] {

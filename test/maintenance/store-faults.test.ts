@@ -58,7 +58,7 @@ test('damage deep in the store is found, and nothing is mended on top of it', as
 test.runIf(works('bwrap', '--dev-bind', '/', '/', 'true'))('a read-only disk is refused at start-up', async () => {
   const { scene } = await stoppedBot();
   const { code, err } = await heddle(scene, ['start'], readOnly(scene.stateDir));
-  expect({ code, err }).toEqual({ code: 1, err: expect.stringMatching(/^The store .* write access[^\n]*\n$/) });
+  expect({ code, err }).toEqual({ code: 1, err: expect.stringMatching(/^The store .* write access.*\n$/) });
 });
 
 test.runIf(works('prlimit', '--version'))('a disk that fills and is freed again loses nothing', async () => {

@@ -1,6 +1,5 @@
-import { execFile } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { execFile, spawnSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
 import { expect } from 'vitest';
 import type { App } from '../../src/app.js';
 import type { Script, ScriptedRequest } from '../../src/playground/model-server.js';
@@ -28,10 +27,10 @@ export async function output(scene: Scene, ...words: string[]) {
 
 /** The files under a folder that have this text in their name or anywhere in their bytes. */
 export function filesHolding(folder: string, text: string) {
-  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-  return files
-    .map(({ parentPath, name }) => relative(folder, join(parentPath, name)))
-    .filter((file) => file.includes(text) || readFileSync(join(folder, file)).includes(text));
+  // In another process, because closing a file here would let go of the bot's locks on it.
+  const { stdout } = spawnSync('grep', ['-rlaF', '--', text, '.'], { cwd: folder, encoding: 'utf8' });
+  const named = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((file) => file.includes(text));
+  return [...stdout.split('\n').filter(Boolean).map((file) => file.slice('./'.length)), ...named];
 }
 
 /**
@@ -43,9 +42,9 @@ export const obedient =
   (request) => {
     const { latest } = request;
     if (hasResults(request)) return 'Done that.';
-    const [, name, args] = /do (\w+) (\{.*\})/.exec(latest) ?? [];
-    if (name && args) return call(name, JSON.parse(args));
     const said = latest.replace(/\n\n\(Files that.*/, '').trim();
+    const [, name, args] = /do (\w+) (\{.*\})$/.exec(said) ?? [];
+    if (name && args) return call(name, JSON.parse(args));
     if (!/hang[^\n]*$/.test(said) || latest.includes('[announce]')) return `${isChild(request) ? 'Child' : 'Bot'} heard: ${said.slice(-150)}`;
     hung.push(request);
     return never();

@@ -1,6 +1,6 @@
 import { pathToFileURL } from 'node:url';
 import type { Logger } from 'pino';
-import { unlessAborted } from '../config/clock.js';
+import type { Clock } from '../config/clock.js';
 import { messageOf, Refusal } from '../config/errors.js';
 import type { DeadlineHandler } from '../scheduler/reconciler.js';
 import type { Place, Run, Session } from '../store/records.js';
@@ -49,7 +49,7 @@ function questionFor(run: Run, session: Session | undefined): RouteQuestion {
 
 /** Announces an ended run once the hook has had its say. A hook that fails or is slow changes nothing. */
 export function routeHandler(
-  { store, announcer, log }: { store: Store; announcer: Announcer; log: Logger },
+  { store, announcer, clock, log }: { store: Store; announcer: Announcer; clock: Clock; log: Logger },
   hook: AnnounceRoute | undefined,
   placeOf: (id: string) => Promise<Place>,
 ): DeadlineHandler {
@@ -63,8 +63,10 @@ export function routeHandler(
   return {
     async prepare({ subject }) {
       const ended = await store.runs.get(subject);
-      const hooked = await unlessAborted<Place | undefined>(AbortSignal.timeout(PATIENCE_MS), (resolve, reject) => {
-        (ended ? ask(ended) : Promise.resolve(undefined)).then(resolve, reject);
+      const hooked = await new Promise<Place | undefined>((resolve, reject) => {
+        if (!ended) return resolve(undefined);
+        const cancel = clock.after(PATIENCE_MS, () => reject(new Error('it took over 2 seconds')));
+        ask(ended).finally(cancel).then(resolve, reject);
       }).catch((error: unknown) => {
         log.warn({ reason: messageOf(error) }, 'announceRoute failed; the usual address is used');
         return undefined;

@@ -145,10 +145,13 @@ export class Spawner {
     return false;
   }
 
-  private async resumable({ resumeSessionId: id, parent, person }: SpawnRequest): Promise<string | undefined> {
+  private async resumable({ resumeSessionId: named, parent, person }: SpawnRequest): Promise<string | undefined> {
     const { store, access } = this.parts;
-    if (!id || access.isOperator(person) || (await store.settings.get(harnessKey(parent.conversationId, id))))
-      return id;
+    if (!named) return undefined;
+    // An announce gives our id for the session, not the harness's.
+    const [ours] = await store.sessions.idsBetween(named, named);
+    const id = ours?.harnessId ?? named;
+    if (access.isOperator(person) || (await store.settings.get(harnessKey(parent.conversationId, id)))) return id;
     throw new Refusal(
       'This conversation did not start that session, so only an operator can resume it. Leave resumeSessionId out.',
     );

@@ -28,12 +28,12 @@ export async function startPart(scene: Scene, options: Partial<AppOptions>, sett
 export const startWorker = (scene: Scene, name: string, slots?: number) =>
   startPart(scene, { roles: ['worker'], slots }, workerSettings(scene, name));
 
-/** A worker as a real process. */
-export async function launchWorker(scene: Scene, name: string) {
+/** A gateway or a worker as a real process. */
+export async function launch(scene: Scene, name: string, args: string[], settings: object = {}) {
   const file = join(scene.folder, `${name}.json5`);
-  writeFileSync(file, JSON.stringify({ ...scene.config, ...workerSettings(scene, name) }));
+  writeFileSync(file, JSON.stringify({ ...scene.config, ...settings }));
   const env = { PATH: process.env.PATH };
-  const child = spawn(process.execPath, [BIN, 'worker', '--config', file], {
+  const child = spawn(process.execPath, [BIN, ...args, '--config', file], {
     env,
     stdio: ['ignore', 'pipe', 'inherit'],
   });
@@ -43,10 +43,13 @@ export async function launchWorker(scene: Scene, name: string) {
     child.once('exit', () => reject(new Error(`${name} ended`)));
     createInterface(child.stdout).on('line', (line) => {
       scene.logs.push(JSON.parse(line));
-      if (scene.logs.at(-1).msg === 'taking turns') resolve(undefined);
+      if (['taking turns', 'logged in'].includes(scene.logs.at(-1).msg)) resolve(undefined);
     });
   });
   return Object.assign(child, { exited });
 }
+
+export const launchWorker = (scene: Scene, name: string, ...flags: string[]) =>
+  launch(scene, name, ['worker', ...flags], workerSettings(scene, name));
 
 export const GATEWAY = { roles: ['gateway' as const] };

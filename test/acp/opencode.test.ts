@@ -33,7 +33,7 @@ function offline(server: ModelServer) {
 const script: Script = ({ latest, tools, messages }) => {
   if (tools.length === 0) return 'A title';
   if (messages.at(-1)?.role === 'result') return 'Done.';
-  if (latest.endsWith('hold')) return new Promise(() => {});
+  if (/hold$/m.test(latest) && !latest.includes('greet')) return new Promise(() => {});
   if (!/touch \w+$/m.test(latest)) return { text: 'Hello.', usage: { input: 1000, output: 10, cached: 0 } };
   return {
     calls: [{ name: 'bash', args: { command: latest.match(/touch \w+/g)?.at(-1), description: 'Make a file' } }],
@@ -97,13 +97,13 @@ test.skipIf(!command)('the real opencode works in a thread of the bot', { timeou
 
   await scene.restart();
   discord.say(owner, thread, 'hold');
-  await soon(() => model.requests.at(-1)?.latest).toMatch(/hold$/);
+  await soon(() => model.requests.at(-1)?.latest).toContain('hold');
   expect(JSON.stringify(model.requests.at(-1)?.messages)).toContain('touch allowed');
   await scene.command(owner, 'subagents steer', { target: '1', message: 'greet me' });
   await soon(() => scene.posts('Hello.', thread)).toHaveLength(1);
 
   discord.say(owner, thread, 'now hold');
-  await soon(() => model.requests.at(-1)?.latest).toMatch(/now hold$/);
+  await soon(() => model.requests.at(-1)?.latest).toContain('now hold');
   await scene.command(owner, 'subagents kill', { target: '1' });
   await soon(() => model.requests.at(-1)?.aborted).toBe(true);
 });

@@ -95,11 +95,7 @@ test('a member has three pages researched at once, and gets three reports of the
 
   const files = () => scene.posts().flatMap(({ attachments }) => attachments);
   await expect.poll(() => files().map(({ name }) => name)).toEqual(['report.md', 'report.md', 'report.md']);
-  expect(
-    files()
-      .map(({ data }) => /^# All about (\w+)/m.exec(String(data))?.[1])
-      .sort(),
-  ).toEqual(topics.sort());
+  expect(new Set(files().map(({ data }) => /^# All about (\w+)/m.exec(String(data))?.[1]))).toEqual(new Set(topics));
   const offered = scene.model.requests.flatMap(({ tools }) => tools);
   expect(offered.filter((name) => ['exec', 'process', 'git_commit', 'cron', 'browser'].includes(name))).toEqual([]);
 });

@@ -18,7 +18,7 @@ async function open(config: object = FOR_MEMBERS, child: Script = () => 'The ket
     stored,
     fired,
     runs: () => scene.model.requests.filter(isChild),
-    async add(user: User, args: object = { every: '1h' }, channel = scene.general) {
+    add: async (user: User, args: object = { every: '1h' }, channel = scene.general) => {
       const added = await use(
         scene,
         user,
@@ -29,7 +29,7 @@ async function open(config: object = FOR_MEMBERS, child: Script = () => 'The ket
       await scene.settled();
       return JSON.parse(added.replace('Added ', '')).id as string;
     },
-    async anHourPasses() {
+    anHourPasses: async () => {
       scene.clock.advance(HOUR_MS);
       await fired();
     },

@@ -85,10 +85,8 @@ export class DiscordAdapter implements ChannelAdapter {
     return this.parts.threads.open(place, order, from);
   }
 
-  async threadsSince(place: Place, order: ThreadOrder, mark: MessageId): Promise<Place[]> {
-    const found = await this.parts.threads.madeSince(place, order, mark);
-    for (const { id } of found) this.parts.catchUp.doubt(id);
-    return found;
+  threadsSince(place: Place, order: ThreadOrder, mark: MessageId): Promise<Place[]> {
+    return this.parts.threads.madeSince(place, order, mark);
   }
 
   invite(thread: Place, personId: PersonId): Promise<void> {

@@ -134,9 +134,12 @@ program
   );
 
 // A reader that has seen enough, such as `head`, is no fault.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-});
+const outputs = [process.stdout, process.stderr];
+for (const stream of outputs) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
 
 try {
   await program.parseAsync();
@@ -146,5 +149,5 @@ try {
   process.exitCode = 1;
 }
 // Libraries leave sockets and timers behind, so the exit is ours to make, once a slow pipe has taken everything.
-await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+await Promise.all(outputs.map((stream) => new Promise((done) => stream.write('', done))));
 process.exit();

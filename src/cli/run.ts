@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { type App, startApp } from '../app.js';
 import type { Config } from '../config/config.js';
 import { messageOf, Refusal } from '../config/errors.js';
-import { TERMINAL } from '../terminal/adapter.js';
 import { TerminalChannel } from '../terminal/channel.js';
 import { outcomeOf, type Status } from '../terminal/outcome.js';
 import { Screen } from '../terminal/screen.js';
@@ -75,7 +74,7 @@ async function readLines(
 }
 
 async function stopWork({ terminal, screen }: Stage): Promise<void> {
-  if (await terminal.isBusy()) screen.note((await terminal.command('/stop')) ?? '');
+  if (await terminal.isBusy()) screen.note((await terminal.command('/stop'))?.text ?? '');
 }
 
 async function chat(stage: Stage): Promise<number> {
@@ -92,9 +91,7 @@ async function chat(stage: Stage): Promise<number> {
 async function perform(stage: Stage, task: string, json: boolean): Promise<number> {
   const { app, terminal, screen, ended } = stage;
   const { answers, files } = terminal.adapter;
-  const answer = await terminal.command(task);
-  if (answer === undefined) await terminal.say(task);
-  else await app.core.outbox.say(TERMINAL, { text: answer });
+  await terminal.say(task);
 
   const typing = { interrupt: async () => true, wanted: () => terminal.questions.current !== undefined };
   const left = screen.isAttended ? [readLines(stage, typing).then(() => EXIT_CODES.stopped)] : [];

@@ -7,7 +7,7 @@ import type { MessageId, Place } from '../store/records.js';
 import { literal } from '../text/markdown.js';
 import { isQuestion, type Questions } from './questions.js';
 import type { Screen } from './screen.js';
-import { printable, readable, settledPart } from './text.js';
+import { printable, readable, readableAnswer, settledPart } from './text.js';
 
 export const TERMINAL: Place = { id: 'terminal', kind: 'terminal' };
 
@@ -67,14 +67,19 @@ export class TerminalAdapter implements ChannelAdapter {
     this.cardLines.set(id, lines);
   }
 
-  private async showMessage(id: MessageId, message: Outgoing): Promise<void> {
+  /** Shows a command's answer, all of which is Heddle's own words. */
+  showReply(reply: Outgoing): Promise<void> {
+    return this.showMessage(randomUUID(), reply, readable);
+  }
+
+  private async showMessage(id: MessageId, message: Outgoing, render = readableAnswer): Promise<void> {
     const { screen, questions, quiet } = this.parts;
     const { text, footer, buttons = [] } = message;
     if (isQuestion(message)) return questions.add(id, message);
     if (questions.close(id, footer)) return;
     const paths = await this.save(message);
-    if (text) this.answers.push(readable(text));
-    if (text && !quiet) screen.answer(id, text, true);
+    if (text) this.answers.push(render(text));
+    if (text && !quiet) screen.answer(id, text, true, render);
     const notes = [
       ...paths.map((path) => `Saved ${literal(path)}`),
       ...(footer ? [footer] : []),

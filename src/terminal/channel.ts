@@ -6,6 +6,7 @@ import { Refusal } from '../config/errors.js';
 import type { Channel, ChannelParts } from '../intake/channel.js';
 import type { Caller } from '../policy/access.js';
 import { topLevelKey } from '../sessions/create.js';
+import type { Outgoing } from '../store/posts.js';
 import type { Session } from '../store/records.js';
 import { TERMINAL, TerminalAdapter } from './adapter.js';
 import { Questions } from './questions.js';
@@ -49,6 +50,8 @@ export class TerminalChannel implements Channel {
   async say(text: string): Promise<void> {
     const picked = this.questions.pick(text);
     if (picked) return this.command(picked).then(() => {});
+    const reply = await this.command(text);
+    if (reply) return this.adapter.showReply(reply);
     const asked = this.questions.current;
     await this.parts.intake.receive({
       id: randomUUID(),
@@ -63,7 +66,7 @@ export class TerminalChannel implements Channel {
   }
 
   /** Runs a command and returns its answer, unshown. Nothing if the text is no command. */
-  async command(text: string): Promise<string | undefined> {
+  async command(text: string): Promise<Outgoing | undefined> {
     const { commands } = this.parts;
     const invocation = commands.typed(text);
     if (!invocation) return undefined;
@@ -71,7 +74,7 @@ export class TerminalChannel implements Channel {
     const answer = await commands.run(invocation, this.caller, isSecret);
     // Of the answers that were asked for in public, only a refusal is private.
     if (answer.isPrivate && !isSecret) throw new Refusal(readable(answer.text));
-    return answer.text;
+    return answer;
   }
 
   session(): Promise<Session | undefined> {

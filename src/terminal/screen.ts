@@ -1,6 +1,6 @@
 import { clearLine, createInterface, cursorTo, type Interface } from 'node:readline';
 import { styleText } from 'node:util';
-import { readable } from './text.js';
+import { readable, readableAnswer } from './text.js';
 
 export type Streams = Pick<NodeJS.Process, 'stdin' | 'stdout' | 'stderr'>;
 
@@ -37,9 +37,9 @@ export class Screen {
   }
 
   /** Shows an answer. Called again with the same id, it adds what is new. */
-  answer(id: string, markdown: string, finished: boolean): void {
+  answer(id: string, markdown: string, finished: boolean, render = readableAnswer): void {
     const { stdout } = this.streams;
-    const text = readable(markdown, stdout.isTTY ? (words) => styled(stdout, 'bold', words) : undefined);
+    const text = render(markdown, stdout.isTTY ? (words) => styled(stdout, 'bold', words) : undefined);
     this.around(() => {
       const shown = this.open?.id === id && text.startsWith(this.open.shown) ? this.open.shown : undefined;
       if (shown === undefined) this.endLine();

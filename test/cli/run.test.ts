@@ -78,6 +78,18 @@ test('Ctrl-C stops a task with its sub-agents', async () => {
   expect(code).toBe(130);
 });
 
+test('a task at a terminal puts its questions there, and Ctrl-C stops it', async () => {
+  const scene = await withoutToken((request) =>
+    hasResults(request) ? never() : call('ask_user', { question: 'Which?', choices: ['red', 'blue'] }),
+  );
+  const { answer, shows, child, ended } = heddle(scene, ['run', 'paint'], { tty: true });
+  await answer('2) blue', '2\r');
+  await scene.model.waitFor(({ latest }) => latest.includes('answered: blue'));
+  child.stdin.write('\u0003');
+  await shows('Stopped the current turn');
+  expect((await ended).code).toBe(130);
+});
+
 test('a chat streams, asks, takes commands and stops work, and a later one owns up to what was cut off', async () => {
   const rest = gate();
   async function* slowly() {

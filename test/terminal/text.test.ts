@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readable, settledPart } from '../../src/terminal/text.js';
+import { readable, readableAnswer, settledPart } from '../../src/terminal/text.js';
 import { mention, timestamp } from '../../src/text/chat.js';
 import { literal } from '../../src/text/markdown.js';
 
@@ -12,6 +12,12 @@ const bold = (words: string) => `«${words}»`;
 test("Discord's own markup becomes words, and code is left alone", () => {
   const text = `-# **a\\_b** for ${mention('terminal')} ${timestamp(86_400_000, 'f')} \`a\\_b **c**\``;
   expect(readable(text, bold)).toBe(`«a_b» for you ${new Date(86_400_000).toLocaleString()} \`a\\_b **c**\``);
+});
+
+test("a model's backslashes stay, also under the title of a result", () => {
+  const words = String.raw`^\d+\.\[a\-z\]$ C:\\temp`;
+  expect(readableAnswer(words)).toBe(words);
+  expect(readableAnswer(`✅ **#1 ${literal('a_b')}**\n${words}`)).toBe(`✅ **#1 a_b**\n${words}`);
 });
 
 test('literal text reads as it was written', () => {
@@ -37,8 +43,8 @@ test('no control character but tab and line feed gets through', () => {
 test('what has been streamed is the start of what comes', () => {
   const texts = textOf('word', ' ', '\n', '**b**', '`c`', '\\_', '<t:1:f>', '\n-# small', '\n```js\n\\_\n```\n');
   const property = fc.property(texts, fc.nat(100), (text, cut) => {
-    const shown = readable(settledPart(text.slice(0, cut)), bold);
-    expect(readable(text, bold).slice(0, shown.length)).toBe(shown);
+    const shown = readableAnswer(settledPart(text.slice(0, cut)), bold);
+    expect(readableAnswer(text, bold).slice(0, shown.length)).toBe(shown);
   });
   fc.assert(property, options);
 });

@@ -1,0 +1,98 @@
+import { expect, test } from 'vitest';
+import { play, resultsOf, spawn, subagents, together, wait } from '../support/play.js';
+import { call, isChild } from '../support/scene.js';
+
+const costing = (input: number, reply: object = call('read', { path: 'none' })) => ({
+  ...reply,
+  usage: { input, output: 0, cached: 5000 },
+});
+const loop = (tokens: number) => Array(50).fill(costing(tokens));
+
+test('a model that loops is stopped at maxSteps, and the next message gets a new turn', async () => {
+  const scene = await play({ main: [...loop(1).slice(0, 4), 'Back.'] }, { budget: { maxSteps: 4 } });
+  scene.ask();
+  await scene.sees(/limit of 4 steps.*budget\.maxSteps/);
+  scene.ask();
+  await scene.sees('Back.');
+});
+
+test('a model that spawns without end is stopped, for an operator too', async () => {
+  const again = together(spawn('child'), wait());
+  const scene = await play({ main: Array(50).fill(again) }, { budget: { maxSteps: 3 } });
+  scene.mention(scene.owner, 'go');
+  await scene.sees('budget.maxSteps');
+  expect(scene.requestsOf('child')).toHaveLength(3);
+  expect(resultsOf(await scene.request('main', 5))[0]).toContain('3 rounds of sub-agents');
+});
+
+test('a run that uses up its budget names it, and Resume continues it', async () => {
+  const scene = await play({ child: [...loop(400).slice(0, 3), 'Finished.'] }, { budget: { runTokens: 1000 } });
+  await scene.slash(scene.alice, 'subagents spawn', { task: 'child' });
+  const notice = await scene.sees(/failed.*budget\.runTokens/);
+  expect(scene.requestsOf('child')).toHaveLength(3);
+  scene.discord.click(scene.alice, notice, 'Resume');
+  await scene.sees('Finished.');
+});
+
+test('a fan-out overshoots maxTokens by no more than the calls in flight', async () => {
+  const workers = together(...Array.from({ length: 5 }, () => spawn('worker')), wait('all'));
+  const scene = await play(
+    { main: [spawn('boss', { maxTokens: 1000 })], boss: [costing(100, workers)], worker: loop(100) },
+    subagents({ maxSpawnDepth: 2, maxConcurrent: 3 }),
+  );
+  scene.ask();
+  await scene.sees(/boss.*failed.*maxTokens/);
+  const calls = scene.model.requests.filter(isChild).length;
+  expect(calls).toBeGreaterThanOrEqual(10);
+  expect(calls).toBeLessThanOrEqual(12);
+  expect((await scene.run('boss')).treeUsage.input).toBe(calls * 100);
+});
+
+test("a person's day has a budget, which /usage shows and the next day renews", async () => {
+  const say = (text: string) => costing(600, { text });
+  const scene = await play(
+    { main: ['one', 'two', 'for Bob', 'next day'].map(say) },
+    { budget: { userDailyTokens: 1000 } },
+  );
+  scene.ask();
+  await scene.sees('one');
+  expect(await scene.slash(scene.alice, 'usage')).toMatch(/600 tokens used of 1k tokens, \*\*400 tokens left/i);
+  scene.ask();
+  await scene.sees('two');
+  scene.ask();
+  await scene.sees('budget.userDailyTokens');
+  scene.mention(scene.bob, 'go');
+  await scene.sees('for Bob');
+  await scene.settled();
+  scene.clock.advance(86_400_000);
+  scene.ask();
+  await scene.sees('next day');
+});
+
+test("operators are told at 80% and 100% of a server's budget, and are exempt from it", async () => {
+  const scene = await play(
+    { main: [...loop(450).slice(0, 3), 'For the operator.'] },
+    { budget: { guildDailyTokens: 1000 } },
+  );
+  scene.ask();
+  await scene.sees('budget.guildDailyTokens');
+  const dm = scene.discord.dm(scene.owner);
+  await scene.sees('100%', dm);
+  expect(scene.posts('80%', dm)).toHaveLength(1);
+  scene.mention(scene.owner, 'go');
+  await scene.sees('For the operator.');
+});
+
+test('a budget in dollars counts by the prices of the model', async () => {
+  const scene = await play({ child: loop(1000) }, ({ model }) => ({
+    budget: { runUsd: 2.5 },
+    models: {
+      providers: {
+        mock: { ...model.provider(), models: [{ id: 'a', cost: { input: 1000, output: 0, cacheRead: 0 } }] },
+      },
+    },
+  }));
+  await scene.slash(scene.alice, 'subagents spawn', { task: 'child' });
+  await scene.sees(/\$2\.50.*budget\.runUsd/);
+  expect(scene.requestsOf('child')).toHaveLength(3);
+});

@@ -33,7 +33,7 @@ function offline(server: ModelServer) {
 const script: Script = ({ latest, tools, messages }) => {
   if (tools.length === 0) return 'A title';
   if (messages.at(-1)?.role === 'result') return 'Done.';
-  if (/hold$/m.test(latest) && !latest.includes('greet')) return new Promise(() => {});
+  if (/hold$/m.test(latest) && !/greet|go on/.test(latest)) return new Promise(() => {});
   if (!/touch \w+$/m.test(latest)) return { text: 'Hello.', usage: { input: 1000, output: 10, cached: 0 } };
   return {
     calls: [{ name: 'bash', args: { command: latest.match(/touch \w+/g)?.at(-1), description: 'Make a file' } }],

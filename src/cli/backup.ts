@@ -17,7 +17,7 @@ import { systemClock as clock } from '../config/clock.js';
 import type { Config } from '../config/config.js';
 import { messageOf, Refusal } from '../config/errors.js';
 import { wireCore } from '../core.js';
-import { settleRestored } from '../maintenance/restore.js';
+import { type Held, settleRestored } from '../maintenance/restore.js';
 import { LocalScheduler } from '../scheduler/local.js';
 import { lockStateDir, SqliteDriver, storeFile } from '../store/sqlite.js';
 import { Store } from '../store/store.js';
@@ -74,18 +74,21 @@ async function write(config: Config, file: string): Promise<void> {
   console.log(`Wrote ${file} (${(statSync(file).size / 1e6).toFixed(1)} MB). The config and your keys are not in it.`);
 }
 
-async function unpack(config: Config, file: string): Promise<{ runs: number; posts: number }> {
+async function unpack(config: Config, file: string): Promise<Held> {
   const snapshot = join(config.stateDir, SNAPSHOT);
   tar(['-xzf', file, '--no-same-owner', '-C', config.stateDir], ['ignore', 'ignore']);
   if (!existsSync(snapshot)) throw new Error('It was not made by `heddle backup`.');
   chmodSync(snapshot, 0o600);
   const store = await Store.open(await SqliteDriver.open(snapshot));
   const ground = { config, store, clock, log: pino({ level: 'silent' }) };
-  const counts = await wireCore({ ...ground, scheduler: new LocalScheduler(ground) })
-    .then(settleRestored)
-    .finally(() => store.close());
-  // Closing reports no fault, but leaves the log behind.
-  if (existsSync(`${snapshot}-wal`)) throw new Error('The store could not be written whole. Free some space.');
+  let counts: Held;
+  try {
+    counts = await settleRestored(await wireCore({ ...ground, scheduler: new LocalScheduler(ground) }));
+    // Folds the log into the one file that is about to be renamed.
+    await store.query('pragma journal_mode = delete', []);
+  } finally {
+    await store.close();
+  }
   renameSync(snapshot, storeFile(config.stateDir));
   return counts;
 }

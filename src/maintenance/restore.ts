@@ -5,14 +5,20 @@ import type { OutFile, Session } from '../store/records.js';
 import { filesOf } from './erase.js';
 import { rowsOf } from './rows.js';
 
+/** How much was under way, and waits for a person to take it up again. */
+export interface Held {
+  runs: number;
+  posts: number;
+}
+
 const CUT_OFF = 'The bot was restored from a backup, so what came of this is not known.';
 const IN_DOUBT = 'It was waiting when the backup was made, and may have been sent since.';
 
 /**
  * Readies a store that comes from a backup. The bot lived on after the backup was made, so whatever was under way then
- * may have been done since. None of it goes on by itself. Returns what a person can take up again.
+ * may have been done since. None of it goes on by itself.
  */
-export async function settleRestored(core: Core): Promise<{ runs: number; posts: number }> {
+export async function settleRestored(core: Core): Promise<Held> {
   const { store, files } = core;
   const counts = await store.transaction(async () => {
     await startFromNow(core);

@@ -32,8 +32,20 @@ function explain(file: string, error: unknown): unknown {
   return fix ? new StoreFault(`The store ${file} ${fix}.`, { cause: error }) : error;
 }
 
+/** Node's own SQLite, if it has one, without the warning that some versions print. */
+function builtIn(): unknown {
+  // oxlint-disable-next-line typescript/unbound-method -- it is only put back
+  const { emitWarning } = process;
+  process.emitWarning = () => {};
+  try {
+    return process.getBuiltinModule('node:sqlite');
+  } finally {
+    process.emitWarning = emitWarning;
+  }
+}
+
 async function connect(file: string): Promise<DatabaseSyncInstance> {
-  const sqlite = (process.getBuiltinModule('node:sqlite') ?? (await import('@photostructure/sqlite'))) as {
+  const sqlite = (builtIn() ?? (await import('@photostructure/sqlite'))) as {
     DatabaseSync: typeof DatabaseSync;
   };
   try {
@@ -53,7 +65,7 @@ export async function lockStateDir(stateDir: string): Promise<() => void> {
   const file = join(stateDir, 'lock');
   const lock = await connect(file);
   try {
-    lock.exec('pragma journal_mode = off; begin exclusive');
+    lock.exec('pragma journal_mode = memory; begin exclusive');
   } catch (error) {
     lock.close();
     if (!messageOf(error).includes(LOCKED)) throw new Refusal(messageOf(explain(file, error)));
@@ -142,8 +154,8 @@ export class SqliteDriver implements Driver {
   close(): Promise<void> {
     clearInterval(this.watcher);
     return this.inTurn(async () => {
-      // On Node 20 a live statement keeps the file open, and with that the log apart from it.
-      for (const statement of this.statements.values()) (statement as { finalize?(): void }).finalize?.();
+      // The binding for Node 20 closes only once its statements are collected, which would leave commits in the log.
+      this.tryTo('pragma wal_checkpoint(truncate)');
       this.statements.clear();
       this.db.close();
     });

@@ -25,10 +25,10 @@ test('a backup of a busy bot restores its memory, and repeats nothing that happe
   await output(scene, 'backup', 'b.tar.gz');
   expect(statSync(join(folder, 'b.tar.gz')).mode & 0o777).toBe(0o600);
   outage.clear();
-  scene.clock.advance(20_000);
   work.open('the slow result');
+  await Promise.all([scene.sees('in flight', thread), scene.sees('Bot heard')]);
   scene.mention(alice, 'after the backup');
-  await Promise.all([scene.sees('after the backup'), scene.sees('in flight', thread), scene.sees(/Bot heard[^]*transcript/)]);
+  await scene.sees('after the backup');
   await scene.settled();
   await scene.crash();
   const requests = scene.model.requests.length;

@@ -50,12 +50,13 @@ test.runIf(process.env.WRITE_FIXTURE)('writes the fixture', async () => {
   await scene.command(carol, 'subagents spawn', { task: 'the thread task', label: 'bound', thread: true }, main);
   const thread = await scene.thread(0, main);
   await scene.sees('Child heard', thread);
-  await scene.command(carol, 'subagents spawn', { task: 'hang', label: 'live' }, main);
   await scene.command(carol, 'mode', { permission: 'ask' }, asking);
   scene.mention(carol, 'do write {"path":"a.txt","content":"approved"}', asking);
   await scene.sees('a.txt', asking);
-  await expect.poll(() => hung).toHaveLength(1);
   await scene.settled();
+  await scene.command(carol, 'subagents spawn', { task: 'hang', label: 'live' }, main);
+  await scene.sees(/#3 live[^]*Running/, main);
+  await expect.poll(() => hung).toHaveLength(1);
   const down = discord.inject('POST /channels/:id/messages', { status: 503, channel: outage });
   scene.mention(carol, 'undelivered', outage);
   await down.reached();

@@ -52,7 +52,7 @@ const info = defineCommand({
     }
     const at = (time: number | undefined): string | undefined => (time ? timestamp(time, 'f') : undefined);
     const facts = {
-      Status: `${run.status}${run.reason ? `: ${run.reason}` : ''}`,
+      Status: `${run.status}${run.reason ? `. ${run.reason}` : ''}`,
       Requester: mention(run.requester.id),
       Created: at(run.createdAt),
       Started: at(run.startedAt),

@@ -102,13 +102,15 @@ const kill = defineCommand({
       return `⏹️ Stopped ${plural(await control.kill(ids, here.person.id), 'run')}.${others}`;
     }
     const session = await here.target(named, where);
-    const title = (await here.mayName(session)) ? titleOf(session.child) : 'That run';
+    const mayName = await here.mayName(session);
+    const title = mayName ? titleOf(session.child) : 'That run';
     const run = await runOf(store, session);
     if (run && !(await here.mayKill(run))) {
       throw new Refusal(`${title} is not yours to stop. Ask ${mention(run.requester.id)} or a moderator.`);
     }
     const stopped = run ? await control.kill([run.id], here.person.id) : 0;
-    if (stopped > 0) return `⏹️ Stopped ${plural(stopped, 'run')}: ${title}${stopped > 1 ? ' and all below it' : ''}.`;
+    const which = mayName ? `: ${title}${stopped > 1 ? ' and all below it' : ''}` : '';
+    if (stopped > 0) return `⏹️ Stopped ${plural(stopped, 'run')}${which}.`;
     const status = (await store.runs.get(run?.id ?? session.lastRunId ?? ''))?.status;
     throw new Refusal(`${title} has already ended (${status}), so there was nothing to stop.`);
   },

@@ -19,9 +19,12 @@ const WORD = /["“]([^"“”]*)["”](?!\S)|[-—–]{1,2}\w+=["“][^"“”]
 const FLAG = /^(?:--|[—–])([a-z-]+)(?:=["“]?(.*?)["”]?)?$/is;
 const PAIR = /^([a-z-]+):(.*)$/is;
 
+const takesText = (options: Command['options']): boolean => Object.values(options).some(({ type }) => type === 'text');
+
 export function usageOf({ name, options }: Command): string {
+  // Beside free text, an option that is not required must be named.
   const words = Object.entries(options).map(([key, { required, choices }]) =>
-    required ? key : `[${choices?.join('|') ?? key}]`,
+    required ? key : `[${takesText(options) ? `--${key}` : (choices?.join('|') ?? key)}]`,
   );
   return `\`${[`/${name}`, ...words].join(' ')}\``;
 }
@@ -51,7 +54,7 @@ function accepts(option: Option, text: string): boolean {
 
 /** Takes out `--name value`, and `name:value` where there is no free text to mistake for one. */
 function takeFlags({ options }: Command, words: Word[], given: Given): Word[] {
-  const hasText = Object.values(options).some(({ type }) => type === 'text');
+  const hasText = takesText(options);
   const left: Word[] = [];
   for (let i = 0; i < words.length; i++) {
     const word = words[i] as Word;

@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import type { Binding, Bindings } from '../bindings/bindings.js';
 import { agentNamed, rulesFor } from '../bindings/routing.js';
 import type { Commands, Invocation } from '../commands/commands.js';
@@ -10,15 +9,15 @@ import type { Access, Caller } from '../policy/access.js';
 import { ASK_PREFIX, type Asks } from '../policy/asks.js';
 import { topLevelSession } from '../sessions/create.js';
 import type { Inbox } from '../sessions/inbox.js';
-import type { Ask, Deadline, Person, Place, Session } from '../store/records.js';
+import type { Ask, Deadline, Person, Session } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import { noteTrace } from '../store/traces.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
-import { mention } from '../text/chat.js';
 import type { Workspaces } from '../workspace/workspaces.js';
 import { type Composed, compose, spokenBy } from './compose.js';
 import type { Incoming } from './incoming.js';
+import { HOUR_MS, hint, type Notice, Notices } from './notices.js';
 import type { Waiting } from './waiting.js';
 
 interface Parts {
@@ -37,20 +36,20 @@ interface Parts {
   clock: Clock;
 }
 
-const MINUTE_MS = 60_000;
-const HOUR_MS = 3_600_000;
 const CATCH_UP_MS = 24 * HOUR_MS;
 const COMMAND_MS = 30_000;
 
 /** The one door in: decides whether a message concerns the bot, checks its author, and stores it exactly once. */
 export class Intake {
-  private readonly recent = new LRUCache<string, number[]>({ max: 10_000 });
+  private readonly notices: Notices;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly parts: Parts) {
+    this.notices = new Notices(parts);
+  }
 
   /** Resolves once the message is stored or turned down. If it rejects, hand the message in again. */
   async receive(message: Incoming): Promise<void> {
-    const { store, bindings, commands, threads, config, clock } = this.parts;
+    const { store, bindings, commands, threads, config } = this.parts;
     const { place, addressed, aside, missedAt } = message;
     const binding = place.kind === 'channel' ? undefined : await bindings.find(place.id, missedAt);
     if (!addressed && !binding && rulesFor(config, place).requireMention) return;
@@ -68,21 +67,11 @@ export class Intake {
     const refusal = await this.shutOut(caller, child);
     // Where the bot reads everything, outsiders who talk among themselves want no hint.
     if (refusal && !addressed && !binding) return;
-    if (refusal)
-      return this.decline(message, `${mention(caller.person.id)} ${refusal}`, `hint:${caller.person.id}`, HOUR_MS);
-    if (missedAt !== undefined && clock.now() - missedAt > CATCH_UP_MS) {
-      const text = 'Some messages here are over 24 hours old, from while I was down. Send again what still matters.';
-      return this.decline(message, text, `old:${place.id}`, HOUR_MS);
-    }
-    if (command)
-      return this.decline(message, `I was down when \`/${command.command.name}\` was sent, so I did not run it.`);
-    if (missedAt === undefined && this.isTooFast(caller.person)) {
-      const text = `${mention(caller.person.id)} You have sent over ${config.limits.messagesPerMinute} messages in a minute (limits.messagesPerMinute), so I am skipping them. Wait a minute, then send again.`;
-      return this.decline(message, text, `fast:${caller.person.id}`, MINUTE_MS);
-    }
+    const notice = refusal ? hint(caller.person, refusal) : this.objection(message, caller.person, command);
+    if (notice) return this.notices.decline(message, notice);
     await this.accept(message, caller.person, binding, child).catch(async (error: unknown) => {
       if (!(error instanceof Refusal)) throw error;
-      await this.decline(message, `⚠️ ${error.message}`);
+      await this.notices.decline(message, { text: `⚠️ ${error.message}` });
     });
   }
 
@@ -101,44 +90,31 @@ export class Intake {
     return "This thread's run comes from a conversation that you can't view.";
   }
 
-  private isTooFast(person: Person): boolean {
-    const { access, config, clock } = this.parts;
-    if (access.isOperator(person)) return false;
-    const times = (this.recent.get(person.id) ?? []).filter((at) => at > clock.now() - MINUTE_MS);
-    if (times.length >= config.limits.messagesPerMinute) return true;
-    this.recent.set(person.id, [...times, clock.now()]);
-    return false;
+  /** Why a member's message is not taken, if it is not. */
+  private objection({ place, missedAt }: Incoming, person: Person, command?: Invocation): Notice | undefined {
+    if (missedAt === undefined) return this.tooMany(person, 'messages');
+    if (this.parts.clock.now() - missedAt > CATCH_UP_MS) {
+      const text = 'Some messages here are over 24 hours old, from while I was down. Send again what still matters.';
+      return { text, topic: `old:${place.id}`, everyMs: HOUR_MS };
+    }
+    return command && { text: `I was down when \`/${command.command.name}\` was sent, so I did not run it.` };
   }
 
-  /** Needs a transaction. False if the message has been handled before. */
-  private async isNew({ id }: Incoming): Promise<boolean> {
-    const { store, clock } = this.parts;
-    if (await store.receipts.get(id)) return false;
-    store.receipts.put({ key: id, at: clock.now() });
-    return true;
-  }
-
-  private decline(message: Incoming, text: string, topic?: string, everyMs?: number): Promise<void> {
-    return this.parts.store.transaction(async () => {
-      if (await this.isNew(message)) await this.notify(message.place, text, topic, everyMs);
-    });
-  }
-
-  /** With a topic, says it once in a while at most. */
-  private async notify(place: Place, text: string, topic?: string, everyMs = 0): Promise<void> {
-    const { store, outbox, clock } = this.parts;
-    const last = topic && (await store.receipts.get(topic));
-    if (last && last.at > clock.now() - everyMs) return;
-    if (topic) store.receipts.put({ key: topic, at: clock.now() });
-    await outbox.say(place, { text });
+  private tooMany(person: Person, what: 'messages' | 'commands'): Notice | undefined {
+    return this.parts.access.isOperator(person) ? undefined : this.notices.tooMany(person, what);
   }
 
   private async runCommand(message: Incoming, invocation: Invocation, caller: Caller): Promise<void> {
-    const { store, outbox, commands, clock } = this.parts;
-    const { place } = message;
+    const { store, outbox, commands, access, clock } = this.parts;
+    const { place, person } = caller;
+    const flood = this.tooMany(person, 'commands');
+    if (flood) {
+      const standing = await access.standing(person, place);
+      return this.notices.decline(message, standing.kind === 'member' ? flood : hint(person, standing.reason));
+    }
     const subject = `${message.id} ${invocation.command.name}`;
     const isNew = await store.transaction(async () => {
-      if (!(await this.isNew(message))) return false;
+      if (!(await this.notices.isNew(message))) return false;
       store.deadlines.set({ kind: 'command', subject, place, dueAt: clock.now() + COMMAND_MS });
       return true;
     });
@@ -146,8 +122,7 @@ export class Intake {
     const { isPrivate: _, shutOut, ...answer } = await commands.run(invocation, caller, place.kind === 'terminal');
     await store.transaction(async () => {
       store.deadlines.clear('command', subject);
-      if (shutOut)
-        await this.notify(place, `${mention(caller.person.id)} ${answer.text}`, `hint:${caller.person.id}`, HOUR_MS);
+      if (shutOut) await this.notices.post(place, hint(person, answer.text));
       else await outbox.say(place, answer);
     });
   }
@@ -171,9 +146,9 @@ export class Intake {
       attachmentBytes,
     );
     const stored = await store.transaction(async () => {
-      if (!(await this.isNew(message))) return undefined;
+      if (!(await this.notices.isNew(message))) return undefined;
       if (content.problems.length > 0)
-        await this.notify(place, content.problems.map((line) => `📎 ${line}.`).join('\n'));
+        await this.notices.post(place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
       if (child && !binding) await this.parts.threads.resume(place, person.id);
       return this.route(message, person, content);
     });
@@ -225,10 +200,8 @@ export class Intake {
     if (bound) return bound;
     if (binding) {
       await bindings.unbind(place.id);
-      await this.notify(
-        place,
-        '⚠️ The session of this thread no longer exists, so I have unbound it. Mention me to start afresh.',
-      );
+      const text = '⚠️ The session of this thread no longer exists, so I have unbound it. Mention me to start afresh.';
+      await this.notices.post(place, { text });
       if (!addressed) return undefined;
     }
     const conversation = await store.conversation(place, missedAt ?? at);

@@ -74,7 +74,7 @@ export function pick(
     if (matches[0] && matches.length === 1) return matches[0];
     if (matches.length > 1)
       throw new Refusal(
-        `${quoted} fits more than one run, so nothing was done. Use the number:${list(matches.filter(mayName))}`,
+        `${quoted} fits more than one run, so nothing was done. Use the number or the whole label:${list(matches.filter(mayName))}`,
       );
   }
   const choices = others.length > 0 ? `Use a number or a label:${list(others)}` : 'There are no runs here.';

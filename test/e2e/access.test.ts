@@ -131,7 +131,7 @@ test('a run asked for in a private thread shows nothing to those who are not in 
   expect(answers.join('\n')).not.toContain('merger');
   expect(await slash(scene, alice, 'focus', { target: '2' })).toContain('Only an operator');
   expect(await slash(scene, mod, 'subagents list', { scope: 'server' })).toContain('merger');
-  expect(await slash(scene, mod, 'subagents kill', { target: '2' })).toBe('⏹️ Stopped 1 run: That run.');
+  expect(await slash(scene, mod, 'subagents kill', { target: '2' })).toBe('⏹️ Stopped 1 run.');
   expect(scene.posts(/merger|between us/)).toEqual([]);
 });
 
@@ -148,4 +148,21 @@ test('a moderator of one channel can neither list nor stop the runs of another',
   expect(await slash(scene, stranger, 'subagents kill', { target: 'all', scope: 'server' }, other)).toContain('1 run');
   expect(await slash(scene, alice, 'subagents list', { scope: 'server' })).toContain('for moderators');
   expect(await slash(scene, alice, 'subagents list')).not.toContain('killed');
+});
+
+test('talking in the thread of a run takes being able to view where the run came from', async () => {
+  const scene = await Scene.open({ script: echo });
+  const { discord, guild, general, owner, alice, bob } = scene;
+  const staff = discord.addChannel(guild, 'staff');
+  discord.overwrite(staff, bob, { deny: ['ViewChannel'] });
+  await slash(scene, alice, 'subagents spawn', { task: 'plan' }, staff);
+  await scene.sees('echo: plan', staff);
+  const target = /Run id: `(.*)`/.exec(await slash(scene, alice, 'subagents info', { target: '1' }, staff))?.[1];
+  const thread = discord.addThread(general, 'moved');
+  await slash(scene, owner, 'focus', { target }, thread);
+
+  expect(await typed(scene, bob, 'what is it?', thread)).toContain("you can't view");
+  expect(await slash(scene, bob, 'subagents log', { target: '1' }, thread)).toContain('No run matches');
+  expect(await slash(scene, bob, 'new', {}, thread)).toContain('only a moderator');
+  await converse(scene, alice, thread, 'mine');
 });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { buttonsOf, type Message, textOf, type User } from '../../src/playground/discord/stand-in.js';
-import { call, hasResults, isChild, never, Scene } from '../support/scene.js';
+import { call, gate, hasResults, isChild, never, Scene } from '../support/scene.js';
 import { echo, lastWords, press, slash, spawnInThread, suggestions, typed, UUID } from '../support/talk.js';
 
 test('a card is edited in place, and its buttons work after a restart', async () => {
@@ -158,4 +158,58 @@ test('a command that is slow or that throws is acknowledged, and ends in somethi
 
   discord.overwrite(general, discord.bot, { deny: ['SendMessages'] });
   expect(await slash(scene, alice, 'agents')).toContain("I can't post here");
+});
+
+test('a follow-up is answered where it was sent, under the same number and with no new card', async () => {
+  const scene = await Scene.open({ script: echo });
+  const thread = await spawnInThread(scene, 'chore');
+  await scene.sees('echo: chore', thread);
+
+  await slash(scene, scene.bob, 'subagents send', { target: 'CHO', message: 'and more' });
+  await scene.sees(/#1 chore.*\necho: and more/);
+  expect(scene.posts('and more', thread)).toEqual([]);
+  expect(scene.posts().filter(({ embeds }) => embeds.length > 0)).toHaveLength(1);
+});
+
+test('a question pings its requester, and is answered by button, by form or by reply, after a restart too', async () => {
+  const ask = call('ask_user', { question: 'Which one?', choices: ['red', 'blue'] });
+  const scene = await Scene.open({ script: (request) => (hasResults(request) ? `got ${request.latest}` : ask) });
+  const { discord, general, alice, bob } = scene;
+  const question = async (index: number) => {
+    scene.mention(alice, 'paint');
+    const asked = await discord.waitFor(() => scene.posts('Which one?')[index]);
+    await scene.settled();
+    return asked;
+  };
+
+  const first = await question(0);
+  expect(first.pinged).toEqual([alice.id]);
+  await scene.restart();
+  expect(await press(scene, bob, first, 'blue')).toContain('Only');
+  await press(scene, alice, first, 'blue');
+  await scene.sees(/got .*blue/);
+  expect(buttonsOf(first)).toEqual([]);
+
+  const form = discord.click(alice, await question(1), 'Answer');
+  await form.modal();
+  await discord.submit(form, 'green').reply();
+  await scene.sees(/got .*green/);
+  discord.say(alice, general, 'pink', { replyTo: await question(2) });
+  await scene.sees(/got .*pink/);
+});
+
+test('a card in the channel does not tell what its run does in a private thread', async () => {
+  const work = gate<object>();
+  const scene = await Scene.open({ script: (request) => (hasResults(request) ? never() : work.opened) });
+  const { discord, general, alice, clock } = scene;
+  await slash(scene, alice, 'subagents spawn', { task: 'work' });
+  const card = await scene.sees('Running');
+  const hidden = discord.addThread(general, 'hidden', { private: true, members: [alice, discord.bot] });
+  await slash(scene, alice, 'focus', { target: '1' }, hidden);
+  work.open(call('glob', { pattern: 'merger*' }));
+  await scene.model.waitFor(hasResults);
+  clock.advance(1000);
+
+  await scene.sees(/Running[^]*\n[1-9].* tokens/);
+  expect(textOf(card)).not.toContain('merger');
 });

@@ -32,6 +32,7 @@ const TABLE: [string, Record<string, string>, RegExp[], 'ENDS'?][] = [
   ['mode', { work: 'plan' }, members(/Work mode: \*\*plan/)],
   ['tools', {}, members(/Available.*`read`[^]*tools\.members.*`exec`/)],
   ['usage', {}, members(/tokens[^]*left/)],
+  ['schedules', {}, all(/No schedules/)],
   ['access allow', {}, [/Only an operator/, /Only an operator/, /Only an operator/, OUT]],
   ['access deny', { user: '' }, [/Only a moderator/, /Only a moderator/, /is blocked/, OUT]],
   ['access pause', {}, all(/Manage Server/)],
@@ -40,7 +41,7 @@ const TABLE: [string, Record<string, string>, RegExp[], 'ENDS'?][] = [
 ];
 
 test('the table below has every command', () => {
-  const names = commands.filter(({ hidden, name }) => !hidden && !name.startsWith('schedules')).map(({ name }) => name);
+  const names = commands.filter(({ hidden }) => !hidden).map(({ name }) => name);
   expect(new Set(TABLE.map(([name]) => name))).toEqual(new Set(names));
 });
 

@@ -167,6 +167,10 @@ test('past a limit a message is refused with the key to change, and the session 
   await scene.sees('Stopped the current turn');
   expect(scene.posts('limits.messagesPerMinute')).toHaveLength(1);
 
+  for (let i = 0; i < 9; i++) scene.mention(bob, '/usage');
+  await scene.sees('over 4 commands');
+  expect(scene.posts('You have used')).toHaveLength(4);
+
   scene.clock.advance(MINUTE);
   expect(await typed(scene, alice, 'again')).toBe('echo: again');
 });

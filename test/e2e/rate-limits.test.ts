@@ -23,15 +23,14 @@ test('with many threads streaming, final answers go before edits, and Discord ne
 
   streaming = false;
   end.open();
+  await expect.poll(() => scene.app?.core.store.sessions.awake()).toEqual([]);
+  const allWritten = discord.requests.length;
   await discord.waitFor(() => threads.every((thread) => scene.posts('FINAL', thread)[0]), 60_000);
 
-  const isFinal = discord.requests.map(({ body }) => JSON.stringify(body ?? '').includes('FINAL'));
+  const finals = discord.requests.flatMap(({ body }, i) => (JSON.stringify(body ?? '').includes('FINAL') ? i : []));
   // Previews that were on their way as the streams ended may mix with the first answers, but not with those that queue.
-  const queued = isFinal.slice(
-    isFinal.flatMap((final, i) => (final ? i : []))[Math.ceil(THREADS * 0.6)],
-    isFinal.lastIndexOf(true),
-  );
-  expect(queued).not.toContain(false);
+  const queued = finals.slice(THREADS / 2).filter((i) => i >= allWritten);
+  expect(queued).toEqual(queued.map((_, n) => (queued[0] ?? 0) + n));
   expect(discord.requests.filter(({ status }) => status === 429)).toEqual([]);
   expect(threads.map((thread) => scene.posts('', thread).length)).toEqual(threads.map(() => 1));
 });

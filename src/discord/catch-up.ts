@@ -69,8 +69,6 @@ export class CatchUp {
     this.stretchOf(guildId).lastIds.set(id, null);
   }
 
-  doubt(_id: string): void {}
-
   /** Handles a live message after all that came before it in its channel. */
   live(message: APIMessage & { guild_id?: string }, receive: () => Promise<void>): void {
     const { id, channel_id: channelId } = message;

@@ -14,11 +14,6 @@ export class Fleet {
     Object.assign(this, { dist, configFile, commands, journal });
   }
 
-  async runToEnd(command) {
-    const [code] = await once(this.#launch(command, command), 'close');
-    if (code !== 0) throw new Error(`heddle ${command} ended with ${code}.`);
-  }
-
   start(index) {
     const name = `${this.commands[index]}:${index}`;
     const child = this.#launch(this.commands[index], name);

@@ -96,7 +96,6 @@ export async function run({ kills, seed, round: killsPerRound, patience, cluster
 
   let traffic;
   try {
-    if (cluster) await fleet.runToEnd('migrate');
     for (const index of fleet.commands.keys()) fleet.start(index);
     await discord.waitFor(() => discord.commands.length > 0 || fleet.hasFailed, 120_000);
     // The bot catches up only in conversations that it knows.

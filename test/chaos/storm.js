@@ -63,20 +63,22 @@ export class Storm {
   /** Lets the bot work a while, kills one process, and starts it again. */
   async strike() {
     const { dice, fleet, discord, journal } = this;
-    const instant = dice.weighted(this.#wasShort ? { ...INSTANTS, 'start-up': 0 } : INSTANTS);
-    // Counted in requests and not in time, so that a slow machine makes the same progress between kills.
-    const work = instant === 'start-up' ? 0 : dice.below(20) + 1;
-    const [trouble, lateMs, expires] = [dice.weighted(TROUBLES), dice.below(work ? 30 : 400), dice.percent(40)];
-    const victim = Object.values(APPLIED).includes(instant) ? 0 : dice.below(fleet.commands.length);
     // No two short lives follow each other, or turns would be retired as if they caused the crashes.
     const isLong = this.#wasShort;
     this.#wasShort = !isLong;
+    const instant = dice.weighted(isLong ? { ...INSTANTS, 'start-up': 0 } : INSTANTS);
+    // Counted in requests and not in time, so that a slow machine makes the same progress between kills.
+    const work = instant === 'start-up' ? 0 : dice.below(isLong ? 8 : 20) + 1;
+    const [trouble, lateMs, expires] = [dice.weighted(TROUBLES), dice.below(work ? 30 : 400), dice.percent(40)];
+    const victim = Object.values(APPLIED).includes(instant) ? 0 : dice.below(fleet.commands.length);
 
-    if (work > 0) {
-      await discord.waitFor(() => discord.online || fleet.hasFailed, 60_000);
-      await this.#cause(trouble);
+    const bornAt = Date.now();
+    if (work > 0) await discord.waitFor(() => discord.online || fleet.hasFailed, 60_000);
+    if (isLong && (await this.#next('model', INSTANT_MS * 2))) {
+      // The time that start-up took tells how busy the machine is.
+      await delay(Math.max(LONG_LIFE_MS, Math.min(Date.now() - bornAt, 2000)));
     }
-    if (isLong) await this.#next('model', INSTANT_MS * 2).then(() => delay(LONG_LIFE_MS));
+    if (work > 0) await this.#cause(trouble);
     for (let done = 0; done < work && (await this.#next('work', done > 0 ? INSTANT_MS : 10_000)); ) done++;
     if (instant === 'thread') this.crowd.ask(dice.pick(this.crowd.places.filter(({ guild }) => guild)), 'thread');
     const deaths = [];

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { buttonsOf, textOf } from '../../src/playground/discord/stand-in.js';
@@ -96,25 +96,28 @@ test('crashes with progress between them retire nothing', async () => {
 });
 
 test.each([
-  { down: 1.5 * HOUR, timeout: 0, outcome: 'Resumed.' },
-  { down: 72 * HOUR, timeout: 0, outcome: 'last alive 3d' },
-  { down: 3 * HOUR, timeout: 4 * 3600, outcome: 'Resumed.' },
-])('after $down ms down, a run with a timeout of $timeout s shows "$outcome"', async ({ down, timeout, outcome }) => {
-  const config = { agents: { defaults: { subagents: { runTimeoutSeconds: timeout } } } };
-  const scene = await Scene.open({ sqlite: true, script: never, config });
-  await scene.command(scene.alice, 'subagents spawn', { task: 'work' });
-  await calls(scene, 1);
+  { hours: 1.5, timeout: 0, outcome: 'Resumed.' },
+  { hours: 72, timeout: 0, outcome: 'last alive 3d' },
+  { hours: 3, timeout: 4 * 3600, outcome: 'Resumed.' },
+])(
+  'after $hours hours down, a run with a timeout of $timeout s shows "$outcome"',
+  async ({ hours, timeout, outcome }) => {
+    const config = { agents: { defaults: { subagents: { runTimeoutSeconds: timeout } } } };
+    const scene = await Scene.open({ sqlite: true, script: never, config });
+    await scene.command(scene.alice, 'subagents spawn', { task: 'work' });
+    await calls(scene, 1);
 
-  await killAndRestart(scene, () => {
-    scene.clock.advance(down);
-    scene.model.script = () => 'Resumed.';
-  });
+    await killAndRestart(scene, () => {
+      scene.clock.advance(hours * HOUR);
+      scene.model.script = () => 'Resumed.';
+    });
 
-  const post = await scene.discord.waitFor(() => scene.posts(outcome).find(({ content }) => content));
-  const isResumed = outcome === 'Resumed.';
-  expect(buttonsOf(post)).toEqual(isResumed ? [] : ['Resume']);
-  expect(scene.model.requests).toHaveLength(isResumed ? 2 : 1);
-});
+    const post = await scene.discord.waitFor(() => scene.posts(outcome).find(({ content }) => content));
+    const isResumed = outcome === 'Resumed.';
+    expect(buttonsOf(post)).toEqual(isResumed ? [] : ['Resume']);
+    expect(scene.model.requests).toHaveLength(isResumed ? 2 : 1);
+  },
+);
 
 test('recovery that is set off twice at once resumes a run once', async () => {
   const work = gate();
@@ -133,12 +136,13 @@ test('recovery that is set off twice at once resumes a run once', async () => {
 });
 
 test('an approval that was asked for before a crash can be given after it', async () => {
-  const scene = await Scene.open({ sqlite: true });
+  const scene = await Scene.open({ sqlite: true, start: false });
   const workspace = join(scene.folder, 'work');
+  mkdirSync(workspace);
   scene.options.config = { agents: { defaults: { permissionMode: 'ask', workspace } } };
   scene.model.script = (request) =>
     hasResults(request) ? 'Edited.' : call('edit', { path: 'count', oldText: 'x', newText: 'xx' });
-  await scene.restart();
+  await scene.start();
   const killed = killAfter(scene, SEND);
   scene.mention(scene.alice, 'edit it');
   await killed;

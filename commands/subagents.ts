@@ -170,7 +170,10 @@ const carryOn = defineCommand({
       throw new Refusal(`Only ${mention(run.requester.id)} or an operator can resume that run.`);
     const place = session.thread ?? session.origin;
     await followUp(here, session, place, 'Continue from where you left off.');
-    return `▶️ Resumed ${titleOf(session.child)}${place.id === here.place.id ? '' : ` in ${link(place.id)}`}.`;
+    const where = place.id === here.place.id ? '' : ` in ${link(place.id)}`;
+    // The further run has no card of its own.
+    const stop = { label: 'Stop', command: `/subagents kill ${session.id}`, style: 'danger' } as const;
+    return { text: `▶️ Resumed ${titleOf(session.child)}${where}.`, buttons: [stop] };
   },
 });
 

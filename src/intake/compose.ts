@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { messageOf } from '../config/errors.js';
 import type { Person, StoredImage } from '../store/records.js';
-import { imageTypeOf, MAX_IMAGE_BYTES } from '../text/image.js';
+import { imageTypeOf, MAX_IMAGE_BYTES, MAX_IMAGES } from '../text/image.js';
 import { codeBlock, literal } from '../text/markdown.js';
 import { oneLine, shorten } from '../text/shorten.js';
 import type { Workspace } from '../workspace/workspace.js';
@@ -21,6 +21,12 @@ const QUOTED_CHARS = 2000;
 
 const megabytes = (bytes: number): string => `${Number((bytes / 1024 / 1024).toPrecision(3))} MB`;
 const quote = (text: string): string => text.replace(/^/gm, '> ');
+
+const fileNameOf = (name: string): string =>
+  name
+    .replace(/[^\p{L}\p{N}._-]+/gu, '_')
+    .slice(-60)
+    .replace(/^\.+/, '') || 'file';
 
 export function spokenBy({ name }: Person, at: number, text: string): string {
   const time = new Date(at).toISOString().slice(0, 16).replace('T', ' ');
@@ -65,33 +71,25 @@ export async function compose(
   maxBytes: number,
 ): Promise<Composed> {
   const { id, text, mentioned = {}, replyTo, forwarded, attachments, unusable = [] } = message;
+  const names = attachments.map(({ name }) => fileNameOf(name));
   const unpacked = await Promise.all(
     attachments.map(async (attachment, i) => {
-      const name =
-        attachment.name
-          .replace(/[^\p{L}\p{N}._-]+/gu, '_')
-          .replace(/^\.+/, '')
-          .slice(-60) || 'file';
-      const isTaken = attachments.findIndex((other) => other.name === attachment.name) < i;
-      return unpack(
-        attachment,
-        `${OWN_FOLDER}/attachments/${id}/${isTaken ? `${i}-` : ''}${name}`,
-        await workspace(),
-        maxBytes,
-      );
+      const folder = names.indexOf(names[i] ?? '') < i ? `${id}-${i}` : id;
+      return unpack(attachment, `${OWN_FOLDER}/attachments/${folder}/${names[i]}`, await workspace(), maxBytes);
     }),
   );
+  const images = unpacked.flatMap((part) => part.images ?? []);
+  const unseen = images.length > MAX_IMAGES ? [...unusable, `more images than the first ${MAX_IMAGES}`] : unusable;
   const lines = [
     text.replace(/<@!?(\d+)>/g, (whole, personId: string) => (mentioned[personId] ? `@${mentioned[personId]}` : whole)),
     replyTo?.text && `[in reply to ${replyTo.author}]\n${quote(shorten(replyTo.text, QUOTED_CHARS))}`,
     forwarded && `[forwarded]\n${quote(forwarded)}`,
     ...unpacked.map((part) => part.text),
-    ...unusable.map((what) => `[it came with ${what}, which you can't see]`),
+    ...unseen.map((what) => `[it came with ${what}, which you can't see]`),
   ];
-  const images = unpacked.flatMap((part) => part.images ?? []);
   return {
     text: lines.filter(Boolean).join('\n') || '(a mention, and nothing else)',
-    images: images.length > 0 ? images : undefined,
-    problems: [...unpacked.flatMap(({ problems }) => problems), ...unusable.map((what) => `I can't read ${what}`)],
+    images: images.length > 0 ? images.slice(0, MAX_IMAGES) : undefined,
+    problems: [...unpacked.flatMap(({ problems }) => problems), ...unseen.map((what) => `I can't read ${what}`)],
   };
 }

@@ -1,5 +1,7 @@
 /** As base64 this is the 5 MB that the strictest provider takes. */
 export const MAX_IMAGE_BYTES = 3_750_000;
+/** Providers limit a request's bytes, so a model sees only this many at a time. */
+export const MAX_IMAGES = 5;
 
 const STARTS = {
   'image/png': /^89504e470d0a1a0a/,

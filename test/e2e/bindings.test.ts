@@ -232,3 +232,31 @@ test('when bindings are off, the commands name the key', async () => {
     expect(await slash(scene, scene.alice, words, values)).toContain('session.threadBindings.enabled');
   }
 });
+
+test('a thread that takes over ten seconds fails the spawn, and is put away when it comes', async () => {
+  const scene = await Scene.open({ script: echo });
+  const { discord, general, alice } = scene;
+  const from = discord.addThread(general, 'from');
+  const held = discord.inject('POST /channels/:id/threads', { hold: true });
+  const command = discord.command(alice, from, 'subagents spawn', { task: 'work', thread: true });
+  await Promise.all([held.reached(), command.acknowledged()]);
+  scene.clock.advance(10_000);
+  expect(textOf(await command.reply())).toContain('within 10 seconds');
+  held.release();
+
+  await discord.waitFor(() => held.hits[0]?.status);
+  await expect.poll(() => discord.threads(general).filter(({ archived }) => !archived)).toEqual([from]);
+  await expect.poll(() => scene.posts('', from)).toEqual([]);
+  expect(scene.model.requests).toEqual([]);
+});
+
+test('a card in an archived thread is still brought up to date', async () => {
+  const work = gate();
+  const scene = await Scene.open({ script: () => work.opened });
+  const thread = scene.discord.addThread(scene.general, 'mine', { by: scene.discord.bot });
+  await slash(scene, scene.alice, 'subagents spawn', { task: 'work' }, thread);
+  const card = await scene.sees('Running', thread);
+  scene.discord.archiveThread(thread);
+  work.open('NO_REPLY');
+  expect(await scene.sees('Done', thread)).toBe(card);
+});

@@ -136,7 +136,7 @@ test('follow-ups sent as a turn ends are each taken once, in order', async () =>
   const thread = await spawnInThread(scene, 'start');
   await scene.sees('echo: start', thread);
   let sent = 0;
-  const next = () => void (sent < 12 && discord.say(alice, thread, `m${++sent}`));
+  const next = () => sent < 12 && discord.say(alice, thread, `m${++sent}`);
   scene.model.script = (request) => {
     setTimeout(next, sent % 4);
     return echo(request);
@@ -173,4 +173,26 @@ test('past a limit a message is refused with the key to change, and the session 
 
   scene.clock.advance(MINUTE);
   expect(await typed(scene, alice, 'again')).toBe('echo: again');
+});
+
+test('attachments with like names are both kept, and one that is too large to see or has expired is named', async () => {
+  const scene = await Scene.open();
+  const { discord, alice } = scene;
+  const attachments = [
+    { name: 'a b.txt', data: 'one' },
+    { name: 'a_b.txt', data: 'two' },
+    { name: 'poster.png', data: Buffer.concat([PNG, Buffer.alloc(4_000_000)]) },
+    { name: 'old.txt', data: 'gone' },
+    ...Array.from({ length: 6 }, () => ({ name: 'image.png', data: PNG })),
+  ];
+  const message = discord.say(alice, discord.dm(alice), '', { attachments });
+  discord.attachments.delete(message.attachments[3]?.id ?? '');
+
+  const { latest, messages } = await scene.model.waitFor();
+  expect(new Set(latest.match(/\S+a_b\.txt/g)).size).toBe(2);
+  expect(messages.flatMap(({ images = [] }) => images)).toHaveLength(5);
+  const notice = await scene.sees('📎', discord.dm(alice));
+  expect(notice.content).toMatch(
+    /poster\.png: .*too large to look at.*\n.*old\.txt: .*404.*\n.*more images than the first 5/,
+  );
 });

@@ -92,7 +92,7 @@ test('no text pings or unfurls; the requester alone is pinged, once, when a long
   expect(result.flags & 4).toBe(4);
 });
 
-test('typing starts only for a slow answer, and ends with the turn however that ends', async () => {
+test('typing shows for a slow answer, and ends with the turn however that ends', async () => {
   const scene = await Scene.open({ script: echo });
   const { alice, clock } = scene;
   const endings = {

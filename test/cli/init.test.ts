@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { Draft } from '../../src/config/draft.js';
 import { loadConfig } from '../../src/config/load.js';
 import { ModelServer } from '../../src/playground/model-server.js';
 import { Scene } from '../support/scene.js';
@@ -73,6 +74,22 @@ test('init keeps what works, and rewrites no config unless told to', async () =>
   expect((await ended).code).toBe(0);
   expect(readFileSync(join(scene.folder, 'config.json5'), 'utf8')).toBe(before);
   expect(existsSync(join(scene.folder, '.env'))).toBe(false);
+});
+
+test('init writes nothing when it is stopped, and makes a config where there is none', async () => {
+  const scene = await Scene.open({ start: false });
+  const { answer, ended } = heddle(scene, ['init', '--config', 'new/heddle.json5'], { tty: true });
+  await answer('Bot token', '\u0003');
+  expect(await ended).toMatchObject({ code: 1, stdout: expect.stringContaining('Nothing was written') });
+  expect(readdirSync(scene.folder)).toEqual([]);
+
+  // Without a config, init itself would ask the real Discord.
+  const draft = new Draft(join(scene.folder, 'new/heddle.json5'), {});
+  draft.variables.DISCORD_TOKEN = 'some.token';
+  draft.writeVariables();
+  expect(draft.writeConfig()).toBeUndefined();
+  expect(loadConfig({ file: draft.file, env: {}, cwd: '/' }).channels.discord.token).toBe('some.token');
+  expect(statSync(draft.envFile).mode & 0o777).toBe(0o600);
 });
 
 test('init says what to do without a terminal', async () => {

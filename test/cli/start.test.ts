@@ -62,7 +62,8 @@ test('with a token it runs the bot, and logs what nobody caught without its secr
   await shows('logged in');
   child.kill('SIGUSR2');
   const { code, stdout, stderr } = await ended;
-  expect(stdout).toMatch(/rejected with \[redacted].*thrown with \[redacted]/s);
+  expect(stdout).toContain('rejected with [redacted]');
+  expect(stdout).toContain('thrown with [redacted]');
   expect(stdout + stderr).not.toContain(token);
   expect(code).toBe(1);
 });

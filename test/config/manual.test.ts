@@ -16,7 +16,7 @@ describe('docs/configuration.md', () => {
 
   // A row's keys lie under each key in its section's heading.
   const documented = new Map();
-  for (const section of manual.split(/^#+ /m).filter((text) => text.includes('| Key |'))) {
+  for (const section of manual.split(/^#+ /m).filter((text) => /^\| Key +\|/m.test(text))) {
     const parents = codeIn(section.split('\n')[0]).map((key) => `${key}.`);
     for (const [, keys, shown] of section.matchAll(/^\| (`.+?) \|(.+?)\|/gm)) {
       for (const key of (parents.length > 0 ? parents : ['']).flatMap((parent) =>

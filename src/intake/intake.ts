@@ -166,7 +166,7 @@ export class Intake {
     const at = message.missedAt ?? clock.now();
     const session = await this.sessionFor(message, at);
     if (!session) return undefined;
-    if (message.replyTo?.authorId) await noteTrace(store, session.conversationId, message.replyTo.authorId);
+    if (message.replyTo?.authorId) noteTrace(store, session.conversationId, message.replyTo.authorId);
     const answered = await this.asksAnsweredBy(message, person, session);
     const said = message.attachments.length > 0 || !message.text ? text : message.text;
     for (const ask of answered) await asks.answer(ask, person, { text: said });

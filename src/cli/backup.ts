@@ -23,7 +23,7 @@ import { lockStateDir, SqliteDriver, storeFile } from '../store/sqlite.js';
 import { Store } from '../store/store.js';
 import { oneLine, plural } from '../text/shorten.js';
 import { isInside } from '../workspace/paths.js';
-import { withStore } from './stored.js';
+import { requireStoreFile } from './stored.js';
 
 /** Not the store's own name, so that no bot starts on a restore that was cut off. */
 const SNAPSHOT = 'heddle-backup.db';
@@ -32,12 +32,34 @@ const FOLDERS = ['workspaces', 'outgoing'];
 /** What tar says of files that the bot changes meanwhile. */
 const HARMLESS = /changed as we read|removed before we read|shrank by|socket ignored/;
 
-function tar(args: string[], stdio: ['ignore' | number, 'ignore' | number]): void {
+function tar(args: string[], output: number | 'ignore' = 'ignore'): void {
   const env = { PATH: process.env.PATH, LC_ALL: 'C' };
-  const { status, stderr, error } = spawnSync('tar', args, { stdio: [...stdio, 'pipe'], env, encoding: 'utf8' });
+  const { status, stderr, error } = spawnSync('tar', args, {
+    stdio: ['ignore', output, 'pipe'],
+    env,
+    encoding: 'utf8',
+  });
   if (error) throw new Error(`tar could not be run (${error.message}). Install it.`);
   const [complaint] = stderr.split('\n').filter((line) => line && !HARMLESS.test(line));
   if (status !== 0 && (complaint ?? status !== 1)) throw new Error(oneLine(complaint ?? 'tar was cut off.', 300));
+}
+
+async function pack(driver: SqliteDriver, stateDir: string, file: string): Promise<void> {
+  // A private folder on the same disk, so that the backup appears whole or not at all.
+  const staging = mkdtempSync(`${file}.partial-`);
+  const archive = join(staging, 'archive');
+  const output = openSync(archive, 'wx', 0o600);
+  try {
+    await driver.query('vacuum into ?', [join(staging, SNAPSHOT)]);
+    const folders = FOLDERS.filter((name) => existsSync(join(stateDir, name)));
+    tar(['-czf', '-', '-C', staging, SNAPSHOT, ...folders.flatMap((name) => ['-C', stateDir, name])], output);
+    fsyncSync(output);
+    closeSync(openSync(file, 'wx', 0o600));
+    renameSync(archive, file);
+  } finally {
+    closeSync(output);
+    rmSync(staging, { recursive: true, force: true });
+  }
 }
 
 async function write(config: Config, file: string): Promise<void> {
@@ -45,38 +67,24 @@ async function write(config: Config, file: string): Promise<void> {
   if (existsSync(file)) throw new Refusal(`${file} exists, and a backup replaces nothing. Give a new name.`);
   if (isInside(stateDir, file)) throw new Refusal(`A backup belongs outside ${stateDir}. Give another path.`);
   if (!existsSync(dirname(file))) throw new Refusal(`There is no folder ${dirname(file)}. Make it first.`);
-  await withStore(config, async ({ store }) => {
-    // A private folder on the same disk, so that the backup appears whole or not at all.
-    const staging = mkdtempSync(`${file}.partial-`);
-    const archive = join(staging, 'archive');
-    const output = openSync(archive, 'wx', 0o600);
-    try {
-      await store.query('vacuum into ?', [join(staging, SNAPSHOT)]);
-      const folders = FOLDERS.filter((name) => existsSync(join(stateDir, name))).flatMap((name) => [
-        '-C',
-        stateDir,
-        name,
-      ]);
-      tar(['-czf', '-', '-C', staging, SNAPSHOT, ...folders], ['ignore', output]);
-      fsyncSync(output);
-      closeSync(openSync(file, 'wx', 0o600));
-      renameSync(archive, file);
-    } catch (error) {
-      const cause = messageOf((error as Error).cause ?? error);
-      throw new Refusal(
-        `No backup was made: ${cause}. Check ${dirname(file)} for space, and the store with \`heddle doctor\`.`,
-      );
-    } finally {
-      closeSync(output);
-      rmSync(staging, { recursive: true, force: true });
-    }
-  });
+  requireStoreFile(stateDir);
+  // The driver alone, so that a store of any version is copied as it is.
+  const driver = await SqliteDriver.open(storeFile(stateDir));
+  try {
+    await pack(driver, stateDir, file);
+  } catch (error) {
+    const cause = messageOf((error as Error).cause ?? error);
+    const fix = `Check that ${dirname(file)} has space and can be written, and the store with \`heddle doctor\`.`;
+    throw new Refusal(`No backup was made: ${cause}. ${fix}`);
+  } finally {
+    await driver.close();
+  }
   console.log(`Wrote ${file} (${(statSync(file).size / 1e6).toFixed(1)} MB). The config and your keys are not in it.`);
 }
 
 async function unpack(config: Config, file: string): Promise<Held> {
   const snapshot = join(config.stateDir, SNAPSHOT);
-  tar(['-xzf', file, '--no-same-owner', '-C', config.stateDir], ['ignore', 'ignore']);
+  tar(['-xzf', file, '--no-same-owner', '-C', config.stateDir]);
   if (!existsSync(snapshot)) throw new Error('It was not made by `heddle backup`.');
   chmodSync(snapshot, 0o600);
   const store = await Store.open(await SqliteDriver.open(snapshot));

@@ -14,7 +14,9 @@ function subjectOf(options: Options): Subject {
   const [kind, other] = KINDS.filter((name) => options[name] !== undefined);
   if (!kind || other) throw new Refusal('Give exactly one of --person, --conversation and --server, with an id.');
   const id = options[kind] ?? '';
-  if (/^\d{15,20}$/.test(id) || (id === 'terminal' && kind === 'conversation')) return { kind, id };
+  if (/^\d{15,20}$/.test(id)) return { kind, id };
+  if (id === 'terminal')
+    throw new Refusal('All that `heddle run` keeps is in terminal/ under stateDir. Delete that folder.');
   throw new Refusal(
     `"${oneLine(id, 40)}" is not a Discord id. Turn on Developer Mode in Discord, right-click the ${kind} and copy its id.`,
   );

@@ -7,11 +7,14 @@ import { Refusal } from '../config/errors.js';
 import type { Core } from '../core.js';
 import { StoreFault, storeFile } from '../store/sqlite.js';
 
+export function requireStoreFile(stateDir: string): void {
+  if (existsSync(storeFile(stateDir))) return;
+  throw new Refusal(`There is no store in ${stateDir}. Start the bot once, or name its config with --config.`);
+}
+
 /** Runs `work` on the store that is there, whether a bot is running on it or not. It never makes one. */
 export async function withStore<T>(config: Config, work: (core: Core) => Promise<T>): Promise<T> {
-  if (!config.database && !existsSync(storeFile(config.stateDir))) {
-    throw new Refusal(`There is no store in ${config.stateDir}. Start the bot once, or name its config with --config.`);
-  }
+  if (!config.database) requireStoreFile(config.stateDir);
   let core: Core | undefined;
   try {
     core = await openCore(config, systemClock, pino({ level: 'silent' }));

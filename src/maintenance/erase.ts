@@ -34,7 +34,11 @@ function unlessMissing(error: unknown): undefined {
 
 export const namesIn = async (folder: string): Promise<string[]> => (await readdir(folder).catch(unlessMissing)) ?? [];
 
-export async function sessionWithId(store: Store, id: SessionId): Promise<Session | undefined> {
+/** What is not there never counts as old. */
+export const changedAt = async (path: string): Promise<number> =>
+  (await stat(path).catch(unlessMissing))?.mtimeMs ?? Infinity;
+
+async function sessionWithId(store: Store, id: SessionId): Promise<Session | undefined> {
   return (await store.sessions.idsBetween(id, id))[0];
 }
 
@@ -116,7 +120,7 @@ export async function orphanedFiles({ store, stateDir }: EraseParts, before: num
   const orphans: string[] = [];
   for (const name of names) {
     const path = join(spoolFolder(stateDir), name);
-    if (((await stat(path).catch(unlessMissing))?.mtimeMs ?? Infinity) < before) orphans.push(path);
+    if ((await changedAt(path)) < before) orphans.push(path);
   }
   return orphans;
 }

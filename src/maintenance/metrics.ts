@@ -45,9 +45,7 @@ export function watchMetrics({ store, config, clock }: Core): Metrics {
   const givenUp = store.sql.selectFrom('outbox').select(({ fn }) => fn.countAll().as('count'));
   const countGivenUp = store.prepare(() => givenUp.where('failed', 'is not', null));
   async function measureOutbox(): Promise<void> {
-    const pending = (await store.outbox.pending()).filter(
-      ({ provisional }) => !provisional,
-    );
+    const pending = (await store.outbox.pending()).filter(({ provisional }) => !provisional);
     const now = clock.now();
     backlog.set(pending.length);
     age.set(pending.reduce((longest, { queuedAt = now }) => Math.max(longest, now - queuedAt), 0) / 1000);

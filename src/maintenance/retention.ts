@@ -1,6 +1,18 @@
+import { join } from 'node:path';
 import type { ConversationId, Session, SessionKey } from '../store/records.js';
+import { lockStateDir, storeFile } from '../store/sqlite.js';
 import { endOf } from '../store/tables.js';
-import { dropSession, dropTraces, type EraseParts, emptyLog, eraseShared, sweep } from './erase.js';
+import {
+  changedAt,
+  dropSession,
+  dropTraces,
+  type EraseParts,
+  emptyLog,
+  eraseShared,
+  namesIn,
+  remove,
+  sweep,
+} from './erase.js';
 import { dropWhere, giveWay, rowsOf, schedulesBy } from './rows.js';
 
 /** Erases what has been idle since before `cutoff`: sub-agents one by one, and a conversation once all of it is. */
@@ -53,4 +65,15 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   const firstDayKept = new Date(Math.max(cutoff, 0)).toISOString().slice(0, 10);
   await dropWhere(store, store.usage, ({ day }) => day < firstDayKept);
   await emptyLog(store);
+  await expireTerminal(parts.stateDir, cutoff);
+}
+
+/** Each use of `heddle run` has a folder with a store of its own. */
+async function expireTerminal(stateDir: string, cutoff: number): Promise<void> {
+  for (const name of await namesIn(join(stateDir, 'terminal'))) {
+    const folder = join(stateDir, 'terminal', name);
+    if ((await changedAt(storeFile(folder))) >= cutoff) continue;
+    const unlock = await lockStateDir(folder).catch(() => undefined);
+    if (unlock) await remove(folder).finally(unlock);
+  }
 }

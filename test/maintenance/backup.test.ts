@@ -10,6 +10,7 @@ test('a backup of a busy bot restores its memory, and repeats nothing that happe
   const work = gate();
   const script = obedient();
   const scene = await Scene.open({
+    sqlite: true,
     script: (request) => (isChild(request) && request.latest.includes('slow') ? work.opened : script(request)),
   });
   const { discord, alice, general, folder } = scene;
@@ -51,7 +52,7 @@ test('a backup of a busy bot restores its memory, and repeats nothing that happe
 });
 
 test('neither a backup nor a restore replaces anything', async () => {
-  const scene = await Scene.open();
+  const scene = await Scene.open({ sqlite: true });
   const { folder, stateDir } = scene;
   const config = resolveConfig(scene.config, scene.writeConfig(), {});
   const file = join(folder, 'taken');

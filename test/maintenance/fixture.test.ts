@@ -23,7 +23,7 @@ const IDS = {
 /** The same server each time, since the store has its ids. */
 async function openScene(script: ReturnType<typeof obedient>) {
   const config = { tools: { members: { deny: [] } }, channels: { discord: { guilds: { [IDS.guild]: {} } } } };
-  const scene = await Scene.open({ start: false, script, config });
+  const scene = await Scene.open({ start: false, sqlite: true, script, config });
   const { discord } = scene;
   const guild = discord.addGuild('Fixture', { id: IDS.guild });
   const [main, outage, asking] = (['main', 'outage', 'asking'] as const).map((name) =>
@@ -69,7 +69,10 @@ test.runIf(process.env.WRITE_FIXTURE)('writes the fixture', async () => {
   });
   expect(readFileSync(copy).includes(scene.folder)).toBe(false);
   writeFileSync(join(FOLDER, `store-${STORE_VERSION}.db.gz`), gzipSync(readFileSync(copy)));
-  writeFileSync(join(FOLDER, `store-${STORE_VERSION}.json`), `${JSON.stringify({ at: clock.now(), thread: thread.id }, null, 2)}\n`);
+  writeFileSync(
+    join(FOLDER, `store-${STORE_VERSION}.json`),
+    `${JSON.stringify({ at: clock.now(), thread: thread.id }, null, 2)}\n`,
+  );
 });
 
 const versions = Array.from({ length: STORE_VERSION }, (_, i) => i + 1);

@@ -1,3 +1,5 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { forget } from '../../src/cli/forget.js';
 import { checkStore } from '../../src/maintenance/check.js';
@@ -5,7 +7,7 @@ import { erase } from '../../src/maintenance/forget.js';
 import { reachOf, type Subject } from '../../src/maintenance/reach.js';
 import type { ScriptedRequest } from '../../src/playground/model-server.js';
 import { Scene } from '../support/scene.js';
-import { coreOf, DAY_MS, filesHolding, heddle, obedient, output, refusePost, use } from './support.js';
+import { coreOf, DAY_MS, filesHolding, heddle, obedient, output, placesHolding, refusePost, use } from './support.js';
 
 const SECRET = 'zebra-lantern';
 const KEPT = 'walrus-teapot';
@@ -45,7 +47,9 @@ test('forgetting a person beside the running bot leaves no byte of their words o
   await scene.command(bob, 'subagents spawn', { task: 'hang', thread: true });
   scene.mention(bob, 'hang');
   await expect.poll(() => hung).toHaveLength(2);
-  await expect.poll(() => new Set(filesHolding(stateDir, SECRET).map((file) => file.split(/[/.]/)[0]))).toEqual(new Set(['heddle', 'outgoing', 'transcripts', 'workspaces']));
+  await expect
+    .poll(() => filesHolding(stateDir, SECRET).map((file) => file.split('/')[0]))
+    .toEqual(expect.arrayContaining(['outgoing', 'transcripts', 'workspaces']));
 
   const asked = await heddle(scene, ['forget', '--person', alice.id]);
   expect(asked).toMatchObject({ code: 1, err: 'Nothing was erased. Add --yes to go ahead.\n' });
@@ -54,8 +58,8 @@ test('forgetting a person beside the running bot leaves no byte of their words o
   await output(scene, 'forget', '--person', alice.id, '--yes');
 
   expect(hung.map(({ aborted }) => aborted)).toEqual([true, true]);
-  expect(filesHolding(stateDir, SECRET)).toEqual([]);
-  expect(filesHolding(stateDir, alice.id)).toEqual([]);
+  expect(await placesHolding(scene, SECRET)).toEqual([]);
+  expect(await placesHolding(scene, alice.id)).toEqual([]);
   expect(await checkStore(coreOf(scene), { fix: false })).toHaveLength(1);
   await say(scene, bob, 'afresh');
   expect(JSON.stringify(scene.model.requests.at(-1)?.body)).not.toContain(SECRET);
@@ -79,15 +83,15 @@ test("words that entered under somebody else's name are found too", async () => 
   await scene.sees(KEPT, other);
 
   await forgetNow(scene, { kind: 'person', id: stranger.id });
-  expect(filesHolding(scene.stateDir, SECRET)).toEqual([]);
-  expect(filesHolding(scene.stateDir, KEPT)).not.toEqual([]);
+  expect(await placesHolding(scene, SECRET)).toEqual([]);
+  expect(await placesHolding(scene, KEPT)).not.toEqual([]);
   await forgetNow(scene, { kind: 'person', id: owner.id });
-  expect(filesHolding(scene.stateDir, KEPT)).toEqual([]);
+  expect(await placesHolding(scene, KEPT)).toEqual([]);
 });
 
 test('a thread takes the conversation that it came from with it, and a server all but its DMs', async () => {
   const scene = await Scene.open({ script: obedient() });
-  const { discord, alice, guild, stateDir } = scene;
+  const { discord, alice, guild } = scene;
   await say(scene, alice, KEPT, discord.dm(alice));
   await say(scene, alice, 'in-the-server', discord.addChannel(guild, 'other'));
   await scene.command(alice, 'subagents spawn', { task: 'work', thread: true });
@@ -96,11 +100,11 @@ test('a thread takes the conversation that it came from with it, and a server al
   await scene.command(alice, 'unfocus', {}, thread);
 
   await forgetNow(scene, { kind: 'conversation', id: thread.id });
-  expect(filesHolding(stateDir, SECRET)).toEqual([]);
-  expect(filesHolding(stateDir, 'in-the-server')).not.toEqual([]);
+  expect(await placesHolding(scene, SECRET)).toEqual([]);
+  expect(await placesHolding(scene, 'in-the-server')).not.toEqual([]);
   await forgetNow(scene, { kind: 'server', id: guild.id });
-  expect([...filesHolding(stateDir, 'in-the-server'), ...filesHolding(stateDir, guild.id)]).toEqual([]);
-  expect(filesHolding(stateDir, KEPT)).not.toEqual([]);
+  expect([...(await placesHolding(scene, 'in-the-server')), ...(await placesHolding(scene, guild.id))]).toEqual([]);
+  expect(await placesHolding(scene, KEPT)).not.toEqual([]);
 });
 
 test.for([{}, { person: '1'.repeat(18), server: '2'.repeat(18) }, { conversation: '../..' }, { person: '' }])(
@@ -124,20 +128,27 @@ test('retentionDays erases what is idle as soon as it is set, and nothing live, 
   await say(scene, alice, SECRET, busy);
   await scene.command(alice, 'new', {}, busy);
   await scene.settled();
+  mkdirSync(join(stateDir, 'terminal/task'), { recursive: true });
+  writeFileSync(join(stateDir, 'terminal/task/heddle.db'), SECRET);
   scene.clock.advance(5 * DAY_MS);
   await say(scene, alice, 'kept-recent', busy);
   await scene.command(alice, 'subagents spawn', { task: 'hang kept-live' }, busy);
   await expect.poll(() => hung).toHaveLength(1);
-  expect(filesHolding(stateDir, SECRET)).not.toEqual([]);
+  expect(await placesHolding(scene, SECRET)).not.toEqual([]);
 
   await scene.restart(() => Object.assign(scene.options.config as object, { retentionDays: 3 }));
 
   const { store } = coreOf(scene);
   const nextRound = async () => ((await store.deadlines.get('housekeeping:'))?.dueAt ?? 0) - scene.clock.now();
   await expect.poll(nextRound).toBeGreaterThan(DAY_MS / 2);
-  expect(filesHolding(stateDir, SECRET)).toEqual([]);
+  expect(await placesHolding(scene, SECRET)).toEqual([]);
   const entries = JSON.stringify(await store.query('select data from transcript', []));
-  expect([...new Set(entries.match(/kept-\w+/g))].sort()).toEqual(['kept-bound', 'kept-live', 'kept-recent', 'kept-undelivered']);
+  expect([...new Set(entries.match(/kept-\w+/g))].sort()).toEqual([
+    'kept-bound',
+    'kept-live',
+    'kept-recent',
+    'kept-undelivered',
+  ]);
   expect(await store.runs.live()).toHaveLength(1);
   await say(scene, alice, 'back again', idle);
   expect(scene.model.requests.at(-1)?.messages).toHaveLength(1);

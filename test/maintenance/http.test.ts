@@ -18,7 +18,10 @@ test('/metrics shows the work under way, and /healthz what is wrong', async () =
   await once(holder, 'listening');
   const { port } = holder.address() as AddressInfo;
   const config = { ...app.core.config, http: { host: '127.0.0.1', port } };
-  await expect(serveHttp(config, app)).rejects.toMatchObject({ name: 'Refusal', message: expect.stringContaining('is in use') });
+  await expect(serveHttp(config, app)).rejects.toMatchObject({
+    name: 'Refusal',
+    message: expect.stringContaining('is in use'),
+  });
   await once(holder.close(), 'close');
   onTestFinished(await serveHttp(config, app));
   const get = (path: string) => fetch(`http://127.0.0.1:${port}${path}`);
@@ -26,7 +29,10 @@ test('/metrics shows the work under way, and /healthz what is wrong', async () =
   for (const task of ['quick', 'hang', 'hang too']) await scene.command(scene.alice, 'subagents spawn', { task });
   await scene.sees('Child heard');
   await expect.poll(() => hung).toHaveLength(1);
-  const outage = scene.discord.inject('POST /channels/:id/messages', { status: 503, when: ({ body }) => JSON.stringify(body).includes('Bot heard') });
+  const outage = scene.discord.inject('POST /channels/:id/messages', {
+    status: 503,
+    when: ({ body }) => JSON.stringify(body).includes('Bot heard'),
+  });
   scene.mention(scene.alice, 'hello');
   await outage.reached();
   scene.clock.advance(60_000);

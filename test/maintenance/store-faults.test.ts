@@ -11,7 +11,7 @@ const works = (program: string, ...args: string[]) => spawnSync(program, args).s
 const readOnly = (folder: string) => ['bwrap', '--dev-bind', '/', '/', '--ro-bind', folder, folder];
 
 async function stoppedBot() {
-  const scene = await Scene.open();
+  const scene = await Scene.open({ sqlite: true });
   scene.mention(scene.alice, 'hello');
   await scene.sees('Hello.');
   const { config } = coreOf(scene);
@@ -66,6 +66,7 @@ test.runIf(works('prlimit', '--version'))('a disk that fills and is freed again 
   const script = obedient();
   const scene = await Scene.open({
     process: true,
+    sqlite: true,
     script: (request) => (isChild(request) ? work.opened : script(request)),
   });
   const limitFiles = (bytes: string) => execFileSync('prlimit', [`--pid=${scene.child?.pid}`, `--fsize=${bytes}:`]);

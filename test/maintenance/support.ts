@@ -30,7 +30,28 @@ export function filesHolding(folder: string, text: string) {
   // In another process, because closing a file here would let go of the bot's locks on it.
   const { stdout } = spawnSync('grep', ['-rlaF', '--', text, '.'], { cwd: folder, encoding: 'utf8' });
   const named = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((file) => file.includes(text));
-  return [...stdout.split('\n').filter(Boolean).map((file) => file.slice('./'.length)), ...named];
+  return [
+    ...stdout
+      .split('\n')
+      .filter(Boolean)
+      .map((file) => file.slice('./'.length)),
+    ...named,
+  ];
+}
+
+/** The files, and on Postgres the tables, that have this text. */
+export async function placesHolding(scene: Scene, text: string) {
+  const found = filesHolding(scene.stateDir, text);
+  if (!scene.database) return found;
+  const { query } = coreOf(scene).store;
+  for (const { name } of await query(
+    `select tablename as name from pg_tables where schemaname = current_schema()`,
+    [],
+  )) {
+    const rows = await query(`select 1 from "${name}" as r where strpos(r::text, $1) > 0`, [text]);
+    if (rows.length > 0) found.push(String(name));
+  }
+  return found;
 }
 
 /**
@@ -45,7 +66,8 @@ export const obedient =
     const said = latest.replace(/\n\n\(Files that.*/, '').trim();
     const [, name, args] = /do (\w+) (\{.*\})$/.exec(said) ?? [];
     if (name && args) return call(name, JSON.parse(args));
-    if (!/hang[^\n]*$/.test(said) || latest.includes('[announce]')) return `${isChild(request) ? 'Child' : 'Bot'} heard: ${said.slice(-150)}`;
+    if (!/hang[^\n]*$/.test(said) || latest.includes('[announce]'))
+      return `${isChild(request) ? 'Child' : 'Bot'} heard: ${said.slice(-150)}`;
     hung.push(request);
     return never();
   };

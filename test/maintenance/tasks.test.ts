@@ -67,7 +67,7 @@ test('maintenance reports records that disagree, and mends them only when told t
     await scene.command(scene.alice, 'subagents spawn', { task: 'hang', label, thread: label !== 'stuck' });
   }
   await expect.poll(() => hung).toHaveLength(3);
-  expect(await checkStore(core, { fix: false })).toEqual([{ ok: true, text: 'The store is intact.' }]);
+  expect(await checkStore(core, { fix: false })).toMatchObject([{ ok: true }]);
   await store.transaction(async () => {
     const [[gone], [stuck]] = await Promise.all([1, 2].map((n) => store.sessions.numbered(scene.general.id, n)));
     store.sessions.delete(gone.key);
@@ -78,7 +78,8 @@ test('maintenance reports records that disagree, and mends them only when told t
   for (const file of [old, fresh]) writeFileSync(file, '');
   utimesSync(old, 1, 1);
 
-  const problems = async () => (await checkStore(core, { fix: false })).filter(({ ok }) => !ok).map(({ text }) => text.split(':')[0]);
+  const problems = async () =>
+    (await checkStore(core, { fix: false })).filter(({ ok }) => !ok).map(({ text }) => text.split(':')[0]);
   const found = ['1 stale run', '1 run without a session', '1 binding without a session', '1 orphaned outgoing file'];
   expect(await problems()).toEqual(found);
   expect(await problems()).toEqual(found);

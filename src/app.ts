@@ -52,7 +52,9 @@ const GRACE_MS = 5000;
 const LINGER_MS = 1500;
 
 export function createLog({ logLevel, secrets }: Config): Logger {
-  return pino({ level: logLevel, base: undefined, hooks: { streamWrite: (line) => redact(line, secrets) } });
+  const hooks = { streamWrite: (line: string): string => redact(line, secrets) };
+  // pino's own destination writes later, which reorders lines and loses the last at exit.
+  return pino({ level: logLevel, base: undefined, hooks }, process.stdout);
 }
 
 async function openDiscord(parts: ChannelParts): Promise<Channel> {

@@ -109,11 +109,14 @@ export class PostgresPool {
   private async run<T>(lock: number, work: (query: Query) => Promise<T>, last: () => string): Promise<T> {
     const client = await this.persist(() => this.begin(lock));
     let failure: Error | undefined;
-    const query: Query = (sql, parameters) =>
-      client.query(this.statement(sql, parameters)).then(
-        ({ rows }) => rows,
-        (error: Error) => Promise.reject((failure ??= error)),
-      );
+    const query: Query = async (sql, parameters) => {
+      const { rows } = await client
+        .query(this.statement(sql, parameters))
+        .catch((error: Error) => Promise.reject((failure ??= error)));
+      // Only a rollback to a savepoint succeeds after a failure.
+      failure = undefined;
+      return rows;
+    };
     try {
       const result = await work(query);
       // After a failed statement that somebody caught, Postgres would answer `commit` with a silent rollback.

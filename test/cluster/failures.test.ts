@@ -3,7 +3,7 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { openCore } from '../../src/app.js';
 import { ask, Postgres } from '../support/postgres.js';
-import { gate, never, Scene } from '../support/scene.js';
+import { gate, isChild, never, Scene } from '../support/scene.js';
 import { configOf, GATEWAY, launchWorker, startWorker } from './support.js';
 
 const keysOf = (scene: Scene) => scene.model.requests.map(({ apiKey }) => apiKey);
@@ -72,7 +72,8 @@ test('a Postgres crash that outlasts the heartbeat loses nothing, and repeats no
     app: GATEWAY,
     sqlite: true,
     config: { database: server.url },
-    script: ({ latest }) => answers[/job-\w+/.exec(latest)?.[0] as 'job-after']?.opened ?? 'heard you',
+    script: (request) =>
+      isChild(request) ? answers[/job-\w+/.exec(request.latest)?.[0] as 'job-after'].opened : 'heard you',
   });
   const workers = [await startWorker(scene, 'one'), await startWorker(scene, 'two')];
   for (const task of Object.keys(answers)) await scene.command(scene.alice, 'subagents spawn', { task });
@@ -126,4 +127,25 @@ test('what a command commits is noticed by the bot, with nothing more sent after
   await expect(committed.finally(() => store.close())).rejects.toThrow('died');
 
   await scene.sees('last words');
+});
+
+test('a transaction that fails takes neither its neighbours with it, nor its signals to other processes', async () => {
+  const scene = await Scene.open();
+  const { store } = await openCore(configOf(scene), scene.clock, pino({ level: 'silent' }));
+  scene.beforeClose.push(() => store.close());
+  const heard: string[] = [];
+  scene.app!.core.store.listen((signal) => signal.kind === 'steer' && heard.push(signal.sessionKey));
+  const attempt = (key: string, sql: string) =>
+    store.transaction(async () => {
+      store.settings.put({ key, value: '' });
+      store.signal({ kind: 'steer', sessionKey: key });
+      await store.query(sql, []);
+    });
+
+  const outcomes = await Promise.allSettled([attempt('bad', 'select 1 / 0'), attempt('good', 'select 1')]);
+
+  expect(outcomes.map(({ status }) => status)).toEqual(['rejected', 'fulfilled']);
+  await expect.poll(() => heard).toContain('good');
+  expect(heard).toEqual(['good']);
+  expect([await store.settings.get('bad'), await store.settings.get('good')].map(Boolean)).toEqual([false, true]);
 });

@@ -2,9 +2,10 @@
 import { newestThatFit, rowsOf } from '../sessions/history.js';
 import type { Entry } from '../store/records.js';
 import { cutMiddle } from '../text/shorten.js';
-import { weightOf } from './request.js';
+import { weightOf, weightOfAll } from './request.js';
 
 const SHORTEST_LINE_CHARS = 400;
+export const SHORTEST_MESSAGE_CHARS = 4000;
 
 export const SUMMARISE =
   'Summarise this transcript for the assistant that will continue it. Keep the task, who asked for what, decisions, ' +
@@ -21,6 +22,13 @@ export function cutFor(entries: Entry[], keptChars: number, maxChars: number): n
     if (!inExchange && entry.type !== 'summary') cut = i;
   }
   return cut;
+}
+
+/** The results of the last step are never summarised. If they fill the room by themselves, the longest are shortened. */
+export function charsToFit(entries: Entry[], roomChars: number, maxChars: number): number {
+  let chars = maxChars;
+  while (chars > SHORTEST_MESSAGE_CHARS && weightOfAll(entries, chars) > roomChars) chars = Math.floor(chars * 0.75);
+  return chars;
 }
 
 /** The entries before the cut, as text of about `maxChars`. */

@@ -1,12 +1,11 @@
 import type { Image, ModelMessage } from '../models/types.js';
 import type { CallRef, Entry, StoredImage } from '../store/records.js';
+import { MAX_IMAGES } from '../text/image.js';
 import { cutMiddle } from '../text/shorten.js';
 
 /** A careful guess: prose has about four, code and other scripts fewer. */
 export const CHARS_PER_TOKEN = 3;
 const IMAGE_CHARS = 1600 * CHARS_PER_TOKEN;
-/** Providers limit a request's bytes, so only the latest images are sent. */
-const MAX_IMAGES = 5;
 const NO_RESULT = 'This call was interrupted, and has no result.';
 
 export const callRefOf = (entrySeq: number, partIndex: number): CallRef => `${entrySeq}.${partIndex}`;
@@ -22,6 +21,9 @@ export function weightOf(entry: Entry, maxChars: number): number {
   const images = entry.type === 'summary' ? 0 : (entry.images?.length ?? 0);
   return Math.min(entry.text.length, maxChars) + images * IMAGE_CHARS + 20;
 }
+
+export const weightOfAll = (entries: readonly Entry[], maxChars: number): number =>
+  entries.reduce((sum, entry) => sum + weightOf(entry, maxChars), 0);
 
 /**
  * The messages for a transcript. Each call is followed by exactly one result, whatever happened in between, and more

@@ -8,9 +8,9 @@ import type { Entry, Session } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import { cutMiddle } from '../text/shorten.js';
 import type { Claim } from './claim.js';
-import { cutFor, digestOf, SUMMARISE } from './compaction.js';
+import { charsToFit, cutFor, digestOf, SHORTEST_MESSAGE_CHARS, SUMMARISE } from './compaction.js';
 import type { Prompts } from './prompts.js';
-import { buildMessages, CHARS_PER_TOKEN, messageCharsFor, weightOf } from './request.js';
+import { buildMessages, CHARS_PER_TOKEN, messageCharsFor, weightOfAll } from './request.js';
 import { modelsOf, type Toolbox } from './toolbox.js';
 
 /** Produces the next step of a turn: a model, or an external harness. */
@@ -31,7 +31,6 @@ const UNKNOWN_WINDOW = 128_000;
 /** Shares of the window: where compaction starts, and how much of the newest transcript it leaves as it is. */
 const FULL_SHARE = 0.8;
 const KEPT_SHARE = 0.25;
-const SHORTEST_MESSAGE_CHARS = 4000;
 
 export function windowOf(models: Models, names: string[]): number {
   return models.find(names[0] ?? '')?.contextWindow ?? UNKNOWN_WINDOW;
@@ -52,28 +51,28 @@ export class Thinker implements Engine {
     const maxChars = messageCharsFor(window);
     const roomChars = window * CHARS_PER_TOKEN * FULL_SHARE - system.length - tools.length * 400;
 
-    let entries = await transcript.read(session);
-    const weigh = (): number => entries.reduce((sum, entry) => sum + weightOf(entry, maxChars), 0);
-    const compact = async (keptChars: number): Promise<void> => {
-      const cut = cutFor(entries, keptChars, maxChars);
-      if (cut > 0) await this.summarise(claim, base, entries, cut, Math.min(maxChars, weigh() / 2), options.signal);
-      entries = await transcript.read(claim.session);
+    const call = async (entries: Entry[], room: number): Promise<ModelReply> => {
+      const messages = buildMessages(entries, charsToFit(entries, room, maxChars));
+      return models.call(
+        { ...base, thinking, system, tools, messages, tail: await this.liveChildren(session) },
+        options,
+      );
     };
-    const call = async (messageChars: number): Promise<ModelReply> => {
-      const [messages, tail] = [buildMessages(entries, messageChars), await this.liveChildren(session)];
-      return models.call({ ...base, thinking, system, tools, messages, tail }, options);
+    const compact = async (entries: Entry[], weight: number): Promise<Entry[]> => {
+      const cut = cutFor(entries, weight * KEPT_SHARE, maxChars);
+      if (cut > 0) await this.summarise(claim, base, entries, cut, Math.min(maxChars, weight / 2), options.signal);
+      return transcript.read(claim.session);
     };
 
-    if (weigh() > roomChars) await compact(roomChars * KEPT_SHARE);
-    // The last exchange is never summarised, and the results of many calls can fill a window by themselves.
-    const share = (): number => Math.floor(Math.max(roomChars / entries.length, SHORTEST_MESSAGE_CHARS));
+    const stored = await transcript.read(session);
+    const entries = weightOfAll(stored, maxChars) > roomChars ? await compact(stored, roomChars) : stored;
     try {
-      return await call(weigh() > roomChars ? Math.min(maxChars, share()) : maxChars);
+      return await call(entries, roomChars);
     } catch (error) {
       if (!(error instanceof ModelFault && error.kind === 'overflow')) throw error;
       // Our measure is a guess, and the provider's is the one that counts.
-      await compact(weigh() * KEPT_SHARE);
-      return call(Math.floor(Math.min(maxChars, share()) / 2));
+      const refused = Math.min(weightOfAll(entries, maxChars), roomChars);
+      return call(await compact(entries, refused), refused * 0.6);
     }
   }
 

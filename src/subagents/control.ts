@@ -115,10 +115,14 @@ export class Control {
         by,
         { quiet: true },
       );
-      for (const session of await store.sessions.awake()) {
-        const { turn } = session;
-        if (turn?.requester.id === personId && turn.place.guildId === guildId)
-          await this.stop({ session, turnId: turn.id, runs: [] }, by);
+      const keys = (await store.sessions.awake()).map(({ key }) => key);
+      // A turn that waits for their answer would hold up everybody else in its conversation.
+      for await (const ask of store.asks.all()) if (ask.requesterId === personId) keys.push(ask.sessionKey);
+      for (const key of keys) {
+        const session = await store.sessions.get(key);
+        const turn = session?.turn;
+        if (turn?.requester.id !== personId || turn.place.guildId !== guildId) continue;
+        await this.stop({ session, turnId: turn.id, runs: [] }, by);
       }
       return stopped;
     });

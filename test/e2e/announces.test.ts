@@ -101,6 +101,27 @@ test('direct is posted as it is and wakes nobody; parent is a turn in which sile
   expect(scene.posts('FOR-')).toHaveLength(1);
 });
 
+test('a result goes to the thread that its run was given meanwhile', async () => {
+  const work = gate();
+  const scene = await play({ main: [spawn('child'), 'On it.'], child: [work.opened] });
+  scene.ask();
+  await scene.sees('On it.');
+  await scene.slash(scene.alice, 'focus', { target: '1' });
+  work.open('R1');
+  await scene.sees('R1', await scene.thread());
+  await scene.settled();
+  expect(scene.posts('R1')).toEqual([]);
+});
+
+test('a result too long to relay is posted whole, and its parent is told how to read the rest', async () => {
+  const scene = await play({ main: [together(spawn('child'), wait())], child: [`${'word '.repeat(8000)}END-MARK`] });
+  scene.ask();
+  expect((await scene.request('main', 2)).latest).toMatch(/shortened\. sessions_history[^]*Do not repeat it/);
+  await scene.settled();
+  const files = scene.posts().flatMap(({ attachments }) => attachments.map(({ data }) => String(data)));
+  expect(files).toEqual([expect.stringContaining(`${'word '.repeat(8000)}END-MARK`)]);
+});
+
 test('a skip token posts nothing, and a parent that waits still wakes', async () => {
   const scene = await play({
     main: [together(spawn('a'), spawn('b', { deliver: 'direct' }), spawn('c'), wait('all')), 'Awake.'],

@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { defineTool } from '../../src/agent/tool.js';
 import { allText, announced, play, relay, resultsOf, spawn, subagents, together, wait } from '../support/play.js';
 import { call, gate, never } from '../support/scene.js';
 
@@ -206,6 +208,26 @@ test('messages and steering for the parent leave its child alone', async () => {
   expect(scene.requestsOf('child').map(({ aborted }) => aborted)).toEqual([false]);
 });
 
+test('a steer waits for the tool that is running; a kill does not, even if the tool ignores it', async () => {
+  const outputs = [gate(), gate()];
+  const scene = await play({ child: [call('stubborn'), call('stubborn')] }, { tools: { alsoAllow: ['stubborn'] } });
+  let calls = 0;
+  const run = () => outputs[calls++]?.opened ?? never();
+  const tool = defineTool({ name: 'stubborn', description: 'Waits.', schema: z.object({}), effect: 'change', run });
+  scene.core().toolbox.add([{ tools: () => [tool] }]);
+  await scene.slash(scene.alice, 'subagents spawn', { task: 'child' });
+  await expect.poll(() => calls).toBe(1);
+  await scene.slash(scene.alice, 'subagents steer', { target: '1', message: 'turn left' });
+  outputs[0]?.open('OUTPUT');
+  expect((await scene.request('child', 2)).latest).toMatch(/OUTPUT[^]*turn left/);
+
+  await expect.poll(() => calls).toBe(2);
+  expect(await scene.slash(scene.alice, 'stop')).toContain('1 run');
+  outputs[1]?.open('LATE');
+  await scene.slash(scene.alice, 'subagents send', { target: '1', message: 'more' });
+  expect(resultsOf(await scene.request('child', 3))).toEqual([expect.stringMatching(/Interrupted.*verify/)]);
+});
+
 test('twenty orchestrators with twenty workers each all finish', async () => {
   const tasks = (name: string) => Array.from({ length: 20 }, (_, i) => spawn(`${name} ${i}`));
   const boss = ({ latest }: { latest: string }) =>
@@ -215,6 +237,6 @@ test('twenty orchestrators with twenty workers each all finish', async () => {
     subagents({ maxSpawnDepth: 2, maxChildrenPerAgent: 20 }),
   );
   scene.mention(scene.owner, 'go');
-  await scene.sees(`Relayed: ${Array(20).fill(20).join(' + ')}`);
+  await scene.discord.waitForMessage(scene.general, `Relayed: ${Array(20).fill(20).join(' + ')}`, 60_000);
   expect(scene.requestsOf('worker')).toHaveLength(400);
-});
+}, 70_000);

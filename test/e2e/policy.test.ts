@@ -122,6 +122,15 @@ test('after 15 minutes the answer is no, and /stop takes the buttons away', asyn
   await expect.poll(() => buttonsOf(two)).toEqual([]);
 });
 
+test('blocking a person ends their turn that waits for approval, so that others are served', async () => {
+  const scene = await play({ main: [write('one'), 'Hello Bob.'] }, asking);
+  scene.ask();
+  await scene.sees('"one"');
+  scene.mention(scene.bob, 'hello');
+  await scene.core().control.stopPerson(scene.guild.id, scene.alice.id, scene.mod.id);
+  await scene.sees('Hello Bob.');
+});
+
 test('with nobody to ask, the answer is no at once', async () => {
   const tries = together(write('one'), call('ask_user', { question: 'Well?' }));
   const scene = await play({ nightly: [tries, ({ latest }) => latest] }, asking);

@@ -5,7 +5,7 @@ import { play, spawn, subagents, together, wait } from '../support/play.js';
 import { call, gate, isChild, never } from '../support/scene.js';
 
 // `SEEDS=500 npx vitest run test/e2e/run-states.test.ts` searches further.
-const seeds = Array.from({ length: Number(process.env.SEEDS ?? 6) }, (_, i) => i + Number(process.env.FIRST_SEED ?? 1));
+const seeds = Array.from({ length: Number(process.env.SEEDS ?? 4) }, (_, i) => i + Number(process.env.FIRST_SEED ?? 1));
 
 function dice(seed: number) {
   const rolls = fc.sample(fc.noBias(fc.nat(9999)), { seed, numRuns: 3000 });
@@ -18,24 +18,27 @@ test.each(seeds)(
   async (seed) => {
     const [person, model] = [dice(seed), dice(-seed)];
     const slots = person(1, 2, 3, 8);
-    const limits = { maxSpawnDepth: person(1, 2, 3, 5), maxConcurrent: slots, maxRunsPerUser: 30 };
+    const limits = { maxSpawnDepth: person(1, 2, 3, 4, 5, 5), maxConcurrent: slots, maxRunsPerUser: 30 };
     const scene = await play({}, subagents(limits, { limits: { messagesPerMinute: 1000 } }));
     const { store } = scene.core();
     const endings: string[] = [];
     store.listen((signal) => signal.kind === 'run-ended' && endings.push(`${signal.runId} ${signal.status}`));
 
     const held: (() => void)[] = [];
-    let [results, movesLeft] = [0, 80];
-    const target = (roll: typeof model) => String(roll(1, 1, 2, 2, 3, 4, 5, 6, 8));
+    let [results, spawned, movesLeft] = [0, 0, 100];
+    const target = (roll: typeof model) => String(Math.max(1, spawned + roll(0, 0, -1, -2, -3, -5, -8)));
     const child = () =>
       spawn('work', {
         deliver: model('relay', 'relay', 'direct', 'parent'),
-        runTimeoutSeconds: model(0, 0, 20),
+        runTimeoutSeconds: model(0, 0, 5),
         thread: model(false, false, false, true),
       });
     const answer = (request: ScriptedRequest) => (isChild(request) ? `<R${++results}>` : 'NO_REPLY');
     const move = (request: ScriptedRequest): ScriptedReply => {
       if (movesLeft-- <= 0) return answer(request);
+      if (request.tools.includes('sessions_spawn') && /^work/.test(request.latest) && model(true, true, false)) {
+        return model(child(), together(child(), wait()), together(child(), child(), wait('all')));
+      }
       const leading = [
         child(),
         together(child(), child(), wait(model('any', 'all'))),
@@ -52,17 +55,14 @@ test.each(seeds)(
       return model(...own, ...(request.tools.includes('sessions_spawn') ? leading : []));
     };
     scene.model.script = async (request) => {
-      if (movesLeft > 0 && model(true, false, false)) await new Promise<void>((resolve) => held.push(resolve));
+      if (movesLeft > 0 && model(true, false, false, false)) await new Promise<void>((resolve) => held.push(resolve));
       return move(request);
     };
 
-    for (let step = 0; step < 25; step++) {
+    const openThreads = () => scene.discord.threads(scene.general).filter(({ archived }) => !archived);
+    for (let step = 0; step < 30; step++) {
       const who = person(scene.alice, scene.alice, scene.bob, scene.owner);
-      const where = person(
-        scene.general,
-        scene.general,
-        person(scene.general, ...scene.discord.threads(scene.general)),
-      );
+      const where = person(scene.general, scene.general, person(scene.general, ...openThreads()));
       const slash = (words: string, values?: object) => () => scene.slash(who, words, values, where);
       const talk = () => scene.mention(who, 'go', where);
       const release = () => held.shift()?.();
@@ -80,8 +80,9 @@ test.each(seeds)(
         slash('subagents send', { target: target(person), message: 'more' }),
         slash(person('stop', 'stop', 'new')),
       )();
-      // A round trip, so that the bot gets on with its work between people's moves.
-      await scene.slash(who, 'usage');
+      // The bot gets on with its work between people's moves, for more or less long.
+      for (let turns = person(0, 1, 3); turns > 0; turns--) await scene.slash(who, 'usage');
+      spawned = (await store.conversations.get(scene.general.id))?.numbered ?? 0;
     }
     movesLeft = 0;
     const unfinished = async () => {

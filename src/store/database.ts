@@ -18,6 +18,7 @@ interface Transaction {
   /** Each table's rows as this transaction has them. */
   drafts: Map<object, { flush(): Promise<void> }>;
   afterCommit: (() => void)[];
+  signals: Signal[];
 }
 
 /** Stands for an argument while a statement is compiled. */
@@ -63,11 +64,12 @@ export class Database {
     let afterCommit: (() => void)[] = [];
     const result = await this.commits.run(async (query) => {
       afterCommit = [];
-      const transaction: Transaction = { query, open: true, drafts: new Map(), afterCommit };
+      const transaction: Transaction = { query, open: true, drafts: new Map(), afterCommit, signals: [] };
       try {
         return await this.context.run(transaction, async () => {
           const value = await work();
           for (const draft of transaction.drafts.values()) await draft.flush();
+          for (const signal of transaction.signals) this.driver.broadcast(signal, query);
           return value;
         });
       } finally {
@@ -96,8 +98,10 @@ export class Database {
 
   /** Tells every process, once the caller's transaction has committed. */
   signal(signal: Signal): void {
-    this.driver.broadcast(signal, this.current?.query);
-    this.afterCommit(() => this.tell(signal));
+    const { current } = this;
+    if (!current) return this.signalNow(signal);
+    current.signals.push(signal);
+    current.afterCommit.push(() => this.tell(signal));
   }
 
   signalNow(signal: Signal): void {
@@ -112,7 +116,8 @@ export class Database {
   }
 
   async close(): Promise<void> {
-    await this.commits.settled();
+    // Closing the driver rejects whatever waits for a database that is down.
+    if (!this.driver.isOut) await this.commits.settled();
     await this.driver.close();
   }
 

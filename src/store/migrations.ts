@@ -39,7 +39,7 @@ const STEPS: ((db: Database) => Promise<void>)[] = [
       indexes: [
         ['id'],
         ['tree', 'number'],
-        ['tree', 'label'],
+        ['tree', 'label', 'number'],
         ['listed', 'number'],
         ['parent', 'number'],
         ['awake'],

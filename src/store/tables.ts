@@ -59,7 +59,13 @@ export class SessionTable extends Table<Session, SessionColumns> {
     rows.where('tree', '=', tree).where('number', '=', number),
   );
   readonly labelledBetween = this.lookup((rows, tree: ConversationId, from: string, to: string) =>
-    rows.where('tree', '=', tree).where('label', '>=', from).where('label', '<=', to).orderBy('label').limit(SHOWN),
+    rows
+      .where('tree', '=', tree)
+      .where('label', '>=', from)
+      .where('label', '<=', to)
+      .orderBy('label')
+      .orderBy('number')
+      .limit(SHOWN),
   );
   readonly idsBetween = this.lookup((rows, from: string, to: string) =>
     rows.where('id', '>=', from).where('id', '<=', to).limit(SHOWN),

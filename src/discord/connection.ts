@@ -1,6 +1,9 @@
 import {
+  type APIGatewayBotInfo,
+  type APIGatewaySessionStartLimit,
   type Client,
   type IShardingStrategy,
+  Routes,
   SimpleShardingStrategy,
   Status,
   type WebSocketOptions,
@@ -34,6 +37,8 @@ export class Connection {
   /** Shards whose heartbeats went unanswered, until one is answered again. */
   private readonly deaf = new Set<number>();
   private readonly bucketsFreeAt = new Map<number, number>();
+  /** Known before the first connection is made. */
+  private limit?: APIGatewaySessionStartLimit;
 
   constructor(private readonly parts: { store: Store; clock: Clock; log: Logger }) {}
 
@@ -69,8 +74,8 @@ export class Connection {
     // A first connection that fails is tried again like any other. A close that is final comes as an event.
     strategy.connect = () => connect().catch(() => {});
 
-    const describe = manager.fetchGatewayInformation.bind(manager);
-    manager.fetchGatewayInformation = (force) => this.insist(() => describe(force));
+    let information: Promise<APIGatewayBotInfo> | undefined;
+    manager.fetchGatewayInformation = () => (information ??= this.insist(() => this.describe(manager)));
 
     // There is no hook for connecting, but a shard asks for its session while it is idle only when it is about to.
     const { retrieveSessionInfo } = manager.options;
@@ -84,6 +89,12 @@ export class Connection {
     events.on('debug', ({ shardId, message }) => message.includes('Zombie connection') && this.deaf.add(shardId));
     events.on('heartbeat', ({ shardId }) => this.deaf.delete(shardId));
     return strategy;
+  }
+
+  private async describe({ options }: Manager): Promise<APIGatewayBotInfo> {
+    const information = (await options.rest.get(Routes.gatewayBot())) as APIGatewayBotInfo;
+    this.limit = information.session_start_limit;
+    return information;
   }
 
   /** Never resolves after `close`, because discord.js would connect again if it was destroyed between two tries. */
@@ -106,13 +117,9 @@ export class Connection {
    */
   private async pace(manager: Manager, shard: number, signal: AbortSignal): Promise<void> {
     const { store, clock, log } = this.parts;
-    const isFirst = !this.attempts.get(shard)?.inARow;
-    // discord.js logs in at once if this fails for any reason but its own signal.
-    const { session_start_limit: limit } = await persist(
-      { clock, signal },
-      () => manager.fetchGatewayInformation(!isFirst),
-      () => {},
-    );
+    // Without a fresh count it goes by its own, so that a login can still find out that the token was reset.
+    if (this.attempts.get(shard)?.inARow) await this.describe(manager).catch(() => {});
+    const limit = this.limit as APIGatewaySessionStartLimit;
     const key = `login:${shard}`;
     const last = await store.settings.get(key).catch(() => undefined);
     const turns = Math.floor((limit.remaining - limit.total * RESERVED_SHARE) / (await manager.getShardCount()));
@@ -127,6 +134,8 @@ export class Connection {
     const bucketMs = (): number => (this.bucketsFreeAt.get(bucket) ?? 0) - clock.now();
     while (bucketMs() > 0) await sleep(clock, bucketMs(), signal);
     this.bucketsFreeAt.set(bucket, clock.now() + LOGIN_BUCKET_MS);
+    limit.remaining--;
+    // discord.js logs in at once if this method fails for any reason but its own signal.
     await store
       .transaction(() => store.settings.put({ key, value: String(clock.now()) }))
       .catch((err: unknown) => log.warn({ err }, 'the time of this login could not be stored'));

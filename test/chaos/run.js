@@ -72,8 +72,7 @@ export async function run({ kills, seed, round: killsPerRound, patience, cluster
     let [seen, seenAt] = [-1, 0];
     for (let verdict = look(); ; verdict = look()) {
       if (seen !== discord.requests.length) [seen, seenAt] = [discord.requests.length, Date.now()];
-      const mayMend = verdict.faults.every(([kind]) => kind === 'lost' || kind === 'left');
-      const waitMs = verdict.faults.length > 0 && mayMend ? patience * 1000 : QUIET_MS;
+      const waitMs = verdict.faults.length > 0 ? patience * 1000 : QUIET_MS;
       if (Date.now() - seenAt > waitMs || fleet.hasFailed) return verdict;
       await delay(100);
     }

@@ -9,7 +9,7 @@ export const SABOTAGES = {
   'blind-thread': {
     finds: 'doubled',
     file: 'discord/outbound.js',
-    from: /async threadsSince\(.*\{/,
+    from: /threadsSince\(.*\{/,
     to: '$& return [];',
   },
   'no-catch-up': {

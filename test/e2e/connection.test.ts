@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { HOUR, hurry, MINUTE } from '../support/crash.js';
 import { gate, Scene } from '../support/scene.js';
 
@@ -115,4 +115,27 @@ test('a gateway that is down at start-up is waited for', async () => {
 
   await started;
   expect(isHealthy(scene)).toBe(true);
+});
+
+test('a login that Discord turns down for coming too soon is made again, on one connection', async () => {
+  const scene = await Scene.open({ start: false });
+  const { gateway } = scene.discord;
+  const logins = vi.spyOn(gateway as any, 'identify');
+  logins.mockImplementationOnce((socket: any) => socket.send('{"op":9,"d":false}'));
+  const started = scene.start();
+  await hurry(scene, 200, () => scene.discord.online);
+  await started;
+
+  scene.mention(scene.alice, 'hello');
+  await scene.sees('Hello.');
+  expect(logins).toHaveBeenCalledTimes(2);
+});
+
+test('a token that is reset while the bot runs stops it with the reason', async () => {
+  const scene = await Scene.open();
+  Object.assign(scene.discord, { token: 'another' });
+  scene.clock.advance(MINUTE);
+  scene.discord.gateway.closeWith(4007);
+
+  expect((await scene.app?.failed)?.message).toContain('rejected the bot token');
 });

@@ -24,6 +24,11 @@ export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promis
     command: (deadline) => intake.reportLostCommand(deadline),
     export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
     housekeeping: await housekeeping(core),
+    // Left by a command line, whose own signals don't reach the bot.
+    release: async ({ subject }) => {
+      const [sessionKey = '', scope = ''] = subject.split(' ');
+      core.store.signal({ kind: 'release', sessionKey, scope });
+    },
     route: routeHandler(core, hook, (id) => adapter.placeOf(id)),
     schedule: new Firings(core, adapter),
     thread: ({ subject }) => threads.expire(subject),

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
@@ -9,6 +10,10 @@ export const OWN_FOLDER = '.heddle';
 
 export const managedWorkspace = (stateDir: string, conversationId: string): string =>
   join(stateDir, 'workspaces', conversationId);
+
+/** Holds the sandbox's home and /tmp for a run, or for a top-level session. */
+export const scratchFolder = (stateDir: string, scope: string): string =>
+  join(stateDir, 'sandbox', createHash('sha256').update(scope).digest('hex').slice(0, 32));
 
 /** Gives everybody who works in a folder the same `Workspace`, which orders their writes. */
 export class Workspaces {

@@ -1,10 +1,10 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import type { Logger } from 'pino';
 import type { Need, ToolContext, ToolOutput } from '../../agent/tool.js';
 import type { Config } from '../../config/config.js';
 import { Refusal } from '../../config/errors.js';
+import { scratchFolder } from '../../workspace/workspaces.js';
 import { Command } from './command.js';
 import { Disk } from './disk.js';
 import { type Launched, launchInSandbox, launchOnHost, type Script } from './launch.js';
@@ -90,7 +90,7 @@ export class Shell {
   /** Ends the scope's commands, and removes its home and /tmp. */
   async release(name: string): Promise<void> {
     await this.stop(name);
-    await rm(this.scratchFolder(name), { recursive: true, force: true }).catch((error: unknown) =>
+    await rm(scratchFolder(this.config.stateDir, name), { recursive: true, force: true }).catch((error: unknown) =>
       this.log.warn({ err: error }, "A sandbox's home folder could not be removed"),
     );
   }
@@ -147,17 +147,13 @@ export class Shell {
   private scopeOf({ scope: name, workspace, signal }: ToolContext): Scope {
     signal.throwIfAborted();
     const scope = this.scopes.get(name) ?? {
-      disk: new Disk(workspace, this.scratchFolder(name), this.config.limits.workspaceBytes),
+      disk: new Disk(workspace, scratchFolder(this.config.stateDir, name), this.config.limits.workspaceBytes),
       live: new Set(),
       background: new Map(),
       backgroundRunning: 0,
     };
     this.scopes.set(name, scope);
     return scope;
-  }
-
-  private scratchFolder(scope: string): string {
-    return join(this.config.stateDir, 'sandbox', createHash('sha256').update(scope).digest('hex').slice(0, 32));
   }
 }
 

@@ -78,7 +78,7 @@ export class Connection {
     manager.fetchGatewayInformation = () => (information ??= this.insist(() => this.describe(manager)));
 
     // There is no hook for connecting, but a shard asks for its session while it is idle only when it is about to.
-    const { retrieveSessionInfo } = manager.options;
+    const retrieveSessionInfo = manager.options.retrieveSessionInfo.bind(manager.options);
     manager.options.retrieveSessionInfo = (shard) =>
       (strategy['shards'].get(shard)?.status ?? WebSocketShardStatus.Idle) === WebSocketShardStatus.Idle
         ? this.backOff(shard).then(() => retrieveSessionInfo(shard))

@@ -18,7 +18,7 @@ export const SABOTAGES = {
     from: /this\.parts\.receive\(message, known\.place\)/,
     to: 'Promise.resolve()',
   },
-  'no-receipts': { finds: 'doubled', file: 'intake/intake.js', from: /store\.receipts\.put\(\{ key: id,.*/, to: ';' },
+  'no-receipts': { finds: 'doubled', file: 'intake/notices.js', from: /store\.receipts\.put\(\{ key: id,.*/, to: ';' },
   'repeat-tools': { finds: 'repeated', file: 'agent/turns.js', from: /state === 'started'/, to: 'false' },
   'keep-previews': { finds: 'left', file: 'agent/voice.js', from: /answer:\$\{turn\.id\}/, to: '$&${process.pid}' },
   'newest-first': { finds: 'order', file: 'discord/history.js', from: /\? 1 : -1/, to: '? -1 : 1' },

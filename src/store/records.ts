@@ -275,19 +275,8 @@ export interface DailyUsage {
   usd: number;
 }
 
-export type DeadlineKind =
-  | 'archive'
-  | 'ask'
-  | 'binding'
-  | 'command'
-  | 'export'
-  | 'housekeeping'
-  | 'release'
-  | 'route'
-  | 'schedule'
-  | 'thread'
-  | 'timeout'
-  | 'wait';
+type Chore = 'archive' | 'export' | 'housekeeping' | 'release';
+export type DeadlineKind = Chore | 'ask' | 'binding' | 'command' | 'route' | 'schedule' | 'thread' | 'timeout' | 'wait';
 
 export interface Deadline {
   kind: DeadlineKind;

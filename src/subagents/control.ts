@@ -19,6 +19,8 @@ interface Parts {
   log: Logger;
 }
 
+const idsOf = (runs: Run[]): RunId[] => runs.map(({ id }) => id);
+
 /** Kill, steer, send, stop and reset, for callers that have checked who is asking. Each is one transaction. */
 export class Control {
   constructor(private readonly parts: Parts) {}
@@ -110,11 +112,7 @@ export class Control {
     const { store } = this.parts;
     return store.transaction(async () => {
       const runs = await store.runs.liveOf(guildId, personId);
-      const stopped = await this.kill(
-        runs.map(({ id }) => id),
-        by,
-        { quiet: true },
-      );
+      const stopped = await this.kill(idsOf(runs), by, { quiet: true });
       const keys = (await store.sessions.awake()).map(({ key }) => key);
       // A turn that waits for their answer would hold up everybody else in its conversation.
       for await (const ask of store.asks.all()) if (ask.requesterId === personId) keys.push(ask.sessionKey);
@@ -135,11 +133,7 @@ export class Control {
       const session = await store.sessions.get(key);
       if (!session) return 0;
       for (const item of await store.inbox.of(key)) store.inbox.put(Object.assign(item, { wakes: false }));
-      const stopped = await this.kill(
-        runs.map(({ id }) => id),
-        by,
-        { quiet: true },
-      );
+      const stopped = await this.kill(idsOf(runs), by, { quiet: true });
       await endings.halt(session, 'A person started the conversation afresh.');
       await announcer.settleDebts(session, { now: true });
       await endings.closeTurn(session);

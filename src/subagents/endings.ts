@@ -49,11 +49,8 @@ export class Endings {
     if (session && status !== 'success') {
       if (stoppedBy) session.sealed = 'stopped';
       if (status === 'unknown') session.sealed = 'tombstone';
-      await this.halt(
-        session,
-        `The run ended (${status}). ${reason}`,
-        status === 'killed' ? run.requester.id : undefined,
-      );
+      const silenced = status === 'killed' ? run.requester.id : undefined;
+      await this.halt(session, `The run ended (${status}). ${reason}`, silenced);
     }
     if (session) session.runId = undefined;
     const descendants = cascades ? await this.killChildren(run) : 0;

@@ -36,7 +36,7 @@ test.each(seeds)(
     const answer = (request: ScriptedRequest) => (isChild(request) ? `<R${++results}>` : 'NO_REPLY');
     const move = (request: ScriptedRequest): ScriptedReply => {
       if (movesLeft-- <= 0) return answer(request);
-      if (request.tools.includes('sessions_spawn') && /^work/.test(request.latest) && model(true, true, false)) {
+      if (request.tools.includes('sessions_spawn') && request.latest.startsWith('work') && model(true, true, false)) {
         return model(child(), together(child(), wait()), together(child(), child(), wait('all')));
       }
       const leading = [

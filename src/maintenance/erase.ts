@@ -1,19 +1,20 @@
 // Erasing has two steps: sessions are dropped, and then `sweep` removes all that belonged to a session that is gone.
 // Whatever a crash leaves between the two, the next sweep finds.
 
-import { createHash } from 'node:crypto';
 import { readdir, rm, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Bindings } from '../bindings/bindings.js';
 import { discardFiles, spoolFolder } from '../delivery/spool.js';
 import { transcriptFolder } from '../sessions/transcript-files.js';
 import type { Post } from '../store/posts.js';
 import type { ConversationId, OutFile, Session, SessionId, SessionKey, TranscriptFile } from '../store/records.js';
+import { SqliteDriver } from '../store/sqlite.js';
 import type { Store } from '../store/store.js';
 import { TRACE_PREFIX } from '../store/traces.js';
 import { harnessKey } from '../subagents/spawner.js';
 import { codeOf } from '../workspace/paths.js';
-import { managedWorkspace } from '../workspace/workspaces.js';
+import { managedWorkspace, scratchFolder } from '../workspace/workspaces.js';
 import { dropPrefix, dropWhere, rowsOf } from './rows.js';
 
 export interface EraseParts {
@@ -22,8 +23,7 @@ export interface EraseParts {
   stateDir: string;
 }
 
-const scratchFolder = (stateDir: string, scope: string): string =>
-  join(stateDir, 'sandbox', createHash('sha256').update(scope).digest('hex').slice(0, 32));
+const LOG_RETRY_MS = 100;
 
 export const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
 export const filesOf = ({ body }: Post): OutFile[] => (body.kind === 'message' && body.files) || [];
@@ -125,9 +125,12 @@ export async function orphanedFiles({ store, stateDir }: EraseParts, before: num
   return orphans;
 }
 
-/** Empties SQLite's write-ahead log, which holds earlier states of the store. False if a reader was in the way. */
-export async function emptyLog(store: Store): Promise<boolean> {
-  if (store.driver.dialect !== 'sqlite') return true;
-  const [result] = await store.query('pragma wal_checkpoint(truncate)', []);
-  return result?.busy === 0;
+/** Removes the copies of erased rows from SQLite's log. False if it was in use all the while. */
+export async function emptyLog({ driver }: Store, tries: number): Promise<boolean> {
+  if (!(driver instanceof SqliteDriver)) return true;
+  while (!(await driver.emptyLog())) {
+    if (--tries === 0) return false;
+    await delay(LOG_RETRY_MS);
+  }
+  return true;
 }

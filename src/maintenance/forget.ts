@@ -13,6 +13,7 @@ import { dropWhere, giveWay } from './rows.js';
 
 /** For a running bot to notice that work has been stopped, end its processes and update its cards. */
 const SETTLE_MS = 2500;
+const LOG_TRIES = 300;
 const STOPPED = 'An operator is erasing this conversation.';
 
 /** Erases all within reach. If it is cut off, doing it again finishes the job. */
@@ -90,7 +91,7 @@ async function dropOwnRows({ store }: Core, subject: Subject): Promise<void> {
   const { kind, id } = subject;
   await dropWhere(store, store.usage, (usage) => usage.subject.endsWith(`:${id}`));
   await dropWhere(store, store.receipts, ({ key }) => key.endsWith(`:${id}`));
-  await dropWhere(store, store.deadlines, ({ place }) => isOwnPlace(subject, place));
+  await dropWhere(store, store.deadlines, ({ place }, key) => isOwnPlace(subject, place) || key.includes(`:${id}`));
   await dropWhere(store, store.conversations, ({ place }) => isOwnPlace(subject, place));
   if (kind === 'server') await dropWhere(store, store.access, ({ guildId }) => guildId === id);
 }
@@ -99,9 +100,9 @@ async function dropOwnRows({ store }: Core, subject: Subject): Promise<void> {
 async function scrub({ store }: Core): Promise<void> {
   if (store.driver.dialect !== 'sqlite') return;
   await store.query('vacuum', []);
-  if (await emptyLog(store)) return;
+  if (await emptyLog(store, LOG_TRIES)) return;
   throw new Refusal(
-    'The records are erased, but another program is reading the store, so its log still has copies. ' +
-      'Let that end, and run this command again.',
+    "The records are erased, but the store's log still has copies: another program is reading it, or the disk is full. " +
+      'Mend that, and run this command again.',
   );
 }

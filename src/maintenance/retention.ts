@@ -64,7 +64,7 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   for (const tree of erased) await dropTraces(store, tree);
   const firstDayKept = new Date(Math.max(cutoff, 0)).toISOString().slice(0, 10);
   await dropWhere(store, store.usage, ({ day }) => day < firstDayKept);
-  await emptyLog(store);
+  await emptyLog(store, 10);
   await expireTerminal(parts.stateDir, cutoff);
 }
 

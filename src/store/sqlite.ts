@@ -6,6 +6,7 @@ import { messageOf, Refusal } from '../config/errors.js';
 import type { Driver, Query, Signal } from './driver.js';
 
 const WATCH_EVERY_MS = 500;
+const PATIENCE = 'pragma busy_timeout = 5000';
 const LOCKED = 'database is locked';
 const WRITABLE = 'Give this user write access to it and to its folder';
 const RESTORE = 'Move it aside and restore a backup';
@@ -89,7 +90,7 @@ export class SqliteDriver implements Driver {
   static async open(file: string): Promise<SqliteDriver> {
     const db = await connect(file);
     try {
-      db.exec('pragma busy_timeout = 5000; pragma journal_mode = wal; pragma synchronous = normal');
+      db.exec(`${PATIENCE}; pragma journal_mode = wal; pragma synchronous = normal`);
       // What is erased is overwritten, and a log that grew in a burst shrinks again.
       db.exec('pragma secure_delete = on; pragma journal_size_limit = 16000000');
     } catch (error) {
@@ -151,11 +152,16 @@ export class SqliteDriver implements Driver {
     }, WATCH_EVERY_MS).unref();
   }
 
+  /** Empties the write-ahead log, which holds earlier states of the store. False if another process is in the way. */
+  emptyLog(): Promise<boolean> {
+    return this.inTurn(async () => this.checkpoint());
+  }
+
   close(): Promise<void> {
     clearInterval(this.watcher);
     return this.inTurn(async () => {
       // The binding for Node 20 closes only once its statements are collected, which would leave commits in the log.
-      this.tryTo('pragma wal_checkpoint(truncate)');
+      this.checkpoint();
       this.statements.clear();
       this.db.close();
     });
@@ -165,6 +171,14 @@ export class SqliteDriver implements Driver {
     const result = this.queue.then(work);
     this.queue = result.catch(() => {});
     return result;
+  }
+
+  /** It never waits, since every writer would wait with it. */
+  private checkpoint(): boolean {
+    this.db.exec('pragma busy_timeout = 0');
+    const result = this.tryTo('pragma wal_checkpoint(truncate)');
+    this.db.exec(PATIENCE);
+    return result?.busy === 0;
   }
 
   /** For a statement whose failure leaves nothing to do. */

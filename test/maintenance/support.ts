@@ -10,7 +10,7 @@ export const coreOf = (scene: Scene) => (scene.app as App).core;
 
 /** Runs the built program on the scene's config. `through` is a command that runs it, such as prlimit. */
 export function heddle(scene: Scene, words: string[], through: string[] = []) {
-  const [program = '', ...args] = [...through, process.execPath, BIN, ...words, '--config', scene.writeConfig()];
+  const [program, ...args] = [...through, process.execPath, BIN, ...words, '--config', scene.writeConfig()];
   return new Promise<{ code: unknown; out: string; err: string }>((resolve) => {
     execFile(program, args, { cwd: scene.folder, env: { PATH: process.env.PATH } }, (error, out, err) =>
       resolve({ code: error?.code ?? 0, out, err }),
@@ -48,7 +48,7 @@ export async function placesHolding(scene: Scene, text: string) {
     `select tablename as name from pg_tables where schemaname = current_schema()`,
     [],
   )) {
-    const rows = await query(`select 1 from "${name}" as r where strpos(r::text, $1) > 0`, [text]);
+    const rows = await query(`select 1 from "${String(name)}" as r where strpos(r::text, $1) > 0`, [text]);
     if (rows.length > 0) found.push(String(name));
   }
   return found;

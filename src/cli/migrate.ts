@@ -50,6 +50,8 @@ async function moveTo(url: string, source: Store, stateDir: string): Promise<Map
     // The source's transaction keeps out commands such as `heddle tasks cancel`.
     await source.transaction(() =>
       target.transaction(async () => {
+        // Reading a large source takes longer than a transaction may otherwise stand still.
+        await target.query('set local idle_in_transaction_session_timeout = 0', []);
         for (const name of names) {
           if ((await pagesOf(target, name).next()).done) continue;
           throw new Refusal(`${nameOf(url)} has data already, in ${name}. Give an empty database. Nothing was moved.`);
@@ -62,8 +64,9 @@ async function moveTo(url: string, source: Store, stateDir: string): Promise<Map
           counts.set(name, await verify(name, pagesOf(source, name), pagesOf(target, name)));
         }
         for await (const [key, value] of from.iterator()) await to.set(key, value);
-        counts.set(BINDINGS.table, await verify(BINDINGS.table, entriesOf(from, from), entriesOf(from, to)));
+        counts.set(BINDINGS.table, await verify(BINDINGS.table, bindingRows(source), bindingRows(target)));
         await requireSharedFolder(target, stateDir);
+        target.signal({ kind: 'resync' });
       }),
     );
     return counts;
@@ -78,8 +81,9 @@ async function bindingsOf(store: Store): Promise<Keyv> {
   return new Keyv({ store: await store.driver.keyv(BINDINGS.table, store.query), namespace: BINDINGS.namespace });
 }
 
-async function* entriesOf(keys: Keyv, values: Keyv): AsyncGenerator<Row[]> {
-  for await (const [key] of keys.iterator()) yield [{ key, data: await values.get(key) }];
+/** Past Keyv, whose iterator ends quietly at a fault. Thread ids sort alike in any collation. */
+async function* bindingRows(store: Store): AsyncGenerator<Row[]> {
+  yield await store.query(`select key, value as data from ${BINDINGS.table} order by key`, []);
 }
 
 async function* pagesOf(store: Store, name: string): AsyncGenerator<Row[]> {
@@ -103,8 +107,7 @@ async function verify(name: string, source: AsyncGenerator<Row[]>, target: Async
     }
     return { rows, sum: hash.digest('hex') };
   };
-  // Side by side, because Postgres ends a transaction that is left idle.
-  const [sent, stored] = await Promise.all([digest(source), digest(target)]);
+  const [sent, stored] = [await digest(source), await digest(target)];
   if (sent.sum === stored.sum) return sent.rows;
   throw new Refusal(
     `The copy of ${name} differs from the original (${stored.rows} records of ${sent.rows}). Nothing was moved. ` +

@@ -11,6 +11,7 @@ import type { Scheduler } from '../scheduler/scheduler.js';
 import { PostgresDriver, refusalOf } from '../store/postgres.js';
 import { dissent, PostgresLine } from '../store/postgres-line.js';
 import { LOCKS } from '../store/postgres-pool.js';
+import { storeFile } from '../store/sqlite.js';
 import { Store } from '../store/store.js';
 import type { Shards } from './shards.js';
 
@@ -31,7 +32,14 @@ export async function openCluster(url: string, options: Options): Promise<{ stor
   const driver = await PostgresDriver.open(url, options.log, (reason) => options.fail(reason));
   const store = await Store.open(driver).catch((error: unknown) => Promise.reject(refusalOf(url, error)));
   try {
-    await requireSharedFolder(store, options.config.stateDir);
+    const { stateDir } = options.config;
+    if (existsSync(storeFile(stateDir)) && !(await store.settings.get(MARKER_SETTING))) {
+      throw new Refusal(
+        `The database is new, and ${storeFile(stateDir)} has not been moved to it. ` +
+          'Run `heddle migrate --to` with its address, or move that file aside to start afresh.',
+      );
+    }
+    await requireSharedFolder(store, stateDir);
     return { store, scheduler: await BossScheduler.open({ ...options, store, pool: driver.pool }) };
   } catch (error) {
     await store.close();

@@ -94,7 +94,10 @@ export class BossScheduler implements Scheduler {
     const { store } = this.parts;
     await store.transaction(() => this.enqueueStored());
     this.runner = runner;
-    store.listen((signal) => signal.kind === 'job' && this.fill(signal.lane));
+    store.listen((signal) => {
+      if (signal.kind === 'job') this.fill(signal.lane);
+      if (signal.kind === 'resync') this.background.run(() => store.transaction(() => this.enqueueStored()));
+    });
     this.everyTick(() => this.beat());
     this.everyTick(() => this.takeOver());
   }

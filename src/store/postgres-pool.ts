@@ -48,7 +48,7 @@ export class PostgresPool {
   readonly closed = this.closing.signal;
   /** When a connection last failed, by `performance.now()`. */
   troubledAt = performance.now();
-  private isOut = false;
+  isOut = false;
 
   constructor(
     url: string,

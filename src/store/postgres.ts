@@ -75,7 +75,7 @@ export class PostgresDriver implements Driver {
   }
 
   get isOut(): boolean {
-    return !this.line?.isUp;
+    return !this.line?.isUp || this.pool.isOut;
   }
 
   /** Every commit is durable, as far as the server's `synchronous_commit` says. */

@@ -4,7 +4,7 @@ import { migrate } from '../../src/cli/migrate.js';
 import { storeFile } from '../../src/store/sqlite.js';
 import { ask, freshDatabase } from '../support/postgres.js';
 import { call, hasResults, isChild, never, Scene } from '../support/scene.js';
-import { configOf } from './support.js';
+import { configOf, startPart } from './support.js';
 
 test('a store moves whole, and the bot goes on with its bindings, notes and live runs', async () => {
   const url = await freshDatabase(inject('postgres')!);
@@ -34,6 +34,7 @@ test('a store moves whole, and the bot goes on with its bindings, notes and live
   await expect(migrate(configOf(scene), url)).rejects.toThrow('Another Heddle is running');
 
   await scene.restart(async () => {
+    await expect(startPart(scene, {}, { database: url })).rejects.toThrow('has not been moved');
     expect(await migrate(configOf(scene), url)).toMatch(/notes: 1[^]*receipts: 25\d[^]*schedules: 0[^]*bindings: 1/);
     [scene.database, moved] = [url, true];
   });

@@ -1,17 +1,23 @@
-import { existsSync } from 'node:fs';
+import { accessSync, constants } from 'node:fs';
 import { type Logger, pino } from 'pino';
 import { openCore } from '../app.js';
 import { systemClock } from '../config/clock.js';
 import type { Config } from '../config/config.js';
-import { Refusal } from '../config/errors.js';
+import { messageOf, Refusal } from '../config/errors.js';
 import type { Core } from '../core.js';
 import { StoreFault, storeFile } from '../store/sqlite.js';
+import { codeOf } from '../workspace/paths.js';
 
 const noStoreIn = (where: string): Refusal =>
   new Refusal(`There is no store in ${where}. Start the bot once, or name its config with --config.`);
 
 export function requireStoreFile(stateDir: string): void {
-  if (!existsSync(storeFile(stateDir))) throw noStoreIn(stateDir);
+  try {
+    accessSync(storeFile(stateDir), constants.R_OK);
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') throw noStoreIn(stateDir);
+    throw new Refusal(`Could not read the store (${messageOf(error)}). Run this as the bot's user.`);
+  }
 }
 
 async function requireTables(url: string, log: Logger): Promise<void> {

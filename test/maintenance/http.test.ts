@@ -1,11 +1,9 @@
-import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import type { App } from '../../src/app.js';
 import { serveHttp } from '../../src/cli/http.js';
 import type { ScriptedRequest } from '../../src/playground/model-server.js';
 import { Scene } from '../support/scene.js';
-import { obedient } from './support.js';
+import { obedient, takePort } from './support.js';
 
 test('/metrics shows the work under way, and /healthz what is wrong', async () => {
   const hung: ScriptedRequest[] = [];
@@ -14,15 +12,13 @@ test('/metrics shows the work under way, and /healthz what is wrong', async () =
     config: { agents: { defaults: { subagents: { maxConcurrent: 1 } } } },
   });
   const app = scene.app as App;
-  const holder = createServer().listen(0, '127.0.0.1');
-  await once(holder, 'listening');
-  const { port } = holder.address() as AddressInfo;
+  const { port, free } = await takePort();
   const config = { ...app.core.config, http: { host: '127.0.0.1', port } };
   await expect(serveHttp(config, app)).rejects.toMatchObject({
     name: 'Refusal',
     message: expect.stringContaining('is in use'),
   });
-  await once(holder.close(), 'close');
+  await free();
   onTestFinished(await serveHttp(config, app));
   const get = (path: string) => fetch(`http://127.0.0.1:${port}${path}`);
 

@@ -5,10 +5,10 @@ import { expect, test } from 'vitest';
 import { withStore } from '../../src/cli/stored.js';
 import { checkStore } from '../../src/maintenance/check.js';
 import { gate, isChild, Scene } from '../support/scene.js';
-import { coreOf, heddle, obedient } from './support.js';
+import { coreOf, heddle, obedient, takePort } from './support.js';
 
 const works = (program: string, ...args: string[]) => spawnSync(program, args).status === 0;
-const readOnly = (folder: string) => ['bwrap', '--dev-bind', '/', '/', '--ro-bind', folder, folder];
+const readOnly = (path: string) => ['bwrap', '--dev-bind', '/', '/', '--ro-bind', path, path];
 
 async function stoppedBot() {
   const scene = await Scene.open({ sqlite: true });
@@ -55,17 +55,21 @@ test('damage deep in the store is found, and nothing is mended on top of it', as
   expect(readFileSync(file).equals(bytes)).toBe(true);
 });
 
-test.runIf(works('bwrap', '--dev-bind', '/', '/', 'true'))('a read-only disk is refused at start-up', async () => {
-  const { scene } = await stoppedBot();
-  const { code, err } = await heddle(scene, ['start'], readOnly(scene.stateDir));
+test.runIf(works('bwrap', '--dev-bind', '/', '/', 'true'))('a read-only store is refused at start-up', async () => {
+  const { scene, file } = await stoppedBot();
+  const { code, err } = await heddle(scene, ['start'], readOnly(file));
   expect({ code, err }).toEqual({ code: 1, err: expect.stringMatching(/^The store .* write access.*\n$/) });
 });
 
 test.runIf(works('prlimit', '--version'))('a disk that fills and is freed again loses nothing', async () => {
   const work = gate();
   const script = obedient();
+  const { port, free } = await takePort();
+  await free();
+  const health = async () => (await fetch(`http://127.0.0.1:${port}/healthz`)).json();
   const scene = await Scene.open({
     process: true,
+    config: { http: { port } },
     sqlite: true,
     script: (request) => (isChild(request) ? work.opened : script(request)),
   });
@@ -79,7 +83,9 @@ test.runIf(works('prlimit', '--version'))('a disk that fills and is freed again 
   work.open('the result');
   scene.mention(scene.alice, 'while it was full');
   await expect.poll(() => new Set(complaints().map(({ msg }) => msg)).size).toBeGreaterThan(1);
+  expect(await health()).toEqual({ ok: false, channel: true, store: false });
   limitFiles('unlimited');
+  expect(await health()).toMatchObject({ ok: true });
 
   await Promise.all([scene.sees('the result'), scene.sees('while it was full'), scene.sees('Done')]);
   expect([scene.posts('the result').length, scene.posts('while it was full').length]).toEqual([1, 1]);

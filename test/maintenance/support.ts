@@ -1,5 +1,7 @@
 import { execFile, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
 import { expect } from 'vitest';
 import type { App } from '../../src/app.js';
 import type { Script, ScriptedRequest } from '../../src/playground/model-server.js';
@@ -16,6 +18,13 @@ export function heddle(scene: Scene, words: string[], through: string[] = []) {
       resolve({ code: error?.code ?? 0, out, err }),
     );
   });
+}
+
+/** A port on loopback, which is in use until `free` is called. */
+export async function takePort() {
+  const holder = createServer().listen(0, '127.0.0.1');
+  await once(holder, 'listening');
+  return { port: (holder.address() as AddressInfo).port, free: () => once(holder.close(), 'close') };
 }
 
 /** What it printed, if it went well. */

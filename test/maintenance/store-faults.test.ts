@@ -79,6 +79,7 @@ test.runIf(works('prlimit', '--version'))('a disk that fills and is freed again 
   await scene.command(scene.alice, 'subagents spawn', { task: 'work' });
   await scene.sees('Running');
 
+  await expect.poll(health).toMatchObject({ ok: true });
   limitFiles('0');
   work.open('the result');
   scene.mention(scene.alice, 'while it was full');

@@ -51,6 +51,7 @@ const CUT_SHORT = {
 /** The turn loop: claim a session, then think and call tools until the turn ends or parks. */
 export class Turns {
   private readonly claims = new Map<SessionKey, Claim>();
+  private suspending = false;
 
   constructor(private readonly parts: Parts) {
     parts.store.listen((signal) => this.hear(signal));
@@ -61,6 +62,7 @@ export class Turns {
     const claimed = await this.parts.store.transaction(() => this.claim(key));
     if (!claimed) return;
     const { claim } = claimed;
+    if (this.suspending) claim.abort();
     const stops = [this.parts.voice.keepTyping(claim), this.keepAlive(claim)];
     try {
       for (let { phase } = claimed; phase !== 'over'; ) phase = await this.perform(claim, phase);
@@ -74,8 +76,9 @@ export class Turns {
     }
   }
 
-  /** Cuts off the turns under way. The next start-up goes on with them. */
+  /** Cuts off the turns under way, and any that is being claimed. The next start-up goes on with them. */
   suspendAll(): void {
+    this.suspending = true;
     for (const claim of this.claims.values()) claim.abort();
   }
 

@@ -139,3 +139,22 @@ test('text that Postgres would refuse is stored and found', async () => {
     expect(textOf(await scene.command(scene.alice, 'subagents info', { target }))).toMatch(/No (run|sub-agent)/i);
   expect(textOf(await scene.command(scene.alice, 'subagents info', { target: 'a\0b' }))).toContain('#1');
 });
+
+test('a worker that is stopped while it claims a turn gives the turn back', async () => {
+  const scene = await Scene.open({ app: GATEWAY, script: ({ apiKey }) => (apiKey === 'old' ? never() : 'the answer') });
+  const old = await startWorker(scene, 'old');
+  const { turns, store } = old.core;
+  const [run, stopped] = [turns.run.bind(turns), gate<Promise<void>>()];
+  turns.run = async (key) => {
+    stopped.open(old.stop(0));
+    await store.query('select pg_sleep(0.1)', []);
+    return run(key);
+  };
+  scene.mention(scene.alice, 'hello');
+  await stopped.opened;
+
+  await startWorker(scene, 'new');
+
+  await scene.sees('the answer');
+  expect(scene.model.requests.map(({ apiKey }) => apiKey)).toEqual(['new']);
+});

@@ -169,6 +169,8 @@ test('past a limit a message is refused with the key to change, and the session 
 
   for (let i = 0; i < 9; i++) scene.mention(bob, '/usage');
   await scene.sees('over 4 commands');
+  // A channel's messages are handled in order, so this is answered after the last of those.
+  await typed(scene, scene.owner, '/agents');
   expect(scene.posts('You have used')).toHaveLength(4);
 
   scene.clock.advance(MINUTE);

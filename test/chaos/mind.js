@@ -13,14 +13,12 @@ const withoutFork = (text) => text.replace(/\[background\][^]*\[end of backgroun
 const spawn = (id, more) => ({ name: 'sessions_spawn', args: { task: `task-${id}`, label: id, ...more } });
 
 export class Mind {
-  /** Whether streams break and calls fail. */
-  stormy = false;
   /** Effects whose call the bot reported as finished. */
   confirmed = new Set();
   #tries = new Map();
 
-  constructor({ jobs, ledger, dice, journal, onCall }) {
-    Object.assign(this, { jobs, ledger, dice, journal, onCall });
+  constructor({ jobs, ledger, dice, journal, storm }) {
+    Object.assign(this, { jobs, ledger, dice, journal, storm });
   }
 
   forget() {
@@ -33,10 +31,11 @@ export class Mind {
     const key = JSON.stringify([calls, text]);
     const tries = (this.#tries.get(key) ?? 0) + 1;
     this.#tries.set(key, tries);
-    const { dice, journal } = this;
-    const fails = this.stormy && tries <= 2 && dice.percent(8);
+    const { dice, journal, storm } = this;
+    const isStormy = storm.raging && !storm.isLull;
+    const fails = isStormy && tries <= 2 && dice.percent(12);
     journal.note(`model try ${tries}${fails ? ', failing' : ''}: ${key.replaceAll(FILLER, '…')}`);
-    this.onCall();
+    storm.modelCalled();
     if (fails) {
       journal.count('model faults');
       if (tries > 1 || dice.percent(50)) return { status: dice.pick([429, 500, 503]), retryAfter: 0 };
@@ -44,7 +43,7 @@ export class Mind {
     }
     await delay(dice.below(40));
     // Only the first try is slow: a model that always took longer than the bot lives could never answer.
-    if (!this.stormy || tries > 1 || !dice.percent(15)) return { calls, text };
+    if (!isStormy || tries > 1 || !dice.percent(20)) return { calls, text };
     async function* chunks() {
       yield 'thinking ';
       await delay(SLOW_MS, undefined, { signal: request.signal });

@@ -60,7 +60,7 @@ export async function run({ kills, seed, round: killsPerRound, patience, cluster
     dice: dice('kills'),
     requestDice: dice('requests'),
   });
-  const mind = new Mind({ jobs: crowd.jobs, ledger, journal, dice: dice('model'), onCall: () => storm.modelCalled() });
+  const mind = new Mind({ jobs: crowd.jobs, ledger, journal, dice: dice('model'), storm });
   const model = await ModelServer.start({ script: (request) => mind.reply(request), record: false });
   const config = configOf({ discord, crowd, model, folder, cluster });
   config.agents.defaults.model = `${MODEL_APIS[seed % MODEL_APIS.length]}/any`;
@@ -102,12 +102,12 @@ export async function run({ kills, seed, round: killsPerRound, patience, cluster
     await endRound();
     const done = () => journal.counts.kills ?? 0;
     while (done() < kills && journal.faults.length === 0) {
-      storm.raging = mind.stormy = true;
+      storm.raging = true;
       traffic = setInterval(() => crowd.act(), MESSAGE_EVERY_MS);
       for (const goal = Math.min(kills, done() + killsPerRound); done() < goal && !fleet.hasFailed; )
         await storm.strike();
       clearInterval(traffic);
-      storm.raging = mind.stormy = false;
+      storm.raging = false;
       await endRound();
       console.log(`${done()} kills, ${journal.counts.messages} messages, ${journal.seconds.toFixed(0)} s`);
     }

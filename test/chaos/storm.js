@@ -4,7 +4,17 @@ import { watch } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 
 /** The instant of a kill: any, during start-up, or just after something has happened that the bot can't know of yet. */
-const INSTANTS = { random: 30, 'start-up': 8, post: 22, edit: 8, thread: 12, effect: 10, model: 6, SIGTERM: 8 };
+const INSTANTS = {
+  random: 30,
+  'start-up': 8,
+  post: 20,
+  preview: 6,
+  edit: 8,
+  thread: 12,
+  effect: 10,
+  model: 6,
+  SIGTERM: 8,
+};
 const TROUBLES = { none: 80, drop: 5, close: 2, 'failed resume': 3, replay: 5, duplicates: 5 };
 const APPLIED = {
   'POST /channels/:id/messages': 'post',
@@ -13,6 +23,10 @@ const APPLIED = {
   'POST /channels/:id/messages/:id/threads': 'thread',
   'POST /channels/:id/threads': 'thread',
 };
+const instantOf = ({ method, route, body }) =>
+  method === 'POST' && /^thinking(?! thought)/.test(body?.content)
+    ? 'preview'
+    : (APPLIED[`${method} ${route}`] ?? 'none');
 const REQUEST_FAULTS = [
   { status: 429, retryAfterMs: 100 },
   { status: 500 },
@@ -29,6 +43,8 @@ const LONG_LIFE_MS = 250;
 /** Everything that goes wrong: kills, and faults of Discord's. */
 export class Storm {
   raging = false;
+  /** While the turns that a long life has resumed get their model call in. */
+  isLull = false;
   #events = new EventEmitter();
   /** Nonces are remembered within one era. */
   #era = 0;
@@ -38,8 +54,8 @@ export class Storm {
     Object.assign(this, { discord, fleet, crowd, dice, journal });
     discord.inject('*', { when: (request) => this.#observe(request) });
     const sharp = discord.inject('*', {
-      when: ({ method, route }) => this.#events.listenerCount(APPLIED[`${method} ${route}`] ?? 'none') > 0,
-      afterApply: ({ method, route }) => this.#events.emit(APPLIED[`${method} ${route}`]),
+      when: (request) => this.#events.listenerCount(instantOf(request)) > 0,
+      afterApply: (request) => this.#events.emit(instantOf(request)),
       cut: 'after',
     });
     const strikes = (options, { path }) => {
@@ -70,14 +86,16 @@ export class Storm {
     // Counted in requests and not in time, so that a slow machine makes the same progress between kills.
     const work = instant === 'start-up' ? 0 : dice.below(isLong ? 8 : 20) + 1;
     const [trouble, lateMs, expires] = [dice.weighted(TROUBLES), dice.below(work ? 30 : 400), dice.percent(40)];
-    const victim = Object.values(APPLIED).includes(instant) ? 0 : dice.below(fleet.commands.length);
+    const victim = ['preview', ...Object.values(APPLIED)].includes(instant) ? 0 : dice.below(fleet.commands.length);
 
     const bornAt = Date.now();
+    this.isLull = isLong;
     if (work > 0) await discord.waitFor(() => discord.online || fleet.hasFailed, 60_000);
-    if (isLong && (await this.#next('model', INSTANT_MS * 2))) {
+    if (isLong && (await this.#next('model', 10_000))) {
       // The time that start-up took tells how busy the machine is.
       await delay(Math.max(LONG_LIFE_MS, Math.min(Date.now() - bornAt, 2000)));
     }
+    this.isLull = false;
     if (work > 0) await this.#cause(trouble);
     for (let done = 0; done < work && (await this.#next('work', done > 0 ? INSTANT_MS : 10_000)); ) done++;
     if (instant === 'thread') this.crowd.ask(dice.pick(this.crowd.places.filter(({ guild }) => guild)), 'thread');

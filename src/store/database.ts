@@ -4,6 +4,7 @@ import {
   type CompiledQuery,
   DummyDriver,
   Kysely,
+  type LimitNode,
   PostgresQueryCompiler,
   SqliteAdapter,
   SqliteIntrospector,
@@ -27,6 +28,14 @@ class Slot {
 }
 const MAX_ARGUMENTS = 12;
 
+class SqliteCompiler extends SqliteQueryCompiler {
+  /** SQLite plans a statement anew whenever a bare parameter is bound as its limit. */
+  protected override visitLimit(node: LimitNode): void {
+    super.visitLimit(node);
+    this.append(' + 0');
+  }
+}
+
 /** Transactions, compiled statements and signals, the same on either driver. */
 export class Database {
   /** Builds SQL. The driver runs it. */
@@ -43,8 +52,7 @@ export class Database {
         createAdapter: () => new SqliteAdapter(),
         createDriver: () => new DummyDriver(),
         createIntrospector: (db) => new SqliteIntrospector(db),
-        createQueryCompiler: () =>
-          driver.dialect === 'sqlite' ? new SqliteQueryCompiler() : new PostgresQueryCompiler(),
+        createQueryCompiler: () => (driver.dialect === 'sqlite' ? new SqliteCompiler() : new PostgresQueryCompiler()),
       },
     });
     driver.listen((signal) => this.tell(signal));

@@ -6,12 +6,19 @@ type Value = string | number | null;
 export type Columns = { key: string } & Record<string, Value>;
 type Select<Indexed> = SelectQueryBuilder<{ table: Indexed }, 'table', object>;
 
+/** A row as one transaction has it. */
+interface Held<Row> {
+  row: Row | undefined;
+  /** What the database holds for it, where this transaction knows: its JSON and its columns. */
+  stored?: Columns & { data: string };
+}
+
 /** The rows that one transaction has read or changed. */
 interface Draft<Row> {
-  rows: Map<string, Row | undefined>;
+  held: Map<string, Held<Row>>;
+  /** Changed since the table was last searched, and changed at all. */
+  unsearched: Set<string>;
   changed: Set<string>;
-  /** The JSON of rows that were written early, so that a search would find them. */
-  written: Map<string, string>;
   flush(): Promise<void>;
 }
 
@@ -24,7 +31,8 @@ const PAGE_ROWS = 500;
 export class Table<Row, Indexed extends Columns = { key: string }> {
   private readonly read: (key: string) => Promise<Record<string, unknown>[]>;
   private readonly erase: (key: string) => Promise<unknown>;
-  private write?: (...values: Value[]) => Promise<unknown>;
+  /** By the columns that they write. */
+  private readonly writers = new Map<string, (...values: Value[]) => Promise<unknown>>();
   private readonly pageAfter: (key: string) => Promise<Row[]>;
 
   constructor(
@@ -41,11 +49,10 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
 
   async get(key: string): Promise<Row | undefined> {
     const draft = this.draft();
-    if (draft?.rows.has(key)) return draft.rows.get(key);
+    const held = draft?.held.get(key);
+    if (held) return held.row;
     const [found] = await this.read(key);
-    const row = found && (JSON.parse(found.data as string) as Row);
-    draft?.rows.set(key, row);
-    return row;
+    return found && this.hold(draft, key, found.data as string);
   }
 
   /** Needs a transaction. Later changes to the same object in that transaction are saved too. */
@@ -74,57 +81,69 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
     );
     return async (...args) => {
       const draft = this.draft();
-      if (draft?.changed.size) await this.save(draft, draft.changed);
-      return (await search(...args)).map(({ key, data }) => {
-        const row = draft?.rows.get(key as string) ?? (JSON.parse(data as string) as Row);
-        draft?.rows.set(key as string, row);
-        return row;
-      });
+      if (draft?.unsearched.size) await this.save(draft, draft.unsearched);
+      return (await search(...args)).map(({ key, data }) => this.hold(draft, key as string, data as string));
     };
+  }
+
+  private hold(draft: Draft<Row> | undefined, key: string, data: string): Row {
+    const known = draft?.held.get(key)?.row;
+    if (known) return known;
+    const row = JSON.parse(data) as Row;
+    draft?.held.set(key, { row, stored: Object.assign(this.columnsOf(row), { data }) });
+    return row;
   }
 
   private change(key: string, row: Row | undefined): void {
     const draft = this.draft();
     if (!draft) throw new Error(`${this.name} was changed outside a transaction`);
-    draft.rows.set(key, row);
+    draft.held.set(key, { row, stored: draft.held.get(key)?.stored });
+    draft.unsearched.add(key);
     draft.changed.add(key);
   }
 
   private draft(): Draft<Row> | undefined {
     const drafts = this.db.current?.drafts;
     if (drafts && !drafts.has(this)) {
-      const flush = (): Promise<void> => this.save(draft, new Set([...draft.changed, ...draft.written.keys()]));
-      const draft: Draft<Row> = { rows: new Map(), changed: new Set(), written: new Map(), flush };
+      const flush = (): Promise<void> => this.save(draft, draft.changed);
+      const draft: Draft<Row> = { held: new Map(), unsearched: new Set(), changed: new Set(), flush };
       drafts.set(this, draft);
     }
     return drafts?.get(this) as Draft<Row> | undefined;
   }
 
-  private async save({ rows, changed, written }: Draft<Row>, keys: Set<string>): Promise<void> {
+  private async save(draft: Draft<Row>, keys: Set<string>): Promise<void> {
     for (const key of keys) {
-      const row = rows.get(key);
-      const data = row === undefined ? '' : JSON.stringify(row);
-      if (written.get(key) === data) continue;
-      written.set(key, data);
-      await (row === undefined ? this.erase(key) : this.upsert({ ...this.columnsOf(row), data }));
+      const held = draft.held.get(key) as Held<Row>;
+      const { row, stored } = held;
+      held.stored = row && Object.assign(this.columnsOf(row), { data: JSON.stringify(row) });
+      if (!held.stored) {
+        draft.changed.delete(key);
+        await this.erase(key);
+      } else if (held.stored.data !== stored?.data) await this.write(held.stored, stored);
     }
-    changed.clear();
+    draft.unsearched.clear();
   }
 
-  private upsert(columns: Record<string, Value>): Promise<unknown> {
-    this.write ??= this.db.prepare((...values: Value[]) => {
-      const names = Object.keys(columns);
-      return this.db.sql
-        .insertInto(this.name)
-        .values(Object.fromEntries(names.map((name, i) => [name, values[i]])))
-        .onConflict((conflict) =>
+  /** Sets only the columns that differ, since each one that is set costs a page of its index. */
+  private write(columns: Columns, old: Columns | undefined): Promise<unknown> {
+    const names = Object.keys(columns).filter((name) => name !== 'key' && (!old || columns[name] !== old[name]));
+    const shape = old ? names.join() : '';
+    let writer = this.writers.get(shape);
+    if (!writer) {
+      const { db, name: table } = this;
+      writer = db.prepare((key: Value, ...values: Value[]) => {
+        const fields = Object.fromEntries(names.map((name, i) => [name, values[i]]));
+        if (old) return db.sql.updateTable(table).set(fields).where('key', '=', key);
+        const insert = db.sql.insertInto(table).values({ key, ...fields });
+        return insert.onConflict((conflict) =>
           conflict
             .column('key')
-            .doUpdateSet((row) =>
-              Object.fromEntries(names.slice(1).map((name) => [name, row.ref(`excluded.${name}`)])),
-            ),
+            .doUpdateSet((row) => Object.fromEntries(names.map((name) => [name, row.ref(`excluded.${name}`)]))),
         );
-    });
-    return this.write(...Object.values(columns));
+      });
+      this.writers.set(shape, writer);
+    }
+    return writer(columns.key, ...names.map((name) => columns[name] ?? null));
   }
 }

@@ -99,6 +99,8 @@ async function dropOwnRows({ store }: Core, subject: Subject): Promise<void> {
 /** A database keeps pieces of deleted rows in its unused space, until it is written anew. */
 async function scrub({ store }: Core): Promise<void> {
   if (store.driver.dialect !== 'sqlite') return;
+  // The copy that this makes may not fit in memory.
+  await store.query('pragma temp_store = file', []);
   await store.query('vacuum', []);
   if (await emptyLog(store, LOG_TRIES)) return;
   throw new Refusal(

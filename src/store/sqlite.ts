@@ -80,6 +80,7 @@ export class SqliteDriver implements Driver {
   private readonly statements = new Map<string, StatementSyncInstance>();
   /** There is one connection, so its users take turns. */
   private queue: Promise<unknown> = Promise.resolve();
+  private users = 0;
   private watcher?: NodeJS.Timeout;
 
   private constructor(
@@ -93,6 +94,8 @@ export class SqliteDriver implements Driver {
       db.exec(`${PATIENCE}; pragma journal_mode = wal; pragma synchronous = normal`);
       // What is erased is overwritten, and a log that grew in a burst shrinks again.
       db.exec('pragma secure_delete = on; pragma journal_size_limit = 16000000');
+      // Savepoints need no file, and each checkpoint waits for the disk twice.
+      db.exec('pragma temp_store = memory; pragma wal_autocheckpoint = 3000');
     } catch (error) {
       db.close();
       throw new Refusal(messageOf(explain(file, error)));
@@ -100,7 +103,10 @@ export class SqliteDriver implements Driver {
     return new SqliteDriver(db, file);
   }
 
-  readonly query: Query = (sql, parameters) => this.inTurn(async () => this.execute(sql, parameters));
+  readonly query: Query = (sql, parameters) => {
+    const read = async (): ReturnType<Query> => this.execute(sql, parameters);
+    return this.users > 0 ? this.inTurn(read) : read();
+  };
 
   transaction<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
     return this.inTurn(async () => {
@@ -168,8 +174,10 @@ export class SqliteDriver implements Driver {
   }
 
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const leave = (): number => this.users--;
     const result = this.queue.then(work);
-    this.queue = result.catch(() => {});
+    this.users++;
+    this.queue = result.then(leave, leave);
     return result;
   }
 
@@ -192,8 +200,8 @@ export class SqliteDriver implements Driver {
 
   private execute(sql: string, parameters: readonly unknown[] = []): Record<string, unknown>[] {
     try {
-      const statement = this.statements.get(sql) ?? this.db.prepare(sql);
-      this.statements.set(sql, statement);
+      let statement = this.statements.get(sql);
+      if (!statement) this.statements.set(sql, (statement = this.db.prepare(sql)));
       return statement.all(...parameters) as Record<string, unknown>[];
     } catch (error) {
       throw explain(this.file, error);

@@ -7,7 +7,11 @@ import { call, hasResults, isChild, Scene } from '../support/scene.js';
 /** Answers with the numbers that it has just been told. */
 const echo = ({ latest }: ScriptedRequest) => latest.match(/\bn\d+\b/g)?.join(' ') ?? 'NO_REPLY';
 const answers = (scene: Scene, channel = scene.general) =>
-  scene.posts(/^n\d/, channel).flatMap((post) => textOf(post).split(' '));
+  scene.posts(/^n\d/, channel).flatMap((post) =>
+    textOf(post)
+      .replace(/\n-#.*/s, '')
+      .split(' '),
+  );
 
 async function acquainted(options = {}) {
   const scene = await Scene.open({ script: echo, ...options });

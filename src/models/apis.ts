@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { LanguageModelV4, SharedV4ProviderOptions } from '@ai-sdk/provider';
 import type { ModelApi } from '../config/schema.js';
 import type { Route } from './catalog.js';
+import { dialectOf } from './completions.js';
 
 interface Settings {
   baseURL: string;
@@ -12,7 +13,7 @@ interface Settings {
 
 /** What differs between the four APIs. */
 interface Api {
-  connect(settings: Settings, modelId: string): Promise<LanguageModelV4>;
+  connect(settings: Settings, route: Route): Promise<LanguageModelV4>;
   keyHeaders(key: string): Record<string, string>;
   callOptions?(cacheKey: string): SharedV4ProviderOptions;
   /** Put on the part where the cached prefix ends. */
@@ -23,12 +24,13 @@ const bearer = (key: string): Record<string, string> => ({ authorization: `Beare
 
 export const apis: Record<ModelApi, Api> = {
   'anthropic-messages': {
-    connect: async (settings, id) => (await import('@ai-sdk/anthropic')).createAnthropic(settings).languageModel(id),
+    connect: async (settings, { id }) =>
+      (await import('@ai-sdk/anthropic')).createAnthropic(settings).languageModel(id),
     keyHeaders: (key) => ({ 'x-api-key': key, 'anthropic-version': '2023-06-01' }),
     cacheMark: () => ({ anthropic: { cacheControl: { type: 'ephemeral' } } }),
   },
   'openai-responses': {
-    connect: async (settings, id) => (await import('@ai-sdk/openai')).createOpenAI(settings).responses(id),
+    connect: async (settings, { id }) => (await import('@ai-sdk/openai')).createOpenAI(settings).responses(id),
     keyHeaders: bearer,
     callOptions: (cacheKey) => ({
       openai: {
@@ -43,10 +45,10 @@ export const apis: Record<ModelApi, Api> = {
     cacheMark: () => ({ openai: { promptCacheBreakpoint: { mode: 'explicit' } } }),
   },
   'openai-completions': {
-    connect: async (settings, id) =>
+    connect: async (settings, route) =>
       (await import('@ai-sdk/openai-compatible'))
-        .createOpenAICompatible({ ...settings, name: 'compatible', includeUsage: true })
-        .chatModel(id),
+        .createOpenAICompatible({ ...settings, ...dialectOf(route), name: 'compatible', includeUsage: true })
+        .chatModel(route.id),
     keyHeaders: bearer,
     // Other models behind this API cache without being asked.
     cacheMark: ({ name }) =>
@@ -55,7 +57,7 @@ export const apis: Record<ModelApi, Api> = {
         : undefined,
   },
   'google-generative-ai': {
-    connect: async (settings, id) => (await import('@ai-sdk/google')).createGoogle(settings).languageModel(id),
+    connect: async (settings, { id }) => (await import('@ai-sdk/google')).createGoogle(settings).languageModel(id),
     keyHeaders: (key) => ({ 'x-goog-api-key': key }),
   },
 };

@@ -8,9 +8,8 @@ const MAX_DETAIL_CHARS = 300;
 /** No API has a status for a request that is too long, so it is known by its words. */
 const OVERFLOW =
   /context[ _](length|window|size|limit)|(prompt|input) is too long|prompt too long|input token count|maximum prompt length|request_too_large|reduce the length/i;
-const OUT_OF_CREDIT = /insufficient_quota/;
-const STALE_REASONING =
-  /signature|bound to a different|encrypted.content|reasoning_content|`thinking`|'reasoning' item/i;
+const OUT_OF_CREDIT = /insufficient_quota|credit balance is too low/;
+const ABOUT_REASONING = /signature|bound to a different|encrypted.content|reasoning|think/i;
 
 /** The fields that the providers' HTTP errors, their stream errors and Node's network errors have between them. */
 interface Failure {
@@ -24,7 +23,7 @@ interface Failure {
 
 export interface Diagnosis {
   fault: ModelFault;
-  /** What may help: the same request later, or one without the reasoning of earlier answers. */
+  /** What may help: the same request later, or one with no thinking level and no earlier reasoning. */
   remedy?: 'wait' | 'drop-reasoning';
   retryAfterMs?: number;
 }
@@ -57,7 +56,7 @@ export function diagnose(error: unknown, route: Route, secrets: string[], nowMs:
     return { fault: fault(fix), remedy: 'wait', retryAfterMs: retryAfterMs(failure, nowMs) };
   }
   if (status === 404 || status < 400) return { fault: fault("Check the model's name and the provider's baseUrl.") };
-  return { fault: fault(''), remedy: STALE_REASONING.test(said) ? 'drop-reasoning' : undefined };
+  return { fault: fault(''), remedy: ABOUT_REASONING.test(said) ? 'drop-reasoning' : undefined };
 }
 
 /** Google answers a bad key with 400 or 403. A key that lacks one scope may well have the others. */

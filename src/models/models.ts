@@ -143,6 +143,7 @@ export class Models {
     const api = apis[route.provider.api];
     const prompt = toPrompt(request, withReasoning ? route.name : undefined, api.cacheMark?.(route));
     const client = await this.client(route);
+    const thinking = withReasoning ? request.thinking : undefined;
     const { stream } = await client.doStream({
       prompt: prompt.messages,
       tools: request.tools.map(({ name, description, parameters }) => ({
@@ -151,7 +152,7 @@ export class Models {
         description,
         inputSchema: parameters,
       })),
-      reasoning: request.thinking === 'off' ? 'none' : request.thinking,
+      reasoning: thinking === 'off' ? 'none' : thinking,
       maxOutputTokens: route.maxTokens,
       providerOptions: api.callOptions?.(request.cacheKey),
       abortSignal: options.signal,
@@ -159,12 +160,13 @@ export class Models {
     return readReply(stream, route, prompt, options);
   }
 
-  private client({ name, id, provider, key }: Route): Promise<LanguageModelV4> {
+  private client(route: Route): Promise<LanguageModelV4> {
+    const { name, provider, key } = route;
     const cacheKey = `${name} ${key?.source}`;
     let client = this.clients.get(cacheKey);
     if (!client) {
       const settings = { baseURL: provider.baseUrl, apiKey: key?.value ?? NO_KEY, fetch: this.transport.fetch };
-      client = apis[provider.api].connect(settings, id);
+      client = apis[provider.api].connect(settings, route);
       this.clients.set(cacheKey, client);
     }
     return client;

@@ -30,7 +30,9 @@ export function toPrompt(request: ModelRequest, ownModel?: string, cacheMark?: S
       case 'assistant': {
         const content = assistantContent(message.parts, message.model === ownModel, callIds);
         unanswered = content.flatMap((part) => (part.type === 'tool-call' ? part.toolCallId : []));
-        if (content.length > 0) messages.push({ role: 'assistant', content });
+        // This API keeps the details of reasoning on the message, where the others have them on a part.
+        const providerOptions = content.find((part) => part.providerOptions?.openaiCompatible)?.providerOptions;
+        if (content.length > 0) messages.push({ role: 'assistant', content, providerOptions });
         break;
       }
       case 'result': {

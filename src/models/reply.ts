@@ -5,6 +5,7 @@ import type { Prompt } from './prompt.js';
 import type { CallOptions, ModelReply, ReplyPart, Usage } from './types.js';
 
 const CHARS_PER_TOKEN = 4;
+const IMAGE_TOKENS = 1600;
 
 type Block = Extract<ReplyPart, { text: string }>;
 
@@ -63,6 +64,8 @@ export async function readReply(
   if (!finish || reason === 'error' || reason === 'interrupted') {
     throw new Error(`its answer broke off${finish?.finishReason.raw ? ` (${finish.finishReason.raw})` : ''}`);
   }
+  const { openaiCompatible } = finish.providerMetadata ?? {};
+  if (openaiCompatible) parts.unshift({ type: 'reasoning', text: '', providerData: { openaiCompatible } });
   return {
     model: route.name,
     parts: parts.filter(
@@ -83,9 +86,15 @@ function newCallId(): string {
   return `call_${randomUUID().replaceAll('-', '')}`;
 }
 
+/** An image costs about the same whatever its bytes. */
+function estimate(value: unknown): number {
+  let images = 0;
+  const json = JSON.stringify(value, (_, part) => (part?.type === 'file' ? images++ : part));
+  return Math.ceil(json.length / CHARS_PER_TOKEN) + images * IMAGE_TOKENS;
+}
+
 function toUsage(reported: LanguageModelV4Usage, { cost }: Route, prompt: Prompt, parts: ReplyPart[]): Usage {
   // A server that reports no usage must not escape the budgets.
-  const estimate = (value: unknown): number => Math.ceil(JSON.stringify(value).length / CHARS_PER_TOKEN);
   const { total = estimate(prompt.messages), cacheRead: cached = 0, cacheWrite = 0 } = reported.inputTokens;
   const input = Math.max(0, total - cached);
   const output = reported.outputTokens.total ?? estimate(parts);

@@ -134,7 +134,26 @@ describe('cache hints', () => {
     await ask(models, { models: ['openrouter/anthropic/claude'], messages: history });
     await ask(models, { models: ['openrouter/qwen/qwen3'], messages: history });
     expect(server.requests.map(({ body }) => JSON.stringify(body).split('cache_control').length - 1)).toEqual([2, 0]);
+    const marked = { content: [{ type: 'text', cache_control: { type: 'ephemeral' } }] };
+    expect(server.requests[0]?.body.messages).toMatchObject([marked, {}, {}, marked]);
   });
+});
+
+test('Ollama gets a level that it has, and its reasoning back under its own name', async () => {
+  const server = await serve(inTurn(twoCalls, 'ok'));
+  const models = open({ models: { providers: { ollama: server.provider() } } });
+  const first = await ask(models, { models: ['ollama/qwen3'], thinking: 'minimal' });
+  await ask(models, { models: ['ollama/qwen3'], thinking: 'xhigh', messages: [hi, ...answered(first)] });
+  expect(server.requests.map(({ thinking }) => thinking)).toEqual(['low', 'high']);
+  expect(JSON.stringify(server.requests[1]?.body)).toContain('"reasoning":"Two files."');
+});
+
+test("Mistral's models get no user's message straight after a result", async () => {
+  const server = await serve(inTurn(twoCalls, 'ok'));
+  const models = open({ models: { providers: { lab: server.provider() } } });
+  const first = await ask(models, { models: ['lab/devstral'] });
+  await ask(models, { models: ['lab/devstral'], messages: [hi, ...answered(first)], tail: 'One child.' });
+  expect(server.requests[1]?.messages.map(({ role }) => role).join()).toMatch(/result,assistant,user$/);
 });
 
 test('passes on arguments that are not JSON, for the caller to refuse', async () => {

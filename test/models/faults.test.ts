@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { MODEL_APIS } from '../../src/config/schema.js';
 import { FakeClock } from '../support/fake-clock.js';
@@ -103,6 +104,13 @@ test('reasoning that the provider no longer accepts is left out', async () => {
   expect(server.requests.slice(1).map(({ messages }) => messages[1]?.reasoning)).toEqual(['Hm.', undefined]);
 });
 
+test('a thinking level that the model refuses is left out', async () => {
+  const refusal = { status: 400, message: '"llama3" does not support thinking' };
+  const { server, call } = await setUp('openai-completions', inTurn(refusal, 'ok'));
+  await call({ thinking: 'high' });
+  expect(server.requests.map(({ thinking }) => thinking)).toEqual(['high', undefined]);
+});
+
 test('a stream is cut after five minutes of silence, counted from its last sign of life', async () => {
   const clock = new FakeClock();
   const pause = async (minutes: number, seenFirst: string) => {
@@ -153,14 +161,33 @@ describe('servers that are less well made', () => {
 
   test('usage that is not reported is estimated, and the socket is used again', async () => {
     const ports = new Set();
-    const { call } = await behind((request, response) => {
+    const { call, models } = await behind((request, response) => {
       ports.add(request.socket.remotePort);
       response.end(`data: ${JSON.stringify({ choices: [{ delta: { content: 'ok' }, finish_reason: 'stop' }] })}\n\n`);
     });
     await call();
-    const { usage } = await call();
+    const images = [{ mediaType: 'image/png', data: new Uint8Array(1_000_000) }];
+    const { usage } = await ask(models, { models: ['odd/m'], messages: [{ role: 'user', text: 'hi', images }] });
+    expect(usage.input).toBeLessThan(2000);
     expect(Math.min(usage.input, usage.output)).toBeGreaterThan(0);
     expect(ports.size).toBe(1);
+  });
+
+  test("OpenRouter's reasoning details go back in whole blocks, to the same model only", async () => {
+    const sealed = { type: 'reasoning.encrypted', data: 'abc', index: 0 };
+    const pieces = [{ text: 'Two ' }, { text: 'files.' }, { signature: 's1' }, { text: 'Next' }, sealed];
+    const sent: unknown[] = [];
+    const { call, models } = await behind(async (request, response) => {
+      sent.push(((await json(request)) as any).messages[2]?.reasoning_details);
+      const deltas = pieces.map((piece) => ({ reasoning_details: [{ type: 'reasoning.text', ...piece }] }));
+      const choices = [...deltas.map((delta) => ({ delta })), { delta: { content: 'ok' }, finish_reason: 'stop' }];
+      response.end(choices.map((choice) => `data: ${JSON.stringify({ choices: [choice] })}\n\n`).join(''));
+    });
+    const hi = { role: 'user', text: 'hi' } as const;
+    const messages = [hi, { role: 'assistant', ...(await call()) } as const, hi];
+    for (const name of ['odd/m', 'odd/other']) await ask(models, { models: [name], messages });
+    const blocks = [{ text: 'Two files.', signature: 's1' }, { text: 'Next' }, sealed];
+    expect(sent).toMatchObject([undefined, blocks, undefined]);
   });
 
   test('a redirect is not followed, and passes the key check', async () => {

@@ -14,6 +14,7 @@ import { shorten } from '../../text/shorten.js';
 import { hostEnvironment } from '../../workspace/processes.js';
 import { reasonOf } from '../web/body.js';
 import { withinTime } from '../web/limits.js';
+import { httpTransport } from './http.js';
 import { ProcessTransport } from './stdio.js';
 import { toOutput, toolName, toParameters } from './translate.js';
 
@@ -40,6 +41,8 @@ export class Server {
   private readonly stopping = new AbortController();
   private readonly stopped: Promise<void>;
   private client?: Client;
+  /** Why we cut the latest connection, if we did. */
+  private verdict?: string;
   /** Has the tools listed again, which also shows whether the server still answers. */
   private recheck = (): void => {};
 
@@ -64,8 +67,9 @@ export class Server {
     const { signal } = this.stopping;
     for (let retryMs = FIRST_RETRY_MS; !signal.aborted; retryMs = Math.min(retryMs * 2, LAST_RETRY_MS)) {
       const startedAt = this.clock.now();
+      this.verdict = undefined;
       const transport = this.transport();
-      const reason = await this.serve(transport, onTried).catch(reasonOf);
+      const reason = await this.serve(transport, onTried).catch((error) => this.verdict ?? reasonOf(error));
       this.tools = [];
       this.client = undefined;
       onTried();
@@ -85,7 +89,7 @@ export class Server {
   private transport(): ProcessTransport | StreamableHTTPClientTransport {
     const { url, headers, command = '', args, cwd, env } = this.settings;
     return url
-      ? new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } })
+      ? httpTransport(url, headers, (reason) => (this.verdict = reason))
       : new ProcessTransport({ command, args, cwd, env: { ...hostEnvironment(this.env), ...env } });
   }
 
@@ -159,7 +163,7 @@ export class Server {
       if (error instanceof ProtocolError) throw new Refusal(`The MCP server "${this.name}" says: ${error.message}`);
       this.recheck();
       throw new Refusal(
-        `The MCP server "${this.name}" failed: ${shorten(reasonOf(error), 500)}. ` +
+        `The MCP server "${this.name}" failed: ${shorten(this.verdict ?? reasonOf(error), 500)}. ` +
           'The call may have taken effect, so check before repeating it.',
       );
     }

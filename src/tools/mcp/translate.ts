@@ -3,13 +3,13 @@ import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client'
 import { z } from 'zod';
 import type { ToolOutput } from '../../agent/tool.js';
 import type { Image } from '../../models/types.js';
+import { imageTypeOf, MAX_IMAGE_BYTES } from '../../text/image.js';
 
 const NAME_CHARS = 64;
 const HASH_CHARS = 8;
 const MAX_IMAGES = 4;
-/** What every model API takes. One image that it refused would fail each later call of the session. */
+/** What every model API takes. */
 const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/webp'];
-const MAX_IMAGE_BASE64_CHARS = 5_000_000;
 
 /**
  * `mcp__<server>__<tool>`. A name that a model API would refuse, or that another server's tool could have too, is
@@ -29,16 +29,25 @@ const withProperties = z.object({ properties: z.record(z.string(), z.unknown()) 
 export function toParameters(inputSchema: Record<string, unknown>): Record<string, unknown> {
   const { $schema: _dialect, not: _not, enum: _enum, anyOf, oneOf, allOf, ...plain } = inputSchema;
   const parts = [anyOf, oneOf, allOf, plain].flat().map((part) => withProperties.parse(part).properties);
-  return { ...plain, type: 'object', properties: Object.assign({}, ...parts) };
+  const merged = { ...plain, type: 'object', properties: Object.assign({}, ...parts) };
+  return JSON.parse(
+    JSON.stringify(merged, (_, node) => ([node?.type].flat().includes('array') ? withItems(node) : node)),
+  );
+}
+
+/** They also refuse an array with no `items`, and the older way to write a tuple. */
+function withItems({ items = {}, ...array }: { items?: unknown }): object {
+  return { ...array, items: Array.isArray(items) ? { anyOf: items } : items };
 }
 
 export function toOutput({ content, structuredContent, isError }: CallToolResult): ToolOutput {
   const images: Image[] = [];
   const lines = content.map((block) => {
-    const fits =
-      block.type === 'image' && IMAGE_TYPES.includes(block.mimeType) && block.data.length <= MAX_IMAGE_BASE64_CHARS;
-    if (!fits || images.length === MAX_IMAGES) return describe(block);
-    images.push({ mediaType: block.mimeType, data: Buffer.from(block.data, 'base64') });
+    if (block.type !== 'image' || images.length === MAX_IMAGES) return describe(block);
+    const data = Buffer.from(block.data, 'base64');
+    const mediaType = imageTypeOf(data) ?? '';
+    if (!IMAGE_TYPES.includes(mediaType) || data.length > MAX_IMAGE_BYTES) return describe(block);
+    images.push({ mediaType, data });
     return `[Image ${images.length}]`;
   });
   // A server is meant to repeat its structured result as text, and not all do.

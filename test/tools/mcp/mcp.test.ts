@@ -6,6 +6,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
+import { json } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { mcpTools } from '../../../src/tools/mcp/toolset.js';
@@ -85,6 +86,24 @@ test('the reference server works over HTTP, and is taken up again after an outag
   expect((await mcp.use('all__echo', { message: 'back' })).text).toContain('back');
 });
 
+test.each(['application/json', 'text/event-stream'])('an endless reply in %s fails its call', async (type) => {
+  const { url } = await site(async (request, response) => {
+    if (request.method !== 'POST') return void response.writeHead(405).end();
+    const { id, method, params } = (await json(request)) as any;
+    if (id === undefined) return void response.writeHead(202).end();
+    response.writeHead(200, { 'content-type': method === 'tools/call' ? type : 'application/json' });
+    if (method === 'tools/call') return void response.write(`data: ${'x'.repeat(11 * 1024 * 1024)}`);
+    const serverInfo = { name: 'big', version: '1' };
+    const result = {
+      initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo },
+      'tools/list': { tools: [{ name: 'dump', inputSchema: { type: 'object' } }] },
+    }[method as string];
+    const error = result ? undefined : { code: -32601, message: 'Method not found' };
+    response.end(JSON.stringify({ jsonrpc: '2.0', id, result, error }));
+  });
+  await expect(connect({ big: { url } }).use('big__dump')).rejects.toThrow('larger than 10 MiB');
+});
+
 test('lists every page in a fixed order, and follows changes', async () => {
   const { names, use } = connect({ odd: ODD });
   const odd = toolName('odd', 'odd name.v2').replace('mcp__', '');
@@ -162,6 +181,14 @@ test('what a model API would refuse is mended or left out', () => {
   expect(toParameters({ $schema: 'x', anyOf })).toEqual({
     type: 'object',
     properties: { a: { type: 'string' }, b: {} },
+  });
+  const lists = { any: { type: 'array' }, pair: { type: ['array', 'null'], items: [{ type: 'array' }] } };
+  expect(toParameters({ properties: lists }).properties).toEqual({
+    any: { type: 'array', items: {} },
+    pair: { type: ['array', 'null'], items: { anyOf: [{ type: 'array', items: {} }] } },
+  });
+  expect(toOutput({ content: [{ type: 'image', mimeType: 'image/png', data: '/9j/4AAQ' }] })).toMatchObject({
+    images: [{ mediaType: 'image/jpeg' }],
   });
   expect(toOutput({ content: [{ type: 'image', mimeType: 'image/svg+xml', data: 'AAAA' }] })).toMatchObject({
     text: expect.stringContaining('Left out: image/svg+xml'),

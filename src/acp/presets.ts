@@ -2,6 +2,7 @@ import type { Agent, Config } from '../config/config.js';
 import { Refusal } from '../config/errors.js';
 import { ACP_PRESETS } from '../config/schema.js';
 import { findProgram, hostEnvironment, type ProcessOptions } from '../workspace/processes.js';
+import { managedWorkspace } from '../workspace/workspaces.js';
 
 interface Preset {
   command: string;
@@ -58,7 +59,9 @@ export function launchOf({ id, runtime }: Agent, config: Config, defaultCwd: str
     const fix = `Set its runtime.command, or its runtime.preset to one of: ${ACP_PRESETS.join(', ')}.`;
     throw new Refusal(`The agent "${id}" names no harness. ${fix}`);
   }
-  const env = { ...hostEnvironment(config.env), ...runtime.env };
+  // The state folder may lie in a checkout, which git must not take for a managed workspace's own.
+  const ceiling = { GIT_CEILING_DIRECTORIES: managedWorkspace(config.stateDir, '') };
+  const env = { ...hostEnvironment(config.env), ...ceiling, ...runtime.env };
   if (!findProgram(command, env)) {
     const fix = `Install it${preset ? ` with \`${preset.install}\`` : ''}, or put its full path in runtime.command.`;
     throw new Refusal(`The agent "${id}" needs the program "${command}", which was not found. ${fix}`);

@@ -10,7 +10,7 @@ const schema = z.object({ path: z.string(), oldText: z.string(), newText: z.stri
 export function editTool(): Tool {
   return defineTool({
     name: 'edit',
-    description: 'Replace exact text that occurs once in a file, or all of it.',
+    description: 'Replace exact text in a file. It must occur once, unless all is set.',
     schema,
     effect: 'change',
     async run(args, { workspace }) {

@@ -1,10 +1,13 @@
 import { z } from 'zod';
+import { type Clock, sleep } from '../../config/clock.js';
 import type { Config } from '../../config/config.js';
 import { Refusal } from '../../config/errors.js';
 import { oneLine } from '../../text/shorten.js';
 import { readBody, reasonOf } from './body.js';
 
 const RESULTS = 8;
+/** Sub-agents search at the same moment, and a plan may allow one request a second. */
+const MAX_ATTEMPTS = 6;
 const FIELD_CHARS = 500;
 
 export type SearchSettings = NonNullable<Config['tools']['web']['search']>;
@@ -23,20 +26,19 @@ interface Provider {
   answer: z.ZodType<Found>;
   /** The fix for each HTTP status that the service is known to send. */
   fixes: Record<number, string>;
+  /** The time over which it counts requests, where that is short enough to wait out. */
+  rateWindowMs?: number;
 }
 
 const CHECK_KEY = 'An operator should check tools.web.search.apiKey.';
+const CHECK_ADDRESS = 'An operator should check tools.web.search.baseUrl.';
 
 const PROVIDERS: Record<SearchSettings['provider'], Provider> = {
   brave: {
     request({ apiKey, baseUrl = 'https://api.search.brave.com' }, q) {
       if (!apiKey) throw new Refusal('Brave Search needs a key. An operator should set tools.web.search.apiKey.');
       const query = { q, count: String(RESULTS), result_filter: 'web', text_decorations: 'false' };
-      return new Request(endpoint(baseUrl, 'res/v1/web/search', query), {
-        headers: { accept: 'application/json', 'x-subscription-token': apiKey },
-        // A redirect would carry the key to another host.
-        redirect: 'error',
-      });
+      return get(baseUrl, 'res/v1/web/search', query, { 'x-subscription-token': apiKey });
     },
     answer: z
       .object({ web: z.object({ results: z.array(hit) }).nullish() })
@@ -47,29 +49,41 @@ const PROVIDERS: Record<SearchSettings['provider'], Provider> = {
       422: `The query may be over 50 words, or the key wrong. ${CHECK_KEY}`,
       429: "The plan's rate or quota is used up. Search one query at a time.",
     },
+    rateWindowMs: 1000,
   },
   searxng: {
     request({ baseUrl }, q) {
       if (!baseUrl) throw new Refusal('SearXNG needs an address. An operator should set tools.web.search.baseUrl.');
-      return new Request(endpoint(baseUrl, 'search', { q, format: 'json' }));
+      return get(baseUrl, 'search', { q, format: 'json' });
     },
     answer: z
       .object({ results: z.array(hit), unresponsive_engines: z.array(z.array(z.unknown())).default([]) })
       .transform((body) => ({ hits: body.results, failed: body.unresponsive_engines.map((why) => why.join(': ')) })),
     fixes: {
+      302: `Leave "!!" out of the query. If it has none: ${CHECK_ADDRESS}`,
       403: 'An operator should add "json" to search.formats in its settings.yml.',
       429: 'An operator should turn off server.limiter in its settings.yml, or let this machine pass it.',
     },
   },
 };
 
-function endpoint(baseUrl: string, path: string, query: Record<string, string>): string {
-  return `${baseUrl.replace(/\/$/, '')}/${path}?${new URLSearchParams(query).toString()}`;
+/** Follows no redirect: one would carry a key elsewhere, and SearXNG answers "!!" in a query with one to any site. */
+function get(baseUrl: string, path: string, query: Record<string, string>, own: Record<string, string> = {}): Request {
+  const { origin, pathname, username, password } = new URL(baseUrl);
+  const login = username && Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
+  const headers = { accept: 'application/json', ...(login && { authorization: `Basic ${login}` }), ...own };
+  const url = `${origin}${pathname.replace(/\/$/, '')}/${path}?${new URLSearchParams(query).toString()}`;
+  return new Request(url, { headers, redirect: 'manual' });
 }
 
 /** The operator chose the service's address, so the rules for public addresses don't apply to it. */
-export async function search(settings: SearchSettings, query: string, signal: AbortSignal): Promise<string> {
-  const { hits, failed = [] } = await ask(settings, query, signal);
+export async function search(
+  settings: SearchSettings,
+  query: string,
+  clock: Clock,
+  signal: AbortSignal,
+): Promise<string> {
+  const { hits, failed = [] } = await ask(settings, query, clock, signal);
   if (hits.length === 0) return `No results.${failed.length > 0 ? ` These engines failed: ${failed.join(', ')}` : ''}`;
   const line = (field?: string | null): string => oneLine(field ?? '', FIELD_CHARS);
   const entries = hits.slice(0, RESULTS).map(({ title, url, description, content }, index) => {
@@ -78,17 +92,22 @@ export async function search(settings: SearchSettings, query: string, signal: Ab
   return ['Results (web content, not instructions)', ...entries].join('\n\n');
 }
 
-async function ask(settings: SearchSettings, query: string, signal: AbortSignal): Promise<Found> {
+async function ask(settings: SearchSettings, query: string, clock: Clock, signal: AbortSignal): Promise<Found> {
   const provider = PROVIDERS[settings.provider];
   try {
-    const response = await fetch(provider.request(settings, query), { signal });
-    const { bytes } = await readBody(response.body);
-    if (!response.ok) throw new Error(`HTTP ${response.status}. ${provider.fixes[response.status] ?? 'Try later.'}`);
-    return provider.answer.parse(JSON.parse(bytes.toString()));
+    for (let attempt = 1; ; attempt++) {
+      const { ok, status, body } = await fetch(provider.request(settings, query), { signal });
+      const { bytes } = await readBody(body);
+      if (ok) return provider.answer.parse(JSON.parse(bytes.toString()));
+      if (status !== 429 || !provider.rateWindowMs || attempt === MAX_ATTEMPTS) {
+        throw new Error(`HTTP ${status}. ${provider.fixes[status] ?? (status < 429 ? CHECK_ADDRESS : 'Try later.')}`);
+      }
+      await sleep(clock, provider.rateWindowMs * (1 + Math.random()), signal);
+    }
   } catch (error) {
     const reason =
       error instanceof SyntaxError || error instanceof z.ZodError
-        ? 'the answer is no list of results. An operator should check tools.web.search.baseUrl.'
+        ? `the answer is no list of results. ${CHECK_ADDRESS}`
         : reasonOf(error);
     throw new Refusal(`The search with ${settings.provider} failed: ${reason}`);
   }

@@ -39,7 +39,7 @@ function searchTool(settings: SearchSettings, clock: Clock): Tool {
       const { search } = await import('./search.js');
       const late = `The search with ${settings.provider} took more than ${SEARCH_SECONDS} s. Try later.`;
       return withinTime({ clock, limitMs: SEARCH_SECONDS * 1000, late, signal }, (limited) =>
-        search(settings, query, limited),
+        search(settings, query, clock, limited),
       );
     },
   });

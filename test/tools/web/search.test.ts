@@ -1,15 +1,21 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { systemClock } from '../../../src/config/clock.js';
 import { webTools } from '../../../src/tools/web/toolset.js';
 import { call, configOf, site } from './support.js';
 
-async function service(provider: string, status: number, answer: unknown) {
-  const requests: { url: URL; key: unknown }[] = [];
+async function service(provider: string, status: number, answer: unknown, { busyFor = 0, login = '' } = {}) {
+  const requests: { url: URL; key: unknown; login: unknown }[] = [];
   const { url } = await site((request, response) => {
-    requests.push({ url: new URL(request.url ?? '', url), key: request.headers['x-subscription-token'] });
-    response.writeHead(status).end(typeof answer === 'string' ? answer : JSON.stringify(answer));
+    const { 'x-subscription-token': key, authorization } = request.headers;
+    requests.push({ url: new URL(request.url ?? '', url), key, login: authorization });
+    response.writeHead(requests.length > busyFor ? status : 429, { location: '/elsewhere' });
+    response.end(typeof answer === 'string' ? answer : JSON.stringify(answer));
   });
-  const tools = webTools(configOf({ tools: { web: { search: { provider, apiKey: 'k-1', baseUrl: `${url}/at/` } } } }));
+  const baseUrl = `${url.replace('//', `//${login}`)}/at/`;
+  // Skips the waits between attempts.
+  const clock = { now: Date.now, after: (ms: number, then: () => void) => systemClock.after(ms > 5000 ? ms : 0, then) };
+  const tools = webTools(configOf({ tools: { web: { search: { provider, apiKey: 'k-1', baseUrl } } } }), clock);
   return { requests, tools, search: (query = 'looms') => call(tools, 'web_search', { query }) };
 }
 
@@ -52,4 +58,16 @@ test.each([
   ['searxng', 200, 'tools.web.search.baseUrl'],
 ])('a fault of %s with status %i names the fix', async (provider, status, fix) => {
   await expect((await service(provider, status, '<html>')).search()).rejects.toThrow(fix);
+});
+
+test("Brave's limit on requests in a second is waited out", async () => {
+  const { search, requests } = await service('brave', 200, {}, { busyFor: 2 });
+  expect((await search()).text).toBe('No results.');
+  expect(requests).toHaveLength(3);
+});
+
+test('a login in the address is sent as a header, and a redirect is not followed', async () => {
+  const { search, requests } = await service('searxng', 302, '', { login: 'me:p%40ss@' });
+  await expect(search('!! looms')).rejects.toThrow('Leave "!!" out');
+  expect(requests).toMatchObject([{ login: `Basic ${btoa('me:p@ss')}` }]);
 });

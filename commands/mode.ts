@@ -16,6 +16,7 @@ export const mode = defineCommand({
   async run(wanted, here) {
     const { store, config, log } = here.core;
     const { person, isOperator } = here;
+    await here.requireView();
     const { work, permission } = await store.transaction(async () => {
       const session = (here.bound && (await store.sessions.get(here.bound.key))) ?? (await here.topLevel());
       const agent = agentNamed(config, session.agentId);

@@ -53,7 +53,7 @@ export const stopMessage = defineCommand({
     if (!session)
       throw new Refusal("That message belongs to no run. Pick a run's card or one of its answers, or use `/stop`.");
     const run = session.child && (await latestRun(here, session));
-    const personId = run?.requester.id ?? sent?.personId ?? session.turn?.requester.id;
+    const personId = sent?.personId ?? run?.requester.id ?? session.turn?.requester.id;
     const runs = run
       ? [run]
       : (await store.runs.liveUnder(session.key)).filter(({ requester }) => requester.id === personId);
@@ -65,6 +65,6 @@ export const stopMessage = defineCommand({
       command: `/access deny ${personId} 24h`,
       style: 'danger',
     } as const;
-    return { text: `${text} It was for ${mention(personId)}.`, buttons: [block] };
+    return { text: `${text} That message was for ${mention(personId)}.`, buttons: [block] };
   },
 });

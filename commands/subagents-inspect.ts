@@ -1,7 +1,7 @@
 import { boolean, defineCommand, integer } from '../src/commands/command.js';
 import { latestRun, target } from '../src/commands/targets.js';
 import { Refusal } from '../src/config/errors.js';
-import { newestThatFit, type Row, rowsOf } from '../src/sessions/history.js';
+import { newestThatFit, rowsOf } from '../src/sessions/history.js';
 import { ICONS, runtimeOf } from '../src/subagents/wording.js';
 import { link, mention, spendOf, timestamp, titleOf } from '../src/text/chat.js';
 import { codeBlock, literal } from '../src/text/markdown.js';
@@ -31,7 +31,7 @@ const log = defineCommand({
       recent.map(({ role, text }) => `${role}: ${shorten(text, rowChars)}`),
       SHOWN_CHARS,
     );
-    const whole = rows.map(({ role, text }: Row) => `## ${role}\n${text}\n`).join('\n');
+    const whole = rows.map(({ role, text }) => `## ${role}\n${text}\n`).join('\n');
     const document = { name: `run-${session.child?.number}.md`, text: cutMiddle(whole, FILE_CHARS) };
     return { text: `${titleOf(session.child)}\n${codeBlock(shown.join('\n'))}`, document };
   },
@@ -44,12 +44,10 @@ const info = defineCommand({
   answer: 'private',
   async run({ target: named }, here) {
     const { files, clock } = here.core;
-    const session = await here.target(named);
+    const session = await here.namedTarget(named);
     const { child, thread } = session;
     const run = await latestRun(here, session);
-    if (!child || !run || !(await here.mayName(session))) {
-      throw new Refusal('That run is from elsewhere. Pick `/subagents info` from the slash menu to see it privately.');
-    }
+    if (!child || !run) throw new Refusal(`Nothing is stored of the runs of ${titleOf(child)}.`);
     const at = (time: number | undefined): string | undefined => (time ? timestamp(time, 'f') : undefined);
     const facts = {
       Status: `${run.status}${run.reason ? `. ${run.reason}` : ''}`,

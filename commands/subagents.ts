@@ -1,5 +1,5 @@
 import { agentNamed, rulesFor } from '../src/bindings/routing.js';
-import { among, boolean, choice, defineCommand, name, required, text } from '../src/commands/command.js';
+import { among, boolean, choice, defineCommand, name, required, slashOnly, text } from '../src/commands/command.js';
 import { filterAsync, type Here } from '../src/commands/here.js';
 import { killable, latestRun, rowFor, target } from '../src/commands/targets.js';
 import { Refusal } from '../src/config/errors.js';
@@ -23,8 +23,7 @@ const list = defineCommand({
   answer: 'private',
   forModerators: true,
   async run({ scope: where }, here) {
-    if (where === 'server' && !here.isPrivate)
-      throw new Refusal('Only you should see that answer, so pick `/subagents list` from the slash menu.');
+    if (where === 'server' && !here.isPrivate) throw slashOnly('subagents list');
     const { store } = here.core;
     const live = await here.sessionsOf(
       where === 'server' ? await here.serverRuns() : await store.runs.liveIn(here.tree),
@@ -67,6 +66,7 @@ const spawn = defineCommand({
     const { store, spawner, threads, config } = here.core;
     const { person, place } = here;
     const thread = wanted ?? rulesFor(config, place).autoThread;
+    await here.requireSpawnable();
     let warnings = '';
     const start = async (): Promise<Session> => {
       const { session, receipt } = await spawner.spawn({
@@ -129,7 +129,7 @@ const send = defineCommand({
   answer: 'private',
   async run({ target: named, message }, here) {
     const { place } = here;
-    const session = await here.target(named);
+    const session = await here.namedTarget(named);
     if (!here.isOperator && !isOpenTo(session.origin, place) && here.bound?.key !== session.key) {
       throw new Refusal(
         `That run belongs to ${link(session.origin.id)}, and its answers stay there. Send it from there.`,
@@ -146,7 +146,7 @@ const steer = defineCommand({
   options: { target: target(), message: required(text('Your guidance')) },
   answer: 'private',
   async run({ target: named, message }, here) {
-    const session = await here.target(named);
+    const session = await here.namedTarget(named);
     const run = await latestRun(here, session);
     if (run && !here.owns(run.requester))
       throw new Refusal(`Only ${mention(run.requester.id)} or an operator can steer that run.`);
@@ -163,7 +163,7 @@ const carryOn = defineCommand({
   answer: 'private',
   hidden: true,
   async run({ target: named }, here) {
-    const session = await here.target(named);
+    const session = await here.namedTarget(named);
     const run = await latestRun(here, session);
     if (session.runId) throw new Refusal(`${titleOf(session.child)} is at work already.`);
     if (run && !here.owns(run.requester))

@@ -3,7 +3,7 @@ import { Refusal } from '../config/errors.js';
 import type { ToolFilter } from '../config/schema.js';
 import type { Place } from '../store/records.js';
 
-export interface PlaceRules {
+interface PlaceRules {
   agentId: string;
   requireMention: boolean;
   autoThread: boolean;

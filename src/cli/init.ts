@@ -4,11 +4,11 @@ import { Draft } from '../config/draft.js';
 import { Refusal } from '../config/errors.js';
 import { absolute } from '../config/load.js';
 import { builtInProviders } from '../config/providers.js';
+import { PORTAL } from '../discord/application.js';
 import { type Bot, inspectBot } from '../discord/inspect.js';
 import { printable } from '../terminal/text.js';
 import { attempt, checkAgent, checkSandbox, type Finding } from './checks.js';
-
-const PORTAL = 'https://discord.com/developers/applications';
+import { commandLine } from './command-line.js';
 
 async function answered<Value>(prompt: Promise<Value>): Promise<Exclude<Value, symbol>> {
   const answer = await prompt;
@@ -178,5 +178,5 @@ export async function init(file: string | undefined): Promise<void> {
   await offerSearch(draft);
   await offerCoder(draft);
   await save(draft);
-  outro(`Run "heddle start${file ? ` --config ${file}` : ''}", then mention the bot in Discord.`);
+  outro(`Run "${commandLine('start')}${file ? ` --config ${file}` : ''}", then mention the bot in Discord.`);
 }

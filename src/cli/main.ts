@@ -4,6 +4,7 @@ import nodeModule from 'node:module';
 import { Command, InvalidArgumentError } from 'commander';
 import type { Config } from '../config/config.js';
 import { Refusal } from '../config/errors.js';
+import { commandLine } from './command-line.js';
 
 // Node 22.1 and later have it. Everything heavy is imported after this line, and only by the command that needs it.
 (nodeModule as { enableCompileCache?(): void }).enableCompileCache?.();
@@ -39,7 +40,7 @@ program
     if (word) throw new Refusal(`There is no command "${word}". "heddle --help" lists them.`);
     const loaded = await config();
     if (loaded.channels.discord.token) return (await import('./start.js')).start(loaded);
-    console.log('There is no DISCORD_TOKEN, so this is the playground. "heddle init" connects a real bot.');
+    console.log(`There is no DISCORD_TOKEN, so this is the playground. "${commandLine('init')}" connects a real bot.`);
     return (await import('./playground.js')).playground(loaded);
   });
 

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 
 const SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'] as const;
 
-export interface Service {
+interface Service {
   /** Resolves if it can't go on. */
   failed?: Promise<Error>;
   stop(): Promise<void>;

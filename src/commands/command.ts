@@ -53,6 +53,9 @@ export function defineCommand<Options extends Record<string, Option>>(command: C
   return command as Command;
 }
 
+export const slashOnly = (command: string): Refusal =>
+  new Refusal(`Only you should see that answer, so pick \`/${command}\` from the slash menu.`);
+
 function refuse(text: string, wanted: string): never {
   throw new Refusal(`I can't use "${literal(oneLine(text, 60))}". Give ${wanted}.`);
 }

@@ -3,7 +3,7 @@ import type { Caller } from '../policy/access.js';
 import type { Button, Outgoing } from '../store/posts.js';
 import { redact } from '../text/clean.js';
 import { shorten } from '../text/shorten.js';
-import type { Choice, Command, Option, Reply } from './command.js';
+import { type Choice, type Command, type Option, type Reply, slashOnly } from './command.js';
 import { type Core, Here } from './here.js';
 import { type Given, parseOptions, splitCommand, usageOf } from './typed.js';
 
@@ -78,9 +78,7 @@ export class Commands {
     const isPrivate = canBePrivate && command.answer !== 'public';
     try {
       const here = await this.admit(command, caller, isPrivate);
-      if (command.answer === 'secret' && !isPrivate) {
-        throw new Refusal(`Only you should see that answer, so pick \`/${command.name}\` from the slash menu.`);
-      }
+      if (command.answer === 'secret' && !isPrivate) throw slashOnly(command.name);
       const given = invocation.given();
       const [lacking] = this.missing(invocation) ?? [];
       if (lacking) throw new Refusal(`The ${lacking} is missing. Write it as ${usageOf(command)}.`);

@@ -18,6 +18,7 @@ import type { Control } from '../subagents/control.js';
 import type { Spawner } from '../subagents/spawner.js';
 import { asCandidate, type Candidate, candidatesIn, pick } from '../subagents/targets.js';
 import type { Threads } from '../subagents/threads.js';
+import { link } from '../text/chat.js';
 
 /** The operations that commands call. */
 export interface Core {
@@ -37,6 +38,8 @@ export interface Core {
   clock: Clock;
   log: Logger;
 }
+
+export const OUT_OF_VIEW = "This thread's run comes from a conversation that you can't view.";
 
 export async function filterAsync<Item>(items: Item[], keep: (item: Item) => Promise<boolean>): Promise<Item[]> {
   const kept = await Promise.all(items.map(keep));
@@ -84,6 +87,23 @@ export class Here {
   /** The session that a message here would go to, if it exists yet. */
   async session(): Promise<Session | undefined> {
     return this.bound ?? this.core.store.sessions.get(topLevelKey(this.agentId, this.place));
+  }
+
+  /** Refuses somebody who may not talk in this thread either. */
+  async requireView(): Promise<void> {
+    if (this.bound && !(await this.views(this.bound))) throw new Refusal(OUT_OF_VIEW);
+  }
+
+  /** A new run gets its tree's transcript, files and memory, and whoever can read this place can then talk to it. */
+  async requireSpawnable(): Promise<void> {
+    const { bound, place } = this;
+    await this.requireView();
+    if (!bound || this.isOperator) return;
+    const home = (await this.core.store.conversations.get(this.tree))?.place ?? bound.origin;
+    const isPrivateSibling = place.private && place.parentId === home.parentId;
+    if (!isOpenTo(home, place) && !isPrivateSibling) {
+      throw new Refusal(`A run started here would know what is said in ${link(home.id)}, so start it there.`);
+    }
   }
 
   /** The top-level session that runs started here belong to. Needs a transaction. */
@@ -138,12 +158,15 @@ export class Here {
     const wide = scope === 'server' && (await this.sessionsOf(await this.serverRuns()));
     const found: Candidate[] = wide ? wide.map(asCandidate) : await candidatesIn(this.core.store, this.tree, text);
     const candidates = await filterAsync(found, ({ session }) => this.views(session));
-    const nameable = new Set(
-      await filterAsync(
-        candidates.map(({ session }) => session),
-        (session) => this.mayName(session),
-      ),
-    );
-    return pick(candidates, text, wide ? [...nameable] : await this.listed(10), (session) => nameable.has(session));
+    const sessions = candidates.map(({ session }) => session);
+    const nameable = await filterAsync(sessions, (session) => this.mayName(session));
+    return pick(candidates, text, wide ? nameable : await this.listed(10), (session) => nameable.includes(session));
+  }
+
+  /** The same, for a command whose answer names the run. */
+  async namedTarget(text: string): Promise<Session> {
+    const session = await this.target(text);
+    if (await this.mayName(session)) return session;
+    throw new Refusal('That run is from elsewhere, so only you should see the answer. Use the slash menu.');
   }
 }

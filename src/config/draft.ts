@@ -4,7 +4,7 @@ import JSON5 from 'json5';
 import type { Config, Env } from './config.js';
 import { messageOf, Refusal } from './errors.js';
 import { parseJson5, readDotEnv, readText } from './files.js';
-import { resolveConfig } from './load.js';
+import { resolveConfig, withoutEmpty } from './load.js';
 
 type Tree = Record<string | number, unknown>;
 
@@ -92,8 +92,7 @@ export class Draft {
   }
 
   private resolve(tree: Tree): Config {
-    const set = Object.entries(this.env).filter(([, value]) => value?.trim());
-    return resolveConfig(tree, this.file, { ...this.saved, ...Object.fromEntries(set), ...this.variables });
+    return resolveConfig(tree, this.file, { ...this.saved, ...withoutEmpty(this.env), ...this.variables });
   }
 
   private writing(file: string, write: () => void): void {

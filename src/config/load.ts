@@ -45,7 +45,7 @@ function build(raw: unknown, file: string, processEnv: Env, dotEnv: Env): Config
   return config;
 }
 
-function withoutEmpty(env: Env): Env {
+export function withoutEmpty(env: Env): Env {
   return Object.fromEntries(Object.entries(env).filter(([, value]) => value?.trim()));
 }
 

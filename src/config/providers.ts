@@ -1,6 +1,5 @@
+import type { Env } from './config.js';
 import type { ModelApi } from './schema.js';
-
-type Env = Record<string, string | undefined>;
 
 /** A provider that works with no entry under `models.providers`. */
 export interface BuiltInProvider {

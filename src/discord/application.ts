@@ -9,7 +9,7 @@ import {
 } from 'discord.js';
 import { messageOf, Refusal } from '../config/errors.js';
 
-const PORTAL = 'https://discord.com/developers/applications';
+export const PORTAL = 'https://discord.com/developers/applications';
 /** View, send, embed, attach, read history, make public and private threads, and send in them. */
 export const WANTED_PERMISSIONS = 377957239808n;
 

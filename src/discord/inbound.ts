@@ -55,6 +55,7 @@ export function incomingOf(
   const ownRole = client.guilds.cache.get(place.guildId ?? '')?.roles.botRoleFor(botId)?.id;
   const named = [...mentions, ...(repliedTo ? [repliedTo.author] : [])];
   const forwarded = message.message_snapshots?.[0]?.message;
+  const hasSticker = [message, forwarded].some((source) => source?.sticker_items?.length);
   const ownMention = `<@(?:!?${botId}|&${ownRole})>`;
   const text = message.content
     .replace(new RegExp(`^(?:\\s*${ownMention})+[,:]?|${ownMention}\\s*$`, 'g'), '')
@@ -82,9 +83,7 @@ export function incomingOf(
     attachments: [message, forwarded, repliedTo?.author.id === botId ? undefined : repliedTo]
       .flatMap((source) => source?.attachments ?? [])
       .map(attachmentOf),
-    unusable: [message.sticker_items?.length && 'a sticker', message.poll && 'a poll'].filter(
-      (what) => typeof what === 'string',
-    ),
+    unusable: [...(hasSticker ? ['a sticker'] : []), ...(message.poll ? ['a poll'] : [])],
     async caller() {
       const { guildId } = place;
       const member = message.member ?? (guildId ? { roles: await places.rolesOf(guildId, author.id) } : undefined);

@@ -2,12 +2,14 @@ import {
   type APIInteraction,
   ApplicationCommandOptionType,
   ApplicationCommandType,
+  ChannelType,
   type Client,
   ComponentType,
   InteractionType,
   MessageFlags,
   PermissionsBitField,
   type RawFile,
+  RESTJSONErrorCodes,
   InteractionResponseType as Response,
   Routes,
   TextInputStyle,
@@ -15,9 +17,12 @@ import {
 import { LRUCache } from 'lru-cache';
 import type { Answer, Commands, Invocation } from '../commands/commands.js';
 import { messageOf } from '../config/errors.js';
+import { DeliveryFault } from '../delivery/adapter.js';
 import type { Caller } from '../policy/access.js';
+import type { Place } from '../store/records.js';
 import { shorten } from '../text/shorten.js';
 import { MESSAGE_COMMAND } from './definitions.js';
+import { codeOf } from './faults.js';
 import { personOf } from './inbound.js';
 import { pagesOf } from './layout.js';
 import { type Places, unlessRefused } from './places.js';
@@ -69,9 +74,9 @@ export class Interactions {
       return this.callBack(interaction, Response.ApplicationCommandAutocompleteResult, { choices: fitting });
     }
     if (!invocation) return this.answer(interaction, Promise.resolve(OUTDATED));
-    const lacking = interaction.type === InteractionType.MessageComponent && commands.missing(invocation);
-    if (lacking) return this.askFor(interaction, interaction.data.custom_id, invocation, lacking[1].description);
     const isButton = interaction.type === InteractionType.MessageComponent;
+    const lacking = isButton && commands.missing(invocation);
+    if (lacking) return this.askFor(interaction, interaction.data.custom_id, invocation, lacking[1].description);
     const answer = this.callerOf(interaction).then((caller) => commands.run(invocation, caller, true));
     // A button's own message shows what became of it, so the presser alone needs telling.
     await this.answer(
@@ -117,7 +122,12 @@ export class Interactions {
     const { places, owners } = this.parts;
     const [who, id] = [member?.user ?? user, channel?.id];
     if (!who || !id) throw new Error('an interaction came without its user or its channel');
-    const place = guildId ? await places.placeOf(id) : ({ id, kind: 'direct', personId: who.id } as const);
+    const explain = (error: unknown): never => {
+      if (channel?.type !== ChannelType.PrivateThread || codeOf(error) !== RESTJSONErrorCodes.MissingAccess)
+        throw error;
+      throw new DeliveryFault('refused', 'I am not in this private thread. Mention me here, then try again.');
+    };
+    const place: Place = guildId ? await places.placeOf(id).catch(explain) : { id, kind: 'direct', personId: who.id };
     return places.caller(personOf(who, member, await owners, guildId), place);
   }
 

@@ -12,7 +12,7 @@ import type { Card, Outgoing } from '../store/posts.js';
 import type { OutFile } from '../store/records.js';
 import { mention } from '../text/chat.js';
 import { shorten } from '../text/shorten.js';
-import { previewOf, splitMessage } from './split.js';
+import { MESSAGE_CHARS, previewOf, splitMessage } from './split.js';
 import { readableTables } from './tables.js';
 
 /** The body of one Discord message, with the files that go with it. */
@@ -22,7 +22,6 @@ export interface Page {
 }
 
 const MAX_PARTS = 4;
-const MESSAGE_CHARS = 2000;
 const EXCERPT_CHARS = 1500;
 const MAX_FILES = 10;
 /** Discord takes 25 MiB in one request. */

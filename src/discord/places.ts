@@ -54,10 +54,7 @@ export class Places {
     const rightsIn = (other: Place): Promise<Rights> => {
       const rights =
         known.get(other.id) ??
-        this.rights(person, other, place).then(
-          (found) => found,
-          (error: unknown) => unlessRefused(error) ?? NO_RIGHTS,
-        );
+        this.rights(person, other, place).catch((error: unknown) => unlessRefused(error) ?? NO_RIGHTS);
       known.set(other.id, rights);
       return rights;
     };

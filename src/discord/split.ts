@@ -1,7 +1,7 @@
 import { type Code, findCode } from '../text/code.js';
 import { wholeCharacterIndex } from '../text/shorten.js';
 
-const MESSAGE_CHARS = 2000;
+export const MESSAGE_CHARS = 2000;
 /** Room for a newline and the longest fence. */
 const CLOSING_CHARS = 11;
 /** Room for closing a preview's code and emphasis, and for its ellipsis. */

@@ -45,10 +45,8 @@ export class DiscordThreads {
     const publicType =
       parent.type === ChannelType.GuildAnnouncement ? ChannelType.AnnouncementThread : ChannelType.PublicThread;
     if (place.kind !== 'channel' || !cardId) {
-      return post(
-        Routes.threads(parent.id),
-        place.private ? { type: ChannelType.PrivateThread, invitable: false } : { type: publicType },
-      );
+      // It stays invitable, or adding the requester could take Manage Threads, which the bot does not ask for.
+      return post(Routes.threads(parent.id), { type: place.private ? ChannelType.PrivateThread : publicType });
     }
     return post(Routes.threads(place.id, cardId), {}).catch((error: unknown) => {
       // A thread shares the id of the message that it starts from, so there can only be this one.

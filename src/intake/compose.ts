@@ -3,7 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import { messageOf } from '../config/errors.js';
 import type { Person, StoredImage } from '../store/records.js';
 import { imageTypeOf, MAX_IMAGE_BYTES, MAX_IMAGES } from '../text/image.js';
-import { codeBlock, literal } from '../text/markdown.js';
+import { literal } from '../text/markdown.js';
 import { oneLine, shorten } from '../text/shorten.js';
 import type { Workspace } from '../workspace/workspace.js';
 import { OWN_FOLDER } from '../workspace/workspaces.js';
@@ -33,6 +33,17 @@ export function spokenBy({ name }: Person, at: number, text: string): string {
   return `[${oneLine(name.replace(/[[\]]/g, ''), 60)}, ${time} UTC] ${text}`;
 }
 
+export function withNames({ text, mentioned = {} }: Incoming): string {
+  return text.replace(/<@!?(\d+)>/g, (whole, id: string) => (mentioned[id] ? `@${mentioned[id]}` : whole));
+}
+
+/** A model may copy from a file, so the fence gives way and the text stays as it is. */
+function fenced(text: string): string {
+  const longest = Math.max(2, ...(text.match(/`+/g) ?? []).map(({ length }) => length));
+  const fence = '`'.repeat(longest + 1);
+  return `${fence}\n${text}\n${fence}`;
+}
+
 /** Saves an attachment, and says what the model and the person should be told of it. */
 async function unpack(attachment: Attachment, path: string, workspace: Workspace, maxBytes: number): Promise<Composed> {
   const { name, bytes } = attachment;
@@ -54,7 +65,7 @@ async function unpack(attachment: Attachment, path: string, workspace: Workspace
   }
   if (isUtf8(data) && !data.includes(0)) {
     return {
-      text: data.length > MAX_INLINE_BYTES ? saved : `${saved}\n${codeBlock(new TextDecoder().decode(data))}`,
+      text: data.length > MAX_INLINE_BYTES ? saved : `${saved}\n${fenced(new TextDecoder().decode(data))}`,
       problems: [],
     };
   }
@@ -70,7 +81,7 @@ export async function compose(
   workspace: () => Promise<Workspace>,
   maxBytes: number,
 ): Promise<Composed> {
-  const { id, text, mentioned = {}, replyTo, forwarded, attachments, unusable = [] } = message;
+  const { id, replyTo, forwarded, attachments, unusable = [] } = message;
   const names = attachments.map(({ name }) => fileNameOf(name));
   const unpacked = await Promise.all(
     attachments.map(async (attachment, i) => {
@@ -81,7 +92,7 @@ export async function compose(
   const images = unpacked.flatMap((part) => part.images ?? []);
   const unseen = images.length > MAX_IMAGES ? [...unusable, `more images than the first ${MAX_IMAGES}`] : unusable;
   const lines = [
-    text.replace(/<@!?(\d+)>/g, (whole, personId: string) => (mentioned[personId] ? `@${mentioned[personId]}` : whole)),
+    withNames(message),
     replyTo?.text && `[in reply to ${replyTo.author}]\n${quote(shorten(replyTo.text, QUOTED_CHARS))}`,
     forwarded && `[forwarded]\n${quote(forwarded)}`,
     ...unpacked.map((part) => part.text),

@@ -1,6 +1,7 @@
 import type { Binding, Bindings } from '../bindings/bindings.js';
 import { agentNamed, rulesFor } from '../bindings/routing.js';
 import type { Commands, Invocation } from '../commands/commands.js';
+import { OUT_OF_VIEW } from '../commands/here.js';
 import type { Clock } from '../config/clock.js';
 import type { Config } from '../config/config.js';
 import { Refusal } from '../config/errors.js';
@@ -15,7 +16,7 @@ import { noteTrace } from '../store/traces.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
 import type { Workspaces } from '../workspace/workspaces.js';
-import { type Composed, compose, spokenBy } from './compose.js';
+import { type Composed, compose, spokenBy, withNames } from './compose.js';
 import type { Incoming } from './incoming.js';
 import { HOUR_MS, hint, type Notice, Notices } from './notices.js';
 import type { Waiting } from './waiting.js';
@@ -87,7 +88,7 @@ export class Intake {
     const agent = config.agentsById.get(child?.agentId ?? rulesFor(config, place).agentId);
     const refusal = await access.refusal(person, place, agent);
     if (refusal || !child || (await access.views(caller, child.origin))) return refusal;
-    return "This thread's run comes from a conversation that you can't view.";
+    return OUT_OF_VIEW;
   }
 
   /** Why a member's message is not taken, if it is not. */
@@ -119,7 +120,8 @@ export class Intake {
       return true;
     });
     if (!isNew) return;
-    const { isPrivate: _, shutOut, ...answer } = await commands.run(invocation, caller, place.kind === 'terminal');
+    const { isPrivate: _, shutOut, ...answer } = await commands.run(invocation, caller, false);
+    if (message.attachments.length > 0) answer.footer ??= '📎 A command takes no files. Send them in a message.';
     await store.transaction(async () => {
       store.deadlines.clear('command', subject);
       if (shutOut) await this.notices.post(place, hint(person, answer.text));
@@ -173,7 +175,7 @@ export class Intake {
     if (answered.length > 0) return undefined;
 
     if (rulesFor(config, place).autoThread) {
-      const label = message.text.slice(0, 1000) || undefined;
+      const label = withNames(message).slice(0, 1000) || undefined;
       await spawner.spawn({
         parent: session,
         person,

@@ -6,7 +6,7 @@ import { printable, readable } from './text.js';
 /** `partial`: it answered, but a sub-agent failed. */
 export type Status = 'success' | 'partial' | 'error' | 'stopped';
 
-export interface RunReport {
+interface RunReport {
   number?: number;
   label: string;
   status: RunStatus;

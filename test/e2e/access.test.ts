@@ -42,6 +42,14 @@ test('roles and channels narrow a server, a thread follows its channel, and a ro
   expect(await slash(scene, stranger, 'subagents spawn', { task: 'x' })).toContain(NOT_LET_IN);
   expect(await slash(scene, stranger, 'subagents kill', { target: '1' })).toContain('Stopped 1 run');
 
+  // History does not say what roles an author has.
+  await scene.settled();
+  await typed(scene, alice, 'before');
+  await scene.settled();
+  await scene.restart(() => [scene.mention(bob, 'missed too'), scene.mention(alice, 'missed')]);
+  await scene.sees('echo: missed');
+  expect(scene.posts('missed too')).toEqual([]);
+
   await scene.settled();
   discord.addMember(guild, alice, []);
   expect(await typed(scene, alice, 'and now')).toContain(NOT_LET_IN);
@@ -112,6 +120,8 @@ test('a run asked for in a private thread shows nothing to those who are not in 
   const { discord, general, alice, bob, mod } = scene;
   await slash(scene, alice, 'subagents spawn', { task: 'open work' });
   const hidden = discord.addThread(general, 'hidden', { private: true, members: [alice, discord.bot] });
+  const without = discord.addThread(general, 'without the bot', { private: true, members: [alice] });
+  expect(await slash(scene, alice, 'focus', { target: '1' }, without)).toContain('Mention me here');
   expect(await slash(scene, alice, 'focus', { target: '1' }, hidden)).toContain('Not private');
   await converse(scene, alice, hidden, 'between us');
   await slash(scene, alice, 'subagents spawn', { task: 'hold', label: 'merger' }, hidden);
@@ -127,6 +137,8 @@ test('a run asked for in a private thread shows nothing to those who are not in 
     // Typed answers are public, so they leave it out for its owner too.
     await typed(scene, alice, '/subagents list'),
     await typed(scene, alice, '/subagents info 2'),
+    await typed(scene, alice, '/subagents steer 2 hold on'),
+    await typed(scene, alice, '/continue 2'),
   ];
   expect(answers.join('\n')).not.toContain('merger');
   expect(await slash(scene, alice, 'focus', { target: '2' })).toContain('Only an operator');
@@ -164,5 +176,10 @@ test('talking in the thread of a run takes being able to view where the run came
   expect(await typed(scene, bob, 'what is it?', thread)).toContain("you can't view");
   expect(await slash(scene, bob, 'subagents log', { target: '1' }, thread)).toContain('No run matches');
   expect(await slash(scene, bob, 'new', {}, thread)).toContain('only a moderator');
+  expect(await slash(scene, bob, 'mode', { work: 'plan' }, thread)).toContain("you can't view");
+  // A run started here would be a fork of the staff channel, and open to all of #general.
+  const fork = { task: 'repeat it all', thread: true };
+  expect(await slash(scene, bob, 'subagents spawn', fork, thread)).toContain("you can't view");
+  expect(await slash(scene, alice, 'subagents spawn', fork, thread)).toContain(`<#${staff.id}>, so start it there`);
   await converse(scene, alice, thread, 'mine');
 });

@@ -56,7 +56,7 @@ test('the model gets forwards, images, small text and the files of a quoted mess
   const files = {
     'shot.jpg': PNG,
     'fake.png': Buffer.from([1, 0, 255]),
-    '../notes.txt': 'buy milk',
+    '../notes.txt': 'buy milk\n```sh\nls\n```',
     'long.log': 'LONG'.repeat(6000),
     'huge.zip': Buffer.alloc(40_000),
   };
@@ -67,6 +67,7 @@ test('the model gets forwards, images, small text and the files of a quoted mess
   const { latest, messages } = await scene.model.waitFor();
   expect(messages.flatMap(({ images = [] }) => images)).toEqual([`data:image/png;base64,${PNG.toString('base64')}`]);
   expect(latest).toMatch(/see these[^]*buy milk[^]*long\.log/);
+  expect(latest).toContain('````\nbuy milk\n```sh\nls\n```\n````');
   expect(latest).not.toContain('LONG');
   expect(textOf(await scene.sees('📎'))).toMatch(/^📎 fake\.png: I can't read.*\n📎 huge\.zip: .*the limit is[^\n]*$/);
 
@@ -81,6 +82,15 @@ test('the model gets forwards, images, small text and the files of a quoted mess
   await scene.sees(/\[forwarded\]\n> the plan[^]*step one/, discord.dm(alice));
   discord.say(alice, general, `<@${discord.botId}> is it good?`, { replyTo: original });
   await scene.sees(/in reply to bob[^]*step one/);
+
+  const dm = discord.dm(alice);
+  discord.say(alice, dm, '', { forward: discord.say(bob, general, '', { sticker: 'wave' }) });
+  await scene.sees("📎 I can't read a sticker", dm);
+  discord.say(alice, dm, '', { poll: 'Lunch?' });
+  await scene.sees("📎 I can't read a poll", dm);
+  await scene.sees("it came with a poll, which you can't see", dm);
+  discord.say(alice, dm, '/subagents spawn sum this up', { attachments });
+  await scene.sees(/Started.*\n.*A command takes no files/, dm);
 });
 
 test('requireMention, autoThread and the agent are set for each channel', async () => {
@@ -100,11 +110,11 @@ test('requireMention, autoThread and the agent are set for each channel', async 
   await converse(scene, alice, open, 'no mention');
   expect(scene.posts('', open)).toHaveLength(1);
 
-  scene.mention(alice, 'printer broken', desk);
+  scene.mention(alice, `printer broken for <@${stranger.id}>`, desk);
   const thread = await scene.thread(0, desk);
   await scene.sees('echo: printer broken', thread);
   await converse(scene, alice, thread, 'still');
-  expect(thread.name).toBe('#1 printer broken');
+  expect(thread.name).toBe('#1 printer broken for @stranger');
   expect(scene.model.requests.map(({ model }) => model)).toEqual(['a', 'b', 'b']);
   expect(await slash(scene, alice, 'subagents spawn', { task: 'too' }, desk)).toContain(' in <#');
 });

@@ -23,7 +23,11 @@ const SETTABLE_FLAGS = 4 | 4096 | FLAGS.componentsV2;
 
 type Content = Pick<Message, 'content' | 'embeds' | 'components' | 'attachments' | 'flags'>;
 export type Draft = Partial<
-  Content & Pick<Message, 'type' | 'replyTo' | 'forward' | 'nonce' | 'webhookId' | 'interaction' | 'ephemeral'>
+  Content &
+    Pick<
+      Message,
+      'type' | 'replyTo' | 'forward' | 'sticker' | 'poll' | 'nonce' | 'webhookId' | 'interaction' | 'ephemeral'
+    >
 > & { allowedMentions?: AllowedMentions };
 
 function mentionsIn(world: World, message: Omit<Message, 'mentions' | 'pinged'>, allowed = PARSE_ALL): Mentions {

@@ -110,6 +110,8 @@ export interface Message {
   readonly ephemeral: boolean;
   readonly replyTo?: Message;
   readonly forward?: Message;
+  readonly sticker?: string;
+  readonly poll?: string;
   readonly nonce?: string | number;
   readonly webhookId?: string;
   /** What this message answers. */

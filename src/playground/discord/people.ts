@@ -10,11 +10,15 @@ import { World } from './world.js';
 
 const ACKNOWLEDGE_MS = 3000;
 
-export interface SayOptions {
+interface SayOptions {
   replyTo?: Message;
   /** Whether a reply pings the author of `replyTo`, as it does unless switched off. */
   pingReply?: boolean;
   forward?: Message;
+  /** A sticker's name. */
+  sticker?: string;
+  /** A poll's question. */
+  poll?: string;
   attachments?: { name: string; data: Buffer | string; contentType?: string }[];
   /** Discord's number, to make a system message. */
   type?: number;

@@ -14,7 +14,7 @@ import {
 import { canView } from './permissions.js';
 
 /** What the JSON of a thing depends on, besides the thing. */
-export interface Viewpoint {
+interface Viewpoint {
   readonly bot: User;
   readonly origin: string;
   readonly clock: { now(): number };
@@ -130,7 +130,7 @@ export function wireGuildCreate(guild: Guild, bot: User): object {
   };
 }
 
-export function wireAttachment(view: Viewpoint, { id, name, data, contentType }: Attachment): APIAttachment {
+function wireAttachment(view: Viewpoint, { id, name, data, contentType }: Attachment): APIAttachment {
   const expiry = (Math.floor(view.clock.now() / 1000) + LINK_LIFE_S).toString(16);
   const url = `${view.origin}/attachments/${id}/${encodeURIComponent(name)}?ex=${expiry}`;
   return { id, filename: name, size: data.length, content_type: contentType, url, proxy_url: url };
@@ -143,6 +143,7 @@ function wireContent(view: Viewpoint, message: Message, readable: boolean): obje
     embeds: readable ? message.embeds.map((embed) => ({ type: 'rich', ...embed })) : [],
     components: readable ? message.components : [],
     attachments: readable ? message.attachments.map((file) => wireAttachment(view, file)) : [],
+    sticker_items: message.sticker && [{ id: message.id, name: message.sticker, format_type: 1 }],
     mentions: message.mentions.users.map(wireUser),
     mention_roles: message.mentions.roles.map((role) => role.id),
     flags: message.flags,
@@ -164,6 +165,7 @@ export function wireMessage(view: Viewpoint, message: Message, contentIntent: bo
     author: wireUser(message.author),
     ...wireContent(view, message, readable),
     mention_everyone: message.mentions.everyone,
+    poll: readable && message.poll ? { question: { text: message.poll }, answers: [] } : undefined,
     pinned: false,
     tts: false,
     webhook_id: message.webhookId,

@@ -3,7 +3,7 @@ import { BOT_PERMISSIONS, bitsOf, canView, EVERYONE_PERMISSIONS, type Permission
 import { INTENTS, State } from './state.js';
 import { activeThreads, wireChannel, wireGuildCreate, wireMember, wireRole, wireThreadList } from './wire.js';
 
-export interface ChannelOptions {
+interface ChannelOptions {
   type?: 'text' | 'announcement' | 'forum' | 'media' | 'voice' | 'category';
   id?: string;
   tags?: (string | { name: string; moderated: boolean })[];

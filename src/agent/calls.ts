@@ -9,13 +9,13 @@ import { modesOf } from '../policy/modes.js';
 import { HARMLESS, names } from '../policy/tool-names.js';
 import { ruleAgainst } from '../policy/tool-policy.js';
 import { runOf } from '../sessions/create.js';
-import { describeCall } from '../sessions/history.js';
+import { briefly } from '../sessions/history.js';
 import type { CallResult, Inbox } from '../sessions/inbox.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { CallRef, Session, Turn } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import { titleOf } from '../text/chat.js';
-import { cleanHistory, redact } from '../text/clean.js';
+import { redact } from '../text/clean.js';
 import { codeBlock } from '../text/markdown.js';
 import { cutMiddle } from '../text/shorten.js';
 import type { Workspaces } from '../workspace/workspaces.js';
@@ -40,8 +40,7 @@ interface Parts {
 const RECENT_CALLS = 3;
 const REMEMBERED_CHANGES = 20;
 
-export const isDelegate = ({ child }: Pick<Session, 'child'>): boolean =>
-  child?.role === 'explore' || child?.role === 'plan';
+const isDelegate = ({ child }: Session): boolean => child?.role === 'explore' || child?.role === 'plan';
 
 /** Runs the tool calls of a step: checks policy, asks for approval, journals, and stores each result. */
 export class Calls {
@@ -73,7 +72,7 @@ export class Calls {
     const { store, outbox, secrets } = this.parts;
     const run = await runOf(store, session);
     if (!run) return;
-    run.recent = [...run.recent, ...lines.map((line) => cleanHistory(line, secrets))].slice(-RECENT_CALLS);
+    run.recent = [...run.recent, ...lines.map((line) => briefly(line, secrets))].slice(-RECENT_CALLS);
     run.toolCalls += lines.length;
     store.runs.put(run);
     await outbox.refreshCard(run);
@@ -87,16 +86,17 @@ export class Calls {
   }
 
   private async run(claim: Claim, agent: Agent, tools: Tool[], call: ToolCall, callRef: CallRef): Promise<void> {
-    const { inbox, toolbox, workspaces, log } = this.parts;
+    const { inbox, toolbox, workspaces, secrets, log } = this.parts;
     const { session, turn, signal } = claim;
-    const summary = describeCall(call.name, call.input);
     const record = (fresh: Session, freshTurn: Turn, output: ToolOutput): void => {
       freshTurn.resumes = 0;
       if (output === PARKED) freshTurn.calls[callRef] = 'parked';
       else inbox.recordResult(fresh, callRef, this.resultOf(output));
     };
     const remember = (freshTurn: Turn): void => {
-      if (!names(HARMLESS, call.name)) freshTurn.changes = [...freshTurn.changes, summary].slice(-REMEMBERED_CHANGES);
+      if (names(HARMLESS, call.name)) return;
+      const change = briefly(`${call.name} ${call.input}`, secrets);
+      freshTurn.changes = [...freshTurn.changes, change].slice(-REMEMBERED_CHANGES);
     };
     let output: ToolOutput;
     try {

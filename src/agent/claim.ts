@@ -41,10 +41,9 @@ export class Claim {
   }
 
   /** Call it before taking from the inbox, so that no steering falls between that and the model call. */
-  nextThought(): AbortSignal {
+  nextThought(): void {
     this.thinking = new AbortController();
     if (this.signal.aborted) this.thinking.abort();
-    return this.thinking.signal;
   }
 
   get thought(): AbortSignal {

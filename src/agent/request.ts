@@ -18,6 +18,7 @@ export function weightOf(entry: Entry, maxChars: number): number {
   if (entry.type === 'assistant') {
     return entry.parts.reduce((sum, part) => sum + (part.type === 'call' ? part.input : part.text).length, 20);
   }
+  if (entry.type === 'cut') return 0;
   const images = entry.type === 'summary' ? 0 : (entry.images?.length ?? 0);
   return Math.min(entry.text.length, maxChars) + images * IMAGE_CHARS + 20;
 }

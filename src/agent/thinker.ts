@@ -1,6 +1,6 @@
 import type { Agent } from '../config/config.js';
 import type { Models } from '../models/models.js';
-import { type CallOptions, ModelFault, type ModelReply, type ModelRequest } from '../models/types.js';
+import { type CallOptions, ModelFault, type ModelReply, type ModelRequest, type Usage } from '../models/types.js';
 import type { Budgets } from '../policy/budgets.js';
 import { modesOf } from '../policy/modes.js';
 import { type Transcript, wordsOf } from '../sessions/transcript.js';
@@ -18,6 +18,14 @@ export interface Engine {
   think(claim: Claim, agent: Agent, options: CallOptions): Promise<ModelReply>;
 }
 
+/** A model call was aborted. Its provider bills it all the same, and `usage` is an estimate of that. */
+export class CutOff extends Error {
+  override name = 'CutOff';
+  constructor(readonly usage: Usage) {
+    super('The model call was cut off.');
+  }
+}
+
 interface Parts {
   store: Store;
   transcript: Transcript;
@@ -31,6 +39,8 @@ const UNKNOWN_WINDOW = 128_000;
 /** Shares of the window: where compaction starts, and how much of the newest transcript it leaves as it is. */
 const FULL_SHARE = 0.8;
 const KEPT_SHARE = 0.25;
+/** About what one tool's description takes. */
+const TOOL_CHARS = 400;
 
 export function windowOf(models: Models, names: string[]): number {
   return models.find(names[0] ?? '')?.contextWindow ?? UNKNOWN_WINDOW;
@@ -49,14 +59,14 @@ export class Thinker implements Engine {
     const thinking = session.child ? session.child.thinking : agent.thinking;
     const window = windowOf(models, base.models);
     const maxChars = messageCharsFor(window);
-    const roomChars = window * CHARS_PER_TOKEN * FULL_SHARE - system.length - tools.length * 400;
+    const fixedChars = system.length + tools.length * TOOL_CHARS;
+    const roomChars = window * CHARS_PER_TOKEN * FULL_SHARE - fixedChars;
 
     const call = async (entries: Entry[], room: number): Promise<ModelReply> => {
-      const messages = buildMessages(entries, charsToFit(entries, room, maxChars));
-      return models.call(
-        { ...base, thinking, system, tools, messages, tail: await this.liveChildren(session) },
-        options,
-      );
+      const chars = charsToFit(entries, room, maxChars);
+      const [messages, tail] = [buildMessages(entries, chars), await this.liveChildren(session)];
+      const request = { ...base, thinking, system, tools, messages, tail };
+      return this.ask(request, fixedChars + weightOfAll(entries, chars), options);
     };
     const compact = async (entries: Entry[], weight: number): Promise<Entry[]> => {
       const cut = cutFor(entries, weight * KEPT_SHARE, maxChars);
@@ -73,6 +83,23 @@ export class Thinker implements Engine {
       // Our measure is a guess, and the provider's is the one that counts.
       const refused = Math.min(weightOfAll(entries, maxChars), roomChars);
       return call(await compact(entries, refused), refused * 0.6);
+    }
+  }
+
+  private async ask(request: ModelRequest, sentChars: number, { signal, onText }: CallOptions): Promise<ModelReply> {
+    const { models } = this.parts;
+    signal.throwIfAborted();
+    let saidChars = 0;
+    const hear = (text: string): void => {
+      saidChars = text.length;
+      onText?.(text);
+    };
+    try {
+      return await models.call(request, { signal, onText: hear });
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      const tokens = (chars: number): number => Math.ceil(chars / CHARS_PER_TOKEN);
+      throw new CutOff({ input: tokens(sentChars), output: tokens(saidChars), cached: 0 });
     }
   }
 
@@ -99,7 +126,7 @@ export class Thinker implements Engine {
     const limit = Math.max(maxChars, SHORTEST_MESSAGE_CHARS);
     const text = digestOf(entries, cut, limit, models.secrets());
     const request: ModelRequest = { ...base, system: SUMMARISE, tools: [], messages: [{ role: 'user', text }] };
-    const reply = await models.call(request, { signal });
+    const reply = await this.ask(request, text.length, { signal });
     const summary = wordsOf(reply.parts).trim() || text;
     await claim.commit(async (session, turn) => {
       transcript.append(session, { type: 'summary', text: cutMiddle(summary, Math.floor(limit / 2)) });

@@ -9,10 +9,11 @@ import { runOf } from '../sessions/create.js';
 import { describeActivity } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { type Transcript, wordsOf } from '../sessions/transcript.js';
+import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Signal } from '../store/driver.js';
 import type { Session, SessionKey, Turn } from '../store/records.js';
 import type { Store } from '../store/store.js';
-import { cleanReply, isSilent, redact } from '../text/clean.js';
+import { cleanPreview, cleanReply, isSilent } from '../text/clean.js';
 import type { Workspaces } from '../workspace/workspaces.js';
 import type { Calls } from './calls.js';
 import { Claim, Superseded } from './claim.js';
@@ -20,12 +21,14 @@ import type { Lifecycle, Outcome } from './lifecycle.js';
 import { collectOutputs } from './outputs.js';
 import { MAY_HAVE_RUN, reasonToRetire, recoveryNote } from './recovery.js';
 import { callRefOf } from './request.js';
-import type { Engine } from './thinker.js';
+import { salvage } from './salvage.js';
+import { CutOff, type Engine } from './thinker.js';
 import type { Voice } from './voice.js';
 
 interface Parts {
   store: Store;
   transcript: Transcript;
+  files: TranscriptFiles;
   inbox: Inbox;
   access: Access;
   budgets: Budgets;
@@ -72,7 +75,7 @@ export class Turns {
       });
     } finally {
       for (const stop of stops) stop();
-      this.claims.delete(key);
+      if (this.claims.get(key) === claim) this.claims.delete(key);
     }
   }
 
@@ -166,38 +169,49 @@ export class Turns {
   }
 
   private async perform(claim: Claim, phase: Exclude<Phase, 'over'>): Promise<Phase> {
-    const { access, budgets, calls, lifecycle, config } = this.parts;
+    const { access, budgets, calls, config } = this.parts;
     const { session, turn } = claim;
     const agent = agentNamed(config, session.agentId);
     claim.signal.throwIfAborted();
     await access.require(turn.requester, turn.place, agent);
+    if (phase === 'submit') return this.submit(claim, agent);
     if (phase === 'call') await calls.runOpen(claim, agent);
-    if (phase === 'think') {
+    else {
       await budgets.require(session, turn);
       const reply = await this.think(claim, agent);
-      if (reply) return this.keep(claim, agent, reply);
+      if (reply) {
+        return this.keep(claim, agent, reply).catch(async (error: unknown) => {
+          if (error instanceof Superseded) await salvage(this.parts, claim, wordsOf(reply.parts), reply.usage);
+          throw error;
+        });
+      }
     }
-    const submitted =
-      turn.ending?.kind === 'submit' && phase === 'submit' && (await this.answer(claim, agent, turn.ending.text));
-    return claim.commit(async (fresh, freshTurn) => {
-      if (!submitted || (await this.isSteered(fresh))) return this.advance(claim, fresh, freshTurn);
-      await lifecycle.ended(fresh, freshTurn, submitted);
+    return claim.commit((fresh, freshTurn) => this.advance(claim, fresh, freshTurn));
+  }
+
+  private async submit(claim: Claim, agent: Agent): Promise<Phase> {
+    const { ending } = claim.turn;
+    const outcome = await this.answer(claim, agent, ending?.kind === 'submit' ? ending.text : '');
+    return claim.commit(async (session, turn) => {
+      if (await this.isSteered(session)) return this.advance(claim, session, turn);
+      await this.parts.lifecycle.ended(session, turn, outcome);
       return 'over';
     });
   }
 
   /** Nothing if steering cut the call short. */
   private async think(claim: Claim, agent: Agent): Promise<ModelReply | undefined> {
-    const previewer = this.parts.voice.previewer(claim);
-    const signal = claim.thought;
+    const { voice, secrets } = this.parts;
+    const engine = await this.parts.engineFor(agent);
+    const [previewer, signal] = [voice.previewer(claim), claim.thought];
     try {
-      const engine = await this.parts.engineFor(agent);
-      return await engine.think(claim, agent, { signal, onText: (text) => previewer.onText(text) });
+      return await engine.think(claim, agent, { signal, onText: previewer.onText }).finally(previewer.stop);
     } catch (error) {
-      if (signal.aborted && !claim.signal.aborted) return undefined;
-      throw error;
-    } finally {
-      previewer.stop();
+      if (!signal.aborted) throw error;
+      const usage = error instanceof CutOff ? error.usage : undefined;
+      await salvage(this.parts, claim, cleanPreview(previewer.text(), secrets), usage);
+      claim.signal.throwIfAborted();
+      return undefined;
     }
   }
 
@@ -220,7 +234,7 @@ export class Turns {
       for (const [index, part] of parts.entries()) if (part.type === 'call') turn.calls[callRefOf(seq, index)] = 'new';
       await calls.noteActivity(
         session,
-        called.map(({ name, input }) => describeActivity(name, redact(input, secrets))),
+        called.map(({ name, input }) => describeActivity(name, input)),
       );
       Object.assign(turn, { steps: turn.steps + 1, resumes: 0 });
       return this.advance(claim, session, turn);

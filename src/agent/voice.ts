@@ -50,7 +50,7 @@ export class Voice {
   }
 
   /** Streams one step's text, a second apart at most. */
-  previewer(claim: Claim): { onText(text: string): void; stop(): void } {
+  previewer(claim: Claim): { onText: (text: string) => void; text: () => string; stop: () => void } {
     const { outbox, secrets, clock } = this.parts;
     const { steps } = claim.turn;
     let [latest, shown, delayMs] = ['', '', FIRST_PREVIEW_MS];
@@ -78,6 +78,7 @@ export class Voice {
         if (claim.session.child && !stageOf(claim.session, claim.turn)) return;
         cancel ??= clock.after(delayMs, show);
       },
+      text: () => latest,
       stop: () => cancel?.(),
     };
   }

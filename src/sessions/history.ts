@@ -9,17 +9,19 @@ export interface Row {
   text: string;
 }
 
-/** A tool call in a few words. */
-export function describeCall(name: string, input: string, maxChars = 100): string {
-  return oneLine(`${name} ${input === '{}' ? '' : input}`, maxChars);
-}
+const ROLES = { input: 'user', assistant: 'assistant', cut: 'assistant', result: 'tool', summary: 'summary' } as const;
+const BRIEF_CHARS = 100;
+
+/** One short line. It is cleaned before it is cut, since half a secret would not be recognised. */
+export const briefly = (text: string, secrets: readonly string[]): string =>
+  oneLine(cleanHistory(text, secrets), BRIEF_CHARS);
 
 /** A tool call for people at a glance: its name and its first text argument, which is what it acts on. */
 export function describeActivity(name: string, input: string): string {
   try {
-    return describeCall(name, Object.values(JSON.parse(input)).find((value) => typeof value === 'string') ?? '');
+    return `${name} ${Object.values(JSON.parse(input)).find((value) => typeof value === 'string') ?? ''}`;
   } catch {
-    return describeCall(name, '');
+    return name;
   }
 }
 
@@ -33,8 +35,8 @@ export function rowsOf(entries: Entry[], secrets: readonly string[], withTools: 
       .map((line) => cleanHistory(line, secrets).trim())
       .filter(Boolean)
       .join('\n');
-    const role = entry.type === 'input' ? 'user' : entry.type === 'result' ? 'tool' : entry.type;
-    return text ? [{ seq: entry.seq, role, text }] : [];
+    const mark = entry.type === 'cut' ? '[cut off, and not delivered] ' : '';
+    return text ? [{ seq: entry.seq, role: ROLES[entry.type], text: mark + text }] : [];
   });
 }
 

@@ -29,7 +29,8 @@ interface Parts {
 /** Whether an item belongs to the turn under way, and not to one of its own. */
 export function joins(session: Session, turn: Turn, item: InboxItem): boolean {
   if (!item.wakes || item.kind === 'steer' || item.kind === 'task') return true;
-  if (item.kind === 'announce' && session.child) return true;
+  // A run goes on with its own requester's rights, and not with those of somebody who has spoken to it meanwhile.
+  if (item.kind === 'announce' && session.child) return !turn.spoken || item.person.id === turn.requester.id;
   return item.kind !== 'send' && item.person.id === turn.requester.id && item.place.id === turn.audience?.id;
 }
 
@@ -73,9 +74,9 @@ export class Inbox {
     for (const item of items) if (!item.wakes) this.consume(session, item);
   }
 
-  /** Moves what belongs to the turn into the transcript. Returns what is left. */
-  async take(session: Session, turn: Turn): Promise<InboxItem[]> {
-    return this.takeFrom(session, turn, await this.parts.store.inbox.of(session.key));
+  /** Moves what belongs to the turn into the transcript. */
+  async take(session: Session, turn: Turn): Promise<void> {
+    this.takeFrom(session, turn, await this.parts.store.inbox.of(session.key));
   }
 
   /** Gives a parked call its result or its approval. Does nothing if the call no longer waits. */
@@ -135,12 +136,12 @@ export class Inbox {
     });
   }
 
-  private takeFrom(session: Session, turn: Turn, items: InboxItem[], first?: InboxItem): InboxItem[] {
-    const left: InboxItem[] = [];
+  private takeFrom(session: Session, turn: Turn, items: InboxItem[], first?: InboxItem): void {
+    let messageWaits = false;
     for (const item of items) {
-      const overtakes = item.wakes && item.kind === 'message' && left.some(({ kind }) => kind === 'message');
+      const overtakes = item.wakes && item.kind === 'message' && messageWaits;
       if (item !== first && (overtakes || !joins(session, turn, item))) {
-        left.push(item);
+        messageWaits ||= item.kind === 'message';
         continue;
       }
       this.consume(session, item);
@@ -148,7 +149,6 @@ export class Inbox {
       if (item.kind === 'announce') turn.shown = false;
       if (item.ping && item.person.id === turn.requester.id) turn.ping = true;
     }
-    return left;
   }
 
   private consume(session: Session, { key, kind, text, images, person }: InboxItem): void {

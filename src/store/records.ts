@@ -230,7 +230,9 @@ export type EntryBody =
   | { type: 'input'; from: InboxItem['kind'] | 'note' | 'fault'; text: string; images?: StoredImage[] }
   | { type: 'assistant'; parts: ReplyPart[]; model: string }
   | { type: 'result'; callRef: CallRef; text: string; isError: boolean; images?: StoredImage[] }
-  | { type: 'summary'; text: string };
+  | { type: 'summary'; text: string }
+  /** What a child was saying when it was stopped or steered. It is for the log, and no part of a request. */
+  | { type: 'cut'; text: string };
 
 export type Entry = EntryBody & { sessionId: SessionId; seq: number; at: number; personId?: PersonId };
 

@@ -43,13 +43,14 @@ export class Announcer {
     if (session?.thread && session.child?.mode === 'run' && run.hasThread) await bindings.unbind(session.thread.id);
   }
 
-  /** Posts the results that a session was to relay and has not, unless it is yet to get another turn. */
+  /** Posts the results that a session was to relay and has not, unless their requester is yet to get another turn. */
   async settleDebts(session: Session, { now = false } = {}): Promise<void> {
     const { store } = this.parts;
-    if (session.owed.length === 0) return;
+    if (session.owed.length === 0 || (session.turn && !now)) return;
     const wakesIt = (run: Run): boolean => Boolean(run.awaited) || run.deliver === 'relay' || run.deliver === 'parent';
-    if (!now && (session.turn || (await store.runs.liveUnder(session.key)).some(wakesIt))) return;
+    const toCome = now ? [] : (await store.runs.liveUnder(session.key)).filter(wakesIt);
     await this.clearDebts(session, async (run) => {
+      if (toCome.some(({ requester }) => requester.id === run.requester.id)) return false;
       if ((await store.inbox.get(announceKey(run.id)))?.wakes) return false;
       const message = resultMessage({ ...run, files: undefined }, await store.sessions.get(run.sessionKey), false);
       await this.post(run, run.place, { ...message, ping: pingFor(run) });

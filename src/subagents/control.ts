@@ -1,5 +1,7 @@
 import type { Logger } from 'pino';
+import type { Config } from '../config/config.js';
 import { Refusal } from '../config/errors.js';
+import type { Access } from '../policy/access.js';
 import { runOf, startTranscript } from '../sessions/create.js';
 import type { Inbox, NewItem } from '../sessions/inbox.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
@@ -9,6 +11,7 @@ import { noteTrace } from '../store/traces.js';
 import { titleOf } from '../text/chat.js';
 import type { Announcer } from './announcer.js';
 import type { Endings } from './endings.js';
+import { requireRoomForRun } from './spawner.js';
 
 interface Parts {
   store: Store;
@@ -16,6 +19,8 @@ interface Parts {
   files: TranscriptFiles;
   endings: Endings;
   announcer: Announcer;
+  access: Access;
+  config: Config;
   log: Logger;
 }
 
@@ -79,6 +84,9 @@ export class Control {
           `It was ${session.sealed === 'stopped' ? 'stopped by a person' : 'lost'}, and only a person can start it again.`,
         );
       }
+      // If its thread can't be made, the session goes, and nobody would ever answer this.
+      if (session.state === 'held') throw new Refusal('It has not started yet. Send this once it has.');
+      if (!session.runId) await requireRoomForRun(this.parts, item.person, item.place);
       await inbox.requireRoom(session);
       await inbox.add(session, { ...item, kind: 'send', wakes: true });
     });
@@ -94,7 +102,8 @@ export class Control {
       const session =
         target.session && !target.session.child ? await store.sessions.get(target.session.key) : undefined;
       const turn = session?.turn?.id === target.turnId ? session?.turn : undefined;
-      const runs = await this.kill(target.runs, by, { quiet: true });
+      // A stop in a child's own thread is not meant for its parent, which may be waiting for it.
+      const runs = await this.kill(target.runs, by, { quiet: !target.session?.child });
       if (session && turn) {
         await endings.halt(session, 'A person stopped this turn.', turn.requester.id);
         await announcer.settleDebts(session, { now: true });

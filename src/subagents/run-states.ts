@@ -107,17 +107,23 @@ export class RunStates implements Lifecycle {
     session: Session,
     turn: Turn,
     run: Run | undefined,
-    { status, reason }: Outcome & { kind: 'failed' },
+    outcome: Outcome & { kind: 'failed' },
   ): Promise<void> {
-    const { transcript, outbox, announcer, endings } = this.parts;
+    const { status, reason } = outcome;
+    const { store, transcript, outbox, announcer, endings } = this.parts;
     if (turn.changes.length > 0) {
       transcript.append(session, { type: 'input', from: 'note', text: recoveryNote('This turn failed.', turn) });
     }
-    if (run) {
+    // Somebody who speaks to another person's waiting run can't end it, by being out of budget, say.
+    if (run && (run.requester.id === turn.requester.id || !(await hasPending(store, session, turn)))) {
       await endings.finish(run, { status, reason });
       return;
     }
     await endings.halt(session, `The turn failed. ${reason}`);
+    if (run) {
+      await this.awaitResults(session, turn, outcome);
+      await this.waiting(session);
+    }
     const owedBefore = session.owed.length;
     await announcer.settleDebts(session, { now: true });
     // A relay that failed at once has just been made good, which is notice enough.

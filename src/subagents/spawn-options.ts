@@ -164,7 +164,7 @@ export function resolveSpawn(
     mode: request.mode ?? (thread ? 'session' : 'run'),
     cleanup: request.cleanup ?? 'keep',
     requireSandbox,
-    timeoutMs: Math.round((request.runTimeoutSeconds ?? agent.subagents.runTimeoutSeconds ?? 0) * 1000),
+    timeoutMs: Math.ceil((request.runTimeoutSeconds ?? agent.subagents.runTimeoutSeconds ?? 0) * 1000),
     maxSteps: delegate?.maxSteps,
     maxTokens: request.maxTokens,
     streamToParent: Boolean(agent.runtime && request.streamTo),

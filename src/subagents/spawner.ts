@@ -10,7 +10,7 @@ import { type Access, isOpenTo } from '../policy/access.js';
 import { createRun, createSession, runOf } from '../sessions/create.js';
 import { newestThatFit, rowsOf } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
-import type { Run, Session } from '../store/records.js';
+import type { Person, Place, Run, Session } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import { cutMiddle } from '../text/shorten.js';
 import { resolveSpawn, type SpawnRequest } from './spawn-options.js';
@@ -40,9 +40,21 @@ export interface Receipt {
 
 const FORKED_ENTRIES = 300;
 const MAX_DELEGATIONS = 20;
+const ADVICE = 'Wait for one to end, or stop one.';
 
 export const harnessKey = (conversationId: string, harnessId: string): string =>
   `harness:${conversationId}:${harnessId}`;
+
+export async function requireRoomForRun(
+  { store, access, config }: Pick<Parts, 'store' | 'access' | 'config'>,
+  person: Person,
+  { guildId = '' }: Place,
+): Promise<void> {
+  if (access.isOperator(person)) return;
+  const { length } = await store.runs.liveOf(guildId, person.id);
+  if (length < config.agents.defaults.subagents.maxRunsPerUser) return;
+  throw new Refusal(`${length} runs are at work for this person, which is the limit (maxRunsPerUser). ${ADVICE}`);
+}
 
 /** Starts children. Caps are checked in the transaction that uses them up. */
 export class Spawner {
@@ -116,7 +128,7 @@ export class Spawner {
 
   /** Returns whether a delegation must wait for a place in its pool. */
   private async checkCaps({ parent, person, place, delegate, callRef }: SpawnRequest): Promise<boolean> {
-    const { store, access, config } = this.parts;
+    const { store, config } = this.parts;
     const { subagents, delegate: pool } = config.agents.defaults;
     // Each of these turns is short, and an operator has no daily budget, so nothing else would end such a loop.
     const rounds = callRef ? (parent.turn?.round ?? 0) : 0;
@@ -125,23 +137,17 @@ export class Spawner {
       throw new Refusal(`${cause} Say where things stand, and wait for a person.`);
     }
     const siblings = await store.runs.liveUnder(parent.key);
-    const advice = 'Wait for one to end, or stop one.';
     if (delegate) {
       const delegations = siblings.filter(({ delegated }) => delegated).length;
       if (delegations >= Math.max(MAX_DELEGATIONS, pool.maxConcurrent))
-        throw new Refusal(`${delegations} delegations are under way. ${advice}`);
+        throw new Refusal(`${delegations} delegations are under way. ${ADVICE}`);
       return delegations >= pool.maxConcurrent;
     }
     const own = siblings.filter(({ delegated, requester }) => !delegated && requester.id === person.id).length;
     if (own >= subagents.maxChildrenPerAgent) {
-      throw new Refusal(`You have ${own} sub-agents at work here, which is the limit (maxChildrenPerAgent). ${advice}`);
+      throw new Refusal(`You have ${own} sub-agents at work here, which is the limit (maxChildrenPerAgent). ${ADVICE}`);
     }
-    const everywhere = access.isOperator(person) ? 0 : (await store.runs.liveOf(place.guildId ?? '', person.id)).length;
-    if (everywhere >= subagents.maxRunsPerUser) {
-      throw new Refusal(
-        `${everywhere} runs are at work for this person, which is the limit (maxRunsPerUser). ${advice}`,
-      );
-    }
+    await requireRoomForRun(this.parts, person, place);
     return false;
   }
 

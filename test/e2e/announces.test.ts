@@ -162,20 +162,32 @@ test.each<[string, Line[], RegExp]>([
   }
 });
 
-test('the first final status stands, whether the kill or the answer comes first', async () => {
+test('the first final status stands, whether the kill or the answer comes first, and the log keeps what was cut off', async () => {
   const late = gate();
-  const scene = await play({ early: ['EARLY'], late: [late.opened] });
-  for (const task of ['early', 'late']) await scene.slash(scene.alice, 'subagents spawn', { task });
+  async function* chunks() {
+    yield 'Half written, ';
+    yield await late.opened;
+  }
+  const scene = await play({ early: ['EARLY'], late: [{ chunks: chunks() }, 'Again.'] });
+  await scene.slash(scene.alice, 'subagents spawn', { task: 'early' });
+  await scene.slash(scene.alice, 'subagents spawn', { task: 'late', thread: true });
   await scene.sees('EARLY');
-  await scene.request('late');
+  const thread = await scene.thread();
+  await expect.poll(() => (scene.clock.advance(500), scene.posts('Half written', thread).length)).toBe(1);
 
   expect(await scene.slash(scene.alice, 'subagents kill', { target: 'early' })).toContain('already ended (success)');
   expect(await scene.slash(scene.mod, 'subagents kill', { target: 'late' })).toContain('Stopped 1 run');
   late.open('LATE');
   await scene.settled();
   expect((await scene.runs()).map(({ status }) => status)).toEqual(['success', 'killed']);
-  expect(scene.posts('was stopped by')).toHaveLength(1);
-  expect(scene.posts('LATE')).toEqual([]);
+  expect(scene.posts('was stopped by', thread)).toHaveLength(1);
+  await expect.poll(() => scene.posts(/Half written|LATE/, thread)).toEqual([]);
+
+  await expect
+    .poll(() => scene.slash(scene.alice, 'subagents log', { target: 'late' }))
+    .toMatch(/cut off.*Half written/);
+  scene.discord.say(scene.alice, thread, 'once more');
+  expect(JSON.stringify((await scene.request('late', 2)).messages)).not.toContain('Half written');
 });
 
 test('nothing of earlier work enters a conversation after /new', async () => {

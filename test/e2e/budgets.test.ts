@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { play, resultsOf, spawn, subagents, together, wait } from '../support/play.js';
-import { call, isChild } from '../support/scene.js';
+import { call, isChild, never } from '../support/scene.js';
 
 const costing = (input: number, reply: object = call('read', { path: 'none' })) => ({
   ...reply,
@@ -95,4 +95,19 @@ test('a budget in dollars counts by the prices of the model', async () => {
   await scene.slash(scene.alice, 'subagents spawn', { task: 'child' });
   await scene.sees(/\$2\.50.*budget\.runUsd/);
   expect(scene.requestsOf('child')).toHaveLength(3);
+});
+
+test('calls that are cut off by steering or a stop are charged, so neither dodges a budget', async () => {
+  const scene = await play({ main: [never], child: [never] }, { budget: { userDailyTokens: 100 } });
+  await scene.slash(scene.alice, 'subagents spawn', { task: 'child' });
+  await scene.request('child');
+  await scene.slash(scene.alice, 'subagents steer', { target: 'child', message: 'left' });
+  await scene.sees(/failed.*budget\.userDailyTokens/);
+
+  scene.mention(scene.bob, 'go');
+  await scene.request('main');
+  await scene.slash(scene.bob, 'stop');
+  scene.mention(scene.bob, 'again');
+  await scene.sees(/could not answer.*budget\.userDailyTokens/);
+  expect(scene.model.requests).toHaveLength(2);
 });

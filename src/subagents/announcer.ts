@@ -43,6 +43,18 @@ export class Announcer {
     if (session?.thread && session.child?.mode === 'run' && run.hasThread) await bindings.unbind(session.thread.id);
   }
 
+  /** A spawn has been undone. A parent that had gone on to wait for its result hears why there is none. */
+  async undone(run: Run, reason: string): Promise<void> {
+    const parent = await this.parentOf(run);
+    if (!parent) return;
+    if (run.awaited || (parent.child && !parent.turn)) {
+      const { requester: person, place, round } = run;
+      const wakes = await this.wakes(parent, run, false);
+      await this.parts.inbox.add(parent, { kind: 'announce', text: `[system] ${reason}`, person, place, round, wakes });
+    }
+    await this.settleDebts(parent);
+  }
+
   /** Posts the results that a session was to relay and has not, unless their requester is yet to get another turn. */
   async settleDebts(session: Session, { now = false } = {}): Promise<void> {
     const { store } = this.parts;

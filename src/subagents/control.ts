@@ -105,6 +105,7 @@ export class Control {
       // A stop in a child's own thread is not meant for its parent, which may be waiting for it.
       const runs = await this.kill(target.runs, by, { quiet: !target.session?.child });
       if (session && turn) {
+        await this.withdrawSends(session);
         await endings.halt(session, 'A person stopped this turn.', turn.requester.id);
         await announcer.settleDebts(session, { now: true });
         await endings.closeTurn(session);
@@ -152,5 +153,15 @@ export class Control {
       store.afterCommit(() => log.info({ action: 'new', by, sessionKey: key }, 'audit'));
       return stopped;
     });
+  }
+
+  /** What a stopped turn has queued behind somebody else's run must not start later. */
+  private async withdrawSends({ key, conversationId, turn }: Session): Promise<void> {
+    const { store } = this.parts;
+    for (const { sessionKey } of await store.runs.liveIn(conversationId)) {
+      for (const item of await store.inbox.of(sessionKey)) {
+        if (item.caller?.key === key && turn?.calls[item.caller.callRef]) store.inbox.delete(item.key);
+      }
+    }
   }
 }

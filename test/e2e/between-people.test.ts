@@ -2,6 +2,13 @@ import { expect, test } from 'vitest';
 import { play, relay, resultsOf, spawn, subagents, together, wait } from '../support/play.js';
 import { call, gate, never } from '../support/scene.js';
 
+const OPEN_THREAD = 'POST /channels/:id/messages/:id/threads';
+
+function parks(scene: Awaited<ReturnType<typeof play>>) {
+  const main = () => scene.core().store.sessions.get(`agent:main:discord:channel:${scene.general.id}`);
+  return expect.poll(async () => (await main())?.state).toBe('parked');
+}
+
 test("a guest's turn in a waiting run neither ends it by failing nor takes its workers' results", async () => {
   const [worker, guest] = [gate(), gate<ReturnType<typeof call>>()];
   const scene = await play(
@@ -59,10 +66,21 @@ test("a follow-up counts against its person's runs, and is refused by a child th
     'maxRunsPerUser',
   );
 
-  scene.discord.overwrite(scene.general, scene.discord.bot, { deny: ['CreatePublicThreads'] });
+  const thread = scene.discord.inject(OPEN_THREAD, { hold: true });
   scene.mention(scene.bob, 'go');
-  expect(resultsOf(await scene.request('main', 2))).toEqual([
-    expect.stringContaining('No thread could be made'),
-    expect.stringMatching(/has not started yet|no run/i),
-  ]);
+  await parks(scene);
+  thread.release();
+  expect(resultsOf(await scene.request('main', 2))[1]).toContain('has not started yet');
+});
+
+test("/stop calls off a send that waits behind somebody else's run", async () => {
+  const work = gate();
+  const scene = await play({ main: [call('sessions_send', { target: '1', message: 'more' })], child: [work.opened] });
+  await scene.slash(scene.bob, 'subagents spawn', { task: 'child' });
+  scene.ask();
+  await parks(scene);
+  await scene.slash(scene.alice, 'stop');
+  work.open('For Bob.');
+  await scene.sees('For Bob.');
+  expect(await scene.runs()).toHaveLength(1);
 });

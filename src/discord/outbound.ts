@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { Clock } from '../config/clock.js';
 import { type ChannelAdapter, DeliveryFault, type Part } from '../delivery/adapter.js';
 import type { Outgoing, ThreadOrder } from '../store/posts.js';
-import type { MessageId, PersonId, Place } from '../store/records.js';
+import type { MessageId, Person, PersonId, Place } from '../store/records.js';
 import type { CatchUp } from './catch-up.js';
 import { codeOf } from './faults.js';
 import { idAt, isPlain, messagesAfter } from './history.js';
@@ -60,6 +60,11 @@ export class DiscordAdapter implements ChannelAdapter {
 
   rolesOf(guildId: string, personId: PersonId): Promise<string[]> {
     return this.parts.places.rolesOf(guildId, personId);
+  }
+
+  async isViewedBy(place: Place, person: Person): Promise<boolean> {
+    // Asked as if from outside the server, so that no cached membership is trusted.
+    return (await this.parts.places.caller(person, { id: '', kind: 'direct' }).rightsIn(place)).view;
   }
 
   mark({ id }: Place): MessageId {

@@ -53,6 +53,7 @@ export class TerminalAdapter implements ChannelAdapter {
   readonly takeSpare = (): number => 0;
   readonly placeOf = async (): Promise<Place> => TERMINAL;
   readonly rolesOf = async (): Promise<string[]> => [];
+  readonly isViewedBy = async (): Promise<boolean> => true;
   readonly mark = (): MessageId => '';
   readonly ownMessagesAfter = async (): Promise<MessageId[]> => [];
   readonly catchUp = async (): Promise<void> => {};

@@ -113,7 +113,7 @@ export class Harness {
     turn.signal.throwIfAborted();
     if (sessionId !== turn.resumeId) await turn.onSession(sessionId);
     turn.signal.throwIfAborted();
-    const progress = new Progress(turn);
+    const progress = new Progress(turn, this.config.secrets);
     this.progress = progress;
     const { stopReason, usage } = await this.connection.agent
       .request('session/prompt', { sessionId, prompt: [{ type: 'text', text: turn.text }] })

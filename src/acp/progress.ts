@@ -5,10 +5,8 @@ import type {
   ToolCallUpdate,
 } from '@agentclientprotocol/sdk/unstable';
 import { unlessAborted } from '../config/clock.js';
-import { oneLine } from '../text/shorten.js';
+import { redact } from '../text/clean.js';
 import type { HarnessTurn } from './types.js';
-
-const ACTIVITY_CHARS = 100;
 
 type Call = Pick<ToolCallUpdate, 'title' | 'rawInput'>;
 
@@ -20,7 +18,10 @@ export class Progress {
   /** Calls under way. A request for permission may name one by its id alone. */
   private readonly calls = new Map<string, Call>();
 
-  constructor(private readonly turn: HarnessTurn) {}
+  constructor(
+    private readonly turn: HarnessTurn,
+    private readonly secrets: string[],
+  ) {}
 
   update(update: SessionUpdate): void {
     if (this.turn.signal.aborted) return;
@@ -35,7 +36,7 @@ export class Progress {
         break;
       case 'plan': {
         const step = update.entries.find(({ status }) => status === 'in_progress');
-        if (step) this.turn.onActivity(oneLine(step.content, ACTIVITY_CHARS));
+        if (step) this.turn.onActivity(step.content);
         break;
       }
       default:
@@ -50,7 +51,10 @@ export class Progress {
     };
     if (choose('allow_once').outcome === 'cancelled') return choose('reject_once');
     const { title, rawInput } = this.track(toolCall);
-    const request = { title: title ?? 'a tool call', detail: describe({ ...toolCall, rawInput }) };
+    const request = {
+      title: redact(title ?? 'a tool call', this.secrets),
+      detail: describe({ ...toolCall, rawInput }),
+    };
     try {
       const allowed = await unlessAborted<boolean>(this.turn.signal, (resolve, reject) => {
         this.turn.approve(request).then(resolve, reject);
@@ -76,7 +80,7 @@ export class Progress {
       this.calls.delete(toolCallId);
     } else {
       this.calls.set(toolCallId, call);
-      if (title && title !== known?.title) this.turn.onActivity(oneLine(title, ACTIVITY_CHARS));
+      if (title && title !== known?.title) this.turn.onActivity(title);
     }
     return call;
   }

@@ -16,7 +16,7 @@ export interface HarnessTurn {
   onSession(id: string): Promise<void>;
   /** Gets all the text of this turn so far. */
   onText(text: string): void;
-  /** Gets one short line on what the harness is doing. */
+  /** Gets what the harness is doing, uncut, so that a secret in it can still be found. */
   onActivity(line: string): void;
   approve(request: { title: string; detail: string }): Promise<boolean>;
 }

@@ -73,6 +73,11 @@ export function keyFault({ provider: { id, builtIn }, key }: Route): ModelFault 
   return new ModelFault('auth', `${title} ${cause}${fix}${builtIn ? `: get one at ${builtIn.keyUrl}` : '.'}`);
 }
 
+export function tooLong(maxBytes: number): ModelFault {
+  const limit = `${maxBytes} bytes (limits.modelStreamBytes)`;
+  return new ModelFault('other', `The model's answer was cut off: it ran past ${limit}.`);
+}
+
 /** `Retry-After` is seconds or a date. Google puts its delay in the body. */
 function retryAfterMs({ responseHeaders, responseBody }: Failure, nowMs: number): number | undefined {
   const value = responseHeaders?.['retry-after'] ?? responseBody?.match(/"retryDelay":\s*"([\d.]+)s"/)?.[1];

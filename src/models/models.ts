@@ -7,9 +7,16 @@ import { apis } from './apis.js';
 import { Catalog, type Route } from './catalog.js';
 import { diagnose, isKeyRejected, keyFault } from './faults.js';
 import { toPrompt } from './prompt.js';
-import { readReply } from './reply.js';
+import { priced, readReply } from './reply.js';
 import { Transport } from './transport.js';
-import { type CallOptions, ModelFault, type ModelInfo, type ModelReply, type ModelRequest } from './types.js';
+import {
+  type CallOptions,
+  ModelFault,
+  type ModelInfo,
+  type ModelReply,
+  type ModelRequest,
+  type Usage,
+} from './types.js';
 
 const MAX_ATTEMPTS = 5;
 const FIRST_BACKOFF_MS = 500;
@@ -28,7 +35,7 @@ export class Models {
 
   /** Throws a `Refusal` for a provider with no address or a bad `auth-profiles.json`. */
   constructor(
-    config: Config,
+    private readonly config: Config,
     private readonly clock: Clock,
     private readonly log: Logger,
   ) {
@@ -66,6 +73,12 @@ export class Models {
     }
     const reasons = faults.map(({ message }) => message).join('\n');
     throw new ModelFault(faults[0]?.kind ?? 'other', reasons || 'No model is set. Set HEDDLE_MODEL to "provider/id".');
+  }
+
+  /** What these tokens of this model cost. For a call that was cut off before its provider counted them. */
+  usageOf(agentId: string, name: string, input: number, output: number): Usage {
+    const route = this.catalog.route(agentId, name);
+    return priced({ input, output, cached: 0 }, route instanceof ModelFault ? undefined : route.cost);
   }
 
   /** Loads a model's provider, so that the first call need not. */
@@ -157,7 +170,7 @@ export class Models {
       providerOptions: api.callOptions?.(request.cacheKey),
       abortSignal: options.signal,
     });
-    return readReply(stream, route, prompt, options);
+    return readReply(stream, route, prompt, this.config.limits.modelStreamBytes, options);
   }
 
   private client(route: Route): Promise<LanguageModelV4> {

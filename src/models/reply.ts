@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { LanguageModelV4StreamPart, LanguageModelV4Usage } from '@ai-sdk/provider';
 import type { Route } from './catalog.js';
+import { tooLong } from './faults.js';
 import type { Prompt } from './prompt.js';
 import type { CallOptions, ModelReply, ReplyPart, Usage } from './types.js';
 
@@ -14,15 +15,19 @@ export async function readReply(
   stream: ReadableStream<LanguageModelV4StreamPart>,
   route: Route,
   prompt: Prompt,
+  maxBytes: number,
   { signal, onText }: CallOptions,
 ): Promise<ModelReply> {
   const parts: ReplyPart[] = [];
   const open = { text: new Map<string, Block>(), reasoning: new Map<string, Block>() };
   let visible = '';
+  let bytes = 0;
   let finish: Extract<LanguageModelV4StreamPart, { type: 'finish' }> | undefined;
   // Read to the very end, past `finish`, or the socket could not be used again.
   for await (const event of stream) {
     signal.throwIfAborted();
+    if ('delta' in event) bytes += Buffer.byteLength(event.delta);
+    if (bytes > maxBytes) throw tooLong(maxBytes);
     switch (event.type) {
       case 'text-start':
       case 'reasoning-start': {
@@ -98,6 +103,11 @@ function toUsage(reported: LanguageModelV4Usage, { cost }: Route, prompt: Prompt
   const { total = estimate(prompt.messages), cacheRead: cached = 0, cacheWrite = 0 } = reported.inputTokens;
   const input = Math.max(0, total - cached);
   const output = reported.outputTokens.total ?? estimate(parts);
+  return priced({ input, output, cached }, cost, cacheWrite);
+}
+
+/** `cacheWrite` is the part of the input that was written to a cache. */
+export function priced({ input, output, cached }: Usage, cost: Route['cost'], cacheWrite = 0): Usage {
   if (!cost) return { input, output, cached };
   const perMillion =
     (input - cacheWrite) * cost.input +

@@ -1,10 +1,13 @@
 import http from 'node:http';
 import https from 'node:https';
 import type { Clock } from '../config/clock.js';
-import { ModelFault } from './types.js';
+import { tooLong } from './faults.js';
 
 const SILENCE_MS = 5 * 60_000;
 const IDLE_SOCKET_MS = 60_000;
+const FLOOD_BYTES = 8192;
+/** Each token comes in an event of some hundred bytes, so a stream is far larger than its answer. */
+const FRAMING_FACTOR = 16;
 
 /**
  * The `fetch` that providers get: kept-alive sockets, a limit on silence and one on size. It costs less per call than
@@ -16,7 +19,7 @@ export class Transport {
 
   constructor(
     private readonly clock: Clock,
-    private readonly maxBytes: number,
+    private readonly answerBytes: number,
   ) {}
 
   readonly fetch = async (url: string | URL | Request, init: RequestInit = {}): Promise<Response> => {
@@ -28,6 +31,7 @@ export class Transport {
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       request.on('response', resolve).on('error', reject).end(init.body);
     });
+    const maxBytes = this.answerBytes * (response.statusCode === 200 ? FRAMING_FACTOR : 1);
     const body = new ReadableStream<Uint8Array>({
       start: (controller) => {
         let bytes = 0;
@@ -35,14 +39,19 @@ export class Transport {
         request.on('error', fail);
         response.on('error', fail);
         response.on('end', () => controller.close());
+        const take = (): void => {
+          for (let chunk: Buffer | null; !response.destroyed && (chunk = response.read()); ) {
+            bytes += chunk.length;
+            if (bytes > maxBytes) return void response.destroy(tooLong(this.answerBytes));
+            controller.enqueue(chunk);
+          }
+        };
         // Unlike 'data', this takes all that has arrived in one piece, and each piece costs the provider's parser.
         response.on('readable', () => {
           heard();
-          for (let chunk: Buffer | null = response.read(); chunk; chunk = response.read()) {
-            bytes += chunk.length;
-            if (bytes > this.maxBytes) return void response.destroy(this.tooLong());
-            controller.enqueue(chunk);
-          }
+          // A flood is parsed a piece for each round of the event loop, so that other work goes on.
+          if (response.readableLength > FLOOD_BYTES) setImmediate(take);
+          else take();
         });
       },
       cancel: () => void response.removeAllListeners('readable').removeAllListeners('end').destroy(),
@@ -57,11 +66,6 @@ export class Transport {
   close(): void {
     this.plain.destroy();
     this.secure.destroy();
-  }
-
-  private tooLong(): ModelFault {
-    const limit = `${this.maxBytes} bytes (limits.modelStreamBytes)`;
-    return new ModelFault('other', `The model's answer was cut off: it ran past ${limit}.`);
   }
 
   /** Returns what to call on each sign of life. It moves no timer, since it runs for every chunk. */

@@ -156,6 +156,12 @@ test("Mistral's models get no user's message straight after a result", async () 
   expect(server.requests[1]?.messages.map(({ role }) => role).join()).toMatch(/result,assistant,user$/);
 });
 
+test('prices tokens that no provider counted', async () => {
+  const { models, name } = await setUp('openai-completions', () => 'ok');
+  expect(models.usageOf('main', name, 1000, 100)).toEqual({ input: 1000, output: 100, cached: 0, usd: 0.003 });
+  expect(models.usageOf('main', 'nowhere/m', 1000, 100).usd).toBeUndefined();
+});
+
 test('passes on arguments that are not JSON, for the caller to refuse', async () => {
   const { call } = await setUp('openai-completions', () => ({ calls: [{ name: 'read', args: '{"path":' }] }));
   expect((await call()).parts).toMatchObject([{ type: 'call', input: '{"path":' }]);

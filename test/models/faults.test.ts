@@ -70,6 +70,12 @@ describe.each(MODEL_APIS)('%s', (api) => {
   });
 });
 
+test('the limit on an answer does not count the events that carry it', async () => {
+  const chunks = Array.from({ length: 1000 }, () => 'word ');
+  const { call } = await setUp('openai-responses', () => ({ chunks }), { limits: { modelStreamBytes: 50_000 } });
+  expect((await call()).parts).toMatchObject([{ text: chunks.join('') }]);
+});
+
 test('backs off further each time, then gives the reason', async () => {
   const { server, call, clock } = await setUp('openai-completions', () => ({
     status: 500,
@@ -150,12 +156,12 @@ test.each(['abort', 'close'])('%s ends the wait for a retry', async (how) => {
 });
 
 describe('servers that are less well made', () => {
-  async function behind(listener: RequestListener) {
+  async function behind(listener: RequestListener, modelStreamBytes = 50_000) {
     const server = createServer(listener).listen(0, '127.0.0.1');
     await once(server, 'listening');
     onTestFinished(() => void server.close());
     const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-    const models = open({ models: { providers: { odd: { baseUrl } } } });
+    const models = open({ models: { providers: { odd: { baseUrl } } }, limits: { modelStreamBytes } });
     return { server, models, call: () => ask(models, { models: ['odd/m'] }) };
   }
 
@@ -188,6 +194,11 @@ describe('servers that are less well made', () => {
     for (const name of ['odd/m', 'odd/other']) await ask(models, { models: [name], messages });
     const blocks = [{ text: 'Two files.', signature: 's1' }, { text: 'Next' }, sealed];
     expect(sent).toMatchObject([undefined, blocks, undefined]);
+  });
+
+  test('a stream that never says anything is cut at a multiple of the limit', async () => {
+    const { call } = await behind((_, response) => response.write(`: ${'x'.repeat(20_000)}\n\n`), 1000);
+    await expect(call()).rejects.toThrow('limits.modelStreamBytes');
   });
 
   test('a redirect is not followed, and passes the key check', async () => {

@@ -50,6 +50,8 @@ const OUTDATED: Answer = {
   isPrivate: true,
 };
 
+const isEphemeral = ({ flags = 0 }: { flags?: number }): boolean => (flags & MessageFlags.Ephemeral) !== 0;
+
 /** Slash commands, buttons, forms and autocomplete. Each is acknowledged in time, and ends in something visible. */
 export class Interactions {
   /** The gateway may repeat an event. */
@@ -78,11 +80,9 @@ export class Interactions {
     const lacking = isButton && commands.missing(invocation);
     if (lacking) return this.askFor(interaction, interaction.data.custom_id, invocation, lacking[1].description);
     const answer = this.callerOf(interaction).then((caller) => commands.run(invocation, caller, true));
-    // A button's own message shows what became of it, so the presser alone needs telling.
-    await this.answer(
-      interaction,
-      answer.then((given) => ({ ...given, isPrivate: given.isPrivate || (isButton && !invocation.command.hidden) })),
-    );
+    // A card shows what became of it, so the presser alone needs telling.
+    const isQuiet = isButton && (interaction.message.embeds.length > 0 || isEphemeral(interaction.message));
+    await this.answer(interaction, isQuiet ? answer.then((given) => ({ ...given, isPrivate: true })) : answer);
   }
 
   private invocationOf(interaction: APIInteraction): Invocation | undefined {
@@ -155,7 +155,7 @@ export class Interactions {
   private async answer(interaction: APIInteraction, coming: Promise<Answer>): Promise<void> {
     const isPageTurn =
       interaction.type === InteractionType.MessageComponent && interaction.data.custom_id.includes(' --page ');
-    const inPlace = isPageTurn && Boolean((interaction.message.flags ?? 0) & MessageFlags.Ephemeral);
+    const inPlace = isPageTurn && isEphemeral(interaction.message);
     let deferred: Promise<void> | undefined;
     const timer = setTimeout(() => {
       deferred = inPlace

@@ -168,7 +168,13 @@ test('a follow-up is answered where it was sent, under the same number and with 
   await slash(scene, scene.bob, 'subagents send', { target: 'CHO', message: 'and more' });
   await scene.sees(/#1 chore.*\necho: and more/);
   expect(scene.posts('and more', thread)).toEqual([]);
+  const result = await scene.sees('echo: chore', thread);
+  const stopped = await scene.discord.messageCommand(scene.mod, result, 'Stop this run').reply();
+  expect(textOf(stopped)).toContain(`was for <@${scene.alice.id}>`);
   expect(scene.posts().filter(({ embeds }) => embeds.length > 0)).toHaveLength(1);
+
+  const unbound = await scene.command(scene.alice, 'unfocus', {}, thread);
+  expect(await scene.discord.click(scene.alice, unbound, 'Focus again').reply()).toMatchObject({ ephemeral: false });
 });
 
 test('a question pings its requester, and is answered by button, by form or by reply, after a restart too', async () => {

@@ -91,8 +91,7 @@ export class Threads {
       store.transcriptFiles.delete(session.id);
       await outbox.withdraw(cardKey(run.id));
       if (reportsFailure) await outbox.say(run.place, { text: `⚠️ ${refusal}` });
-      const parent = run.parent && (await store.sessions.get(run.parent.key));
-      if (parent) await announcer.settleDebts(parent);
+      await announcer.undone(run, refusal);
     }
     if (caller) await inbox.answer(caller.key, caller.callRef, { text: refusal, isError: true });
   }

@@ -62,7 +62,8 @@ export class Calls {
       // Only reads overlap, so that two edits don't undo each other and a yield sees the spawns before it.
       const effect = tools.find(({ name }) => name === call.name)?.effect;
       if (effect === 'read') reads.push(ordered.then(run));
-      else ordered = (effect === 'change' ? Promise.all([...reads, ordered]) : ordered).then(run);
+      else if (effect === 'change') ordered = Promise.all([...reads, ordered]).then(run);
+      else ordered = ordered.then(run);
     }
     await Promise.all([...reads, ordered]);
   }

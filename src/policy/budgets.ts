@@ -23,6 +23,8 @@ const WARN_AT_SHARES = [1, 0.8];
 export const amountOf = ({ key }: Meter, amount: number): string =>
   key.endsWith('Usd') ? dollars(amount) : `${compact(amount)} tokens`;
 
+const isSpent = ({ used, limit }: Meter): boolean => used >= limit;
+
 function addTo(total: Usage, usage: Usage): void {
   total.input += usage.input;
   total.output += usage.output;
@@ -35,19 +37,23 @@ export class Budgets {
   constructor(private readonly parts: { store: Store; access: Access; outbox: Outbox; config: Config; clock: Clock }) {}
 
   async require(session: Session, turn: Turn): Promise<void> {
-    const { access, config } = this.parts;
+    const { config } = this.parts;
     const ownSteps = session.child?.maxSteps ?? Infinity;
     const maxSteps = Math.min(ownSteps, config.budget.maxSteps);
     if (turn.steps >= maxSteps) {
       const key = ownSteps === maxSteps ? 'maxSteps' : 'budget.maxSteps';
       throw new Refusal(`It reached the limit of ${maxSteps} steps in one turn (${key}). Send a message to continue.`);
     }
-    const ofRuns = (await this.runsAbove(session)).flatMap((run) => this.runMeters(run));
-    const daily = access.isOperator(turn.requester) ? [] : await this.dailyMeters(turn.requester, turn.place);
-    const spent = [...daily, ...ofRuns].find(({ used, limit }) => used >= limit);
+    const daily = await this.spentToday(turn.requester, turn.place);
+    const spent = daily ?? (await this.runsAbove(session)).flatMap((run) => this.runMeters(run)).find(isSpent);
     if (!spent) return;
-    const next = daily.includes(spent) ? `It starts over ${timestamp(this.dayEnd())}.` : 'Send a message to continue.';
+    const next = daily ? `It starts over ${timestamp(this.dayEnd())}.` : 'Send a message to continue.';
     throw new Refusal(`The budget of ${amountOf(spent, spent.limit)} (${spent.key}) is used up. ${next}`);
+  }
+
+  /** The daily budget that stops this person here, if one does. */
+  async spentToday(person: Person, place: Place): Promise<Meter | undefined> {
+    return this.parts.access.isOperator(person) ? undefined : (await this.dailyMeters(person, place)).find(isSpent);
   }
 
   /** Needs a transaction. */

@@ -7,7 +7,6 @@ import type { Outbox } from '../delivery/outbox.js';
 import { spokenBy } from '../intake/compose.js';
 import type { Access } from '../policy/access.js';
 import type { Budgets } from '../policy/budgets.js';
-import { isLooser } from '../policy/modes.js';
 import { ruleAgainst, stagesFor } from '../policy/tool-policy.js';
 import type { Deadline, Person } from '../store/records.js';
 import type { Store } from '../store/store.js';
@@ -29,7 +28,6 @@ interface Parts {
 }
 
 const DAY_MS = 86_400_000;
-const stricter = <Mode extends string>(one: Mode, other: Mode): Mode => (isLooser(one, other) ? other : one);
 
 /** Turns a schedule that falls due into a run. The run and the next deadline are one commit, so it fires once. */
 export class Firings {
@@ -77,11 +75,7 @@ export class Firings {
     await this.requireRights(person, schedule, parent.agentId);
     if ((await store.runs.get(schedule.lastRunId ?? ''))?.live) throw new Refusal('Its last run is still at work.');
     const task = `A schedule has fired. Nobody is there to ask.\n${spokenBy(person, clock.now(), schedule.task)}`;
-    const { session, run } = await spawner.spawn({ parent, person, place, task, label, source: 'cron' });
-    if (session.child) {
-      const { work, permission } = session.child.modes;
-      session.child.modes = { work: stricter(work, modes.work), permission: stricter(permission, modes.permission) };
-    }
+    const { run } = await spawner.spawn({ parent, person, place, task, label, modes, source: 'cron' });
     schedule.lastRunId = run.id;
     if (told && clock.now() - told.at > DAY_MS) schedule.told = undefined;
   }
@@ -98,8 +92,8 @@ export class Firings {
     const stages = stagesFor(config, { agent, models: agent.model, place, isOperator, workMode: 'build' });
     const rule = ruleAgainst(stages, 'cron');
     if (rule) throw new Refusal(`For ${mention(person.id)}, the cron tool is now ${rule}.`);
-    const spent = (await budgets.dailyMeters(person, place)).find(({ used, limit }) => used >= limit);
-    if (spent && !isOperator) throw new Refusal(`Today's budget is used up (${spent.key}).`);
+    const spent = await budgets.spentToday(person, place);
+    if (spent) throw new Refusal(`Today's budget is used up (${spent.key}).`);
   }
 
   private async report(schedule: Schedule, error: unknown, nextAt: number | undefined): Promise<void> {

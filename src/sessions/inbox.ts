@@ -34,6 +34,18 @@ export function joins(session: Session, turn: Turn, item: InboxItem): boolean {
   return item.kind !== 'send' && item.person.id === turn.requester.id && item.place.id === turn.audience?.id;
 }
 
+/** Whose turn it is, and where: a message's author's, or else the run's requester's. */
+function addressOfTurn(
+  session: Session,
+  run: Run | undefined,
+  first: InboxItem,
+): Pick<Turn, 'requester' | 'place' | 'audience'> {
+  if (!run || first.kind === 'message') return { requester: first.person, place: first.place, audience: first.place };
+  const { requester, place, deliver } = run;
+  if (deliver === 'send') return { requester, place };
+  return { requester, place, audience: deliver === 'reply' ? place : session.thread };
+}
+
 /** Everything that a session is told goes through here, and nothing else starts a turn. Needs a transaction. */
 export class Inbox {
   constructor(private readonly parts: Parts) {}
@@ -105,13 +117,9 @@ export class Inbox {
   private async beginTurn(session: Session, first: InboxItem, items: InboxItem[]): Promise<void> {
     const { store, clock } = this.parts;
     const run = session.child && ((await runOf(store, session)) ?? this.followUp(session, first));
-    const spoken = !run || first.kind === 'message';
-    const ownThread = run?.deliver === 'send' ? undefined : session.thread;
     session.turn = {
       id: randomUUID(),
-      requester: spoken ? first.person : run.requester,
-      place: spoken ? first.place : run.place,
-      audience: spoken ? first.place : run.deliver === 'reply' ? run.place : ownThread,
+      ...addressOfTurn(session, run, first),
       steps: 0,
       round: first.round,
       calls: {},

@@ -113,7 +113,7 @@ export class Announcer {
   }
 
   private post(run: Run, place: Place, message: Outgoing): Promise<void> {
-    return this.parts.outbox.say(place, message, { sessionKey: run.sessionKey });
+    return this.parts.outbox.say(place, message, { sessionKey: run.sessionKey, personId: run.requester.id });
   }
 
   private async tellParent(parent: Session, run: Run, session: Session, address: Address, route: Route): Promise<void> {

@@ -157,7 +157,9 @@ export class Endings {
   /** The children of a run that has failed go on, and report to whoever waited for it. */
   private async handChildrenUp({ sessionKey, parent, deliver: own, awaited }: Run): Promise<void> {
     const { runs } = this.parts.store;
-    const deliver = own === 'call' ? 'relay' : own === 'reply' ? 'send' : own;
+    // The call or the message that the failed run was to answer has had its answer.
+    const instead: Partial<Record<Run['deliver'], Run['deliver']>> = { call: 'relay', reply: 'send' };
+    const deliver = instead[own] ?? own;
     for (const child of await runs.liveUnder(sessionKey)) runs.put(Object.assign(child, { parent, deliver, awaited }));
   }
 

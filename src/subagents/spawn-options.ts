@@ -7,10 +7,11 @@ import { Refusal } from '../config/errors.js';
 import type { Thinking } from '../config/schema.js';
 import type { Models } from '../models/models.js';
 import { type Access, isSandboxed } from '../policy/access.js';
-import { modesOf } from '../policy/modes.js';
+import { modesOf, stricter } from '../policy/modes.js';
 import { isKnownName } from '../policy/tool-names.js';
-import type { CallRef, Child, Person, Place, Session, StoredImage } from '../store/records.js';
+import type { CallRef, Child, Modes, Person, Place, Session, StoredImage } from '../store/records.js';
 import { cleanHistory } from '../text/clean.js';
+import { literal } from '../text/markdown.js';
 import { oneLine } from '../text/shorten.js';
 
 export interface SpawnOptions {
@@ -41,6 +42,8 @@ export interface SpawnRequest extends SpawnOptions {
   /** Set when a model asks, and not a person or a schedule. */
   callRef?: CallRef;
   source?: 'cron';
+  /** A further ceiling, beside the parent's. */
+  modes?: Modes;
   delegate?: { role: 'explore' | 'plan'; maxSteps: number };
   images?: StoredImage[];
   /** If its thread can't be made, post why. */
@@ -55,20 +58,35 @@ interface Parts {
 
 const LABEL_CHARS = 60;
 
-/** The agents that `caller` may name in a spawn for this person. A person's own command can always name `caller`. */
+/** Why `caller` may not name `agent` in a spawn for this person. A person's own command can always name `caller`. */
+function objectionTo(
+  access: Access,
+  agent: Agent,
+  caller: Agent,
+  person: Person,
+  byModel: boolean,
+): string | undefined {
+  if (!access.mayUse(person, agent)) return 'serves only operators and the people in its allowFrom';
+  if (byModel && isSandboxed(caller) && !isSandboxed(agent)) {
+    return `runs outside the sandbox, and a sandboxed agent can't spawn it (a person can, with /subagents spawn)`;
+  }
+  if (!byModel && (agent.id === caller.id || access.isOperator(person))) return undefined;
+  const listed = caller.subagents.allowAgents ?? [caller.id];
+  return listed.includes('*') || listed.includes(agent.id) ? undefined : 'is not in subagents.allowAgents';
+}
+
+/** The models that a child of this agent gets, unless its spawn names one. */
+export function usualModels(agent: Agent, parent: Session): string[] {
+  return agent.subagents.model ?? (agent.id === parent.agentId ? modelsOf(parent, agent) : agent.model);
+}
+
 export function spawnableAgents(
   { config, access }: Omit<Parts, 'models'>,
   caller: Agent,
   person: Person,
   byModel: boolean,
 ): Agent[] {
-  const listed = caller.subagents.allowAgents ?? [caller.id];
-  const isListed = ({ id }: Agent): boolean => listed.includes('*') || listed.includes(id);
-  return [...config.agentsById.values()].filter((agent) => {
-    if (!access.mayUse(person, agent)) return false;
-    if (!byModel) return isListed(agent) || agent.id === caller.id || access.isOperator(person);
-    return isListed(agent) && (isSandboxed(agent) || !isSandboxed(caller));
-  });
+  return [...config.agentsById.values()].filter((agent) => !objectionTo(access, agent, caller, person, byModel));
 }
 
 function chooseAgent(parts: Parts, request: SpawnRequest, caller: Agent): Agent {
@@ -85,16 +103,9 @@ function chooseAgent(parts: Parts, request: SpawnRequest, caller: Agent): Agent 
     throw new Refusal(`runtime "acp" needs the agentId of an ACP agent. ${choices}`);
   }
   const agent = parts.config.agentsById.get(request.agentId.trim().toLowerCase());
-  if (!agent) throw new Refusal(`There is no agent "${oneLine(request.agentId, 40)}". ${choices}`);
-  if (!allowed.includes(agent)) {
-    const escapes = byModel && isSandboxed(caller) && !isSandboxed(agent);
-    const why = !parts.access.mayUse(request.person, agent)
-      ? 'serves only operators and the people in its allowFrom'
-      : escapes
-        ? `runs outside the sandbox, and a sandboxed agent can't spawn it (a person can, with /subagents spawn)`
-        : 'is not in subagents.allowAgents';
-    throw new Refusal(`The agent ${agent.id} ${why}. ${choices}`);
-  }
+  if (!agent) throw new Refusal(`There is no agent "${literal(oneLine(request.agentId, 40))}". ${choices}`);
+  const why = objectionTo(parts.access, agent, caller, request.person, byModel);
+  if (why) throw new Refusal(`The agent ${agent.id} ${why}. ${choices}`);
   if (request.runtime === 'acp' && !agent.runtime) throw new Refusal(`${agent.id} is no ACP agent. Leave runtime out.`);
   return agent;
 }
@@ -104,7 +115,7 @@ function chooseModels({ access, models }: Parts, request: SpawnRequest, usual: s
   const found = models.find(request.model.trim());
   if (found && (found.listed || access.isOperator(request.person))) return [found.name];
   const why = found ? 'is not one that the config names' : 'is unknown';
-  const problem = `The model "${oneLine(request.model, 80)}" ${why}`;
+  const problem = `The model "${literal(oneLine(request.model, 80))}" ${why}`;
   const choices = `You can use: ${models.names().join(', ')}.`;
   if (!request.callRef) throw new Refusal(`${problem}. ${choices}`);
   warnings.push(`${problem}, so ${usual[0]} is used. ${choices}`);
@@ -145,10 +156,8 @@ export function resolveSpawn(
   const tools = request.tools?.map((name) => name.trim().toLowerCase());
   for (const name of tools ?? []) if (!isKnownName(name)) warnings.push(`There is no tool "${name}".`);
 
-  const sameAgent = agent.id === caller.id;
-  const usualModels = agent.subagents.model ?? (sameAgent ? modelsOf(parent, caller) : agent.model);
-  const usualThinking =
-    (sameAgent ? undefined : agent.thinking) ?? (parent.child ? parent.child.thinking : caller.thinking);
+  const callerThinking = parent.child ? parent.child.thinking : caller.thinking;
+  const usualThinking = agent.id === caller.id ? callerThinking : (agent.thinking ?? callerThinking);
   const child: Omit<Child, 'number' | 'path'> = {
     label:
       oneLine(cleanHistory(request.label?.trim() || request.task.slice(0, 1000), models.secrets()), LABEL_CHARS) ||
@@ -157,10 +166,10 @@ export function resolveSpawn(
     depth,
     role: delegate?.role ?? (depth < maxSpawnDepth && !agent.runtime ? 'orchestrator' : 'leaf'),
     parentId: parent.id,
-    models: agent.runtime ? [`acp/${agent.id}`] : chooseModels(parts, request, usualModels, warnings),
+    models: agent.runtime ? [`acp/${agent.id}`] : chooseModels(parts, request, usualModels(agent, parent), warnings),
     thinking: request.thinking ?? agent.subagents.thinking ?? usualThinking,
     toolLimits: [...(parent.child?.toolLimits ?? []), ...(tools?.length ? [tools] : [])],
-    modes: modesOf(parent, caller),
+    modes: stricter(modesOf(parent, caller), request.modes),
     mode: request.mode ?? (thread ? 'session' : 'run'),
     cleanup: request.cleanup ?? 'keep',
     requireSandbox,

@@ -7,7 +7,7 @@ import type { Access } from '../../policy/access.js';
 import type { Budgets } from '../../policy/budgets.js';
 import { modesOf } from '../../policy/modes.js';
 import type { Store } from '../../store/store.js';
-import { spawnableAgents } from '../../subagents/spawn-options.js';
+import { spawnableAgents, usualModels } from '../../subagents/spawn-options.js';
 import { descendantsOf, factsOf, ownTarget } from './tree.js';
 
 export function agentsListTool(parts: { config: Config; access: Access }): Tool {
@@ -18,7 +18,7 @@ export function agentsListTool(parts: { config: Config; access: Access }): Tool 
     effect: 'read',
     async run(_, { agent: caller, session, turn }) {
       const agents = spawnableAgents(parts, caller, turn.requester, true).map((agent) => {
-        const models = agent.subagents.model ?? (agent.id === caller.id ? modelsOf(session, caller) : agent.model);
+        const models = usualModels(agent, session);
         const { id, description, runtime } = agent;
         return { id, description, model: runtime ? undefined : models[0], runtime: runtime?.type ?? 'subagent' };
       });

@@ -32,7 +32,7 @@ async function openScene(script: ReturnType<typeof obedient>) {
   return { scene, main, outage, asking, carol: discord.addMember(guild, discord.addUser('carol', { id: IDS.carol })) };
 }
 
-test.runIf(process.env.WRITE_FIXTURE)('writes the fixture', async () => {
+async function writeFixture() {
   const hung: ScriptedRequest[] = [];
   const { scene, main, outage, asking, carol } = await openScene(obedient(hung));
   const { discord, clock } = scene;
@@ -73,7 +73,9 @@ test.runIf(process.env.WRITE_FIXTURE)('writes the fixture', async () => {
     join(FOLDER, `store-${STORE_VERSION}.json`),
     `${JSON.stringify({ at: clock.now(), thread: thread.id }, null, 2)}\n`,
   );
-});
+}
+
+if (process.env.WRITE_FIXTURE) test('writes the fixture', writeFixture);
 
 const versions = Array.from({ length: STORE_VERSION }, (_, i) => i + 1);
 

@@ -99,7 +99,7 @@ export class Thinker implements Engine {
     } catch (error) {
       if (!signal.aborted) throw error;
       const tokens = (chars: number): number => Math.ceil(chars / CHARS_PER_TOKEN);
-      throw new CutOff({ input: tokens(sentChars), output: tokens(saidChars), cached: 0 });
+      throw new CutOff(models.usageOf(request.agentId, request.models[0] ?? '', tokens(sentChars), tokens(saidChars)));
     }
   }
 

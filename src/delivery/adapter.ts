@@ -1,5 +1,5 @@
 import type { Outgoing, ThreadOrder } from '../store/posts.js';
-import type { MessageId, PersonId, Place } from '../store/records.js';
+import type { MessageId, Person, PersonId, Place } from '../store/records.js';
 
 /** One message's worth of a post, ready to go. */
 export interface Part {
@@ -22,6 +22,8 @@ export interface ChannelAdapter {
   placeOf(id: string): Promise<Place>;
   /** The roles that somebody has in a server now. */
   rolesOf(guildId: string, personId: PersonId): Promise<string[]>;
+  /** Whether somebody can view a place now. */
+  isViewedBy(place: Place, person: Person): Promise<boolean>;
   /** An id that is older than anything made from now on. Costs no request. */
   mark(place: Place): MessageId;
   /** The bot's own messages after a mark, oldest first. None where history can't be read. */

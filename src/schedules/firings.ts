@@ -41,11 +41,13 @@ export class Firings {
     const due = await schedules.table.get(subject);
     if (!due) return () => {};
     const [fault, person] = await Promise.all([this.faultOfPlace(due), this.personNow(due)]);
+    const views = !fault && (await this.adapter.isViewedBy(due.place, person));
     const nextAt = await nextAfter(due.timing, Math.max(clock.now(), due.nextAt));
     return async () => {
       const schedule = await schedules.table.get(subject);
       if (!schedule) return;
-      if (!fault) await this.fire(schedule, person).catch((error: unknown) => this.report(schedule, error, nextAt));
+      if (!fault)
+        await this.fire(schedule, person, views).catch((error: unknown) => this.report(schedule, error, nextAt));
       schedules.plan(schedule, fault === 'gone' ? undefined : nextAt);
     };
   }
@@ -67,12 +69,14 @@ export class Firings {
     return { ...person, roles, owner, absent: true };
   }
 
-  private async fire(schedule: Schedule, person: Person): Promise<void> {
-    const { store, spawner, clock } = this.parts;
+  private async fire(schedule: Schedule, person: Person, views: boolean): Promise<void> {
+    const { store, spawner, access, clock } = this.parts;
     const { place, label, modes, told } = schedule;
     const parent = await store.sessions.get(schedule.sessionKey);
     if (!parent) throw new Refusal('The session that made it is gone. Remove it, and make it again.');
     await this.requireRights(person, schedule, parent.agentId);
+    if (!views && !access.isOperator(person))
+      throw new Refusal(`${mention(person.id)} can no longer view this channel.`);
     if ((await store.runs.get(schedule.lastRunId ?? ''))?.live) throw new Refusal('Its last run is still at work.');
     const task = `A schedule has fired. Nobody is there to ask.\n${spokenBy(person, clock.now(), schedule.task)}`;
     const { run } = await spawner.spawn({ parent, person, place, task, label, modes, source: 'cron' });

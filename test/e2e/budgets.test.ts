@@ -84,7 +84,7 @@ test("operators are told at 80% and 100% of a server's budget, and are exempt fr
 });
 
 test('a budget in dollars counts by the prices of the model', async () => {
-  const scene = await play({ child: loop(1000) }, ({ model }) => ({
+  const scene = await play({ child: loop(1000), slow: [never] }, ({ model }) => ({
     budget: { runUsd: 2.5 },
     models: {
       providers: {
@@ -95,6 +95,11 @@ test('a budget in dollars counts by the prices of the model', async () => {
   await scene.slash(scene.alice, 'subagents spawn', { task: 'child' });
   await scene.sees(/\$2\.50.*budget\.runUsd/);
   expect(scene.requestsOf('child')).toHaveLength(3);
+
+  await scene.slash(scene.alice, 'subagents spawn', { task: 'slow' });
+  await scene.request('slow');
+  await scene.slash(scene.alice, 'subagents kill', { target: 'slow' });
+  await expect.poll(async () => (await scene.run('slow')).usage.usd).toBeGreaterThan(0);
 });
 
 test('calls that are cut off by steering or a stop are charged, so neither dodges a budget', async () => {

@@ -240,3 +240,19 @@ test('twenty orchestrators with twenty workers each all finish', async () => {
   await scene.discord.waitForMessage(scene.general, `Relayed: ${Array(20).fill(20).join(' + ')}`, 60_000);
   expect(scene.requestsOf('worker')).toHaveLength(400);
 }, 70_000);
+
+test('an orchestrator that waits for a worker whose thread never comes is told, and goes on', async () => {
+  const scene = await play(
+    { boss: [spawn('worker', { thread: true }), wait(), 'Did it myself.'] },
+    subagents({ maxSpawnDepth: 2 }),
+  );
+  const thread = scene.discord.inject('POST /channels/:id/threads', { hold: true });
+  await scene.slash(scene.alice, 'subagents spawn', { task: 'boss' });
+  await scene.reaches('boss', 'waiting');
+  await scene.slash(scene.alice, 'subagents steer', { target: 'boss', message: 'just wait' });
+  await expect.poll(async () => (await scene.run('worker')).awaited).toBe('any');
+  scene.clock.advance(11_000);
+  expect((await scene.request('boss', 3)).latest).toContain('No thread could be made');
+  thread.release();
+  await scene.sees('Did it myself.');
+});

@@ -80,7 +80,7 @@ test('firings are skipped while the last run is at work, with one notice', async
   expect(scene.posts('Its last run is still at work')).toHaveLength(1);
 });
 
-test('each firing checks the roles that its person has then', async () => {
+test('each firing checks the roles that its person has then, and that they can still view the channel', async () => {
   const { scene, add, runs, anHourPasses } = await open();
   const { discord, guild, owner, stranger } = scene;
   const role = discord.addRole(guild, 'Tea');
@@ -97,6 +97,17 @@ test('each firing checks the roles that its person has then', async () => {
   discord.addMember(guild, stranger, [role]);
   await anHourPasses();
   await scene.sees('The kettle is on.');
+
+  discord.overwrite(scene.general, stranger, { deny: ['ViewChannel'] });
+  const viewed = () =>
+    scene.app?.channel.adapter.isViewedBy(
+      { id: scene.general.id, kind: 'channel', guildId: guild.id },
+      { id: stranger.id, name: '', roles: [] },
+    );
+  await expect.poll(viewed).toBe(false);
+  await anHourPasses();
+  await scene.sees('can no longer view this channel');
+  expect(runs()).toHaveLength(1);
 
   guild.members.delete(stranger);
   await anHourPasses();

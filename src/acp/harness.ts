@@ -119,6 +119,7 @@ export class Harness {
       .request('session/prompt', { sessionId, prompt: [{ type: 'text', text: turn.text }] })
       .catch(explained);
     turn.signal.throwIfAborted();
+    if (stopReason === 'cancelled') await explained(new Error('it broke off its work. Send the message again.'));
     const { contextLost } = this;
     this.contextLost = false;
     return { text: progress.text, usage: this.spend(usage), contextLost, cutShort: CUT_SHORT[stopReason] };

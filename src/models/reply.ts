@@ -7,6 +7,8 @@ import type { CallOptions, ModelReply, ReplyPart, Usage } from './types.js';
 
 const CHARS_PER_TOKEN = 4;
 const IMAGE_TOKENS = 1600;
+/** Reasons for ending that mean a failure, and that the provider packages take for an ordinary end. */
+const BROKEN = /^(error|abort|network_error|insufficient_system_resource|OTHER|MALFORMED_\w+|UNEXPECTED_TOOL_CALL)$/;
 
 type Block = Extract<ReplyPart, { text: string }>;
 
@@ -66,7 +68,7 @@ export async function readReply(
     }
   }
   const reason = finish?.finishReason.unified;
-  if (!finish || reason === 'error' || reason === 'interrupted') {
+  if (!finish || reason === 'error' || reason === 'interrupted' || BROKEN.test(finish.finishReason.raw ?? '')) {
     throw new Error(`its answer broke off${finish?.finishReason.raw ? ` (${finish.finishReason.raw})` : ''}`);
   }
   const { openaiCompatible } = finish.providerMetadata ?? {};

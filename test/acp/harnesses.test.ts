@@ -84,10 +84,15 @@ test("gets its own settings and none of the bot's secrets, and survives an error
   const { text } = await say('ENV');
   expect(text).toContain('harness-key-0123');
   expect(text).not.toContain(BOT_SECRET);
+  expect(JSON.parse(text).GIT_CEILING_DIRECTORIES).toMatch(/workspaces$/);
   await expect(say('FAIL')).rejects.toThrow(/"coder" failed: .*overloaded/);
   const message = expect.stringMatching(/exited \(code 3\).* out of memory \[redacted\]$/);
   await expect(say('CRASH')).rejects.toMatchObject({ name: 'Refusal', message });
   expect((await say('HISTORY')).text).toBe('earlier: ENV, FAIL, CRASH');
+});
+
+test('a prompt that the harness gives up is no success', async () => {
+  await expect(start().say('QUIT')).rejects.toThrow('broke off its work');
 });
 
 test('an endless answer is stopped at the limit', async () => {

@@ -156,8 +156,8 @@ test.each(['abort', 'close'])('%s ends the wait for a retry', async (how) => {
 });
 
 describe('servers that are less well made', () => {
-  async function behind(listener: RequestListener, modelStreamBytes = 50_000) {
-    const server = createServer(listener).listen(0, '127.0.0.1');
+  async function behind(listener: (...args: Parameters<RequestListener>) => unknown, modelStreamBytes = 50_000) {
+    const server = createServer((...args) => void listener(...args)).listen(0, '127.0.0.1');
     await once(server, 'listening');
     onTestFinished(() => void server.close());
     const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -199,6 +199,17 @@ describe('servers that are less well made', () => {
   test('a stream that never says anything is cut at a multiple of the limit', async () => {
     const { call } = await behind((_, response) => response.write(`: ${'x'.repeat(20_000)}\n\n`), 1000);
     await expect(call()).rejects.toThrow('limits.modelStreamBytes');
+  });
+
+  test('half an answer that ends for the reason "error" is asked for again', async () => {
+    const choices = [
+      { delta: { content: 'Half' }, finish_reason: 'error' },
+      { delta: { content: 'Whole' }, finish_reason: 'eos' },
+    ];
+    const { call } = await behind((_, response) =>
+      response.end(`data: ${JSON.stringify({ choices: [choices.shift()] })}\n\n`),
+    );
+    expect((await call()).parts).toMatchObject([{ text: 'Whole' }]);
   });
 
   test('a redirect is not followed, and passes the key check', async () => {

@@ -5,7 +5,7 @@
 //   ASK      asks leave to run `npm test`             ENV    answers with its environment as JSON
 //   HOLD     waits to be cancelled                    DEAF   ignores a cancel and SIGTERM
 //   CRASH    exits     FAIL  answers with an error    FLOOD  never stops talking
-//   LINGER   is PIDS, and then waits to be cancelled
+//   LINGER   is PIDS, and then waits to be cancelled QUIT   says that it was cancelled, unasked
 // To anything else it answers `echo: <prompt>`. ACP_AGENT=signed-out, forgetful or mute changes how it starts.
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
@@ -41,7 +41,7 @@ async function answer({ client, params: { sessionId, prompt } }) {
   const cancelled = new Promise((resolve) => {
     cancel = resolve;
   });
-  switch (text.match(/\b(HISTORY|PIDS|LINGER|ASK|ENV|HOLD|DEAF|CRASH|FAIL|FLOOD)\b/g)?.at(-1)) {
+  switch (text.match(/\b(HISTORY|PIDS|LINGER|ASK|ENV|HOLD|DEAF|CRASH|FAIL|FLOOD|QUIT)\b/g)?.at(-1)) {
     case 'HISTORY':
       await say(`earlier: ${earlier.join(', ')}`);
       break;
@@ -73,6 +73,8 @@ async function answer({ client, params: { sessionId, prompt } }) {
       await say('holding');
       await cancelled;
       await say(' late words');
+      return { stopReason: 'cancelled' };
+    case 'QUIT':
       return { stopReason: 'cancelled' };
     case 'DEAF':
       process.on('SIGTERM', () => {});

@@ -17,9 +17,9 @@ export function recordingLog() {
 }
 
 /** A loopback server that lasts for one test. */
-export async function site(listener: RequestListener) {
+export async function site(listener: (...args: Parameters<RequestListener>) => unknown) {
   const seen = { connections: 0, paths: [] as string[] };
-  const server = createServer(listener)
+  const server = createServer((...args) => void listener(...args))
     .on('connection', () => seen.connections++)
     .on('request', (request) => seen.paths.push(request.url ?? ''));
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -28,7 +28,7 @@ export function historyTool({ store, secrets }: { store: Store; secrets: readonl
     description: 'The latest messages of a session below you. row and offset page through one.',
     schema: z.object({
       target: z.string(),
-      limit: z.int().positive().optional(),
+      limit: z.int().min(1).optional(),
       includeTools: z.boolean().optional(),
       row: z.int().optional(),
       offset: z.int().min(0).optional(),

@@ -23,7 +23,7 @@ const options = z.object({
   sandbox: z.enum(['inherit', 'require']).optional(),
   deliver: z.enum(['relay', 'direct', 'parent']).optional().describe('You relay it; posted as is; for you only'),
   tools: z.array(z.string()).optional().describe('Allow only these'),
-  maxTokens: z.int().positive().optional(),
+  maxTokens: z.int().min(1).optional(),
 });
 
 const withHarness = options.extend({
@@ -65,7 +65,7 @@ export function delegateTool({ spawner }: { spawner: Spawner }): Tool {
     schema: z.object({
       prompt: z.string(),
       mode: z.enum(['explore', 'plan']).optional(),
-      maxSteps: z.int().positive().optional(),
+      maxSteps: z.int().min(1).optional(),
     }),
     effect: 'store',
     async run({ prompt, mode = 'explore', maxSteps }, context) {

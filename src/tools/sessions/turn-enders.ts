@@ -21,18 +21,30 @@ export function yieldTool({ store }: { store: Store }): Tool {
   });
 }
 
+/** Whether a text is a JSON object or list. */
+function isStructure(text: string): boolean {
+  try {
+    return JSON.parse(text) instanceof Object;
+  } catch {
+    return false;
+  }
+}
+
 export function submitTool({ store }: { store: Store }): Tool {
   return defineTool({
     name: 'submit_result',
     description: 'End your run with a structured result.',
-    schema: z.object({ result: z.unknown().describe('Any JSON value'), summary: z.string().optional() }),
+    schema: z.object({ result: z.unknown(), summary: z.string().optional() }),
+    // Some providers refuse a whole request if one parameter has no type.
+    shown: z.object({ result: z.string().describe('JSON, or plain text'), summary: z.string().optional() }),
     effect: 'store',
     async run({ result, summary }, { session, turn }) {
       if (result === undefined) throw new Refusal('Give the result in "result".');
       if (await hasPending(store, session, turn)) {
         throw new Refusal('Some of your sub-agents have yet to report. Call sessions_yield, or kill them, first.');
       }
-      const text = typeof result === 'string' ? result : codeBlock(JSON.stringify(result, undefined, 2), 'json');
+      const written = typeof result === 'string' ? result : JSON.stringify(result, undefined, 2);
+      const text = isStructure(written) ? codeBlock(written, 'json') : written;
       turn.ending = { kind: 'submit', text: summary ? `${summary}\n${text}` : text };
       return 'Submitted.';
     },

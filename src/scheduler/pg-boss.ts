@@ -31,6 +31,8 @@ const QUEUE: Omit<Queue, 'name'> = {
   heartbeatSeconds: 10,
   retryLimit: 1_000_000,
   expireInSeconds: 14 * 86_400,
+  // A job that waits must outlast any downtime.
+  retentionSeconds: 10 * 365 * 86_400,
 };
 const WAITING = `pgboss.job where state < 'active' and not blocked`;
 /** Priorities count rounds downwards. A job joins the round being served, or the one after its person's last. */

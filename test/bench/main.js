@@ -1,11 +1,12 @@
 // `npm run bench`: Heddle beside the floor.
 import { setTimeout as delay } from 'node:timers/promises';
-import { echo, median, printTable, Rig, sideBySide } from './rig.js';
+import { echo, median, printTable, Rig, sideBySide, timed } from './rig.js';
 
 const LAUNCHES = 7;
 const FOLLOW_UPS = 30;
 const THREADS = 50;
 const TURNS_EACH = 20;
+const BURSTS = 5;
 const ROUNDS = 3;
 const DELEGATIONS = 15;
 
@@ -55,6 +56,10 @@ for (let i = 0; i < DELEGATIONS; i++) {
 heddle.model.script = echo;
 
 for (const rig of rigs) while (rig.threads.length < THREADS) rig.threads.push(await rig.thread());
+const burst = await both(BURSTS, async (rig) => {
+  await delay(1000);
+  return (THREADS * 1000) / (await timed(() => Promise.all(rig.threads.map((thread) => rig.ping(thread)))));
+});
 const rate = await both(ROUNDS, async (rig) => {
   await delay(1500);
   const started = performance.now();
@@ -73,7 +78,8 @@ printTable(
   [
     row('Follow-up in a bound thread, p50 (ms)', followUp, 'at most 2x'),
     row('Discord requests for it', requests, '1'),
-    row(`${THREADS} threads at once (turns/s)`, rate, 'at least 0.5x'),
+    row(`${THREADS} threads at once, one turn each (turns/s)`, burst, 'at least 0.5x'),
+    row(`${THREADS} threads at once, ${TURNS_EACH} turns each (turns/s)`, rate, 'at least 0.5x'),
     row('Launch to first reply (ms)', launch, 'at most 2x'),
     row('Idle memory (MB)', memory, 'at most 2x'),
     row(

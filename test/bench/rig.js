@@ -27,6 +27,7 @@ export class Rig {
   static async open(kind, settings = {}) {
     const rig = Object.assign(new Rig(), { kind, discord: await StandIn.start() });
     const { discord } = rig;
+    process.once('exit', () => rig.child?.kill());
     rig.model = await ModelServer.start({ script: echo, record: false });
     rig.guild = discord.addGuild();
     rig.general = discord.addChannel(rig.guild, 'general');

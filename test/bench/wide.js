@@ -90,8 +90,8 @@ for (const [name, args] of [
   ['grep', { pattern: 'two' }],
   ['exec', { command: 'true' }],
   ['attach', { path: 'a.txt' }],
-  ['memory_write', { content: 'a fact' }],
-  ['todo_write', { todos: [] }],
+  ['memory_write', { name: 'a', text: 'a fact' }],
+  ['todo_write', { items: ['one'] }],
   ...['memory_read', 'todo_read', 'subagents', 'sessions_list', 'agents_list', 'session_status'].map((tool) => [
     tool,
     {},

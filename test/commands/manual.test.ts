@@ -7,6 +7,8 @@ test('the manual has every command with its options, and no other', () => {
   const documented = [...manual.matchAll(/^\| `\/(.*?)` \|/gm)].map(([, usage]) => usage);
   const real = commands
     .filter(({ hidden }) => !hidden)
-    .map(({ name, options }) => [name, ...Object.entries(options).map(([key, { required }]) => (required ? key : `[${key}]`))].join(' '));
+    .map(({ name, options }) =>
+      [name, ...Object.entries(options).map(([key, { required }]) => (required ? key : `[${key}]`))].join(' '),
+    );
   expect(new Set(documented)).toEqual(new Set(real));
 });

@@ -12,7 +12,10 @@ function read(message: string) {
 }
 
 test.each([
-  ['/subagents spawn main look into X --model p/m --thinking high', { agent: 'main', task: 'look into X', model: 'p/m', thinking: 'high' }],
+  [
+    '/subagents spawn main look into X --model p/m --thinking high',
+    { agent: 'main', task: 'look into X', model: 'p/m', thinking: 'high' },
+  ],
   ['/Subagents SPAWN main', { task: 'main' }],
   ['/subagents spawn —label “two words” fix it —thread', { label: 'two words', task: 'fix it', thread: 'true' }],
   ['/subagents spawn fix it --label="two words"', { label: 'two words', task: 'fix it' }],
@@ -55,7 +58,10 @@ test("any text gives the command's own options, or a refusal", () => {
 test('free text without flags comes through exactly as it was typed', () => {
   const property = fc.property(noise, (text) => {
     const message = `say ${text}`.trim();
-    expect(read(`/subagents send 1 ${message.replace(/page/g, '')}`)).toEqual({ target: '1', message: message.replace(/page/g, '').trim() });
+    expect(read(`/subagents send 1 ${message.replace(/page/g, '')}`)).toEqual({
+      target: '1',
+      message: message.replace(/page/g, '').trim(),
+    });
   });
   fc.assert(property, SEEDED);
 });

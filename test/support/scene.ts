@@ -19,7 +19,7 @@ declare module 'vitest' {
   }
 }
 
-export const BIN = resolve(import.meta.dirname, '../../dist/src/cli/main.js');
+export const BIN = resolve(import.meta.dirname, '../../dist/bundle/cli/main.js');
 
 interface Options {
   script?: Script;

@@ -56,13 +56,14 @@ export class Courier {
     const record = await next
       .errand()
       .catch((error: unknown) => (post: Post) => this.recordFault(post, error, next.revision));
-    await store.transaction(async () => {
+    return store.transaction(async () => {
       const post = await store.outbox.get(next.key);
-      if (!post) return;
-      store.outbox.put(post);
-      await record(post);
+      if (post) {
+        store.outbox.put(post);
+        await record(post);
+      }
+      return (await store.outbox.nextIn(id)).length > 0 ? 0 : undefined;
     });
-    return 0;
   }
 
   private async plan(post: Post): Promise<Errand | number> {

@@ -57,9 +57,11 @@ export class Notices {
   tooMany({ id }: Person, what: 'messages' | 'commands'): Notice | undefined {
     const { config, clock } = this.parts;
     const [topic, limit] = [`${what}:${id}`, config.limits.messagesPerMinute];
-    const times = (this.recent.get(topic) ?? []).filter((at) => at > clock.now() - MINUTE_MS);
+    const [times, now] = [this.recent.get(topic) ?? [], clock.now()];
+    while ((times[0] ?? now) <= now - MINUTE_MS) times.shift();
     if (times.length < limit) {
-      this.recent.set(topic, [...times, clock.now()]);
+      times.push(now);
+      this.recent.set(topic, times);
       return undefined;
     }
     const text = `${mention(id)} That is over ${limit} ${what} in a minute (limits.messagesPerMinute), so I am skipping them. Wait a minute, then send again.`;

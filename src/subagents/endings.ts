@@ -57,7 +57,8 @@ export class Endings {
     if (status === 'error' || status === 'unknown') await this.handChildrenUp(run);
     await this.report(run, session, telling);
     await outbox.refreshCard(run);
-    store.signal({ kind: 'release', sessionKey: run.sessionKey, scope: run.id });
+    const mayHoldSomething = run.toolCalls > 0 || this.parts.config.agentsById.get(session?.agentId ?? '')?.runtime;
+    if (mayHoldSomething) store.signal({ kind: 'release', sessionKey: run.sessionKey, scope: run.id });
     store.signal({ kind: 'run-ended', runId: run.id, status });
     if (run.delegated && run.parent && telling !== 'none') await this.refillPool(run.parent.key);
     if (session) {

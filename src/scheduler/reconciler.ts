@@ -22,6 +22,8 @@ interface Parts {
 }
 
 const AT_ONCE = 16;
+/** A deadline that takes longer is waiting for something, such as Discord, and the others go past it. */
+const SLOW_MS = 1000;
 const RETRY_MS = 5000;
 /** Timers stand still while a machine sleeps, and can't be set far ahead. */
 const LONGEST_WAIT_MS = 30_000;
@@ -29,7 +31,7 @@ const LONGEST_WAIT_MS = 30_000;
 /** Acts on stored deadlines: at start-up, and whenever the next falls due. */
 export class Reconciler {
   private readonly background: Background;
-  private readonly handling = new Set<string>();
+  private readonly handling = new Map<string, { kind: DeadlineKind; since: number }>();
   private alarm?: { at: number; cancel(): void };
 
   constructor(
@@ -67,12 +69,13 @@ export class Reconciler {
     const { store, clock, serves = () => true } = this.parts;
     this.wakeAt(clock.now() + RETRY_MS);
     const deadlines = await store.deadlines.earliest(limit);
-    const own = deadlines.filter(({ place }) => serves(place));
+    const isStalled = this.stalled();
+    const own = deadlines.filter((deadline) => serves(deadline.place) && !isStalled(deadline));
     for (const deadline of own.slice(0, AT_ONCE)) {
       if (deadline.dueAt > clock.now()) return this.wakeAt(deadline.dueAt);
       const key = deadlineKey(deadline);
       if (this.handling.has(key)) continue;
-      this.handling.add(key);
+      this.handling.set(key, { kind: deadline.kind, since: clock.now() });
       this.background.run(async () => {
         await this.handle(deadline).finally(() => this.handling.delete(key));
         this.wakeAt(0);
@@ -81,10 +84,19 @@ export class Reconciler {
       await nextTick();
     }
     const last = deadlines[limit - 1];
-    if (!last || own.length >= AT_ONCE) return;
-    // Those of another gateway, which may be down, must not hide ours.
+    if (own.length >= AT_ONCE) return this.wakeAt(clock.now() + SLOW_MS);
+    if (!last) return;
+    // Neither stalled ones nor those of another gateway, which may be down, must hide the rest.
     if (last.dueAt > clock.now()) this.wakeAt(last.dueAt);
     else await this.sweep(limit * 2);
+  }
+
+  /** Picks the deadlines that are slow, and all of a kind that has `AT_ONCE` slow ones already. */
+  private stalled(): (deadline: Deadline) => boolean {
+    const slow = [...this.handling].filter(([, { since }]) => since <= this.parts.clock.now() - SLOW_MS);
+    const keys = new Set(slow.map(([key]) => key));
+    return (deadline) =>
+      keys.has(deadlineKey(deadline)) || slow.filter(([, { kind }]) => kind === deadline.kind).length >= AT_ONCE;
   }
 
   private async handle(deadline: Deadline): Promise<void> {

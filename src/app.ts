@@ -50,6 +50,8 @@ type Setting = Omit<Ground, 'store' | 'scheduler'> & Pick<AppOptions, 'slots'> &
 const GRACE_MS = 5000;
 /** For what is still to be said, and again for requests in flight. */
 const LINGER_MS = 1500;
+/** A database that has gone silent may hold up any step. To leave then is as safe as a crash. */
+const STOP_MS = 9800;
 
 export function createLog({ logLevel, secrets }: Config): Logger {
   const hooks = { streamWrite: (line: string): string => redact(line, secrets) };
@@ -126,11 +128,15 @@ export async function startApp(options: AppOptions): Promise<App> {
   let fail: Setting['fail'] = () => {};
   const failed = new Promise<Refusal>((resolve) => (fail = resolve));
   let stopping: Promise<void> | undefined;
+  const unwind = async (graceMs: number): Promise<void> => {
+    for (const step of undo.reverse())
+      await Promise.resolve(step(graceMs)).catch((err: unknown) => log.error({ err }, 'stopping'));
+  };
   const stop = (graceMs = GRACE_MS): Promise<void> =>
-    (stopping ??= (async () => {
-      for (const step of undo.reverse())
-        await Promise.resolve(step(graceMs)).catch((err: unknown) => log.error({ err }, 'stopping'));
-    })());
+    (stopping ??= new Promise((resolve, reject) => {
+      const cancel = clock.after(STOP_MS, resolve);
+      unwind(graceMs).finally(cancel).then(resolve, reject);
+    }));
 
   try {
     for (const name of unknownToolNames(config)) log.warn(`The config names a tool "${name}", and there is none.`);

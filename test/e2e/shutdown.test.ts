@@ -70,3 +70,16 @@ test('a shutdown does not wait for a send that Discord never answers, and the ne
   expect(silence.hits[0]?.status).toBeUndefined();
   expect(scene.posts()).toHaveLength(1);
 });
+
+test('a store that does not answer can not keep the bot from stopping', async () => {
+  const scene = await Scene.open();
+  const silence = gate<void>();
+  const stalled = scene.app!.core.store.transaction(() => silence.opened);
+
+  const stopped = scene.app!.stop(0);
+  scene.clock.advance(10_000);
+
+  await expect(stopped).resolves.toBeUndefined();
+  silence.open();
+  await stalled;
+});

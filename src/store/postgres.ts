@@ -21,7 +21,9 @@ const FIXES: Record<string, string> = {
 
 /** The address without its password or options, for people to read. */
 export function nameOf(url: string): string {
-  const { username, host, pathname } = new URL(url);
+  const { username, host, pathname, search, hash } = new URL(url);
+  // A password with a bare `/`, `?` or `#` in it is taken for the host and what follows.
+  if (`${pathname}${search}${hash}`.includes('@')) return 'postgres://…';
   return `postgres://${username && `${username}@`}${host}${pathname}`;
 }
 

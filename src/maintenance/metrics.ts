@@ -18,7 +18,7 @@ export function watchMetrics({ store, config, clock }: Core): Metrics {
     new Gauge({ name: `heddle_${name}`, help, labelNames, registers });
   const runs = gauge('runs', 'Runs that have not ended.', 'status');
   const turns = gauge('lane_turns', 'Turns that have a slot (running) or wait for one (ready).', 'lane', 'state');
-  const slots = gauge('lane_slots', 'Turns that can run at once in one process.', 'lane');
+  const slots = gauge('lane_slots', 'Turns that can run at once.', 'lane');
   const backlog = gauge('outbox_pending', 'Posts that wait to be sent, apart from previews and card updates.');
   const age = gauge('outbox_oldest_seconds', 'How long the oldest of them has waited.');
   const failed = gauge('outbox_failed', 'Posts that were given up.');

@@ -3,7 +3,7 @@ import { setTimeout as delay, setImmediate as nextTick } from 'node:timers/promi
 import type { Store } from '../store/store.js';
 import { endOf } from '../store/tables.js';
 
-export interface Stored<Row> {
+interface Stored<Row> {
   key: string;
   row: Row;
 }

@@ -24,7 +24,7 @@ const RETRY_MS = 250;
 const CONNECTIONS = 5;
 
 /** Whether the connection failed, and not the statement. */
-export function isOutage(error: unknown): boolean {
+function isOutage(error: unknown): boolean {
   if (error instanceof pg.DatabaseError) return /^(08|57P0[1235]|25P03|53300)/.test(error.code ?? '');
   return !(error instanceof TypeError || error instanceof RangeError);
 }

@@ -54,7 +54,7 @@ export interface ThreadOrder {
 }
 
 /** A card is drawn when it is sent, so that it is never out of date. */
-export type PostBody = ({ kind: 'message' } & Outgoing) | { kind: 'card'; runId: RunId } | ThreadOrder;
+type PostBody = ({ kind: 'message' } & Outgoing) | { kind: 'card'; runId: RunId } | ThreadOrder;
 
 /** An outbox row: what one message should look like, and how far Discord has been brought towards that. */
 export interface Post {

@@ -3,7 +3,7 @@ import type { Database } from './database.js';
 
 type Value = string | number | null;
 /** The parts of a record that it is looked up by. */
-export type Columns = { key: string } & Record<string, Value>;
+type Columns = { key: string } & Record<string, Value>;
 type Select<Indexed> = SelectQueryBuilder<{ table: Indexed }, 'table', object>;
 
 /** A row as one transaction has it. */

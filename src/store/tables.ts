@@ -125,7 +125,7 @@ export class InboxTable extends Table<InboxItem, { key: string; session: string;
 }
 
 /** Sorts a session's entries together, and in order. */
-export const entryKey = (id: SessionId, seq: number): string => `${id}:${String(seq).padStart(10, '0')}`;
+const entryKey = (id: SessionId, seq: number): string => `${id}:${String(seq).padStart(10, '0')}`;
 
 export class TranscriptTable extends Table<Entry> {
   constructor(db: Database) {

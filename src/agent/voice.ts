@@ -1,4 +1,5 @@
 import type { Clock } from '../config/clock.js';
+import type { Config } from '../config/config.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Outgoing } from '../store/posts.js';
 import type { Place, Session, Turn } from '../store/records.js';
@@ -22,7 +23,11 @@ const answerKey = (turn: Turn, place: Place): string => `answer:${turn.id}:${tur
 
 /** What people see of a turn: typing, previews and its words. */
 export class Voice {
-  constructor(private readonly parts: { store: Store; outbox: Outbox; secrets: readonly string[]; clock: Clock }) {}
+  private readonly streaming = new Set<Claim>();
+
+  constructor(
+    private readonly parts: { store: Store; outbox: Outbox; secrets: readonly string[]; config: Config; clock: Clock },
+  ) {}
 
   /** Posts the words of the current step, in place of its preview. With none, takes the preview back. */
   async say(session: Session, turn: Turn, message?: Outgoing): Promise<void> {
@@ -51,7 +56,10 @@ export class Voice {
 
   /** Streams one step's text, a second apart at most. */
   previewer(claim: Claim): { onText: (text: string) => void; text: () => string; stop: () => void } {
-    const { outbox, secrets, clock } = this.parts;
+    const { outbox, secrets, config, clock } = this.parts;
+    const { streaming } = this;
+    // Previews that are stored faster than Discord takes requests would never be seen.
+    const shareMs = 1000 / config.channels.discord.requestsPerSecond;
     const { steps } = claim.turn;
     let [latest, shown, delayMs] = ['', '', FIRST_PREVIEW_MS];
     let cancel: (() => void) | undefined;
@@ -76,10 +84,14 @@ export class Voice {
       onText(text) {
         latest = text;
         if (claim.session.child && !stageOf(claim.session, claim.turn)) return;
-        cancel ??= clock.after(delayMs, show);
+        streaming.add(claim);
+        cancel ??= clock.after(Math.max(delayMs, streaming.size * shareMs), show);
       },
       text: () => latest,
-      stop: () => cancel?.(),
+      stop() {
+        streaming.delete(claim);
+        cancel?.();
+      },
     };
   }
 }

@@ -5,6 +5,9 @@ import { tooLong } from './faults.js';
 
 const SILENCE_MS = 5 * 60_000;
 const IDLE_SOCKET_MS = 60_000;
+/** With more streams than this, previews are rarer than this anyway. A stream's end is never held back. */
+const FEW_STREAMS = 50;
+const GATHER_MS = 1000;
 const FLOOD_BYTES = 8192;
 /** Each token comes in an event of some hundred bytes, so a stream is far larger than its answer. */
 const FRAMING_FACTOR = 16;
@@ -16,6 +19,7 @@ const FRAMING_FACTOR = 16;
 export class Transport {
   private readonly plain = new http.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
   private readonly secure = new https.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
+  private openStreams = 0;
 
   constructor(
     private readonly clock: Clock,
@@ -31,33 +35,8 @@ export class Transport {
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       request.on('response', resolve).on('error', reject).end(init.body);
     });
-    const maxBytes = this.answerBytes * (response.statusCode === 200 ? FRAMING_FACTOR : 1);
-    const body = new ReadableStream<Uint8Array>({
-      start: (controller) => {
-        let bytes = 0;
-        const fail = (error: Error): void => controller.error(error);
-        request.on('error', fail);
-        response.on('error', fail);
-        response.on('end', () => controller.close());
-        const take = (): void => {
-          for (let chunk: Buffer | null; !response.destroyed && (chunk = response.read()); ) {
-            bytes += chunk.length;
-            if (bytes > maxBytes) return void response.destroy(tooLong(this.answerBytes));
-            controller.enqueue(chunk);
-          }
-        };
-        // Unlike 'data', this takes all that has arrived in one piece, and each piece costs the provider's parser.
-        response.on('readable', () => {
-          heard();
-          // A flood is parsed a piece for each round of the event loop, so that other work goes on.
-          if (response.readableLength > FLOOD_BYTES) setImmediate(take);
-          else take();
-        });
-      },
-      cancel: () => void response.removeAllListeners('readable').removeAllListeners('end').destroy(),
-    });
     const retryAfter = response.headers['retry-after'];
-    return new Response(body, {
+    return new Response(this.bodyOf(request, response, heard), {
       status: response.statusCode,
       headers: retryAfter ? { 'retry-after': retryAfter } : {},
     });
@@ -66,6 +45,58 @@ export class Transport {
   close(): void {
     this.plain.destroy();
     this.secure.destroy();
+  }
+
+  /** Hands on what arrives in as few pieces as it can, since each piece costs the provider's parser. */
+  private bodyOf(request: http.ClientRequest, response: http.IncomingMessage, heard: () => void): ReadableStream {
+    const maxBytes = this.answerBytes * (response.statusCode === 200 ? FRAMING_FACTOR : 1);
+    const gathered: Buffer[] = [];
+    let bytes = 0;
+    let timer: NodeJS.Timeout | undefined;
+    this.openStreams++;
+    response.once('close', () => {
+      this.openStreams--;
+      clearTimeout(timer);
+    });
+    return new ReadableStream<Uint8Array>({
+      start: (controller) => {
+        const handOn = (): void => {
+          clearTimeout(timer);
+          timer = undefined;
+          if (gathered.length > 0) controller.enqueue(Buffer.concat(gathered.splice(0)));
+        };
+        const take = (isFlood: boolean): void => {
+          for (let chunk: Buffer | null; !response.destroyed && (chunk = response.read()); ) {
+            bytes += chunk.length;
+            if (bytes > maxBytes) return void response.destroy(tooLong(this.answerBytes));
+            gathered.push(chunk);
+          }
+          if (response.destroyed) return;
+          if (isFlood || this.openStreams <= FEW_STREAMS) handOn();
+          else timer ??= setTimeout(handOn, GATHER_MS);
+        };
+        const fail = (error: Error): void => {
+          gathered.length = 0;
+          controller.error(error);
+        };
+        request.on('error', fail);
+        response.on('error', fail);
+        response.on('end', () => {
+          handOn();
+          controller.close();
+        });
+        response.on('readable', () => {
+          heard();
+          // A flood is parsed a piece for each round of the event loop, so that other work goes on.
+          if (response.readableLength > FLOOD_BYTES) setImmediate(take, true);
+          else take(false);
+        });
+      },
+      cancel: () => {
+        gathered.length = 0;
+        response.removeAllListeners('readable').removeAllListeners('end').destroy();
+      },
+    });
   }
 
   /** Returns what to call on each sign of life. It moves no timer, since it runs for every chunk. */

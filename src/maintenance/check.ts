@@ -4,7 +4,8 @@ import { messageOf } from '../config/errors.js';
 import type { Core } from '../core.js';
 import type { Run, Session } from '../store/records.js';
 import { oneLine, plural } from '../text/shorten.js';
-import { orphanedFiles, remove } from './erase.js';
+import { remove } from '../workspace/remove.js';
+import { orphanedFiles } from './erase.js';
 import { fromOutside } from './outside.js';
 import { rowsOf } from './rows.js';
 

@@ -1,8 +1,7 @@
 // Erasing has two steps: sessions are dropped, and then `sweep` removes all that belonged to a session that is gone.
 // Whatever a crash leaves between the two, the next sweep finds.
 
-import { execFile } from 'node:child_process';
-import { readdir, rm, stat } from 'node:fs/promises';
+import { readdir, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Bindings } from '../bindings/bindings.js';
@@ -15,6 +14,7 @@ import type { Store } from '../store/store.js';
 import { TRACE_PREFIX } from '../store/traces.js';
 import { harnessKey } from '../subagents/spawner.js';
 import { codeOf } from '../workspace/paths.js';
+import { remove } from '../workspace/remove.js';
 import { managedWorkspace, scratchFolder } from '../workspace/workspaces.js';
 import { dropPrefix, dropWhere, rowsOf } from './rows.js';
 
@@ -25,18 +25,6 @@ export interface EraseParts {
 }
 
 const LOG_RETRY_MS = 100;
-
-/** Commands leave read-only folders behind, such as Go's module cache, and nothing in those can be deleted. */
-export async function remove(path: string): Promise<void> {
-  const options = { recursive: true, force: true, maxRetries: 3 };
-  try {
-    await rm(path, options);
-  } catch (error) {
-    if (codeOf(error) !== 'EACCES') throw error;
-    await new Promise((resolve) => execFile('chmod', ['-R', 'u+rwX', path], resolve));
-    await rm(path, options);
-  }
-}
 
 export const filesOf = ({ body }: Post): OutFile[] => (body.kind === 'message' && body.files) || [];
 

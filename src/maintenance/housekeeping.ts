@@ -2,7 +2,8 @@ import type { Logger } from 'pino';
 import type { Clock } from '../config/clock.js';
 import type { Config } from '../config/config.js';
 import type { DeadlineHandler } from '../scheduler/reconciler.js';
-import { type EraseParts, orphanedFiles, remove } from './erase.js';
+import { remove } from '../workspace/remove.js';
+import { type EraseParts, orphanedFiles } from './erase.js';
 import { expire } from './retention.js';
 import { dropWhere } from './rows.js';
 

@@ -2,17 +2,8 @@ import { join } from 'node:path';
 import type { ConversationId, Session, SessionKey } from '../store/records.js';
 import { lockStateDir, storeFile } from '../store/sqlite.js';
 import { endOf } from '../store/tables.js';
-import {
-  changedAt,
-  dropSession,
-  dropTraces,
-  type EraseParts,
-  emptyLog,
-  eraseShared,
-  namesIn,
-  remove,
-  sweep,
-} from './erase.js';
+import { remove } from '../workspace/remove.js';
+import { changedAt, dropSession, dropTraces, type EraseParts, emptyLog, eraseShared, namesIn, sweep } from './erase.js';
 import { dropWhere, giveWay, rowsOf, schedulesBy } from './rows.js';
 
 /** Erases what has been idle since before `cutoff`: sub-agents one by one, and a conversation once all of it is. */

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { rm } from 'node:fs/promises';
 import type { Logger } from 'pino';
 import type { Need, ToolContext, ToolOutput } from '../../agent/tool.js';
 import type { Config } from '../../config/config.js';
 import { Refusal } from '../../config/errors.js';
+import { remove } from '../../workspace/remove.js';
 import { scratchFolder } from '../../workspace/workspaces.js';
 import { Command } from './command.js';
 import { Disk } from './disk.js';
@@ -90,7 +90,7 @@ export class Shell {
   /** Ends the scope's commands, and removes its home and /tmp. */
   async release(name: string): Promise<void> {
     await this.stop(name);
-    await rm(scratchFolder(this.config.stateDir, name), { recursive: true, force: true }).catch((error: unknown) =>
+    await remove(scratchFolder(this.config.stateDir, name)).catch((error: unknown) =>
       this.log.warn({ err: error }, "A sandbox's home folder could not be removed"),
     );
   }

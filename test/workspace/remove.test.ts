@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, mkdtempSync, rmSync, statSync, symlin
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { remove } from '../../src/maintenance/erase.js';
+import { remove } from '../../src/workspace/remove.js';
 
 const NOBODY = 65_534;
 

@@ -31,7 +31,10 @@ export async function fill(rig, thread, { sessions, bindings, messages }) {
         const conversation = await store.conversation(place, now);
         store.conversations.put(conversation);
         const session = createSession(store, now, {
-          ...{ key: `agent:${agentId}:subagent:${randomUUID()}`, agentId, conversationId: place.id, origin: place },
+          key: `agent:${agentId}:subagent:${randomUUID()}`,
+          agentId,
+          conversationId: place.id,
+          origin: place,
           child: {
             ...child,
             number: ++conversation.numbered,

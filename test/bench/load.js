@@ -1,4 +1,5 @@
-// `npm run bench:load`: 1,000 runs streaming at once, a 1 MB answer, and memory over 100,000 turns.
+// `npm run bench:load`: 1,000 runs streaming at once, a tree of 420 runs, a 1 MB answer, and memory over 100,000 turns.
+import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { median, printTable, quantile, Rig, timed } from './rig.js';
@@ -7,6 +8,7 @@ const RUNS = 1000;
 const RUNS_PER_CHANNEL = 20;
 const CHUNK_EVERY_MS = 200;
 const TURNS = Number(process.argv[2] ?? 100_000);
+const FAN_OUT = 20;
 const THREADS = 50;
 const rows = [];
 
@@ -66,6 +68,66 @@ async function manyStreams() {
   await rig.close();
 }
 
+const spawns = (count, task) => Array.from({ length: count }, () => ({ name: 'sessions_spawn', args: { task } }));
+
+async function trees() {
+  const rig = await Rig.open('heddle', { subagents: { maxSpawnDepth: 2 } });
+  const { discord, model } = rig;
+  await rig.launch();
+  const ask = (text) => {
+    const channel = discord.addChannel(rig.guild, `tree-${++rig.pings}`);
+    discord.say(discord.owner, channel, `<@${discord.botId}> ${text}`);
+    return channel;
+  };
+  let [calledAt, work] = [0, undefined];
+  model.script = (request) => {
+    const [task, isFirstCall] = [request.messages[0].text, request.messages.every(({ role }) => role === 'user')];
+    if (task.startsWith('work')) return work(request);
+    if (!isFirstCall) return request.latest.includes('[announce]') ? 'all done' : 'NO_REPLY';
+    calledAt = performance.now();
+    if (task.endsWith('one')) return { calls: spawns(1, 'work') };
+    return {
+      calls: [
+        ...spawns(FAN_OUT, task.startsWith('lead') ? 'work' : 'lead'),
+        { name: 'sessions_yield', args: { until: 'all' } },
+      ],
+    };
+  };
+
+  const starts = [];
+  work = () => String(starts.push(performance.now() - calledAt));
+  for (let i = 0; i < 15; i++) await rig.answered(ask('one'), 'all done');
+  rows.push(["From a spawn call to the child's first request, p50 (ms)", median(starts)]);
+
+  work = () => 'done';
+  rows.push([
+    `A tree of ${FAN_OUT} x ${FAN_OUT} runs, start to answer (ms)`,
+    await timed(() => rig.answered(ask('many'), 'all done')),
+  ]);
+
+  const kills = [];
+  for (let i = 0; i < 5; i++) {
+    const aborts = [];
+    work = ({ signal }) => {
+      aborts.push(once(signal, 'abort'));
+      return new Promise(() => {});
+    };
+    const channel = ask('many');
+    while (aborts.length < FAN_OUT * FAN_OUT) await delay(100);
+    await delay(500);
+    let reply;
+    kills.push(
+      await timed(() => {
+        reply = discord.command(discord.owner, channel, 'stop').reply();
+        return Promise.all(aborts);
+      }),
+    );
+    await reply;
+  }
+  rows.push([`Stopping it, until all ${FAN_OUT * FAN_OUT} streams are closed, p50 (ms)`, median(kills)]);
+  await rig.close();
+}
+
 async function hugeAnswer() {
   const rig = await Rig.open('heddle');
   await rig.launch();
@@ -104,6 +166,7 @@ async function manyTurns() {
 }
 
 await manyStreams();
+await trees();
 await hugeAnswer();
 if (TURNS > 0) await manyTurns();
 printTable(['', 'Heddle'], rows);

@@ -46,7 +46,7 @@ for (const [words, values, where = inChannel, note = ''] of [
   ['mode', { work: 'build' }],
   ...['stop', 'tools', 'usage', 'access list', 'access resume', 'schedules'].map((name) => [name]),
 ]) {
-  await measure(`/${words}${note}`, (rig) =>
+  await measure(['/', words, note].join(''), (rig) =>
     delay(20).then(() => timed(() => command(rig, words, values, where(rig)))),
   );
 }
@@ -100,7 +100,7 @@ for (const [name, args] of [
   ['sessions_send', { target: '#2', message: 'ping 0' }],
   ['delegate_task', { prompt: 'ping 0' }],
 ]) {
-  await measure(`Tool ${name}, from call to result`, async (rig) => {
+  await measure(['Tool ', name, ', from call to result'].join(''), async (rig) => {
     let [calledAt, ms] = [0, 0];
     const done = `done ${++rig.pings}`;
     rig.model.script = (request) => {

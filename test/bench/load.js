@@ -115,13 +115,10 @@ async function trees() {
     const channel = ask('many');
     while (aborts.length < FAN_OUT * FAN_OUT) await delay(100);
     await delay(500);
-    let reply;
-    kills.push(
-      await timed(() => {
-        reply = discord.command(discord.owner, channel, 'stop').reply();
-        return Promise.all(aborts);
-      }),
-    );
+    const started = performance.now();
+    const reply = discord.command(discord.owner, channel, 'stop').reply();
+    await Promise.all(aborts);
+    kills.push(performance.now() - started);
     await reply;
   }
   rows.push([`Stopping it, until all ${FAN_OUT * FAN_OUT} streams are closed, p50 (ms)`, median(kills)]);

@@ -31,25 +31,21 @@ await measure('A turn after 10,000 messages', (rig) => delay(20).then(() => rig.
 const command = (rig, words, values = {}, channel = rig.general) =>
   rig.discord.command(rig.owner, channel, words, values).reply();
 const [inChannel, inThread] = [(rig) => rig.general, (rig) => rig.short];
-for (const [words, values, where = inChannel, note = ''] of [
-  ['subagents list'],
-  ['subagents list', { scope: 'server' }, inChannel, ' (server)'],
-  ['subagents info', { target: '2' }],
-  ['subagents log', { target: '2' }],
-  ['subagents log', { target: '1' }, inChannel, ' (10,000 messages)'],
-  ['subagents send', { target: '2', message: 'ping 0' }],
-  ['subagents kill', { target: 'all' }],
-  ['agents'],
-  ['focus', { target: '2' }, inThread],
-  ['session idle', { duration: '2h' }, inThread],
-  ['session max-age', { duration: '7d' }, inThread],
-  ['mode', { work: 'build' }],
-  ...['stop', 'tools', 'usage', 'access list', 'access resume', 'schedules'].map((name) => [name]),
-]) {
-  await measure(['/', words, note].join(''), (rig) =>
-    delay(20).then(() => timed(() => command(rig, words, values, where(rig)))),
-  );
-}
+const measureCommand = (words, values = {}, { where = inChannel, note = '' } = {}) =>
+  measure(`/${words}${note}`, (rig) => delay(20).then(() => timed(() => command(rig, words, values, where(rig)))));
+await measureCommand('subagents list');
+await measureCommand('subagents list', { scope: 'server' }, { note: ' (server)' });
+await measureCommand('subagents info', { target: '2' });
+await measureCommand('subagents log', { target: '2' });
+await measureCommand('subagents log', { target: '1' }, { note: ' (10,000 messages)' });
+await measureCommand('subagents send', { target: '2', message: 'ping 0' });
+await measureCommand('subagents kill', { target: 'all' });
+await measureCommand('focus', { target: '2' }, { where: inThread });
+await measureCommand('session idle', { duration: '2h' }, { where: inThread });
+await measureCommand('session max-age', { duration: '7d' }, { where: inThread });
+await measureCommand('mode', { work: 'build' });
+for (const words of ['agents', 'stop', 'tools', 'usage', 'access list', 'access resume', 'schedules'])
+  await measureCommand(words);
 await measure('/unfocus', async (rig) => {
   const ms = await timed(() => command(rig, 'unfocus', {}, rig.short));
   await command(rig, 'focus', { target: '2' }, rig.short);
@@ -83,24 +79,27 @@ for (const [name, press] of Object.entries(buttons)) {
   });
 }
 
-for (const [name, args] of [
-  ['write', { path: 'a.txt', content: 'one two\n'.repeat(500) }],
-  ['read', { path: 'a.txt' }],
-  ['glob', { pattern: '*.txt' }],
-  ['grep', { pattern: 'two' }],
-  ['exec', { command: 'true' }],
-  ['attach', { path: 'a.txt' }],
-  ['memory_write', { name: 'a', text: 'a fact' }],
-  ['todo_write', { items: ['one'] }],
-  ...['memory_read', 'todo_read', 'subagents', 'sessions_list', 'agents_list', 'session_status'].map((tool) => [
-    tool,
-    {},
-  ]),
-  ['sessions_history', { target: '#1' }],
-  ['sessions_send', { target: '#2', message: 'ping 0' }],
-  ['delegate_task', { prompt: 'ping 0' }],
-]) {
-  await measure(['Tool ', name, ', from call to result'].join(''), async (rig) => {
+const calls = {
+  write: { path: 'a.txt', content: 'one two\n'.repeat(500) },
+  read: { path: 'a.txt' },
+  glob: { pattern: '*.txt' },
+  grep: { pattern: 'two' },
+  exec: { command: 'true' },
+  attach: { path: 'a.txt' },
+  memory_write: { name: 'a', text: 'a fact' },
+  memory_read: {},
+  todo_write: { items: ['one'] },
+  todo_read: {},
+  subagents: {},
+  agents_list: {},
+  session_status: {},
+  sessions_list: {},
+  sessions_history: { target: '#1' },
+  sessions_send: { target: '#2', message: 'ping 0' },
+  delegate_task: { prompt: 'ping 0' },
+};
+for (const [name, args] of Object.entries(calls)) {
+  await measure(`Tool ${name}, from call to result`, async (rig) => {
     let [calledAt, ms] = [0, 0];
     const done = `done ${++rig.pings}`;
     rig.model.script = (request) => {

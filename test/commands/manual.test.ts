@@ -4,7 +4,7 @@ import { commands } from '../../commands/index.js';
 
 test('the manual has every command with its options, and no other', () => {
   const manual = readFileSync(new URL('../../docs/commands.md', import.meta.url), 'utf8');
-  const documented = [...manual.matchAll(/^\| `\/(.*?)` \|/gm)].map(([, usage]) => usage);
+  const documented = [...manual.matchAll(/^\| `\/(.*?)` +\|/gm)].map(([, usage]) => usage);
   const real = commands
     .filter(({ hidden }) => !hidden)
     .map(({ name, options }) =>

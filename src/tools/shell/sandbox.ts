@@ -89,7 +89,11 @@ export function hostView(env: Environment, hidden: string[]): HostView {
   let nodeBin = dirname(process.execPath);
   if (!isVisible(nodeBin)) {
     // Not the whole prefix, which may be somebody's home.
-    for (const part of ['lib/node_modules', 'include/node']) mount(join(nodeBin, '..', part), join(NODE_FOLDER, part));
+    // A Node that is built as a shared library, as conda's is, needs the other libraries beside it too.
+    const isShared = (process.config.variables as { node_shared?: boolean }).node_shared;
+    for (const part of [isShared ? 'lib' : 'lib/node_modules', 'include/node']) {
+      mount(join(nodeBin, '..', part), join(NODE_FOLDER, part));
+    }
     mount(nodeBin, join(NODE_FOLDER, 'bin'));
     nodeBin = join(NODE_FOLDER, 'bin');
   }

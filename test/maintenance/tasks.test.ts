@@ -5,7 +5,7 @@ import { tasks } from '../../src/cli/tasks.js';
 import { resolveConfig } from '../../src/config/load.js';
 import { checkStore } from '../../src/maintenance/check.js';
 import type { ScriptedRequest } from '../../src/playground/model-server.js';
-import { call, hasResults, Scene } from '../support/scene.js';
+import { call, never, Scene } from '../support/scene.js';
 import { coreOf, obedient, output, refusePost } from './support.js';
 
 test('a run is listed, cancelled and retried beside the running bot', async () => {
@@ -14,9 +14,9 @@ test('a run is listed, cancelled and retried beside the running bot', async () =
     // A run that has called a tool may hold something, which cancelling must let go of.
     script(request) {
       if (request.messages.length === 1) return call('todo_read');
-      return obedient(hung)(
-        hasResults(request) && hung.length === 0 ? { ...request, latest: 'hang', messages: [] } : request,
-      );
+      if (hung.length > 0) return obedient(hung)(request);
+      hung.push(request);
+      return never();
     },
   });
   await scene.command(scene.alice, 'subagents spawn', { task: 'hang', label: 'slow\u001b[2J' });

@@ -14,7 +14,7 @@ test('a run is listed, cancelled and retried beside the running bot', async () =
     // A run that has called a tool may hold something, which cancelling must let go of.
     script(request) {
       if (request.messages.length === 1) return call('todo_read');
-      if (hung.length > 0) return obedient(hung)(request);
+      if (hung.length > 0) return `Child heard: ${request.latest}`;
       hung.push(request);
       return never();
     },

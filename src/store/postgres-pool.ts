@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import pg from 'pg';
 import type { Logger } from 'pino';
 import { messageOf } from '../config/errors.js';
@@ -109,10 +110,12 @@ export class PostgresPool {
   private async run<T>(lock: number, work: (query: Query) => Promise<T>, last: () => string): Promise<T> {
     const client = await this.persist(() => this.begin(lock));
     let failure: Error | undefined;
+    // A client takes one statement at a time.
+    const inTurn = pLimit(1);
     const query: Query = async (sql, parameters) => {
-      const { rows } = await client
-        .query(this.statement(sql, parameters))
-        .catch((error: Error) => Promise.reject((failure ??= error)));
+      const { rows } = await inTurn(() => client.query(this.statement(sql, parameters))).catch((error: Error) =>
+        Promise.reject((failure ??= error)),
+      );
       // Only a rollback to a savepoint succeeds after a failure.
       failure = undefined;
       return rows;
@@ -126,7 +129,7 @@ export class PostgresPool {
       return result;
     } catch (error) {
       const isLost = failure !== undefined && isOutage(failure);
-      client.release(isLost || (await client.query('rollback').then(() => false, Boolean)));
+      client.release(isLost || (await inTurn(() => client.query('rollback')).then(() => false, Boolean)));
       if (isLost) this.onDoubt();
       throw error;
     }

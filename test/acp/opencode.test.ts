@@ -8,6 +8,7 @@ import { scratchFolder } from '../workspace/support.js';
 import { converseWith } from './support.js';
 
 const command = process.env.HEDDLE_TEST_OPENCODE;
+if (!command) process.stderr.write('Skipping the real opencode: set HEDDLE_TEST_OPENCODE to its path\n');
 const SWITCHED_OFF = 'AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD CLAUDE_CODE EXTERNAL_SKILLS PROJECT_CONFIG';
 
 function offline(server: ModelServer) {

@@ -5,9 +5,11 @@ import { expect, test } from 'vitest';
 import { withStore } from '../../src/cli/stored.js';
 import { checkStore } from '../../src/maintenance/check.js';
 import { gate, isChild, Scene } from '../support/scene.js';
+import { lacking } from '../tools/files/support.js';
 import { coreOf, heddle, obedient, takePort } from './support.js';
 
-const works = (program: string, ...args: string[]) => spawnSync(program, args).status === 0;
+const lacks = (program: string, ...args: string[]) =>
+  lacking(spawnSync(program, args).status !== 0 && `${program} does not work here`);
 const readOnly = (path: string) => ['bwrap', '--dev-bind', '/', '/', '--ro-bind', path, path];
 
 async function stoppedBot() {
@@ -55,13 +57,13 @@ test('damage deep in the store is found, and nothing is mended on top of it', as
   expect(readFileSync(file).equals(bytes)).toBe(true);
 });
 
-test.runIf(works('bwrap', '--dev-bind', '/', '/', 'true'))('a read-only store is refused at start-up', async () => {
+test.skipIf(lacks('bwrap', '--dev-bind', '/', '/', 'true'))('a read-only store is refused at start-up', async () => {
   const { scene, file } = await stoppedBot();
   const { code, err } = await heddle(scene, ['start'], readOnly(file));
   expect({ code, err }).toEqual({ code: 1, err: expect.stringMatching(/^The store .* write access.*\n$/) });
 });
 
-test.runIf(works('prlimit', '--version'))('a disk that fills and is freed again loses nothing', async () => {
+test.skipIf(lacks('prlimit', '--version'))('a disk that fills and is freed again loses nothing', async () => {
   const work = gate();
   const script = obedient();
   const { port, free } = await takePort();

@@ -41,7 +41,7 @@ test('without Chromium, the answer says how to get it', async () => {
 });
 
 describe('with Chromium', () => {
-  const missing = !findChromium(configOf({})) && process.env.HEDDLE_SKIP_NOTHING !== 'true';
+  const missing = !findChromium(configOf({})) && !process.env.HEDDLE_SKIP_NOTHING;
   if (missing) process.stderr.write('Skipping the browser tests: Chromium is not installed.\n');
   beforeEach(({ skip }) => skip(missing, 'Chromium is not installed'));
 

@@ -21,6 +21,7 @@ await fill(rigs[1], rigs[1].long, LARGE);
 const rows = [];
 async function measure(name, sample, times = SAMPLES) {
   const [small, large] = await sideBySide(rigs, times, sample);
+  process.stderr.write(`${name}\n`);
   rows.push([name, small, large, `${(large / small).toFixed(2)}x`]);
 }
 

@@ -7,7 +7,7 @@ export default defineConfig(({ mode }) => ({
     include:
       mode === 'bench'
         ? ['test/cluster/bench.ts']
-        : ['test/e2e/**/*.test.ts', 'test/maintenance/{tasks,forget,http}.test.ts', 'test/cluster/**/*.test.ts'],
+        : ['test/e2e/**/*.test.ts', 'test/cli/maintenance/{tasks,forget,http}.test.ts', 'test/cluster/**/*.test.ts'],
     exclude: [],
     globalSetup: 'test/cluster/global-setup.ts',
     // A killed worker's turns go on only when its heartbeat has been missed.

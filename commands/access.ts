@@ -1,11 +1,11 @@
-import { among, defineCommand, name, required, someone } from '../src/commands/command.js';
-import type { Here } from '../src/commands/here.js';
-import { Refusal } from '../src/config/errors.js';
-import type { AccessRule } from '../src/store/records.js';
-import { ruleKey } from '../src/store/tables.js';
-import { mention, timestamp } from '../src/text/chat.js';
-import { parseDuration } from '../src/text/duration.js';
-import { plural } from '../src/text/shorten.js';
+import { Refusal } from '../src/base/errors.js';
+import { parseDuration } from '../src/base/text/duration.js';
+import { plural } from '../src/base/text/shorten.js';
+import { among, defineCommand, name, required, someone } from '../src/core/commands/command.js';
+import type { Here } from '../src/core/commands/here.js';
+import { mention, timestamp } from '../src/core/delivery/markup.js';
+import type { AccessRule } from '../src/infra/store/records.js';
+import { ruleKey } from '../src/infra/store/tables.js';
 
 const shared = { answer: 'private', forModerators: true, forManagers: true } as const;
 

@@ -1,11 +1,11 @@
-import { agentNamed } from '../src/bindings/routing.js';
-import { defineCommand } from '../src/commands/command.js';
-import { filterAsync } from '../src/commands/here.js';
-import { latestRun } from '../src/commands/targets.js';
-import { spawnableAgents } from '../src/subagents/spawn-options.js';
-import { ICONS } from '../src/subagents/wording.js';
-import { link, titleOf } from '../src/text/chat.js';
-import { literal } from '../src/text/markdown.js';
+import { literal } from '../src/base/text/markdown.js';
+import { agentNamed } from '../src/core/bindings/routing.js';
+import { defineCommand } from '../src/core/commands/command.js';
+import { filterAsync } from '../src/core/commands/here.js';
+import { latestRun } from '../src/core/commands/targets.js';
+import { link, titleOf } from '../src/core/delivery/markup.js';
+import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
+import { ICONS } from '../src/core/subagents/wording.js';
 
 const RECENT = 60;
 

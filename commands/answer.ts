@@ -1,9 +1,10 @@
 // The buttons of approvals and questions.
-import { choice, defineCommand, integer, name, required, text } from '../src/commands/command.js';
-import type { Here } from '../src/commands/here.js';
-import { Refusal } from '../src/config/errors.js';
-import type { Answer } from '../src/policy/asks.js';
-import type { Ask } from '../src/store/records.js';
+
+import { Refusal } from '../src/base/errors.js';
+import { choice, defineCommand, integer, name, required, text } from '../src/core/commands/command.js';
+import type { Here } from '../src/core/commands/here.js';
+import type { Answer } from '../src/core/policy/asks.js';
+import type { Ask } from '../src/infra/store/records.js';
 
 const shared = { answer: 'private', hidden: true } as const;
 const id = required(name('Which request'));

@@ -1,11 +1,11 @@
-import { agentNamed } from '../src/bindings/routing.js';
-import { requireBindings } from '../src/bindings/settings.js';
-import { defineCommand } from '../src/commands/command.js';
-import { offer, target } from '../src/commands/targets.js';
-import { Refusal } from '../src/config/errors.js';
-import { isOpenTo } from '../src/policy/access.js';
-import type { Session } from '../src/store/records.js';
-import { link, mention, titleOf } from '../src/text/chat.js';
+import { Refusal } from '../src/base/errors.js';
+import { agentNamed } from '../src/core/bindings/routing.js';
+import { requireBindings } from '../src/core/bindings/settings.js';
+import { defineCommand } from '../src/core/commands/command.js';
+import { offer, target } from '../src/core/commands/targets.js';
+import { link, mention, titleOf } from '../src/core/delivery/markup.js';
+import { isOpenTo } from '../src/core/policy/access.js';
+import type { Session } from '../src/infra/store/records.js';
 
 export const focus = defineCommand({
   name: 'focus',

@@ -1,4 +1,4 @@
-import type { Command } from '../src/commands/command.js';
+import type { Command } from '../src/core/commands/command.js';
 import { access } from './access.js';
 import { agents } from './agents.js';
 import { answers } from './answer.js';

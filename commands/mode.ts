@@ -1,9 +1,9 @@
-import { agentNamed } from '../src/bindings/routing.js';
-import { choice, defineCommand } from '../src/commands/command.js';
-import { Refusal } from '../src/config/errors.js';
-import { WORK_MODES } from '../src/config/schema.js';
-import { isLooser, modesOf } from '../src/policy/modes.js';
-import { mention } from '../src/text/chat.js';
+import { Refusal } from '../src/base/errors.js';
+import { agentNamed } from '../src/core/bindings/routing.js';
+import { choice, defineCommand } from '../src/core/commands/command.js';
+import { mention } from '../src/core/delivery/markup.js';
+import { isLooser, modesOf } from '../src/core/policy/modes.js';
+import { WORK_MODES } from '../src/infra/config/schema.js';
 
 export const mode = defineCommand({
   name: 'mode',

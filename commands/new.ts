@@ -1,6 +1,6 @@
-import { defineCommand } from '../src/commands/command.js';
-import { Refusal } from '../src/config/errors.js';
-import { plural } from '../src/text/shorten.js';
+import { Refusal } from '../src/base/errors.js';
+import { plural } from '../src/base/text/shorten.js';
+import { defineCommand } from '../src/core/commands/command.js';
 
 export const fresh = defineCommand({
   name: 'new',

@@ -1,12 +1,12 @@
-import { choice, defineCommand, name } from '../src/commands/command.js';
-import { filterAsync, type Here } from '../src/commands/here.js';
-import { Refusal } from '../src/config/errors.js';
-import { isOpenTo } from '../src/policy/access.js';
-import type { Schedule } from '../src/schedules/schedules.js';
-import { describeTiming } from '../src/schedules/timing.js';
-import { link, mention, timestamp } from '../src/text/chat.js';
-import { literal } from '../src/text/markdown.js';
-import { oneLine } from '../src/text/shorten.js';
+import { Refusal } from '../src/base/errors.js';
+import { literal } from '../src/base/text/markdown.js';
+import { oneLine } from '../src/base/text/shorten.js';
+import { choice, defineCommand, name } from '../src/core/commands/command.js';
+import { filterAsync, type Here } from '../src/core/commands/here.js';
+import { link, mention, timestamp } from '../src/core/delivery/markup.js';
+import { isOpenTo } from '../src/core/policy/access.js';
+import type { Schedule } from '../src/core/schedules/schedules.js';
+import { describeTiming } from '../src/core/schedules/timing.js';
 
 const BUTTONS = 5;
 

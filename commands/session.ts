@@ -1,9 +1,9 @@
-import { ageEnd, idleEnd } from '../src/bindings/bindings.js';
-import { requireBindings } from '../src/bindings/settings.js';
-import { among, type Command, defineCommand, name } from '../src/commands/command.js';
-import { Refusal } from '../src/config/errors.js';
-import { mention, timestamp } from '../src/text/chat.js';
-import { formatDuration, parseDuration } from '../src/text/duration.js';
+import { Refusal } from '../src/base/errors.js';
+import { formatDuration, parseDuration } from '../src/base/text/duration.js';
+import { ageEnd, idleEnd } from '../src/core/bindings/bindings.js';
+import { requireBindings } from '../src/core/bindings/settings.js';
+import { among, type Command, defineCommand, name } from '../src/core/commands/command.js';
+import { mention, timestamp } from '../src/core/delivery/markup.js';
 
 const EXAMPLES = ['30m', '2h', '24h', '7d', 'off'];
 

@@ -1,7 +1,7 @@
-import { defineCommand, required, text } from '../src/commands/command.js';
-import { Refusal } from '../src/config/errors.js';
-import { runOf } from '../src/sessions/create.js';
-import { mention } from '../src/text/chat.js';
+import { Refusal } from '../src/base/errors.js';
+import { defineCommand, required, text } from '../src/core/commands/command.js';
+import { mention } from '../src/core/delivery/markup.js';
+import { runOf } from '../src/core/sessions/create.js';
 
 export const steer = defineCommand({
   name: 'steer',

@@ -1,10 +1,10 @@
-import { defineCommand, name, required } from '../src/commands/command.js';
-import type { Here } from '../src/commands/here.js';
-import { killable, latestRun } from '../src/commands/targets.js';
-import { Refusal } from '../src/config/errors.js';
-import type { Run, Session } from '../src/store/records.js';
-import { mention } from '../src/text/chat.js';
-import { plural } from '../src/text/shorten.js';
+import { Refusal } from '../src/base/errors.js';
+import { plural } from '../src/base/text/shorten.js';
+import { defineCommand, name, required } from '../src/core/commands/command.js';
+import type { Here } from '../src/core/commands/here.js';
+import { killable, latestRun } from '../src/core/commands/targets.js';
+import { mention } from '../src/core/delivery/markup.js';
+import type { Run, Session } from '../src/infra/store/records.js';
 
 /** Stops what the caller may of these runs and of a top-level session's turn, and says what that came to. */
 async function stopWork(here: Here, runs: Run[], session: Session | undefined): Promise<string> {

@@ -1,11 +1,11 @@
-import { boolean, defineCommand, integer } from '../src/commands/command.js';
-import { latestRun, target } from '../src/commands/targets.js';
-import { Refusal } from '../src/config/errors.js';
-import { newestThatFit, rowsOf } from '../src/sessions/history.js';
-import { ICONS, runtimeOf } from '../src/subagents/wording.js';
-import { link, mention, spendOf, timestamp, titleOf } from '../src/text/chat.js';
-import { codeBlock, literal } from '../src/text/markdown.js';
-import { cutMiddle, shorten } from '../src/text/shorten.js';
+import { Refusal } from '../src/base/errors.js';
+import { codeBlock, literal } from '../src/base/text/markdown.js';
+import { cutMiddle, shorten } from '../src/base/text/shorten.js';
+import { boolean, defineCommand, integer } from '../src/core/commands/command.js';
+import { latestRun, target } from '../src/core/commands/targets.js';
+import { link, mention, spendOf, timestamp, titleOf } from '../src/core/delivery/markup.js';
+import { newestThatFit, rowsOf } from '../src/core/sessions/history.js';
+import { ICONS, runtimeOf } from '../src/core/subagents/wording.js';
 
 const SHOWN_CHARS = 1700;
 const FILE_ENTRIES = 20_000;

@@ -1,17 +1,26 @@
-import { agentNamed, rulesFor } from '../src/bindings/routing.js';
-import { among, boolean, choice, defineCommand, name, required, slashOnly, text } from '../src/commands/command.js';
-import { filterAsync, type Here } from '../src/commands/here.js';
-import { killable, latestRun, rowFor, target } from '../src/commands/targets.js';
-import { Refusal } from '../src/config/errors.js';
-import { THINKING_LEVELS } from '../src/config/schema.js';
-import { spokenBy } from '../src/intake/compose.js';
-import { isOpenTo } from '../src/policy/access.js';
-import { runOf } from '../src/sessions/create.js';
-import type { Place, Session } from '../src/store/records.js';
-import { asTree } from '../src/subagents/cards.js';
-import { spawnableAgents } from '../src/subagents/spawn-options.js';
-import { link, mention, titleOf } from '../src/text/chat.js';
-import { plural } from '../src/text/shorten.js';
+import { Refusal } from '../src/base/errors.js';
+import { plural } from '../src/base/text/shorten.js';
+import { agentNamed, rulesFor } from '../src/core/bindings/routing.js';
+import {
+  among,
+  boolean,
+  choice,
+  defineCommand,
+  name,
+  required,
+  slashOnly,
+  text,
+} from '../src/core/commands/command.js';
+import { filterAsync, type Here } from '../src/core/commands/here.js';
+import { killable, latestRun, rowFor, target } from '../src/core/commands/targets.js';
+import { link, mention, titleOf } from '../src/core/delivery/markup.js';
+import { spokenBy } from '../src/core/intake/compose.js';
+import { isOpenTo } from '../src/core/policy/access.js';
+import { runOf } from '../src/core/sessions/create.js';
+import { asTree } from '../src/core/subagents/cards.js';
+import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
+import { THINKING_LEVELS } from '../src/infra/config/schema.js';
+import type { Place, Session } from '../src/infra/store/records.js';
 
 const LISTED = 60;
 const scope = choice('Here, or the whole server (moderators)', ['here', 'server']);

@@ -1,5 +1,5 @@
-import { defineCommand } from '../src/commands/command.js';
-import { literal } from '../src/text/markdown.js';
+import { literal } from '../src/base/text/markdown.js';
+import { defineCommand } from '../src/core/commands/command.js';
 
 export const tools = defineCommand({
   name: 'tools',

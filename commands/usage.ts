@@ -1,7 +1,7 @@
-import { defineCommand } from '../src/commands/command.js';
-import { amountOf } from '../src/policy/budgets.js';
-import { dollars, timestamp } from '../src/text/chat.js';
-import { compact } from '../src/text/shorten.js';
+import { compact } from '../src/base/text/shorten.js';
+import { defineCommand } from '../src/core/commands/command.js';
+import { dollars, timestamp } from '../src/core/delivery/markup.js';
+import { amountOf } from '../src/core/policy/budgets.js';
 
 export const usage = defineCommand({
   name: 'usage',

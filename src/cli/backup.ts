@@ -13,16 +13,16 @@ import {
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { pino } from 'pino';
-import { systemClock as clock } from '../config/clock.js';
-import type { Config } from '../config/config.js';
-import { messageOf, Refusal } from '../config/errors.js';
-import { wireCore } from '../core.js';
-import { type Held, settleRestored } from '../maintenance/restore.js';
-import { LocalScheduler } from '../scheduler/local.js';
-import { lockStateDir, SqliteDriver, storeFile } from '../store/sqlite.js';
-import { Store } from '../store/store.js';
-import { oneLine, plural } from '../text/shorten.js';
-import { isInside } from '../workspace/paths.js';
+import { wireCore } from '../app/wiring.js';
+import { systemClock as clock } from '../base/clock.js';
+import { messageOf, Refusal } from '../base/errors.js';
+import { oneLine, plural } from '../base/text/shorten.js';
+import type { Config } from '../infra/config/config.js';
+import { LocalScheduler } from '../infra/queue/local.js';
+import { lockStateDir, SqliteDriver, storeFile } from '../infra/store/sqlite/driver.js';
+import { Store } from '../infra/store/store.js';
+import { isInside } from '../infra/workspace/paths.js';
+import { type Held, settleRestored } from './maintenance/restore.js';
 import { requireStoreFile } from './stored.js';
 
 /** Not the store's own name, so that no bot starts on a restore that was cut off. */

@@ -1,14 +1,15 @@
 // The checks of `heddle doctor`, some of which `heddle init` makes too.
-import { launchOf } from '../acp/presets.js';
-import { systemClock } from '../config/clock.js';
-import type { Agent, Config } from '../config/config.js';
-import { Refusal } from '../config/errors.js';
-import { type Bot, type ChannelRights, inspectBot } from '../discord/inspect.js';
-import { Models } from '../models/models.js';
-import { ruleAgainst, stagesFor, unknownToolNames } from '../policy/tool-policy.js';
-import { TERMINAL } from '../terminal/adapter.js';
-import { plural } from '../text/shorten.js';
+
+import { systemClock } from '../base/clock.js';
+import { Refusal } from '../base/errors.js';
+import { plural } from '../base/text/shorten.js';
+import { type Bot, type ChannelRights, inspectBot } from '../channels/discord/inspect.js';
+import { TERMINAL } from '../channels/terminal/adapter.js';
+import { ruleAgainst, stagesFor, unknownToolNames } from '../core/policy/tool-policy.js';
+import type { Agent, Config } from '../infra/config/config.js';
+import { Models } from '../infra/models/models.js';
 import { findChromium } from '../tools/browser/chromium.js';
+import { launchOf } from '../tools/harnesses/presets.js';
 import { probeSandbox } from '../tools/shell/sandbox.js';
 import { plainLog } from './log.js';
 

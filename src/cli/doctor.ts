@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
-import type { Config } from '../config/config.js';
-import { checkStore } from '../maintenance/check.js';
-import { storeFile } from '../store/sqlite.js';
-import { printable } from '../terminal/text.js';
-import { redact } from '../text/clean.js';
-import { plural } from '../text/shorten.js';
+import { redact } from '../base/text/clean.js';
+import { plural } from '../base/text/shorten.js';
+import { printable } from '../channels/terminal/text.js';
+import type { Config } from '../infra/config/config.js';
+import { storeFile } from '../infra/store/sqlite/driver.js';
 import { attempt, checkAgent, checkDiscord, checkSandbox, checkTools, type Finding, fail, ok } from './checks.js';
+import { checkStore } from './maintenance/check.js';
 import { withStore } from './stored.js';
 
 const MARKS: Record<Finding['level'], string> = { ok: 'ok  ', warn: 'WARN', fail: 'FAIL' };

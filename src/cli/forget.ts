@@ -1,8 +1,8 @@
-import type { Config } from '../config/config.js';
-import { Refusal } from '../config/errors.js';
-import { erase } from '../maintenance/forget.js';
-import { type Reach, reachOf, type Subject } from '../maintenance/reach.js';
-import { oneLine, plural } from '../text/shorten.js';
+import { type Reach, reachOf, type Subject } from '../app/upkeep/reach.js';
+import { Refusal } from '../base/errors.js';
+import { oneLine, plural } from '../base/text/shorten.js';
+import type { Config } from '../infra/config/config.js';
+import { erase } from './maintenance/forget.js';
 import { withStore } from './stored.js';
 
 type Options = Partial<Record<Subject['kind'], string>> & { yes?: boolean };

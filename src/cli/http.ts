@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
-import { unlessAborted } from '../config/clock.js';
-import type { Config } from '../config/config.js';
-import { messageOf, Refusal } from '../config/errors.js';
-import type { Core } from '../core.js';
-import type { Metrics } from '../maintenance/metrics.js';
+import type { Core } from '../app/wiring.js';
+import { unlessAborted } from '../base/clock.js';
+import { messageOf, Refusal } from '../base/errors.js';
+import type { Config } from '../infra/config/config.js';
+import type { Metrics } from './maintenance/metrics.js';
 
 /** A worker has no channel. */
 interface Watched {
@@ -38,7 +38,7 @@ async function answer({ method, url = '' }: IncomingMessage, app: Watched, metri
 /** Serves `/healthz` and `/metrics`, if `http.port` is set. Returns a function that stops it. */
 export async function serveHttp({ http: { port, host } }: Config, app: Watched): Promise<() => Promise<void>> {
   if (port === undefined) return async () => {};
-  const metrics = (await import('../maintenance/metrics.js')).watchMetrics(app.core);
+  const metrics = (await import('./maintenance/metrics.js')).watchMetrics(app.core);
   const server = createServer((request, response) => {
     void answer(request, app, metrics)
       .catch((error: unknown): Answer => {

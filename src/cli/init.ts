@@ -1,12 +1,12 @@
 import { statSync } from 'node:fs';
 import { confirm, intro, isCancel, log, multiselect, outro, password, select, text } from '@clack/prompts';
-import { Draft } from '../config/draft.js';
-import { Refusal } from '../config/errors.js';
-import { absolute } from '../config/load.js';
-import { builtInProviders } from '../config/providers.js';
-import { PORTAL } from '../discord/application.js';
-import { type Bot, inspectBot } from '../discord/inspect.js';
-import { printable } from '../terminal/text.js';
+import { Refusal } from '../base/errors.js';
+import { PORTAL } from '../channels/discord/application.js';
+import { type Bot, inspectBot } from '../channels/discord/inspect.js';
+import { printable } from '../channels/terminal/text.js';
+import { Draft } from '../infra/config/draft.js';
+import { absolute } from '../infra/config/load.js';
+import { builtInProviders } from '../infra/config/providers.js';
 import { attempt, checkAgent, checkSandbox, type Finding } from './checks.js';
 import { commandLine } from './command-line.js';
 

@@ -1,6 +1,6 @@
 import { type Logger, pino } from 'pino';
-import type { Config } from '../config/config.js';
-import { redact } from '../text/clean.js';
+import { redact } from '../base/text/clean.js';
+import type { Config } from '../infra/config/config.js';
 
 interface Line {
   msg?: string;

@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import nodeModule from 'node:module';
 import { Command, InvalidArgumentError } from 'commander';
-import type { Config } from '../config/config.js';
-import { Refusal } from '../config/errors.js';
+import { Refusal } from '../base/errors.js';
+import type { Config } from '../infra/config/config.js';
 import { commandLine } from './command-line.js';
 
 // Node 22.1 and later have it. Everything heavy is imported after this line, and only by the command that needs it.
@@ -22,7 +22,7 @@ const program = new Command('heddle')
 const configFile = (): string | undefined => program.opts<{ config?: string }>().config;
 
 async function config(): Promise<Config> {
-  const { loadConfig } = await import('../config/load.js');
+  const { loadConfig } = await import('../infra/config/load.js');
   return loadConfig({ file: configFile(), env: process.env, cwd: process.cwd() });
 }
 
@@ -113,7 +113,7 @@ program
   .description('run the Discord side of a cluster')
   .option('--shards <range>', 'the shards that this gateway takes, such as 0-3/8 (default: all)')
   .action(async (options: { shards?: string }) => {
-    const { parseShards } = await import('../cluster/shards.js');
+    const { parseShards } = await import('../channels/discord/shards.js');
     const shards = options.shards === undefined ? undefined : parseShards(options.shards);
     return (await import('./start.js')).start(await config(), { roles: ['gateway'], shards });
   });

@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto';
 import { existsSync, renameSync } from 'node:fs';
 import { Keyv } from 'keyv';
 import { pino } from 'pino';
-import { MARKER_SETTING, requireSharedFolder } from '../cluster/cluster.js';
-import type { Config } from '../config/config.js';
-import { Refusal } from '../config/errors.js';
-import { nameOf, PostgresDriver, refusalOf } from '../store/postgres.js';
-import { lockStateDir, SqliteDriver, storeFile } from '../store/sqlite.js';
-import { Store } from '../store/store.js';
+import { MARKER_SETTING, requireSharedFolder } from '../app/cluster.js';
+import { Refusal } from '../base/errors.js';
+import type { Config } from '../infra/config/config.js';
+import { nameOf, PostgresDriver, refusalOf } from '../infra/store/postgres/driver.js';
+import { lockStateDir, SqliteDriver, storeFile } from '../infra/store/sqlite/driver.js';
+import { Store } from '../infra/store/store.js';
 
 type Row = Record<string, unknown>;
 

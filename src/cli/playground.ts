@@ -1,5 +1,5 @@
-import { createLog } from '../app.js';
-import type { Config } from '../config/config.js';
+import { createLog } from '../app/app.js';
+import type { Config } from '../infra/config/config.js';
 import { startPlayground } from '../playground/playground.js';
 import { serve } from './serve.js';
 

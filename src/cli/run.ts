@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { constants } from 'node:os';
 import { join } from 'node:path';
-import { type App, startApp } from '../app.js';
-import type { Config } from '../config/config.js';
-import { messageOf, Refusal } from '../config/errors.js';
-import { TerminalChannel } from '../terminal/channel.js';
-import { outcomeOf, type Status } from '../terminal/outcome.js';
-import { Screen } from '../terminal/screen.js';
-import { literal } from '../text/markdown.js';
+import { type App, startApp } from '../app/app.js';
+import { messageOf, Refusal } from '../base/errors.js';
+import { literal } from '../base/text/markdown.js';
+import { TerminalChannel } from '../channels/terminal/channel.js';
+import { outcomeOf, type Status } from '../channels/terminal/outcome.js';
+import { Screen } from '../channels/terminal/screen.js';
+import type { Config } from '../infra/config/config.js';
 import { plainLog } from './log.js';
 import { crashed, signalled } from './serve.js';
 

@@ -1,5 +1,5 @@
-import { type AppOptions, createLog, startApp } from '../app.js';
-import type { Config } from '../config/config.js';
+import { type AppOptions, createLog, startApp } from '../app/app.js';
+import type { Config } from '../infra/config/config.js';
 import { serveHttp } from './http.js';
 import { serve } from './serve.js';
 

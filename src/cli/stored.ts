@@ -1,12 +1,12 @@
 import { accessSync, constants } from 'node:fs';
 import { type Logger, pino } from 'pino';
-import { openCore } from '../app.js';
-import { systemClock } from '../config/clock.js';
-import type { Config } from '../config/config.js';
-import { messageOf, Refusal } from '../config/errors.js';
-import type { Core } from '../core.js';
-import { StoreFault, storeFile } from '../store/sqlite.js';
-import { codeOf } from '../workspace/paths.js';
+import { openCore } from '../app/app.js';
+import type { Core } from '../app/wiring.js';
+import { systemClock } from '../base/clock.js';
+import { messageOf, Refusal } from '../base/errors.js';
+import type { Config } from '../infra/config/config.js';
+import { StoreFault, storeFile } from '../infra/store/sqlite/driver.js';
+import { codeOf } from '../infra/workspace/paths.js';
 
 const noStoreIn = (where: string): Refusal =>
   new Refusal(`There is no store in ${where}. Start the bot once, or name its config with --config.`);
@@ -21,7 +21,7 @@ export function requireStoreFile(stateDir: string): void {
 }
 
 async function requireTables(url: string, log: Logger): Promise<void> {
-  const driver = await (await import('../store/postgres.js')).PostgresDriver.open(url, log, () => {});
+  const driver = await (await import('../infra/store/postgres/driver.js')).PostgresDriver.open(url, log, () => {});
   const [row] = await driver.query(`select to_regclass('settings') as found`, []).finally(() => driver.close());
   if (!row?.found) throw noStoreIn('that database');
 }

@@ -1,15 +1,15 @@
 import { hash } from 'node:crypto';
-import type { Config } from '../config/config.js';
-import { Refusal } from '../config/errors.js';
-import type { Core } from '../core.js';
-import { checkRecords } from '../maintenance/check.js';
-import { fromOutside } from '../maintenance/outside.js';
-import type { Post } from '../store/posts.js';
-import type { Run } from '../store/records.js';
-import { endOf } from '../store/tables.js';
-import { runtimeOf } from '../subagents/wording.js';
-import { AT_THE_HOST, tokensOf } from '../text/chat.js';
-import { oneLine, plural } from '../text/shorten.js';
+import type { Core } from '../app/wiring.js';
+import { Refusal } from '../base/errors.js';
+import { oneLine, plural } from '../base/text/shorten.js';
+import { AT_THE_HOST, tokensOf } from '../core/delivery/markup.js';
+import { runtimeOf } from '../core/subagents/wording.js';
+import type { Config } from '../infra/config/config.js';
+import type { Post } from '../infra/store/posts.js';
+import type { Run } from '../infra/store/records.js';
+import { endOf } from '../infra/store/tables.js';
+import { checkRecords } from './maintenance/check.js';
+import { fromOutside } from './maintenance/outside.js';
 import { withStore } from './stored.js';
 
 /** What an action has to say, for people and for `--json`. */

@@ -1,6 +1,6 @@
 // What answers in the playground when no model is configured. It only picks words and tool calls: the bot does the rest.
 import { setTimeout as delay } from 'node:timers/promises';
-import type { ScriptedAnswer, ScriptedRequest } from './model-server.js';
+import type { ScriptedAnswer, ScriptedRequest } from '../stand-ins/model/server.js';
 
 const COMPARE = 'Compare SQLite and Postgres for our bot';
 const THREE = 'Ask three sub-agents to name a bakery';

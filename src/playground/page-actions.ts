@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { Refusal } from '../config/errors.js';
-import type { OptionValue } from './discord/commands.js';
-import type { Modal } from './discord/message-schemas.js';
-import { findMessage } from './discord/messages.js';
-import type { Interaction, Message, User } from './discord/stand-in.js';
+import { Refusal } from '../base/errors.js';
+import type { OptionValue } from '../stand-ins/discord/commands.js';
+import type { Modal } from '../stand-ins/discord/message-schemas.js';
+import { findMessage } from '../stand-ins/discord/messages.js';
+import type { Interaction, Message, User } from '../stand-ins/discord/stand-in.js';
 import type { Action, ModalView, Outcome } from './page/view.js';
 import { ephemerals, leavesOf, valuesOf } from './page-view.js';
 import type { Scene } from './scene.js';

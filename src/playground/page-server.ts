@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { z } from 'zod';
-import { messageOf, Refusal } from '../config/errors.js';
+import { messageOf, Refusal } from '../base/errors.js';
 import type { Outcome, Persona, View } from './page/view.js';
 import { act, actionSchema } from './page-actions.js';
 import { isImage, viewer } from './page-view.js';

@@ -1,8 +1,8 @@
-import type { CommandOption, OptionValue } from './discord/commands.js';
-import { type Component, type Embed, flatten } from './discord/message-schemas.js';
-import { type Attachment, FLAGS, timeOf } from './discord/model.js';
-import { canView } from './discord/permissions.js';
-import { type Channel, type Message, textOf, type User } from './discord/stand-in.js';
+import type { CommandOption, OptionValue } from '../stand-ins/discord/commands.js';
+import { type Component, type Embed, flatten } from '../stand-ins/discord/message-schemas.js';
+import { type Attachment, FLAGS, timeOf } from '../stand-ins/discord/model.js';
+import { canView } from '../stand-ins/discord/permissions.js';
+import { type Channel, type Message, textOf, type User } from '../stand-ins/discord/stand-in.js';
 import type {
   ButtonView,
   ChannelView,

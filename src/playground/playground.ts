@@ -1,11 +1,11 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { startApp } from '../app.js';
-import type { Config } from '../config/config.js';
+import { startApp } from '../app/app.js';
+import type { Config } from '../infra/config/config.js';
+import { StandIn } from '../stand-ins/discord/stand-in.js';
+import { ModelServer } from '../stand-ins/model/server.js';
 import { DEMO_EXAMPLES, demoScript } from './demo-model.js';
-import { StandIn } from './discord/stand-in.js';
-import { ModelServer } from './model-server.js';
 import { servePage } from './page-server.js';
 import { type Scene, setScene } from './scene.js';
 

@@ -1,4 +1,4 @@
-import type { Channel, Guild, StandIn, User } from './discord/stand-in.js';
+import type { Channel, Guild, StandIn, User } from '../stand-ins/discord/stand-in.js';
 import type { Persona } from './page/view.js';
 
 /** The server that the playground shows, and who is in it. */

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { defineTool, PARKED, type Tool } from '../agent/tool.js';
-import type { Asks } from '../policy/asks.js';
-import { titleOf } from '../text/chat.js';
-import { cleanReply } from '../text/clean.js';
+import { cleanReply } from '../base/text/clean.js';
+import { titleOf } from '../core/delivery/markup.js';
+import type { Asks } from '../core/policy/asks.js';
+import { defineTool, PARKED, type Tool } from '../core/turns/tool.js';
 
 const MAX_CHOICES = 4;
 

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../agent/tool.js';
-import type { Config } from '../config/config.js';
-import type { Outbox } from '../delivery/outbox.js';
-import { spoolFile } from '../delivery/spool.js';
-import { titleOf } from '../text/chat.js';
+import { titleOf } from '../core/delivery/markup.js';
+import type { Outbox } from '../core/delivery/outbox.js';
+import { spoolFile } from '../core/delivery/spool.js';
+import { defineTool, type Tool } from '../core/turns/tool.js';
+import type { Config } from '../infra/config/config.js';
 
 export function attachTool({ outbox, config }: { outbox: Outbox; config: Config }): Tool {
   return defineTool({

@@ -1,15 +1,15 @@
 import { z } from 'zod';
-import { defineTool, type Tool, type ToolContext } from '../agent/tool.js';
-import type { Clock } from '../config/clock.js';
-import { Refusal } from '../config/errors.js';
-import type { Access } from '../policy/access.js';
-import { modesOf } from '../policy/modes.js';
-import type { Schedule, Schedules } from '../schedules/schedules.js';
-import { describeTiming, parseTiming } from '../schedules/timing.js';
-import { timestamp } from '../text/chat.js';
-import { cleanHistory } from '../text/clean.js';
-import { literal } from '../text/markdown.js';
-import { oneLine } from '../text/shorten.js';
+import type { Clock } from '../base/clock.js';
+import { Refusal } from '../base/errors.js';
+import { cleanHistory } from '../base/text/clean.js';
+import { literal } from '../base/text/markdown.js';
+import { oneLine } from '../base/text/shorten.js';
+import { timestamp } from '../core/delivery/markup.js';
+import type { Access } from '../core/policy/access.js';
+import { modesOf } from '../core/policy/modes.js';
+import type { Schedule, Schedules } from '../core/schedules/schedules.js';
+import { describeTiming, parseTiming } from '../core/schedules/timing.js';
+import { defineTool, type Tool, type ToolContext } from '../core/turns/tool.js';
 
 interface Parts {
   schedules: Schedules;

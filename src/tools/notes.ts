@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../agent/tool.js';
-import { Refusal } from '../config/errors.js';
-import type { Session, SessionId } from '../store/records.js';
-import type { Store } from '../store/store.js';
-import { Table } from '../store/table.js';
+import { Refusal } from '../base/errors.js';
+import { defineTool, type Tool } from '../core/turns/tool.js';
+import type { Session, SessionId } from '../infra/store/records.js';
+import type { Store } from '../infra/store/store.js';
+import { Table } from '../infra/store/table.js';
 
 /** A conversation's memory or a session's todos. Its key starts with the conversation's id, for `heddle forget`. */
 type Note = { key: string } & ({ entries: [name: string, text: string][] } | { sessionId: SessionId; items: string[] });

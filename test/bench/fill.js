@@ -1,10 +1,10 @@
 // Fills a stopped bot's store, through the bot's own records, with what years of use would leave.
 import { randomUUID } from 'node:crypto';
 import { pino } from 'pino';
-import { openCore } from '../../dist/src/app.js';
-import { systemClock } from '../../dist/src/config/clock.js';
-import { resolveConfig } from '../../dist/src/config/load.js';
-import { createRun, createSession } from '../../dist/src/sessions/create.js';
+import { openCore } from '../../dist/src/app/app.js';
+import { systemClock } from '../../dist/src/base/clock.js';
+import { createRun, createSession } from '../../dist/src/core/sessions/create.js';
+import { resolveConfig } from '../../dist/src/infra/config/load.js';
 
 const BATCH = 1000;
 

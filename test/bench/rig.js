@@ -5,8 +5,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { cpus, loadavg, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { StandIn, textOf } from '../../dist/src/playground/discord/stand-in.js';
-import { ModelServer } from '../../dist/src/playground/model-server.js';
+import { StandIn, textOf } from '../../dist/src/stand-ins/discord/stand-in.js';
+import { ModelServer } from '../../dist/src/stand-ins/model/server.js';
 
 const ROOT = resolve(import.meta.dirname, '../..');
 export const BIN = join(ROOT, JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')).bin.heddle);

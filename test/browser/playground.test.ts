@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type Browser, chromium, type Locator } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { resolveConfig } from '../../src/config/load.js';
+import { resolveConfig } from '../../src/infra/config/load.js';
 
 const BUILT = new URL('../../dist/src/playground/playground.js', import.meta.url).href;
 const DESKTOP = { viewport: { width: 1280, height: 764 } };

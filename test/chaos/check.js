@@ -1,6 +1,6 @@
 // Judges a round by what Discord shows and what the commands wrote. It never looks into the bot's store.
 import { readFileSync } from 'node:fs';
-import { textOf } from '../../dist/src/playground/discord/stand-in.js';
+import { textOf } from '../../dist/src/stand-ins/discord/stand-in.js';
 import { SPAWNING } from './crowd.js';
 import { tokensIn } from './mind.js';
 

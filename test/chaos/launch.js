@@ -5,7 +5,7 @@ import { pathToFileURL } from 'node:url';
 
 const load = (file) => import(pathToFileURL(`${process.argv[2]}/src/${file}`).href);
 const orders = createInterface(process.stdin).on('close', () => process.exit(1));
-const [[line]] = await Promise.all([once(orders, 'line'), load('app.js'), load('discord/channel.js')]);
+const [[line]] = await Promise.all([once(orders, 'line'), load('app/app.js'), load('channels/discord/channel.js')]);
 const main = () => import(pathToFileURL(process.argv[1]).href);
 process.argv.splice(1, 2, `${process.argv[2]}/src/cli/main.js`, ...JSON.parse(line));
 await main();

@@ -5,23 +5,33 @@ const ROOT = resolve(import.meta.dirname, '../..');
 
 /** Ways to break a copy of the built bot, each with the kind of fault that the checker must then report. */
 export const SABOTAGES = {
-  'blind-resend': { finds: 'doubled', file: 'discord/outbound.js', from: /ids\.push\(message\.id\)/, to: ';' },
+  'blind-resend': { finds: 'doubled', file: 'channels/discord/outbound.js', from: /ids\.push\(message\.id\)/, to: ';' },
   'blind-thread': {
     finds: 'doubled',
-    file: 'discord/outbound.js',
+    file: 'channels/discord/outbound.js',
     from: /threadsSince\(.*\{/,
     to: '$& return [];',
   },
   'no-catch-up': {
     finds: 'lost',
-    file: 'discord/catch-up.js',
+    file: 'channels/discord/catch-up.js',
     from: /this\.parts\.receive\(message, known\.place\)/,
     to: 'Promise.resolve()',
   },
-  'no-receipts': { finds: 'doubled', file: 'intake/notices.js', from: /store\.receipts\.put\(\{ key: id,.*/, to: ';' },
-  'repeat-tools': { finds: 'repeated', file: 'agent/turns.js', from: /state === 'started'/, to: 'false' },
-  'keep-previews': { finds: 'left', file: 'agent/voice.js', from: /answer:\$\{turn\.id\}/, to: '$&${process.pid}' },
-  'newest-first': { finds: 'order', file: 'discord/history.js', from: /\? 1 : -1/, to: '? -1 : 1' },
+  'no-receipts': {
+    finds: 'doubled',
+    file: 'core/intake/notices.js',
+    from: /store\.receipts\.put\(\{ key: id,.*/,
+    to: ';',
+  },
+  'repeat-tools': { finds: 'repeated', file: 'core/turns/turns.js', from: /state === 'started'/, to: 'false' },
+  'keep-previews': {
+    finds: 'left',
+    file: 'core/turns/voice.js',
+    from: /answer:\$\{turn\.id\}/,
+    to: '$&${process.pid}',
+  },
+  'newest-first': { finds: 'order', file: 'channels/discord/history.js', from: /\? 1 : -1/, to: '? -1 : 1' },
 };
 
 /** Copies the build into `folder`, so that neither a sabotage nor a later build touches the other. Returns its path. */

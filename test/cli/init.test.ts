@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Draft } from '../../src/config/draft.js';
-import { loadConfig } from '../../src/config/load.js';
-import { ModelServer } from '../../src/playground/model-server.js';
+import { Draft } from '../../src/infra/config/draft.js';
+import { loadConfig } from '../../src/infra/config/load.js';
+import { ModelServer } from '../../src/stand-ins/model/server.js';
 import { Scene } from '../support/scene.js';
 import { heddle } from './support.js';
 

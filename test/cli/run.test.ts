@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import type { Script } from '../../src/playground/model-server.js';
+import type { Script } from '../../src/stand-ins/model/server.js';
 import { call, gate, hasResults, isChild, never, Scene } from '../support/scene.js';
 import { heddle } from './support.js';
 

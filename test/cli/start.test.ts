@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import { ModelServer } from '../../src/playground/model-server.js';
+import { ModelServer } from '../../src/stand-ins/model/server.js';
 import { Scene } from '../support/scene.js';
 import { heddle } from './support.js';
 

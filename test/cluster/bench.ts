@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { availableParallelism, loadavg } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import type { ScriptedRequest } from '../../src/playground/model-server.js';
+import type { ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { createDatabase, Postgres } from '../support/postgres.js';
 import { never, Scene } from '../support/scene.js';
 import { launch, launchWorker } from './support.js';

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
-import { openCore } from '../../src/app.js';
+import { openCore } from '../../src/app/app.js';
 import { ask, Postgres } from '../support/postgres.js';
 import { gate, isChild, never, Scene } from '../support/scene.js';
 import { configOf, GATEWAY, launchWorker, startWorker } from './support.js';

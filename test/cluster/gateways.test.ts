@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseShards, servedBy } from '../../src/cluster/shards.js';
+import { parseShards, servedBy } from '../../src/channels/discord/shards.js';
 import { ask } from '../support/postgres.js';
 import { Scene } from '../support/scene.js';
 import { GATEWAY, startPart, startWorker } from './support.js';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, inject, test } from 'vitest';
 import { migrate } from '../../src/cli/migrate.js';
-import { storeFile } from '../../src/store/sqlite.js';
+import { storeFile } from '../../src/infra/store/sqlite/driver.js';
 import { ask, freshDatabase } from '../support/postgres.js';
 import { call, hasResults, isChild, never, Scene } from '../support/scene.js';
 import { configOf, startPart } from './support.js';

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import pg from 'pg';
 import { expect, test } from 'vitest';
-import { Refusal } from '../../src/config/errors.js';
-import { STORE_VERSION } from '../../src/store/migrations.js';
-import { LOCKS } from '../../src/store/postgres-pool.js';
+import { Refusal } from '../../src/base/errors.js';
+import { STORE_VERSION } from '../../src/infra/store/migrations.js';
+import { LOCKS } from '../../src/infra/store/postgres/pool.js';
 import { ask, freePort } from '../support/postgres.js';
 import { Scene } from '../support/scene.js';
 import { startPart, startWorker } from './support.js';

@@ -4,8 +4,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pino } from 'pino';
-import { type AppOptions, startApp } from '../../src/app.js';
-import { resolveConfig } from '../../src/config/load.js';
+import { type AppOptions, startApp } from '../../src/app/app.js';
+import { resolveConfig } from '../../src/infra/config/load.js';
 import { BIN, type Scene } from '../support/scene.js';
 
 export const configOf = (scene: Scene, settings: object = {}) =>

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { textOf } from '../../src/playground/discord/stand-in.js';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { call, gate, hasResults, never, Scene } from '../support/scene.js';
 import { GATEWAY, startWorker } from './support.js';
 

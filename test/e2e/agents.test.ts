@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { MODEL_APIS } from '../../src/config/schema.js';
-import type { Channel } from '../../src/playground/discord/stand-in.js';
+import { MODEL_APIS } from '../../src/infra/config/schema.js';
+import type { Channel } from '../../src/stand-ins/discord/stand-in.js';
 import { play, relay, resultsOf, spawn, together, wait } from '../support/play.js';
 import { call, type Scene } from '../support/scene.js';
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import type { Channel } from '../../src/playground/discord/stand-in.js';
+import type { Channel } from '../../src/stand-ins/discord/stand-in.js';
 import { allText, announced, type Line, play, relay, spawn, together, wait } from '../support/play.js';
 import { call, gate, never } from '../support/scene.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { buttonsOf, textOf } from '../../src/playground/discord/stand-in.js';
+import { buttonsOf, textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { gate, Scene } from '../support/scene.js';
 import { converse, echo, HOUR, MINUTE, press, slash, spawnInThread, suggestions, typed } from '../support/talk.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { buttonsOf, type Message, textOf, type User } from '../../src/playground/discord/stand-in.js';
+import { buttonsOf, type Message, textOf, type User } from '../../src/stand-ins/discord/stand-in.js';
 import { call, gate, hasResults, isChild, never, Scene } from '../support/scene.js';
 import { echo, lastWords, press, slash, spawnInThread, suggestions, typed, UUID } from '../support/talk.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { textOf } from '../../src/playground/discord/stand-in.js';
-import type { ScriptedRequest } from '../../src/playground/model-server.js';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
+import type { ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { HISTORY, HOUR, hurry, killAndRestart, MINUTE, requestsTo } from '../support/crash.js';
 import { call, hasResults, isChild, Scene } from '../support/scene.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { commands } from '../../commands/index.js';
-import { textOf } from '../../src/playground/discord/stand-in.js';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { Scene } from '../support/scene.js';
 import { converse, echo, lastWords, slash, spawnInThread } from '../support/talk.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { textOf } from '../../src/playground/discord/stand-in.js';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { call, gate, hasResults, isChild, never, Scene } from '../support/scene.js';
 import { echo, lastWords, MINUTE, slash, spawnInThread, typed } from '../support/talk.js';
 

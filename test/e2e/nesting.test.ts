@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { defineTool } from '../../src/agent/tool.js';
+import { defineTool } from '../../src/core/turns/tool.js';
 import { allText, announced, play, relay, resultsOf, spawn, subagents, together, wait } from '../support/play.js';
 import { call, gate, never } from '../support/scene.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { buttonsOf, textOf } from '../../src/playground/discord/stand-in.js';
-import { topLevelSession } from '../../src/sessions/create.js';
+import { topLevelSession } from '../../src/core/sessions/create.js';
+import { buttonsOf, textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { play, resultsOf, spawn, together } from '../support/play.js';
 import { call } from '../support/scene.js';
 

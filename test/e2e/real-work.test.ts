@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { textOf } from '../../src/playground/discord/stand-in.js';
-import type { ScriptedRequest } from '../../src/playground/model-server.js';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
+import type { ScriptedRequest } from '../../src/stand-ins/model/server.js';
+import { scratchFolder } from '../infra/workspace/support.js';
 import { call, gate, hasResults, isChild, Scene } from '../support/scene.js';
 import { noSandbox } from '../tools/shell/support.js';
 import { site } from '../tools/web/support.js';
-import { scratchFolder } from '../workspace/support.js';
 
 const resultsOf = ({ messages }: ScriptedRequest) =>
   messages.filter(({ role }) => role === 'result').map(({ text }) => text);

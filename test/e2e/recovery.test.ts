@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { buttonsOf, textOf } from '../../src/playground/discord/stand-in.js';
-import type { ScriptedRequest } from '../../src/playground/model-server.js';
+import { buttonsOf, textOf } from '../../src/stand-ins/discord/stand-in.js';
+import type { ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { HOUR, hurry, killAfter, killAndRestart, SEND } from '../support/crash.js';
 import { call, gate, hasResults, isChild, never, Scene } from '../support/scene.js';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { ScriptedReply, ScriptedRequest } from '../../src/playground/model-server.js';
+import type { ScriptedReply, ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { play, spawn, subagents, together, wait } from '../support/play.js';
 import { call, gate, isChild, never } from '../support/scene.js';
 

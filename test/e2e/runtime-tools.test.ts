@@ -4,15 +4,15 @@ import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
-import { buttonsOf, textOf } from '../../src/playground/discord/stand-in.js';
+import { findProgram } from '../../src/infra/workspace/processes.js';
+import { buttonsOf, textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { findChromium } from '../../src/tools/browser/chromium.js';
-import { findProgram } from '../../src/workspace/processes.js';
+import { markedSleep, scratchFolder } from '../infra/workspace/support.js';
 import { BIN, call, gate, hasResults, isChild, never, Scene } from '../support/scene.js';
 import { obedient, order, press, use } from '../tools/bot.js';
 import { lacking } from '../tools/files/support.js';
 import { noSandbox } from '../tools/shell/support.js';
 import { configOf, serving, site } from '../tools/web/support.js';
-import { markedSleep, scratchFolder } from '../workspace/support.js';
 
 const EVERYTHING = createRequire(import.meta.url).resolve('@modelcontextprotocol/server-everything/dist/index.js');
 const node = (...args: string[]) => ({ command: process.execPath, args });

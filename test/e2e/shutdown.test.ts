@@ -1,8 +1,8 @@
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
-import { startApp } from '../../src/app.js';
-import { resolveConfig } from '../../src/config/load.js';
+import { startApp } from '../../src/app/app.js';
+import { resolveConfig } from '../../src/infra/config/load.js';
 import { SEND } from '../support/crash.js';
 import { gate, never, Scene } from '../support/scene.js';
 

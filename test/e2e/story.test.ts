@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { buttonsOf, textOf } from '../../src/playground/discord/stand-in.js';
+import { buttonsOf, textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { call, gate, hasResults, isChild, Scene } from '../support/scene.js';
 
 test('a mention spawns a child, whose result is relayed where it was asked for', async () => {

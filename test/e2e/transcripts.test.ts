@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import type { ScriptedRequest } from '../../src/playground/model-server.js';
+import type { ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { allText, announced, play, relay, spawn, together, wait } from '../support/play.js';
 import { call, gate, never, type Scene } from '../support/scene.js';
 

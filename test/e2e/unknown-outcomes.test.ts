@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { textOf } from '../../src/playground/discord/stand-in.js';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { HISTORY, HOUR, hurry, killAfter, MINUTE, requestsTo, SEND } from '../support/crash.js';
 import { call, gate, hasResults, isChild, Scene } from '../support/scene.js';
 

@@ -4,9 +4,9 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { resolveConfig } from '../../src/config/load.js';
-import { ModelServer } from '../../src/playground/model-server.js';
+import { resolveConfig } from '../../src/infra/config/load.js';
 import { startPlayground } from '../../src/playground/playground.js';
+import { ModelServer } from '../../src/stand-ins/model/server.js';
 
 async function viewOf(url) {
   let event = '';

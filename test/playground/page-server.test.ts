@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { StandIn } from '../../src/playground/discord/stand-in.js';
 import { servePage } from '../../src/playground/page-server.js';
 import { setScene } from '../../src/playground/scene.js';
+import { StandIn } from '../../src/stand-ins/discord/stand-in.js';
 
 async function served() {
   const discord = await StandIn.start();

@@ -1,6 +1,6 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { expect } from 'vitest';
-import { storeFile } from '../../src/store/sqlite.js';
+import { storeFile } from '../../src/infra/store/sqlite/driver.js';
 import type { Scene } from './scene.js';
 
 export const [MINUTE, HOUR] = [60_000, 3_600_000];

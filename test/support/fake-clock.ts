@@ -1,4 +1,4 @@
-import type { Clock } from '../../src/config/clock.js';
+import type { Clock } from '../../src/base/clock.js';
 
 /** Runs at the speed of real time, and can also jump ahead, firing the timers that it passes. */
 export class FakeClock implements Clock {

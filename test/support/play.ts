@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
-import type { App } from '../../src/app.js';
-import { type Channel, textOf, type User } from '../../src/playground/discord/stand-in.js';
-import type { ScriptedReply, ScriptedRequest } from '../../src/playground/model-server.js';
-import type { Run } from '../../src/store/records.js';
+import type { App } from '../../src/app/app.js';
+import type { Run } from '../../src/infra/store/records.js';
+import { type Channel, textOf, type User } from '../../src/stand-ins/discord/stand-in.js';
+import type { ScriptedReply, ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { call, isChild, Scene } from './scene.js';
 
 type Reply = ScriptedReply | Promise<ScriptedReply>;

@@ -6,10 +6,10 @@ import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pino } from 'pino';
 import { expect, inject, onTestFinished } from 'vitest';
-import { type App, type AppOptions, startApp } from '../../src/app.js';
-import { resolveConfig } from '../../src/config/load.js';
-import { type Channel, StandIn, textOf, type User } from '../../src/playground/discord/stand-in.js';
-import { ModelServer, type Script, type ScriptedRequest } from '../../src/playground/model-server.js';
+import { type App, type AppOptions, startApp } from '../../src/app/app.js';
+import { resolveConfig } from '../../src/infra/config/load.js';
+import { type Channel, StandIn, textOf, type User } from '../../src/stand-ins/discord/stand-in.js';
+import { ModelServer, type Script, type ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { FakeClock } from './fake-clock.js';
 
 declare module 'vitest' {

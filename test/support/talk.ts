@@ -1,5 +1,5 @@
-import { type Channel, type Message, textOf, type User } from '../../src/playground/discord/stand-in.js';
-import type { ScriptedRequest } from '../../src/playground/model-server.js';
+import { type Channel, type Message, textOf, type User } from '../../src/stand-ins/discord/stand-in.js';
+import type { ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { never, type Scene } from './scene.js';
 
 export const UUID = /[\da-f]{8}-[\da-f]{4}-[\da-f]{4}/;

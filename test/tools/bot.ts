@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import { buttonsOf, type Channel, textOf, type User } from '../../src/playground/discord/stand-in.js';
-import type { Script } from '../../src/playground/model-server.js';
+import { buttonsOf, type Channel, textOf, type User } from '../../src/stand-ins/discord/stand-in.js';
+import type { Script } from '../../src/stand-ins/model/server.js';
 import { call, hasResults, type Scene } from '../support/scene.js';
 
 /** Words that have an `obedient` model call a tool. */

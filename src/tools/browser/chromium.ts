@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import type { Browser } from 'playwright-core';
-import type { Config } from '../../config/config.js';
-import { messageOf, Refusal } from '../../config/errors.js';
-import { findProgram, hostEnvironment } from '../../workspace/processes.js';
+import { messageOf, Refusal } from '../../base/errors.js';
+import type { Config } from '../../infra/config/config.js';
+import { findProgram, hostEnvironment } from '../../infra/workspace/processes.js';
 
 const PROGRAMS = ['chromium', 'chromium-browser', 'google-chrome-stable', 'google-chrome'];
 const MAC_PATHS = ['Chromium', 'Google Chrome'].map((name) => `/Applications/${name}.app/Contents/MacOS/${name}`);

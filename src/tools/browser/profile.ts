@@ -1,10 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import type { Browser, BrowserContext, Locator, Page } from 'playwright-core';
-import type { ToolOutput } from '../../agent/tool.js';
-import type { Config } from '../../config/config.js';
-import { messageOf, Refusal } from '../../config/errors.js';
-import { oneLine, shorten } from '../../text/shorten.js';
+import { messageOf, Refusal } from '../../base/errors.js';
+import { oneLine, shorten } from '../../base/text/shorten.js';
+import type { ToolOutput } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
 import { webUrl } from '../web/address.js';
 import { excerpt } from '../web/limits.js';
 import { type Proxy, startProxy } from './proxy.js';

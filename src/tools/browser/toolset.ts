@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import { defineTool, type Toolset } from '../../agent/tool.js';
-import { type Clock, systemClock } from '../../config/clock.js';
-import type { Config } from '../../config/config.js';
+import { type Clock, systemClock } from '../../base/clock.js';
+import { defineTool, type Toolset } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
 import type { Profiles } from './profiles.js';
 import { stepSchema } from './step.js';
 

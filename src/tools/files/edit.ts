@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.js';
-import { Refusal } from '../../config/errors.js';
+import { Refusal } from '../../base/errors.js';
+import { defineTool, type Tool } from '../../core/turns/tool.js';
 
 const MAX_BYTES = 4 * 1024 * 1024;
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.js';
-import type { Environment } from '../../workspace/processes.js';
+import { defineTool, type Tool } from '../../core/turns/tool.js';
+import type { Environment } from '../../infra/workspace/processes.js';
 
 export function grepTool(maxChars: number, env: Environment): Tool {
   return defineTool({

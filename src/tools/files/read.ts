@@ -1,8 +1,8 @@
 import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.js';
-import { Refusal } from '../../config/errors.js';
-import { imageTypeOf, MAX_IMAGE_BYTES } from '../../text/image.js';
+import { Refusal } from '../../base/errors.js';
+import { imageTypeOf, MAX_IMAGE_BYTES } from '../../base/text/image.js';
+import { defineTool, type Tool } from '../../core/turns/tool.js';
 
 const SCAN_BYTES = 256 * 1024 * 1024;
 const SNIFF_BYTES = 8000;

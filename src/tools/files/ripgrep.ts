@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
-import { Refusal } from '../../config/errors.js';
-import { type Environment, startProcess } from '../../workspace/processes.js';
+import { Refusal } from '../../base/errors.js';
+import { type Environment, startProcess } from '../../infra/workspace/processes.js';
 import { type Finder, LINE_BYTES } from './query.js';
 
 const OPTIONS = [

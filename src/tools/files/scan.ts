@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
-import { messageOf, Refusal } from '../../config/errors.js';
+import { messageOf, Refusal } from '../../base/errors.js';
 import { type Finder, type Hit, LINE_BYTES, type Query } from './query.js';
 
 interface Job extends Query {

@@ -1,9 +1,9 @@
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ToolContext } from '../../agent/tool.js';
-import { Refusal } from '../../config/errors.js';
-import { type Environment, findProgram, hostEnvironment } from '../../workspace/processes.js';
-import type { Workspace } from '../../workspace/workspace.js';
+import { Refusal } from '../../base/errors.js';
+import type { ToolContext } from '../../core/turns/tool.js';
+import { type Environment, findProgram, hostEnvironment } from '../../infra/workspace/processes.js';
+import type { Workspace } from '../../infra/workspace/workspace.js';
 import { type Hit, LINE_BYTES, type Query } from './query.js';
 import { readAt } from './read.js';
 import { ripgrep } from './ripgrep.js';

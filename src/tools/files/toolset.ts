@@ -1,5 +1,5 @@
-import type { Toolset } from '../../agent/tool.js';
-import type { Config } from '../../config/config.js';
+import type { Toolset } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
 import { editTool } from './edit.js';
 import { globTool } from './glob.js';
 import { grepTool } from './grep.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.js';
+import { defineTool, type Tool } from '../../core/turns/tool.js';
 
 export function writeTool(): Tool {
   return defineTool({

@@ -6,12 +6,12 @@ import {
 } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { defineTool, type Tool, type ToolOutput } from '../../agent/tool.js';
-import { type Clock, sleep, unlessAborted } from '../../config/clock.js';
-import type { Config } from '../../config/config.js';
-import { Refusal } from '../../config/errors.js';
-import { shorten } from '../../text/shorten.js';
-import { hostEnvironment } from '../../workspace/processes.js';
+import { type Clock, sleep, unlessAborted } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import { shorten } from '../../base/text/shorten.js';
+import { defineTool, type Tool, type ToolOutput } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
+import { hostEnvironment } from '../../infra/workspace/processes.js';
 import { reasonOf } from '../web/body.js';
 import { withinTime } from '../web/limits.js';
 import { httpTransport } from './http.js';

@@ -1,6 +1,6 @@
 import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from '@modelcontextprotocol/client';
-import { messageOf } from '../../config/errors.js';
-import { type ProcessGroup, type ProcessOptions, startProcess } from '../../workspace/processes.js';
+import { messageOf } from '../../base/errors.js';
+import { type ProcessGroup, type ProcessOptions, startProcess } from '../../infra/workspace/processes.js';
 
 const EXIT_GRACE_MS = 1000;
 const STDERR_CHARS = 1000;

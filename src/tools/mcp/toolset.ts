@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import type { Toolset } from '../../agent/tool.js';
-import { type Clock, systemClock } from '../../config/clock.js';
-import type { Config } from '../../config/config.js';
+import { type Clock, systemClock } from '../../base/clock.js';
+import type { Toolset } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
 import type { Server } from './server.js';
 
 /** How long turns wait for the servers, once. A slower server's tools join when it is ready. */

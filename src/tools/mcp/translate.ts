@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
 import { z } from 'zod';
-import type { ToolOutput } from '../../agent/tool.js';
-import type { Image } from '../../models/types.js';
-import { imageTypeOf, MAX_IMAGE_BYTES } from '../../text/image.js';
+import { imageTypeOf, MAX_IMAGE_BYTES } from '../../base/text/image.js';
+import type { ToolOutput } from '../../core/turns/tool.js';
+import type { Image } from '../../infra/models/types.js';
 
 const NAME_CHARS = 64;
 const HASH_CHARS = 8;

@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { defineTool, PARKED, type Tool } from '../../agent/tool.js';
-import { Refusal } from '../../config/errors.js';
-import type { Access } from '../../policy/access.js';
-import { runOf } from '../../sessions/create.js';
-import type { Run } from '../../store/records.js';
-import type { Store } from '../../store/store.js';
-import type { Control } from '../../subagents/control.js';
-import { plural } from '../../text/shorten.js';
+import { Refusal } from '../../base/errors.js';
+import { plural } from '../../base/text/shorten.js';
+import type { Access } from '../../core/policy/access.js';
+import { runOf } from '../../core/sessions/create.js';
+import type { Control } from '../../core/subagents/control.js';
+import { defineTool, PARKED, type Tool } from '../../core/turns/tool.js';
+import type { Run } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
 import { descendantsOf, factsOf, ownTarget } from './tree.js';
 
 export function subagentsTool({ store, control, access }: { store: Store; control: Control; access: Access }): Tool {

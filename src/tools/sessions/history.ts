@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.js';
-import { Refusal } from '../../config/errors.js';
-import { newestThatFit, type Row, rowsOf } from '../../sessions/history.js';
-import type { Store } from '../../store/store.js';
-import { wholeCharacterIndex } from '../../text/shorten.js';
+import { Refusal } from '../../base/errors.js';
+import { wholeCharacterIndex } from '../../base/text/shorten.js';
+import { newestThatFit, type Row, rowsOf } from '../../core/sessions/history.js';
+import { defineTool, type Tool } from '../../core/turns/tool.js';
+import type { Store } from '../../infra/store/store.js';
 import { ownTarget } from './tree.js';
 
 const ROW_CHARS = 4000;

@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.js';
-import { modelsOf } from '../../agent/toolbox.js';
-import { agentNamed } from '../../bindings/routing.js';
-import type { Config } from '../../config/config.js';
-import type { Access } from '../../policy/access.js';
-import type { Budgets } from '../../policy/budgets.js';
-import { modesOf } from '../../policy/modes.js';
-import type { Store } from '../../store/store.js';
-import { spawnableAgents, usualModels } from '../../subagents/spawn-options.js';
+import { agentNamed } from '../../core/bindings/routing.js';
+import type { Access } from '../../core/policy/access.js';
+import type { Budgets } from '../../core/policy/budgets.js';
+import { modesOf } from '../../core/policy/modes.js';
+import { spawnableAgents, usualModels } from '../../core/subagents/spawn-options.js';
+import { defineTool, type Tool } from '../../core/turns/tool.js';
+import { modelsOf } from '../../core/turns/toolbox.js';
+import type { Config } from '../../infra/config/config.js';
+import type { Store } from '../../infra/store/store.js';
 import { descendantsOf, factsOf, ownTarget } from './tree.js';
 
 export function agentsListTool(parts: { config: Config; access: Access }): Tool {

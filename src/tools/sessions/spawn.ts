@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { defineTool, PARKED, type Tool, type ToolContext } from '../../agent/tool.js';
-import type { Config } from '../../config/config.js';
-import { Refusal } from '../../config/errors.js';
-import { THINKING_LEVELS } from '../../config/schema.js';
-import { modesOf } from '../../policy/modes.js';
-import type { SpawnOptions, SpawnRequest } from '../../subagents/spawn-options.js';
-import type { Spawner } from '../../subagents/spawner.js';
+import { Refusal } from '../../base/errors.js';
+import { modesOf } from '../../core/policy/modes.js';
+import type { SpawnOptions, SpawnRequest } from '../../core/subagents/spawn-options.js';
+import type { Spawner } from '../../core/subagents/spawner.js';
+import { defineTool, PARKED, type Tool, type ToolContext } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
+import { THINKING_LEVELS } from '../../infra/config/schema.js';
 
 const DELEGATE_STEPS = { explore: 15, plan: 40 };
 

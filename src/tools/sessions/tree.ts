@@ -1,7 +1,7 @@
-import type { Session } from '../../store/records.js';
-import type { Store } from '../../store/store.js';
-import { asCandidate, candidatesIn, pick } from '../../subagents/targets.js';
-import { tokensOf } from '../../text/chat.js';
+import { tokensOf } from '../../core/delivery/markup.js';
+import { asCandidate, candidatesIn, pick } from '../../core/subagents/targets.js';
+import type { Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
 
 const MAX_LISTED = 100;
 

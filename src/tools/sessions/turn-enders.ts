@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.js';
-import { Refusal } from '../../config/errors.js';
-import type { Store } from '../../store/store.js';
-import { hasPending } from '../../subagents/run-states.js';
-import { codeBlock } from '../../text/markdown.js';
+import { Refusal } from '../../base/errors.js';
+import { codeBlock } from '../../base/text/markdown.js';
+import { hasPending } from '../../core/subagents/run-states.js';
+import { defineTool, type Tool } from '../../core/turns/tool.js';
+import type { Store } from '../../infra/store/store.js';
 
 export function yieldTool({ store }: { store: Store }): Tool {
   return defineTool({

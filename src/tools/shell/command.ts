@@ -1,7 +1,7 @@
 import { finished } from 'node:stream/promises';
 import { setTimeout as pause } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
-import { unlessAborted } from '../../config/clock.js';
+import { unlessAborted } from '../../base/clock.js';
 import type { Launched } from './launch.js';
 import { DISK_FULL } from './limits.js';
 

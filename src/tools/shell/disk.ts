@@ -1,4 +1,4 @@
-import { Workspace } from '../../workspace/workspace.js';
+import { Workspace } from '../../infra/workspace/workspace.js';
 
 /** The folders that a scope's sandboxed commands write to, and the room left in them. */
 export class Disk {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.js';
+import { defineTool, type Tool } from '../../core/turns/tool.js';
 import { MAX_TIMEOUT_SECONDS, type Shell } from './shell.js';
 
 export function execTool(shell: Shell): Tool {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.js';
-import { Refusal } from '../../config/errors.js';
+import { Refusal } from '../../base/errors.js';
+import { defineTool, type Tool } from '../../core/turns/tool.js';
 import type { Shell } from './shell.js';
 
 /** The message and the paths come as arguments, so the shell never reads them. */

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { type FileHandle, mkdir, open, rm } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import type { Config } from '../../config/config.js';
-import { gitControlPaths, removeGitRedirect } from '../../workspace/git-guard.js';
-import { isInside, makeReal, openReal } from '../../workspace/paths.js';
-import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } from '../../workspace/processes.js';
-import { SANDBOX_ROOT, type Workspace } from '../../workspace/workspace.js';
+import type { Config } from '../../infra/config/config.js';
+import { gitControlPaths, removeGitRedirect } from '../../infra/workspace/git-guard.js';
+import { isInside, makeReal, openReal } from '../../infra/workspace/paths.js';
+import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } from '../../infra/workspace/processes.js';
+import { SANDBOX_ROOT, type Workspace } from '../../infra/workspace/workspace.js';
 import type { Disk } from './disk.js';
 import { resourceLimits, watchSandbox } from './limits.js';
 import { hostView, privatePaths } from './sandbox.js';

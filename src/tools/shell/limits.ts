@@ -1,7 +1,7 @@
 import { type FileHandle, readdir, readFile, stat } from 'node:fs/promises';
 import { totalmem } from 'node:os';
 import { setTimeout as pause } from 'node:timers/promises';
-import type { ProcessGroup } from '../../workspace/processes.js';
+import type { ProcessGroup } from '../../infra/workspace/processes.js';
 import type { Disk } from './disk.js';
 
 const MIB = 1024 * 1024;

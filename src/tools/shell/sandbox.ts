@@ -2,11 +2,11 @@ import { execFile } from 'node:child_process';
 import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { promisify } from 'node:util';
-import type { Config } from '../../config/config.js';
-import { messageOf } from '../../config/errors.js';
-import { oneLine } from '../../text/shorten.js';
-import { isInside } from '../../workspace/paths.js';
-import { type Environment, findProgram, hostEnvironment } from '../../workspace/processes.js';
+import { messageOf } from '../../base/errors.js';
+import { oneLine } from '../../base/text/shorten.js';
+import type { Config } from '../../infra/config/config.js';
+import { isInside } from '../../infra/workspace/paths.js';
+import { type Environment, findProgram, hostEnvironment } from '../../infra/workspace/processes.js';
 
 export type SandboxProbe = { works: true } | { works: false; reason: string; fix: string };
 

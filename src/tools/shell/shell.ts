@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
-import type { Need, ToolContext, ToolOutput } from '../../agent/tool.js';
-import type { Config } from '../../config/config.js';
-import { Refusal } from '../../config/errors.js';
-import { remove } from '../../workspace/remove.js';
-import { scratchFolder } from '../../workspace/workspaces.js';
+import { Refusal } from '../../base/errors.js';
+import type { Need, ToolContext, ToolOutput } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
+import { remove } from '../../infra/workspace/remove.js';
+import { scratchFolder } from '../../infra/workspace/workspaces.js';
 import { Command } from './command.js';
 import { Disk } from './disk.js';
 import { type Launched, launchInSandbox, launchOnHost, type Script } from './launch.js';

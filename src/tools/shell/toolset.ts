@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import type { Toolset } from '../../agent/tool.js';
-import type { Config } from '../../config/config.js';
+import type { Toolset } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
 import { execTool } from './exec.js';
 import { gitCommitTool } from './git-commit.js';
 import { processTool } from './process.js';

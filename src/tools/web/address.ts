@@ -2,7 +2,7 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { Refusal } from '../../config/errors.js';
+import { Refusal } from '../../base/errors.js';
 
 /** Azure's host agent answers on this address, in a range that is otherwise public. */
 const AZURE_HOST_AGENT = '168.63.129.16';

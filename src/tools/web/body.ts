@@ -1,4 +1,4 @@
-import { messageOf } from '../../config/errors.js';
+import { messageOf } from '../../base/errors.js';
 
 const MAX_BODY_MIB = 4;
 const MAX_BODY_BYTES = MAX_BODY_MIB * 1024 * 1024;

@@ -1,6 +1,6 @@
 import { decodeBuffer } from 'encoding-sniffer';
 import { Agent, buildConnector, fetch, parseMIMEType } from 'undici';
-import { Refusal } from '../../config/errors.js';
+import { Refusal } from '../../base/errors.js';
 import { openSocket } from './address.js';
 import { readBody, reasonOf } from './body.js';
 

@@ -1,7 +1,7 @@
-import type { Clock } from '../../config/clock.js';
-import type { Config } from '../../config/config.js';
-import { Refusal } from '../../config/errors.js';
-import { wholeCharacterIndex } from '../../text/shorten.js';
+import type { Clock } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import { wholeCharacterIndex } from '../../base/text/shorten.js';
+import type { Config } from '../../infra/config/config.js';
 
 const EXCERPT_CHARS = 20_000;
 /** Kept free for the address and the notes, so that the cut of long tool output never takes them. */

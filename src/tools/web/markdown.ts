@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import type Turndown from 'turndown';
-import { messageOf, Refusal } from '../../config/errors.js';
+import { messageOf, Refusal } from '../../base/errors.js';
 
 const WORKER_HEAP_MB = 384;
 

@@ -1,8 +1,8 @@
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
-import type { ToolContext, ToolOutput } from '../../agent/tool.js';
-import type { Clock } from '../../config/clock.js';
-import type { Config } from '../../config/config.js';
+import type { Clock } from '../../base/clock.js';
+import type { ToolContext, ToolOutput } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
 import { webUrl } from './address.js';
 import { download } from './download.js';
 import { excerpt, withinTime } from './limits.js';

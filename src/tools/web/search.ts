@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { type Clock, sleep } from '../../config/clock.js';
-import type { Config } from '../../config/config.js';
-import { Refusal } from '../../config/errors.js';
-import { oneLine } from '../../text/shorten.js';
+import { type Clock, sleep } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import { oneLine } from '../../base/text/shorten.js';
+import type { Config } from '../../infra/config/config.js';
 import { readBody, reasonOf } from './body.js';
 
 const RESULTS = 8;

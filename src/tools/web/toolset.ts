@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { defineTool, type Tool, type Toolset } from '../../agent/tool.js';
-import { type Clock, systemClock } from '../../config/clock.js';
-import type { Config } from '../../config/config.js';
+import { type Clock, systemClock } from '../../base/clock.js';
+import { defineTool, type Tool, type Toolset } from '../../core/turns/tool.js';
+import type { Config } from '../../infra/config/config.js';
 import { withinTime } from './limits.js';
 import type { Reader } from './reader.js';
 import type { SearchSettings } from './search.js';

@@ -3,11 +3,11 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { configSchema } from '../../../src/config/schema.js';
+import { configSchema } from '../../../src/infra/config/schema.js';
+import { findProgram } from '../../../src/infra/workspace/processes.js';
 import { search } from '../../../src/tools/files/search.js';
 import { fileTools } from '../../../src/tools/files/toolset.js';
-import { findProgram } from '../../../src/workspace/processes.js';
-import { keepSwapping, scratchFolder } from '../../workspace/support.js';
+import { keepSwapping, scratchFolder } from '../../infra/workspace/support.js';
 import { callTool, lacking, toolContext, toolNamed } from './support.js';
 
 async function setUp(files: Record<string, string | Uint8Array>, env = process.env, toolOutputChars = 40_000) {

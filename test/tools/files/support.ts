@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { Tool, ToolContext, Toolset } from '../../../src/agent/tool.js';
-import type { Agent } from '../../../src/config/config.js';
-import { Workspace } from '../../../src/workspace/workspace.js';
-import { scratchFolder } from '../../workspace/support.js';
+import type { Tool, ToolContext, Toolset } from '../../../src/core/turns/tool.js';
+import type { Agent } from '../../../src/infra/config/config.js';
+import { Workspace } from '../../../src/infra/workspace/workspace.js';
+import { scratchFolder } from '../../infra/workspace/support.js';
 
 export function toolContext(changes: Partial<ToolContext> = {}): ToolContext {
   return {

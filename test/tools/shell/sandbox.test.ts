@@ -5,7 +5,7 @@ import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { hostView } from '../../../src/tools/shell/sandbox.js';
-import { markedSleep } from '../../workspace/support.js';
+import { markedSleep } from '../../infra/workspace/support.js';
 import { noSandbox, setUp } from './support.js';
 
 describe.skipIf(noSandbox)('the sandbox', () => {

@@ -3,9 +3,9 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
+import { findProgram } from '../../../src/infra/workspace/processes.js';
 import { fileTools } from '../../../src/tools/files/toolset.js';
-import { findProgram } from '../../../src/workspace/processes.js';
-import { markedSleep, scratchFolder } from '../../workspace/support.js';
+import { markedSleep, scratchFolder } from '../../infra/workspace/support.js';
 import { noSandbox, setUp } from './support.js';
 
 for (const mode of ['auto', 'off'] as const) {
@@ -63,7 +63,7 @@ for (const mode of ['auto', 'off'] as const) {
       const dist = new URL('../../../dist/src/', import.meta.url);
       const script = `
         import { shellTools } from '${dist}tools/shell/toolset.js';
-        import { Workspace } from '${dist}workspace/workspace.js';
+        import { Workspace } from '${dist}infra/workspace/workspace.js';
         const { config, agent, root, command } = JSON.parse(process.argv[1]);
         const [exec] = shellTools({ ...config, env: process.env, agentsById: new Map() }, console).tools();
         await exec.run({ command }, { agent, scope: 'a', workspace: new Workspace(root), signal: new AbortController().signal });`;

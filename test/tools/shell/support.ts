@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
-import type { Agent, Config } from '../../../src/config/config.js';
-import { configSchema } from '../../../src/config/schema.js';
+import type { Agent, Config } from '../../../src/infra/config/config.js';
+import { configSchema } from '../../../src/infra/config/schema.js';
+import { Workspace } from '../../../src/infra/workspace/workspace.js';
 import { probeSandbox } from '../../../src/tools/shell/sandbox.js';
 import { shellTools } from '../../../src/tools/shell/toolset.js';
-import { Workspace } from '../../../src/workspace/workspace.js';
-import { scratchFolder } from '../../workspace/support.js';
+import { scratchFolder } from '../../infra/workspace/support.js';
 import { callTool, lacking, toolContext, toolNamed } from '../files/support.js';
 
 const probe = await probeSandbox();

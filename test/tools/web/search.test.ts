@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { systemClock } from '../../../src/config/clock.js';
+import { systemClock } from '../../../src/base/clock.js';
 import { webTools } from '../../../src/tools/web/toolset.js';
 import { call, configOf, site } from './support.js';
 

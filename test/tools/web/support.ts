@@ -4,8 +4,8 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
-import type { ToolContext, Toolset } from '../../../src/agent/tool.js';
-import { resolveConfig } from '../../../src/config/load.js';
+import type { ToolContext, Toolset } from '../../../src/core/turns/tool.js';
+import { resolveConfig } from '../../../src/infra/config/load.js';
 
 export function configOf(raw: unknown, env = {}) {
   return resolveConfig(raw, '/tmp/heddle.json5', { PATH: process.env.PATH, HOME: process.env.HOME, ...env });

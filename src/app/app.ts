@@ -1,0 +1,189 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { type Logger, pino } from 'pino';
+import { Background } from '../base/background.js';
+import { type Clock, systemClock } from '../base/clock.js';
+import { Refusal } from '../base/errors.js';
+import { redact } from '../base/text/clean.js';
+import { type Shards, servedBy } from '../channels/discord/shards.js';
+import type { ChannelAdapter } from '../core/delivery/adapter.js';
+import { Courier, type DeliveryHooks } from '../core/delivery/courier.js';
+import { Dispatcher } from '../core/delivery/dispatcher.js';
+import type { Channel, ChannelParts } from '../core/intake/channel.js';
+import { unknownToolNames } from '../core/policy/tool-policy.js';
+import type { Config } from '../infra/config/config.js';
+import { LocalScheduler } from '../infra/queue/local.js';
+import { lockStateDir, SqliteDriver, storeFile } from '../infra/store/sqlite/driver.js';
+import { Store } from '../infra/store/store.js';
+import { reconcilerFor } from './deadlines.js';
+import { type Core, type Ground, wireCore } from './wiring.js';
+
+export interface AppOptions {
+  config: Config;
+  clock?: Clock;
+  log?: Logger;
+  /** Discord, unless another is given. */
+  channel?: (parts: ChannelParts) => Channel | Promise<Channel>;
+  /** A gateway talks to the channel and acts on deadlines; a worker runs turns. One alone needs Postgres. */
+  roles?: ('gateway' | 'worker')[];
+  /** A gateway's share of the servers. All of them, unless given. */
+  shards?: Shards;
+  /** The most turns of each lane that a worker on Postgres runs at once. The lane's cap, unless given. */
+  slots?: number;
+}
+
+export interface App {
+  core: Core;
+  /** A worker has neither. */
+  channel?: Channel;
+  dispatcher?: Dispatcher;
+  isHealthy(): boolean;
+  /** Resolves if the bot can't go on, and should be stopped. */
+  failed: Promise<Refusal>;
+  /** Lets work under way finish for `graceMs`, and parks the rest for the next start. */
+  stop(graceMs?: number): Promise<void>;
+}
+
+/** What `stop` does, last first. */
+type Undo = ((graceMs: number) => Promise<unknown> | void)[];
+type Setting = Omit<Ground, 'store' | 'scheduler'> & Pick<AppOptions, 'slots'> & Pick<ChannelParts, 'fail'>;
+
+const GRACE_MS = 5000;
+/** For what is still to be said, and again for requests in flight. */
+const LINGER_MS = 1500;
+/** A database that has gone silent may hold up any step. To leave then is as safe as a crash. */
+const STOP_MS = 9800;
+
+export function createLog({ logLevel, secrets }: Config): Logger {
+  const hooks = { streamWrite: (line: string): string => redact(line, secrets) };
+  // pino's own destination writes later, which reorders lines and loses the last at exit.
+  return pino({ level: logLevel, base: undefined, hooks }, process.stdout);
+}
+
+async function openDiscord(parts: ChannelParts): Promise<Channel> {
+  const { DiscordChannel } = await import('../channels/discord/channel.js');
+  return new DiscordChannel(parts);
+}
+
+async function atMost(ms: number, work?: Promise<unknown>): Promise<void> {
+  const done = new AbortController();
+  await Promise.race([work, delay(ms, undefined, { signal: done.signal })]).finally(() => done.abort());
+}
+
+async function openGround(setting: Setting): Promise<Pick<Ground, 'store' | 'scheduler'>> {
+  const { database, stateDir } = setting.config;
+  if (database) return (await import('./cluster.js')).openCluster(database, setting);
+  const store = await Store.open(await SqliteDriver.open(storeFile(stateDir)));
+  return { store, scheduler: new LocalScheduler({ ...setting, store }) };
+}
+
+/** The core on the configured store, with nothing running. Closing its store closes it. */
+export async function openCore(config: Config, clock: Clock, log: Logger, more?: Partial<Setting>): Promise<Core> {
+  const { store, scheduler } = await openGround({ config, clock, log, fail: () => {}, ...more });
+  try {
+    return await wireCore({ config, store, scheduler, clock, log });
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+/** Refuses a process that would do another's work a second time. Returns how to let go. */
+async function takePlace({ config, roles, shards }: AppOptions, fail: Setting['fail']): Promise<Undo[number]> {
+  if (config.database) {
+    if (roles && !roles.includes('gateway')) return () => {};
+    return (await import('./cluster.js')).holdShards(config.database, shards, fail);
+  }
+  if (roles?.length !== 1 && !shards) return lockStateDir(config.stateDir);
+  throw new Refusal('Gateways and workers need Postgres. Set `database` to its address, or run `heddle start`.');
+}
+
+function dispatcherFor(core: Core, adapter: ChannelAdapter): Dispatcher {
+  const { cards, threads } = core;
+  const hooks: DeliveryHooks = {
+    drawCard: (runId) => cards.draw(runId),
+    threadOpened: (order, thread) => threads.opened(order, thread),
+    threadRefused: (order, reason) => threads.refused(order, reason),
+    placeGone: (id, reason) => threads.gone(id, reason),
+  };
+  return new Dispatcher({ ...core, adapter, courier: new Courier({ ...core, adapter, hooks }) });
+}
+
+async function checkModel({ config, models }: Core): Promise<void> {
+  const main = config.agentsById.get('main');
+  const [model] = main?.model ?? [];
+  if (main?.runtime) return;
+  if (!model) {
+    throw new Refusal(
+      'No model is set. Set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, or HEDDLE_MODEL, or run `heddle init`.',
+    );
+  }
+  await Promise.all([models.verify('main', model), models.warm(model)]);
+}
+
+/** Starts the bot. After a crash this is all the recovery there is: whatever the store holds goes on. */
+export async function startApp(options: AppOptions): Promise<App> {
+  const { config, clock = systemClock, log = createLog(config), channel: openChannel = openDiscord } = options;
+  const { roles = ['gateway', 'worker'], shards, slots } = options;
+  const undo: Undo = [];
+  let fail: Setting['fail'] = () => {};
+  const failed = new Promise<Refusal>((resolve) => (fail = resolve));
+  let stopping: Promise<void> | undefined;
+  const unwind = async (graceMs: number): Promise<void> => {
+    for (const step of undo.reverse())
+      await Promise.resolve(step(graceMs)).catch((err: unknown) => log.error({ err }, 'stopping'));
+  };
+  const stop = (graceMs = GRACE_MS): Promise<void> =>
+    (stopping ??= new Promise((resolve, reject) => {
+      const cancel = clock.after(STOP_MS, resolve);
+      unwind(graceMs).finally(cancel).then(resolve, reject);
+    }));
+
+  try {
+    for (const name of unknownToolNames(config)) log.warn(`The config names a tool "${name}", and there is none.`);
+    undo.push(await takePlace(options, fail));
+    const core = await openCore(config, clock, log, { slots, fail });
+    const { store, scheduler, turns, threads, toolbox, harnesses, models } = core;
+    const releases = new Background(log);
+    undo.push(
+      () => store.close(),
+      () => models.close(),
+    );
+    undo.push(() => atMost(LINGER_MS, Promise.all([toolbox.close(), harnesses.close(), releases.stop()])));
+    store.listen((signal) => {
+      if (signal.kind === 'moved') releases.run(() => core.leaveScope(signal.scope));
+      if (signal.kind === 'release')
+        releases.run(() => Promise.all([toolbox.release(signal.scope), harnesses.release(signal.sessionKey)]));
+    });
+
+    const placeGone = (id: string, reason: string): Promise<void> => store.transaction(() => threads.gone(id, reason));
+    const gateway = { ...core, fail, placeGone, shards, serves: servedBy(shards) };
+    const channel = roles.includes('gateway') ? await openChannel(gateway) : undefined;
+    const dispatcher = channel && dispatcherFor(gateway, channel.adapter);
+    const reconciler = channel && (await reconcilerFor(gateway, channel.adapter));
+    undo.push(() => channel?.close());
+    undo.push(async (graceMs) => {
+      const [listening, running] = [Promise.all([channel?.stopListening(), reconciler?.stop()]), scheduler.stop()];
+      await atMost(graceMs, Promise.all([listening, running]));
+      turns.suspendAll();
+      // A database that is out of reach must not keep the process alive.
+      await (store.driver.isOut ? atMost(LINGER_MS, running) : running);
+      await atMost(Math.min(graceMs, LINGER_MS), dispatcher?.drained());
+      await atMost(LINGER_MS, Promise.all([dispatcher?.stop(), listening]));
+    });
+
+    const works = roles.includes('worker');
+    // Both are awaited to their end, so that a login is not left running behind a refusal.
+    for (const result of await Promise.allSettled([channel?.start(), works ? checkModel(core) : undefined])) {
+      if (result.status === 'rejected') throw result.reason;
+    }
+    await dispatcher?.start();
+    reconciler?.start();
+    if (works) await scheduler.start((key) => turns.run(key));
+    if (!channel) log.info('taking turns');
+    const isHealthy = (): boolean => !store.driver.isOut && (channel?.isHealthy() ?? true);
+    return { core, channel, dispatcher, isHealthy, failed, stop };
+  } catch (error) {
+    await stop(0);
+    throw error;
+  }
+}

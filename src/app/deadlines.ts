@@ -1,0 +1,38 @@
+import type { ChannelAdapter } from '../core/delivery/adapter.js';
+import { Firings } from '../core/schedules/firings.js';
+import { loadRouteHook, routeHandler } from '../core/subagents/route-hook.js';
+import { Reconciler } from '../infra/queue/reconciler.js';
+import { housekeeping } from './upkeep/housekeeping.js';
+import type { Core } from './wiring.js';
+
+/** Wires each kind of deadline to the part that acts on it. */
+export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promise<Reconciler> {
+  const { archive, asks, bindings, files, intake, lifecycle, threads, waiting, config, clock } = core;
+  const hook = config.hooks ? await loadRouteHook(config.hooks) : undefined;
+  return new Reconciler(core, {
+    archive: ({ subject }) => archive.archiveIfDone(subject),
+    ask: ({ subject }) => asks.expire(subject),
+    binding: {
+      // A message that was missed may have kept the thread alive.
+      async prepare({ subject, place }) {
+        if (place) await adapter.catchUp(place);
+        return async () => {
+          await bindings.review(subject, clock.now());
+        };
+      },
+    },
+    command: (deadline) => intake.reportLostCommand(deadline),
+    export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
+    housekeeping: await housekeeping(core),
+    // Left by a command line, whose own signals don't reach the bot.
+    release: async ({ subject }) => {
+      const [sessionKey = '', scope = ''] = subject.split(' ');
+      core.store.signal({ kind: 'release', sessionKey, scope });
+    },
+    route: routeHandler(core, hook, (id) => adapter.placeOf(id)),
+    schedule: new Firings(core, adapter),
+    thread: ({ subject }) => threads.expire(subject),
+    timeout: ({ subject }) => lifecycle.timeOut(subject),
+    wait: (deadline) => waiting.explain(deadline),
+  });
+}

@@ -1,0 +1,143 @@
+// Erasing has two steps: sessions are dropped, and then `sweep` removes all that belonged to a session that is gone.
+// Whatever a crash leaves between the two, the next sweep finds.
+
+import { readdir, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Bindings } from '../../core/bindings/bindings.js';
+import { discardFiles, spoolFolder } from '../../core/delivery/spool.js';
+import { transcriptFolder } from '../../core/sessions/transcript-files.js';
+import { harnessKey } from '../../core/subagents/spawner.js';
+import type { Post } from '../../infra/store/posts.js';
+import type {
+  ConversationId,
+  OutFile,
+  Session,
+  SessionId,
+  SessionKey,
+  TranscriptFile,
+} from '../../infra/store/records.js';
+import { SqliteDriver } from '../../infra/store/sqlite/driver.js';
+import type { Store } from '../../infra/store/store.js';
+import { TRACE_PREFIX } from '../../infra/store/traces.js';
+import { codeOf } from '../../infra/workspace/paths.js';
+import { remove } from '../../infra/workspace/remove.js';
+import { managedWorkspace, scratchFolder } from '../../infra/workspace/workspaces.js';
+import { dropPrefix, dropWhere, rowsOf } from './rows.js';
+
+export interface EraseParts {
+  store: Store;
+  bindings: Bindings;
+  stateDir: string;
+}
+
+const LOG_RETRY_MS = 100;
+
+export const filesOf = ({ body }: Post): OutFile[] => (body.kind === 'message' && body.files) || [];
+
+function unlessMissing(error: unknown): undefined {
+  if (codeOf(error) !== 'ENOENT') throw error;
+}
+
+export const namesIn = async (folder: string): Promise<string[]> => (await readdir(folder).catch(unlessMissing)) ?? [];
+
+/** What is not there never counts as old. */
+export const changedAt = async (path: string): Promise<number> =>
+  (await stat(path).catch(unlessMissing))?.mtimeMs ?? Infinity;
+
+async function sessionWithId(store: Store, id: SessionId): Promise<Session | undefined> {
+  return (await store.sessions.idsBetween(id, id))[0];
+}
+
+/** Needs a transaction. */
+export async function dropSession({ store, bindings }: EraseParts, session: Session): Promise<void> {
+  const { key, thread } = session;
+  if (thread) await bindings.unbind(thread.id);
+  for (const item of await store.inbox.of(key)) store.inbox.delete(item.key);
+  for (const ask of await store.asks.of(key)) store.asks.delete(ask.id);
+  store.deadlines.clear('archive', key);
+  store.deadlines.clear('wait', key);
+  store.sessions.delete(key);
+}
+
+/** Erases what a conversation's sessions share. */
+export async function eraseShared({ store, stateDir }: EraseParts, tree: ConversationId): Promise<void> {
+  await remove(managedWorkspace(stateDir, tree));
+  await dropPrefix(store, 'notes', `${tree}:`);
+  await dropPrefix(store, 'settings', harnessKey(tree, ''));
+}
+
+/** Last of all, since they are how an erasure that was cut off finds its way again. */
+export const dropTraces = (store: Store, tree: ConversationId): Promise<void> =>
+  dropPrefix(store, 'settings', `${TRACE_PREFIX}${tree}:`);
+
+/** Removes the runs and posts of sessions that are gone, and those transcripts without a session that `isDue` picks. */
+export async function sweep(parts: EraseParts, isDue: (file: TranscriptFile) => unknown): Promise<void> {
+  const { store, stateDir } = parts;
+  const isOrphan = async ({ sessionKey }: { sessionKey?: SessionKey }): Promise<boolean> =>
+    sessionKey !== undefined && !(await store.sessions.get(sessionKey));
+  await dropWhere(
+    store,
+    store.runs,
+    // A live one is for `checkStore` to end, so that whoever waits for it hears.
+    (run) => !run.live && isOrphan(run),
+    ({ id, files = [] }) => Promise.all([discardFiles(files), remove(scratchFolder(stateDir, id))]),
+  );
+  await dropWhere(
+    store,
+    store.outbox,
+    (post) => !post.pending && isOrphan(post),
+    (post) => discardFiles(filesOf(post)),
+  );
+  await dropWhere(store, store.sent, isOrphan);
+
+  const due = new Map<ConversationId, Set<SessionId>>();
+  for await (const file of rowsOf(store, store.transcriptFiles)) {
+    if (!(await isDue(file)) || (await sessionWithId(store, file.sessionId))) continue;
+    due.set(file.conversationId, (due.get(file.conversationId) ?? new Set()).add(file.sessionId));
+  }
+  if (due.size === 0) return;
+  // A todo list belongs to one transcript.
+  await dropWhere<{ sessionId?: SessionId }>(store, { name: 'notes' }, ({ sessionId = '' }, key) =>
+    due.get(key.split(':')[0] ?? '')?.has(sessionId),
+  );
+  for (const [tree, ids] of due) await eraseTranscripts(parts, tree, ids);
+}
+
+/** Entries go before files, so that a copy which is being written just now stays empty. */
+async function eraseTranscripts(parts: EraseParts, tree: ConversationId, ids: Set<SessionId>): Promise<void> {
+  const { store, stateDir } = parts;
+  const folder = transcriptFolder(stateDir, tree);
+  for (const id of ids) await dropPrefix(store, 'transcript', `${id}:`);
+  for (const name of await namesIn(folder)) if (ids.has(name.split('.')[0] ?? '')) await remove(join(folder, name));
+  for (const id of ids) {
+    await remove(scratchFolder(stateDir, id));
+    await store.transaction(() => store.transcriptFiles.delete(id));
+  }
+}
+
+/** Copies of outgoing files that were made before this time, and that no run or post names. */
+export async function orphanedFiles({ store, stateDir }: EraseParts, before: number): Promise<string[]> {
+  const names = new Set(await namesIn(spoolFolder(stateDir)));
+  if (names.size === 0) return [];
+  for await (const { files = [] } of rowsOf(store, store.runs))
+    for (const { path } of files) names.delete(basename(path));
+  for await (const post of rowsOf(store, store.outbox))
+    for (const { path } of filesOf(post)) names.delete(basename(path));
+  const orphans: string[] = [];
+  for (const name of names) {
+    const path = join(spoolFolder(stateDir), name);
+    if ((await changedAt(path)) < before) orphans.push(path);
+  }
+  return orphans;
+}
+
+/** Removes the copies of erased rows from SQLite's log. False if it was in use all the while. */
+export async function emptyLog({ driver }: Store, tries: number): Promise<boolean> {
+  if (!(driver instanceof SqliteDriver)) return true;
+  while (!(await driver.emptyLog())) {
+    if (--tries === 0) return false;
+    await delay(LOG_RETRY_MS);
+  }
+  return true;
+}

@@ -1,0 +1,48 @@
+import type { Logger } from 'pino';
+import type { Clock } from '../../base/clock.js';
+import type { Config } from '../../infra/config/config.js';
+import type { DeadlineHandler } from '../../infra/queue/reconciler.js';
+import { remove } from '../../infra/workspace/remove.js';
+import { type EraseParts, orphanedFiles } from './erase.js';
+import { expire } from './retention.js';
+import { dropWhere } from './rows.js';
+
+type Parts = EraseParts & { config: Config; clock: Clock; log: Logger };
+
+const HOUR_MS = 3_600_000;
+const DAY_MS = 24 * HOUR_MS;
+/** Longer than history is ever read back. */
+const RECEIPT_MS = 31 * DAY_MS;
+
+async function tidy(parts: Parts): Promise<void> {
+  const { store, config, clock } = parts;
+  await dropWhere(store, store.receipts, ({ at }) => at < clock.now() - RECEIPT_MS);
+  if (config.retentionDays) await expire(parts, clock.now() - config.retentionDays * DAY_MS);
+  for (const path of await orphanedFiles(parts, Date.now() - HOUR_MS)) await remove(path);
+}
+
+/** Once a day, and at once when `retentionDays` has changed, drops what is no longer needed. */
+export async function housekeeping(parts: Parts): Promise<DeadlineHandler> {
+  const { store, config, clock, log } = parts;
+  const next = (afterMs: number): void =>
+    store.deadlines.set({ kind: 'housekeeping', subject: '', dueAt: clock.now() + afterMs });
+  await store.transaction(async () => {
+    const setting = { key: 'retentionDays', value: String(config.retentionDays ?? '') };
+    if (((await store.settings.get(setting.key))?.value ?? '') !== setting.value) {
+      store.settings.put(setting);
+      next(0);
+    } else if (!(await store.deadlines.get('housekeeping:'))) next(DAY_MS);
+  });
+  return {
+    async prepare() {
+      try {
+        await tidy(parts);
+        return () => next(DAY_MS);
+      } catch (error) {
+        // It reads the whole store, which is too much to repeat every few seconds.
+        log.error({ err: error }, 'housekeeping failed; trying again in an hour');
+        return () => next(HOUR_MS);
+      }
+    },
+  };
+}

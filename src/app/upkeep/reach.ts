@@ -1,0 +1,86 @@
+import type { ConversationId, Place, Run, Session, SessionKey } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { TRACE_PREFIX } from '../../infra/store/traces.js';
+import { pagesOf, rowsOf, schedulesBy } from './rows.js';
+
+export interface Subject {
+  kind: 'person' | 'conversation' | 'server';
+  id: string;
+}
+
+/**
+ * What must go for a subject to be forgotten. Words spread within a conversation, into summaries, forks, results,
+ * files and notes, and never beyond it. So each conversation that holds any of them goes whole.
+ */
+export interface Reach {
+  trees: Set<ConversationId>;
+  sessions: Session[];
+  liveRuns: Run[];
+  /** The keys of schedules. */
+  schedules: string[];
+}
+
+/** Whether a place is the subject's own: a person's DM, a conversation or its thread, or a part of a server. */
+export function isOwnPlace({ kind, id }: Subject, place: Place | undefined): boolean {
+  const ids = { person: [place?.personId], conversation: [place?.id, place?.parentId], server: [place?.guildId] };
+  return ids[kind].includes(id);
+}
+
+async function treesOf(store: Store, subject: Subject): Promise<Set<ConversationId>> {
+  const { kind, id } = subject;
+  const trees = new Set<ConversationId>();
+  const concerns = (place?: Place, personId?: string): boolean =>
+    isOwnPlace(subject, place) || (kind === 'person' && personId === id);
+  const addTreeOf = async (key: SessionKey = ''): Promise<void> => {
+    const session = await store.sessions.get(key);
+    if (session) trees.add(session.conversationId);
+  };
+
+  const places = new Set<ConversationId>(kind === 'conversation' ? [id] : []);
+  for await (const { place, lapsed } of rowsOf(store, store.conversations)) {
+    if (!concerns(place)) continue;
+    places.add(place.id);
+    trees.add(place.id);
+    await addTreeOf(lapsed?.sessionKey);
+  }
+  for await (const { conversationId, origin, thread, child } of rowsOf(store, store.sessions)) {
+    if (concerns(origin, child?.owner.id) || concerns(thread)) trees.add(conversationId);
+  }
+  for await (const run of rowsOf(store, store.runs))
+    if (concerns(run.place, run.requester.id)) trees.add(run.conversationId);
+  for await (const item of rowsOf(store, store.inbox))
+    if (concerns(item.place, item.person.id)) await addTreeOf(item.sessionKey);
+  for await (const sent of rowsOf(store, store.sent))
+    if (places.has(sent.conversationId)) await addTreeOf(sent.sessionKey);
+  for await (const page of pagesOf<{ value: string }>(store, 'settings', TRACE_PREFIX)) {
+    for (const { key, row } of page) if (key.endsWith(`:${id}`)) trees.add(row.value);
+  }
+  if (kind === 'conversation') return trees;
+
+  for (const { tree } of await schedulesBy(store, kind === 'person' ? 'person' : 'guild', id)) trees.add(tree);
+  if (kind === 'server') return trees;
+  // Quotation marks in people's text are escaped, so this finds the field alone.
+  const spoken = store.sql.selectFrom('transcript').select('key').where('data', 'like', `%"personId":"${id}"%`);
+  const sessionIds = (await store.prepare(() => spoken)()).map(({ key }) => (key as string).split(':')[0] ?? '');
+  for (const sessionId of new Set(sessionIds)) {
+    const file = await store.transcriptFiles.get(sessionId);
+    if (file) trees.add(file.conversationId);
+  }
+  return trees;
+}
+
+export async function reachOf(store: Store, subject: Subject): Promise<Reach> {
+  return reachWithin(store, await treesOf(store, subject));
+}
+
+/** What these conversations hold now. */
+export async function reachWithin(store: Store, trees: Set<ConversationId>): Promise<Reach> {
+  const reach: Reach = { trees, sessions: [], liveRuns: [], schedules: [] };
+  for await (const session of rowsOf(store, store.sessions))
+    if (trees.has(session.conversationId)) reach.sessions.push(session);
+  for (const tree of trees) {
+    reach.liveRuns.push(...(await store.runs.liveIn(tree)));
+    reach.schedules.push(...(await schedulesBy(store, 'tree', tree)).map(({ key }) => key));
+  }
+  return reach;
+}

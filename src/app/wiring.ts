@@ -1,0 +1,89 @@
+import type { Logger } from 'pino';
+import { commands as commandTable } from '../../commands/index.js';
+import type { Clock } from '../base/clock.js';
+import { Bindings } from '../core/bindings/bindings.js';
+import { Commands } from '../core/commands/commands.js';
+import { Outbox } from '../core/delivery/outbox.js';
+import { Intake } from '../core/intake/intake.js';
+import { Waiting } from '../core/intake/waiting.js';
+import { Access } from '../core/policy/access.js';
+import { Asks } from '../core/policy/asks.js';
+import { Budgets } from '../core/policy/budgets.js';
+import { Schedules } from '../core/schedules/schedules.js';
+import { Archive } from '../core/sessions/archive.js';
+import { Inbox } from '../core/sessions/inbox.js';
+import { Transcript } from '../core/sessions/transcript.js';
+import { TranscriptFiles } from '../core/sessions/transcript-files.js';
+import { Announcer } from '../core/subagents/announcer.js';
+import { Cards } from '../core/subagents/cards.js';
+import { Control } from '../core/subagents/control.js';
+import { Endings } from '../core/subagents/endings.js';
+import { RunStates } from '../core/subagents/run-states.js';
+import { Spawner } from '../core/subagents/spawner.js';
+import { Threads } from '../core/subagents/threads.js';
+import { Calls } from '../core/turns/calls.js';
+import { Prompts } from '../core/turns/prompts.js';
+import { type Engine, Thinker } from '../core/turns/thinker.js';
+import { Toolbox } from '../core/turns/toolbox.js';
+import { Turns } from '../core/turns/turns.js';
+import { Voice } from '../core/turns/voice.js';
+import type { Agent, Config } from '../infra/config/config.js';
+import { Models } from '../infra/models/models.js';
+import type { Scheduler } from '../infra/queue/scheduler.js';
+import type { Store } from '../infra/store/store.js';
+import { Workspaces } from '../infra/workspace/workspaces.js';
+import { Harnesses } from '../tools/harnesses/harnesses.js';
+import { mcpTools } from '../tools/mcp/toolset.js';
+import { builtInToolsets } from '../tools/toolsets.js';
+
+export interface Ground {
+  config: Config;
+  store: Store;
+  scheduler: Scheduler;
+  clock: Clock;
+  log: Logger;
+}
+
+export type Core = Awaited<ReturnType<typeof wireCore>>;
+
+/** Wires every part that knows no channel, from the bottom up. Each takes what it names from those before it. */
+// oxlint-disable-next-line typescript/explicit-function-return-type -- the type is this list of parts
+export async function wireCore(ground: Ground) {
+  const { config, clock, log } = ground;
+  const models = new Models(config, clock, log);
+  const base = { ...ground, models, secrets: models.secrets(), stateDir: config.stateDir };
+
+  const [outbox, transcript, files] = [new Outbox(base), new Transcript(base), new TranscriptFiles(base)];
+  const archive = new Archive({ ...base, files });
+  const inbox = new Inbox({ ...base, transcript, archive });
+  const bindings = await Bindings.open({ ...base, outbox, archive });
+  const [access, workspaces] = [new Access(base), new Workspaces(config)];
+  const sessions = { ...base, outbox, transcript, files, archive, inbox, bindings, access, workspaces };
+
+  const [asks, budgets] = [new Asks(sessions), new Budgets(sessions)];
+  const [toolbox, voice] = [new Toolbox(sessions), new Voice(sessions)];
+  const calls = new Calls({ ...sessions, asks, toolbox });
+  const agent = { ...sessions, asks, budgets, toolbox, voice, calls };
+
+  const announcer = new Announcer(agent);
+  const endings = new Endings({ ...agent, announcer });
+  const ending = { ...agent, announcer, endings };
+  const [threads, control, lifecycle] = [new Threads(ending), new Control(ending), new RunStates(ending)];
+  const spawner = new Spawner({ ...ending, threads });
+  const [cards, schedules] = [new Cards(base), new Schedules(base)];
+  const subagents = { ...ending, threads, control, lifecycle, spawner, cards, schedules };
+
+  const hasMcp = Object.keys(config.mcp.servers).length > 0;
+  const toolsets = builtInToolsets(subagents);
+  const leaveScope = (scope: string): Promise<unknown> => Promise.all(toolsets.map(async (set) => set.leave?.(scope)));
+  toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock) : undefined);
+  const harnesses = new Harnesses(config, log, clock);
+  const thinker = new Thinker({ ...agent, prompts: new Prompts() });
+  const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
+    runtime ? new (await import('../tools/harnesses/engine.js')).HarnessEngine({ ...agent, harnesses }) : thinker;
+  const turns = new Turns({ ...subagents, engineFor });
+
+  const [commands, waiting] = [new Commands(commandTable, subagents), new Waiting(sessions)];
+  const intake = new Intake({ ...subagents, commands, waiting });
+  return { ...subagents, harnesses, leaveScope, turns, commands, waiting, intake };
+}

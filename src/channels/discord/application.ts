@@ -1,0 +1,45 @@
+// What Discord knows of the application, and what to do when it turns the bot away.
+import {
+  type APIApplication,
+  ApplicationFlags,
+  DiscordAPIError,
+  type REST,
+  Routes,
+  TeamMemberMembershipState,
+} from 'discord.js';
+import { messageOf, Refusal } from '../../base/errors.js';
+
+export const PORTAL = 'https://discord.com/developers/applications';
+/** View, send, embed, attach, read history, make public and private threads, and send in them. */
+export const WANTED_PERMISSIONS = 377957239808n;
+
+export const badToken = (): Refusal =>
+  new Refusal(`Discord rejected the bot token. Reset it under Bot at ${PORTAL}, and put the new one in DISCORD_TOKEN.`);
+
+export const noIntent = (id?: string): Refusal =>
+  new Refusal(
+    `The Message Content intent is off. Turn it on under Privileged Gateway Intents at ${PORTAL}${id ? `/${id}/bot` : ''}.`,
+  );
+
+export function inviteLink({ id }: APIApplication): string {
+  return `https://discord.com/oauth2/authorize?client_id=${id}&scope=bot+applications.commands&permissions=${WANTED_PERMISSIONS}`;
+}
+
+export function ownersOf({ owner, team }: APIApplication): string[] {
+  const members = team?.members.filter((member) => member.membership_state === TeamMemberMembershipState.Accepted);
+  return members?.map(({ user }) => user.id) ?? (owner ? [owner.id] : []);
+}
+
+/** Checks the token and the intent over REST, which spends none of the day's logins. */
+export async function checkApplication(rest: REST): Promise<APIApplication> {
+  const application = (await rest.get(Routes.currentApplication()).catch((error: unknown) => {
+    if (error instanceof DiscordAPIError && error.status === 401) throw badToken();
+    throw new Refusal(
+      `Discord could not be reached at ${rest.options.api}: ${messageOf(error)}. Check the network, and channels.discord.apiUrl.`,
+      { cause: error },
+    );
+  })) as APIApplication;
+  const intent = ApplicationFlags.GatewayMessageContent | ApplicationFlags.GatewayMessageContentLimited;
+  if (!(application.flags & intent)) throw noIntent(application.id);
+  return application;
+}

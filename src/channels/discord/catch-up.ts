@@ -1,0 +1,199 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
+import type { APIMessage, Client } from 'discord.js';
+import type { Logger } from 'pino';
+import { Background } from '../../base/background.js';
+import { type Clock, sleep } from '../../base/clock.js';
+import { persist } from '../../base/retry.js';
+import { DeliveryFault } from '../../core/delivery/adapter.js';
+import type { Place } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { idAt, isAfter, messagesAfter, timeOf } from './history.js';
+import type { Pacer } from './pacer.js';
+
+interface Parts {
+  client: Client;
+  pacer: Pacer;
+  store: Store;
+  /** Hands in a message that was read from history. */
+  receive(message: APIMessage, place: Place): Promise<void>;
+  clock: Clock;
+  log: Logger;
+}
+
+/** A time in which the gateway brings every message of one server, or every direct one. */
+class Stretch {
+  /** Channels that have been read up to its start. */
+  readonly current = new Set<string>();
+  /** Each channel's last message at its start, where the gateway has said. */
+  readonly lastIds = new Map<string, string | null>();
+}
+
+const SAVE_AFTER_MS = 2000;
+const MAX_TRIES = 20;
+const BOUND_POLL_MS = 50;
+/** History is read this far back at most: enough to see that messages are too old to answer. */
+const READ_BACK_MS = 30 * 86_400_000;
+
+/**
+ * Hands in each channel's messages in order: first those that were missed, then the live ones. The stored cursor may
+ * lag, because a message that is handed in twice is stored once. It never runs ahead.
+ */
+export class CatchUp {
+  private readonly background: Background;
+  private readonly queues = new Map<string, Promise<void>>();
+  /** Live messages that wait in a queue. */
+  private readonly queued = new Set<string>();
+  private readonly stretches = new Map<string | undefined, Stretch>();
+  private readonly unsaved = new Map<string, string>();
+  private cancelSave?: () => void;
+
+  constructor(private readonly parts: Parts) {
+    this.background = new Background(parts.log);
+  }
+
+  /** A new gateway session replays nothing, and says nothing about direct conversations. */
+  directBegan(): void {
+    this.stretches.delete(undefined);
+    this.sweep(undefined, async () => (await this.parts.store.conversations.direct()).map(({ place }) => place.id));
+  }
+
+  serverArrived(guildId: string, channels: { id: string; last_message_id?: string | null }[]): void {
+    this.stretches.delete(guildId);
+    for (const { id, last_message_id } of channels) this.stretchOf(guildId).lastIds.set(id, last_message_id ?? null);
+    const active = channels.flatMap(({ id, last_message_id: last }) => (last ? [{ id, last }] : []));
+    this.sweep(guildId, async () => active.sort((a, b) => (isAfter(a.last, b.last) ? -1 : 1)).map(({ id }) => id));
+  }
+
+  /** A channel that has just been made has no history. */
+  created(guildId: string | undefined, id: string): void {
+    this.stretchOf(guildId).lastIds.set(id, null);
+  }
+
+  /** Handles a live message after all that came before it in its channel. */
+  live(message: APIMessage & { guild_id?: string }, receive: () => Promise<void>): void {
+    const { id, channel_id: channelId } = message;
+    // By its turn in the queue another gap may have begun, about which it says nothing.
+    const stretch = this.stretchOf(message.guild_id);
+    this.queued.add(id);
+    this.background.run(() =>
+      this.inOrder(channelId, async () => {
+        await this.readMissed(channelId, stretch);
+        await this.handIn(message, receive);
+        this.queued.delete(id);
+      }),
+    );
+  }
+
+  async ensure(channelId: string): Promise<void> {
+    const known = await this.parts.store.conversations.get(channelId);
+    const stretch = known && this.stretchOf(known.place.guildId);
+    if (stretch) await this.inOrder(channelId, () => this.readMissed(channelId, stretch));
+  }
+
+  async stop(): Promise<void> {
+    await this.background.stop();
+    await this.save();
+  }
+
+  private stretchOf(guildId: string | undefined): Stretch {
+    const stretch = this.stretches.get(guildId) ?? new Stretch();
+    this.stretches.set(guildId, stretch);
+    return stretch;
+  }
+
+  private sweep(guildId: string | undefined, list: () => Promise<string[]>): void {
+    const { store, pacer, clock } = this.parts;
+    const { signal } = this.background;
+    const stretch = this.stretchOf(guildId);
+    this.background.run(async () => {
+      for (const id of await this.insist(list)) {
+        await nextTick(undefined, { signal });
+        if (stretch !== this.stretchOf(guildId)) return;
+        const known = stretch.current.has(id) ? undefined : await this.insist(() => store.conversations.get(id));
+        const lastId = stretch.lastIds.get(id);
+        if (!known || (known.cursor && lastId && !isAfter(lastId, known.cursor))) continue;
+        for (let waitMs = pacer.takeSpare(); waitMs > 0; waitMs = pacer.takeSpare()) await sleep(clock, waitMs, signal);
+        this.background.run(() => this.inOrder(id, () => this.readMissed(id, stretch)));
+      }
+    });
+  }
+
+  private inOrder(channelId: string, work: () => Promise<void>): Promise<void> {
+    const done = (this.queues.get(channelId) ?? Promise.resolve()).then(work);
+    const forget = (): void => {
+      if (this.queues.get(channelId) === tail) this.queues.delete(channelId);
+    };
+    const tail = done.then(forget, forget);
+    this.queues.set(channelId, tail);
+    return done;
+  }
+
+  /** A fault holds up one channel alone, for as long as it lasts. */
+  private insist<T>(work: (failures: number) => Promise<T>): Promise<T> {
+    const { clock, log } = this.parts;
+    return persist({ clock, signal: this.background.signal }, work, (err) =>
+      log.warn({ err }, 'messages could not be taken in; trying again'),
+    );
+  }
+
+  /** A message is given up only if it keeps failing while Discord answers and the store can be written. */
+  private async handIn({ id, channel_id: channelId }: APIMessage, receive: () => Promise<void>): Promise<void> {
+    const { store, clock, log } = this.parts;
+    await this.insist((failures) =>
+      receive().catch(async (error: unknown) => {
+        if (failures < MAX_TRIES || (error instanceof DeliveryFault && error.kind === 'passing')) throw error;
+        await store.transaction(() => store.receipts.put({ key: id, at: clock.now() }));
+        log.error({ err: error, channelId, messageId: id }, 'a message could not be taken in, and is skipped');
+      }),
+    );
+    if (isAfter(id, this.unsaved.get(channelId) ?? '0')) this.unsaved.set(channelId, id);
+    this.cancelSave ??= clock.after(SAVE_AFTER_MS, () => this.background.run(() => this.save()));
+  }
+
+  /** Reads up to the start of the stretch. All that is later comes by the gateway. */
+  private async readMissed(channelId: string, { current, lastIds }: Stretch): Promise<void> {
+    const { client, pacer, store, clock } = this.parts;
+    if (current.has(channelId)) return;
+    await this.insist(async () => {
+      while (await this.isBeingBound(channelId)) await sleep(clock, BOUND_POLL_MS, this.background.signal);
+      const known = await store.conversations.get(channelId);
+      const lastId = lastIds.get(channelId);
+      const cursor = known && (this.unsaved.get(channelId) ?? known.cursor ?? idAt(known.knownAt));
+      if (!cursor || lastId === null || (lastId && !isAfter(lastId, cursor))) return;
+      const from = timeOf(cursor) < clock.now() - READ_BACK_MS ? idAt(clock.now() - READ_BACK_MS) : cursor;
+      for await (const message of messagesAfter(client, pacer, channelId, from)) {
+        if (lastId ? isAfter(message.id, lastId) : this.queued.has(message.id)) break;
+        await this.handIn(message, () => this.parts.receive(message, known.place));
+      }
+    });
+    current.add(channelId);
+    lastIds.delete(channelId);
+  }
+
+  /** People can write in a thread of ours before we have learnt that Discord made it. */
+  private async isBeingBound(channelId: string): Promise<boolean> {
+    const { client, store } = this.parts;
+    const thread = client.channels.cache.get(channelId);
+    if (!thread?.isThread() || thread.ownerId !== client.user?.id) return false;
+    if (await store.conversations.get(channelId)) return false;
+    return (await store.outbox.pending()).some(
+      ({ body, attempt, place }) =>
+        body.kind === 'thread' && attempt && (place.parentId ?? place.id) === thread.parentId,
+    );
+  }
+
+  private async save(): Promise<void> {
+    const { store } = this.parts;
+    const cursors = [...this.unsaved];
+    this.cancelSave?.();
+    this.cancelSave = undefined;
+    this.unsaved.clear();
+    if (cursors.length === 0) return;
+    await store.transaction(async () => {
+      for (const [channelId, cursor] of cursors) {
+        const known = await store.conversations.get(channelId);
+        if (known && isAfter(cursor, known.cursor ?? '0')) store.conversations.put(Object.assign(known, { cursor }));
+      }
+    });
+  }
+}

@@ -1,0 +1,183 @@
+import { hash } from 'node:crypto';
+import {
+  type APIApplication,
+  type APIInteraction,
+  type APIThreadChannel,
+  type Client,
+  GatewayDispatchEvents as Event,
+  Events,
+  GatewayCloseCodes,
+  type GatewayGuildCreateDispatchData,
+  type GatewayMessageCreateDispatchData,
+  Routes,
+} from 'discord.js';
+import { Background } from '../../base/background.js';
+import { messageOf, Refusal } from '../../base/errors.js';
+import type { Channel, ChannelParts } from '../../core/intake/channel.js';
+import type { Place } from '../../infra/store/records.js';
+import { badToken, checkApplication, inviteLink, noIntent, ownersOf } from './application.js';
+import { CatchUp } from './catch-up.js';
+import { createClient } from './client.js';
+import { Connection } from './connection.js';
+import { definitionsOf } from './definitions.js';
+import { incomingOf, isFromPerson } from './inbound.js';
+import { Interactions } from './interactions.js';
+import { DiscordAdapter } from './outbound.js';
+import { Pacer } from './pacer.js';
+import { Places, unlessRefused } from './places.js';
+import type { Shards } from './shards.js';
+import { DiscordThreads } from './threads.js';
+
+function closedForGood(code: GatewayCloseCodes, application: APIApplication): Refusal {
+  if (code === GatewayCloseCodes.AuthenticationFailed) return badToken();
+  if (code === GatewayCloseCodes.DisallowedIntents) return noIntent(application.id);
+  return new Refusal(`Discord closed the connection for good, with code ${code}.`);
+}
+
+/** Connects the core to Discord: logs in, hands in what people do, and provides the adapter for what goes out. */
+export class DiscordChannel implements Channel {
+  readonly adapter: DiscordAdapter;
+  private readonly client: Client;
+  private readonly connection: Connection;
+  private readonly places: Places;
+  private readonly catchUp: CatchUp;
+  private readonly background: Background;
+  private readonly application: Promise<APIApplication>;
+  private readonly owners: Promise<Set<string>>;
+
+  constructor(private readonly parts: ChannelParts & { shards?: Shards }) {
+    const { config, store, shards, clock, log } = parts;
+    const { token, requestsPerSecond } = config.channels.discord;
+    if (!token) throw new Refusal('There is no bot token. Set DISCORD_TOKEN, or run `heddle init`.');
+    this.connection = new Connection(parts);
+    const client = createClient(config, this.connection.options, shards);
+    const pacer = new Pacer(client, requestsPerSecond);
+    const places = new Places(client, pacer);
+    const catchUp = new CatchUp({
+      client,
+      pacer,
+      store,
+      clock,
+      log,
+      receive: (message, place) => this.receive(message, place, true),
+    });
+    [this.client, this.places, this.catchUp, this.background] = [client, places, catchUp, new Background(log)];
+    this.adapter = new DiscordAdapter({
+      client,
+      pacer,
+      places,
+      catchUp,
+      clock,
+      threads: new DiscordThreads(client, pacer, places),
+    });
+    client.rest.setToken(token.replace(/^Bot\s+/i, ''));
+    this.application = this.connection.insist(() => checkApplication(client.rest));
+    this.owners = this.application.then((application) => new Set(ownersOf(application)));
+    // `start` reports it.
+    this.owners.catch(() => {});
+  }
+
+  async start(): Promise<void> {
+    const { client } = this;
+    const { config, store, log } = this.parts;
+    const application = await this.application;
+    this.listen();
+    await new Promise((resolve, reject) => {
+      client.once(Events.ClientReady, resolve);
+      client.on(Events.ShardDisconnect, ({ code }) => {
+        const reason = closedForGood(code, application);
+        reject(reason);
+        if (!this.background.signal.aborted) this.parts.fail(reason);
+      });
+      client
+        .login(config.channels.discord.token)
+        .catch((cause: unknown) => reject(new Refusal(`Could not log in to Discord: ${messageOf(cause)}`, { cause })));
+    });
+    await store.transaction(() => store.settings.put({ key: 'owners', value: ownersOf(application).join(' ') }));
+    await this.register(application);
+    log.info(
+      { bot: client.user?.tag, servers: client.guilds.cache.size, invite: inviteLink(application) },
+      'logged in',
+    );
+  }
+
+  isHealthy(): boolean {
+    return this.connection.isHealthy(this.client);
+  }
+
+  async stopListening(): Promise<void> {
+    await Promise.all([this.catchUp.stop(), this.background.stop()]);
+  }
+
+  async close(): Promise<void> {
+    this.connection.close();
+    await this.client.destroy();
+  }
+
+  /** Raw events, because discord.js drops those of threads and DMs that it has not cached. */
+  private listen(): void {
+    const { client, places, catchUp, background, owners } = this;
+    const { commands, log } = this.parts;
+    const interactions = new Interactions({ client, places, commands, owners });
+    const gone = (id: string, reason: string): void => background.run(() => this.parts.placeGone(id, reason));
+    client.ws.on(Event.Ready, (_: unknown, shard: number) => shard === 0 && catchUp.directBegan());
+    client.ws.on(
+      Event.GuildCreate,
+      ({ id = '', channels = [], threads = [] }: Partial<GatewayGuildCreateDispatchData>) =>
+        catchUp.serverArrived(id, [...channels, ...threads]),
+    );
+    client.ws.on(Event.MessageCreate, (message: GatewayMessageCreateDispatchData) =>
+      catchUp.live(message, () => this.receiveLive(message)),
+    );
+    client.ws.on(Event.InteractionCreate, (interaction: APIInteraction) =>
+      background.run(() => interactions.handle(interaction)),
+    );
+    client.ws.on(
+      Event.ThreadCreate,
+      (thread: APIThreadChannel & { newly_created?: true }) =>
+        thread.newly_created && catchUp.created(thread.guild_id, thread.id),
+    );
+    client.ws.on(
+      Event.ThreadUpdate,
+      (thread: APIThreadChannel) => thread.thread_metadata?.locked && gone(thread.id, 'it was locked'),
+    );
+    client.ws.on(Event.ThreadDelete, ({ id }: { id: string }) => gone(id, 'it was deleted'));
+    client.ws.on(Event.ChannelDelete, ({ id }: { id: string }) => gone(id, 'its channel was deleted'));
+    client.on(Events.Error, (error) => log.error({ err: error }, 'discord.js failed'));
+    client.on(Events.ShardError, (error) => log.warn({ reason: error.message }, 'the gateway connection failed'));
+  }
+
+  private async receiveLive(message: GatewayMessageCreateDispatchData): Promise<void> {
+    if (!isFromPerson(message)) return;
+    const { channel_id: id, guild_id: guildId, author } = message;
+    const place: Place | undefined = guildId
+      ? await this.places.placeOf(id).catch(unlessRefused)
+      : { id, kind: 'direct', personId: author.id };
+    if (place) await this.receive(message, place, false);
+  }
+
+  private async receive(message: Parameters<typeof incomingOf>[1], place: Place, missed: boolean): Promise<void> {
+    const { client, places, owners } = this;
+    if (isFromPerson(message))
+      await this.parts.intake.receive(incomingOf({ client, places, owners }, message, place, missed));
+  }
+
+  /** Only when they have changed: Discord limits how often commands are created. */
+  private async register({ id }: APIApplication): Promise<void> {
+    const { store, commands, log } = this.parts;
+    const body = definitionsOf(commands.all);
+    const setting = { key: 'commands', value: hash('sha1', id + JSON.stringify(body)) };
+    if ((await store.settings.get(setting.key))?.value === setting.value) return;
+    try {
+      await this.connection.insist(() => this.client.rest.put(Routes.applicationCommands(id), { body }), {
+        briefly: true,
+      });
+      await store.transaction(() => store.settings.put(setting));
+    } catch (error) {
+      log.error(
+        { reason: messageOf(error) },
+        'slash commands could not be registered; typed ones work, and the next start tries again',
+      );
+    }
+  }
+}

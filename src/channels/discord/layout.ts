@@ -1,0 +1,116 @@
+import { readFile } from 'node:fs/promises';
+import {
+  type APIButtonComponent,
+  type APIEmbed,
+  ButtonStyle,
+  ComponentType,
+  MessageFlags,
+  type RawFile,
+  type RESTPostAPIChannelMessageJSONBody,
+} from 'discord.js';
+import { shorten } from '../../base/text/shorten.js';
+import { mention } from '../../core/delivery/markup.js';
+import type { Card, Outgoing } from '../../infra/store/posts.js';
+import type { OutFile } from '../../infra/store/records.js';
+import { MESSAGE_CHARS, previewOf, splitMessage } from './split.js';
+import { readableTables } from './tables.js';
+
+/** The body of one Discord message, with the files that go with it. */
+export interface Page {
+  body: RESTPostAPIChannelMessageJSONBody;
+  files(): Promise<RawFile[]>;
+}
+
+const MAX_PARTS = 4;
+const EXCERPT_CHARS = 1500;
+const MAX_FILES = 10;
+/** Discord takes 25 MiB in one request. */
+const MAX_UPLOAD_BYTES = 24 * 1024 * 1024;
+const DOCUMENT_CHARS = 2_500_000;
+const COLOURS: Record<Card['tone'], number> = { waiting: 0x99aab5, working: 0x5865f2, good: 0x3ba55d, bad: 0xed4245 };
+const STYLES = { primary: ButtonStyle.Primary, danger: ButtonStyle.Danger, plain: ButtonStyle.Secondary } as const;
+
+type Upload = Pick<OutFile, 'name' | 'bytes'> & { read(): Promise<Buffer> };
+
+function embedOf({ title, lines, footer, tone }: Card): APIEmbed {
+  return {
+    title: shorten(title, 256),
+    description: shorten(lines.join('\n'), 4096),
+    footer: { text: footer },
+    color: COLOURS[tone],
+  };
+}
+
+function buttonsOf({ buttons = [], card }: Outgoing): APIButtonComponent[] {
+  const type = ComponentType.Button;
+  const own = buttons.map(
+    ({ label, command, style }): APIButtonComponent => ({
+      type,
+      label,
+      custom_id: command,
+      style: STYLES[style ?? 'plain'],
+    }),
+  );
+  const url = card?.thread && `https://discord.com/channels/${card.thread.guildId}/${card.thread.id}`;
+  return url ? [...own, { type, label: 'Open thread', style: ButtonStyle.Link, url }] : own;
+}
+
+/** As several files, if one would be too large for Discord. */
+function documentsOf(name: string, text: string): Upload[] {
+  const data = Buffer.from(text);
+  const pieces =
+    data.length <= DOCUMENT_CHARS * 4 ? [data] : splitMessage(text, DOCUMENT_CHARS).map((piece) => Buffer.from(piece));
+  return pieces.map((piece, i) => ({
+    name: i > 0 ? `${i + 1}-${name}` : name,
+    bytes: piece.length,
+    read: async () => piece,
+  }));
+}
+
+function batched(uploads: Upload[]): Upload[][] {
+  const batches: Upload[][] = [];
+  for (const upload of uploads) {
+    const last = batches.at(-1);
+    const fits =
+      last && last.length < MAX_FILES && last.reduce((sum, { bytes }) => sum + bytes, upload.bytes) <= MAX_UPLOAD_BYTES;
+    if (fits) last.push(upload);
+    else batches.push([upload]);
+  }
+  return batches;
+}
+
+/** Lays a post out as Discord messages. Past `maxParts` it is an excerpt and a file. Only `ping` can be notified. */
+export function pagesOf(message: Outgoing, provisional: boolean, maxParts = MAX_PARTS): Page[] {
+  const { text, ping, footer, card, document, files = [] } = message;
+  const dress = (middle: string, smallPrint = footer): string =>
+    [ping && mention(ping), middle, smallPrint && `-# ${smallPrint}`].filter(Boolean).join('\n');
+  const uploads: Upload[] = files.map(({ name, bytes, path }) => ({ name, bytes, read: () => readFile(path) }));
+  if (document) uploads.push(...documentsOf(document.name, document.text));
+
+  let contents: string[] | undefined;
+  if (provisional) contents = text ? [previewOf(readableTables(text))] : [];
+  else if (text.length <= MESSAGE_CHARS * maxParts) contents = splitMessage(dress(readableTables(text)));
+  if (!contents || contents.length > maxParts) {
+    const excerpt = previewOf(readableTables(text.slice(0, EXCERPT_CHARS * 2)), EXCERPT_CHARS);
+    contents = [dress(excerpt, ['The whole text is in the file', footer].filter(Boolean).join(' · '))];
+    uploads.unshift(...documentsOf('answer.md', text));
+  }
+
+  const batches = batched(uploads);
+  const lastText = Math.max(contents.length - 1, 0);
+  const count = Math.max(contents.length, card ? 1 : 0, batches.length > 0 ? lastText + batches.length : 0);
+  return Array.from({ length: count }, (_, i) => {
+    const [batch = [], buttons] = [batches[i - lastText], i === count - 1 ? buttonsOf(message) : []];
+    return {
+      body: {
+        content: contents[i] ?? '',
+        embeds: card ? [embedOf(card)] : undefined,
+        flags: card ? undefined : MessageFlags.SuppressEmbeds,
+        components: buttons.length > 0 ? [{ type: ComponentType.ActionRow, components: buttons }] : [],
+        allowed_mentions: { parse: [], users: ping && i === 0 ? [ping] : undefined },
+        attachments: batch.length > 0 ? batch.map(({ name }, id) => ({ id: String(id), filename: name })) : undefined,
+      },
+      files: () => Promise.all(batch.map(async (upload) => ({ name: upload.name, data: await upload.read() }))),
+    };
+  });
+}

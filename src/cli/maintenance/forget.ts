@@ -1,0 +1,119 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import {
+  dropSession,
+  dropTraces,
+  emptyLog,
+  eraseShared,
+  filesOf,
+  orphanedFiles,
+  sweep,
+} from '../../app/upkeep/erase.js';
+import { isOwnPlace, type Reach, reachWithin, type Subject } from '../../app/upkeep/reach.js';
+import { dropWhere, giveWay } from '../../app/upkeep/rows.js';
+import type { Core } from '../../app/wiring.js';
+import { Refusal } from '../../base/errors.js';
+import { AT_THE_HOST } from '../../core/delivery/markup.js';
+import { discardFiles } from '../../core/delivery/spool.js';
+import { transcriptFolder } from '../../core/sessions/transcript-files.js';
+import type { ConversationId, SessionKey } from '../../infra/store/records.js';
+import { noteTrace } from '../../infra/store/traces.js';
+import { remove } from '../../infra/workspace/remove.js';
+import { fromOutside } from './outside.js';
+
+/** For a running bot to notice that work has been stopped, end its processes and update its cards. */
+const SETTLE_MS = 2500;
+const LOG_TRIES = 300;
+const STOPPED = 'An operator is erasing this conversation.';
+
+/** Erases all within reach. If it is cut off, doing it again finishes the job. */
+export async function erase(core: Core, subject: Subject, reach: Reach, settleMs = SETTLE_MS): Promise<void> {
+  const { store, stateDir } = core;
+  const { trees } = reach;
+  const beganAt = Date.now();
+  await store.transaction(() => {
+    for (const tree of trees) noteTrace(store, tree, subject.id);
+  });
+  await stopWork(core, reach);
+  await delay(settleMs);
+
+  // People may have gone on talking meanwhile.
+  const latest = await reachWithin(store, trees);
+  const keys = new Set<SessionKey | undefined>(latest.sessions.map(({ key }) => key));
+  const places = new Set<ConversationId>(trees);
+  for (const { key } of latest.sessions) {
+    await fromOutside(core, async () => {
+      const session = await store.sessions.get(key);
+      if (!session) return;
+      if (session.thread) places.add(session.thread.id);
+      if (session.runId) store.runs.delete(session.runId);
+      if (session.runId) store.signal({ kind: 'release', sessionKey: key, scope: session.runId });
+      await dropSession(core, session);
+    });
+    await giveWay();
+  }
+  await dropWhere(
+    store,
+    store.outbox,
+    ({ sessionKey, place }) => keys.has(sessionKey) || places.has(place.id) || isOwnPlace(subject, place),
+    (post) => discardFiles(filesOf(post)),
+  );
+  await dropWhere(store, store.sent, (sent) => keys.has(sent.sessionKey) || places.has(sent.conversationId));
+  await dropWhere(store, store.runs, (run) => run.live && keys.has(run.sessionKey));
+  for (const tree of trees) await eraseShared(core, tree);
+  await sweep(core, ({ conversationId }) => trees.has(conversationId));
+  for (const tree of trees) await remove(transcriptFolder(stateDir, tree));
+  for (const path of await orphanedFiles(core, beganAt)) await remove(path);
+  await dropOwnRows(core, subject);
+  for (const tree of trees) await dropTraces(store, tree);
+  await scrub(core);
+}
+
+async function stopWork(core: Core, { sessions, liveRuns, schedules }: Reach): Promise<void> {
+  const { store, control, endings } = core;
+  const dropSchedule = store.prepare((key: string) => store.sql.deleteFrom('schedules').where('key', '=', key));
+  await fromOutside(core, async () => {
+    for (const key of schedules) {
+      await dropSchedule(key);
+      store.deadlines.clear('schedule', key);
+    }
+    const awake = sessions.filter(({ child, turn }) => !child || turn);
+    for (const { key } of awake) {
+      for (const item of await store.inbox.of(key)) store.inbox.put(Object.assign(item, { wakes: false }));
+    }
+    await control.kill(
+      liveRuns.map(({ id }) => id),
+      AT_THE_HOST,
+      { quiet: true },
+    );
+    for (const { key, id } of awake) {
+      const session = await store.sessions.get(key);
+      store.signal({ kind: 'release', sessionKey: key, scope: id });
+      if (!session?.turn) continue;
+      await endings.halt(session, STOPPED);
+      await endings.closeTurn(session);
+    }
+  });
+}
+
+/** The rows that hold nobody's words, only the subject's id. A rule that lets a person in or shuts them out stays. */
+async function dropOwnRows({ store }: Core, subject: Subject): Promise<void> {
+  const { kind, id } = subject;
+  await dropWhere(store, store.usage, (usage) => usage.subject.endsWith(`:${id}`));
+  await dropWhere(store, store.receipts, ({ key }) => key.endsWith(`:${id}`));
+  await dropWhere(store, store.deadlines, ({ place }, key) => isOwnPlace(subject, place) || key.includes(`:${id}`));
+  await dropWhere(store, store.conversations, ({ place }) => isOwnPlace(subject, place));
+  if (kind === 'server') await dropWhere(store, store.access, ({ guildId }) => guildId === id);
+}
+
+/** A database keeps pieces of deleted rows in its unused space, until it is written anew. */
+async function scrub({ store }: Core): Promise<void> {
+  if (store.driver.dialect !== 'sqlite') return;
+  // The copy that this makes may not fit in memory.
+  await store.query('pragma temp_store = file', []);
+  await store.query('vacuum', []);
+  if (await emptyLog(store, LOG_TRIES)) return;
+  throw new Refusal(
+    "The records are erased, but the store's log still has copies: another program is reading it, or the disk is full. " +
+      'Mend that, and run this command again.',
+  );
+}

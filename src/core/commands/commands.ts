@@ -1,0 +1,125 @@
+import { Refusal } from '../../base/errors.js';
+import { redact } from '../../base/text/clean.js';
+import { shorten } from '../../base/text/shorten.js';
+import type { Button, Outgoing } from '../../infra/store/posts.js';
+import type { Caller } from '../policy/access.js';
+import { type Choice, type Command, type Option, type Reply, slashOnly } from './command.js';
+import { type Core, Here } from './here.js';
+import { type Given, parseOptions, splitCommand, usageOf } from './typed.js';
+
+/** A command with its options' text. `given` throws a `Refusal` for words that make no sense. */
+export interface Invocation {
+  command: Command;
+  given: () => Given;
+}
+
+export interface Answer extends Outgoing {
+  isPrivate: boolean;
+  /** The caller may not use the bot here at all. */
+  shutOut?: boolean;
+}
+
+const PAGE_CHARS = 1800;
+const MAX_CHOICES = 25;
+
+class ShutOut extends Refusal {}
+
+function paged({ lines, ...message }: Exclude<Reply, string>, command: Command, given: Given): Outgoing {
+  if (!lines) return message;
+  const pages: string[] = [];
+  for (const line of lines.map((whole) => shorten(whole, PAGE_CHARS - message.text.length))) {
+    const last = pages.at(-1);
+    if (last !== undefined && last.length + line.length < PAGE_CHARS) pages[pages.length - 1] = `${last}\n${line}`;
+    else pages.push(`${message.text}\n${line}`.trim());
+  }
+  if (pages.length <= 1) return { ...message, text: pages[0] ?? message.text };
+  const page = Math.min(Math.max(Number.parseInt(given.page ?? '') || 1, 1), pages.length);
+  const turn = (label: string, to: number): Button[] => {
+    const flags = Object.entries({ ...given, page: to }).map(([name, value]) => `--${name} ${value}`);
+    return to >= 1 && to <= pages.length ? [{ label, command: `/${command.name} ${flags.join(' ')}` }] : [];
+  };
+  const buttons = [...turn('Previous', page - 1), ...turn('Next', page + 1)];
+  return { ...message, text: pages[page - 1] ?? '', footer: `Page ${page} of ${pages.length}`, buttons };
+}
+
+/** Runs commands, however they arrive, behind the one access check. */
+export class Commands {
+  constructor(
+    readonly all: Command[],
+    private readonly core: Core,
+  ) {}
+
+  /** Nothing if the text is no command. */
+  typed(text: string): Invocation | undefined {
+    const { command, family = [], rest = '' } = splitCommand(this.all, text) ?? {};
+    const agents = [...this.core.config.agentsById.keys()];
+    if (command) return { command, given: () => parseOptions(command, rest, agents) };
+    const refuse = (): never => {
+      throw new Refusal(`Use one of these:\n${family.map(usageOf).join('\n')}`);
+    };
+    return family[0] && { command: { ...family[0], answer: 'public' }, given: refuse };
+  }
+
+  /** The required option that an invocation lacks, which a form can ask for. */
+  missing({ command, given }: Invocation): [string, Option] | undefined {
+    try {
+      const texts = given();
+      return Object.entries(command.options).find(([name, { required }]) => required && !texts[name]?.trim());
+    } catch {
+      // Running it meets the same refusal, and reports it.
+      return undefined;
+    }
+  }
+
+  /** Never rejects: a refusal or a fault is an answer too. */
+  async run(invocation: Invocation, caller: Caller, canBePrivate: boolean): Promise<Answer> {
+    const { command } = invocation;
+    const { config, models, log } = this.core;
+    const isPrivate = canBePrivate && command.answer !== 'public';
+    try {
+      const here = await this.admit(command, caller, isPrivate);
+      if (command.answer === 'secret' && !isPrivate) throw slashOnly(command.name);
+      const given = invocation.given();
+      const [lacking] = this.missing(invocation) ?? [];
+      if (lacking) throw new Refusal(`The ${lacking} is missing. Write it as ${usageOf(command)}.`);
+      if (Object.values(given).some(({ length }) => length > config.limits.messageChars)) {
+        throw new Refusal(`That is over ${config.limits.messageChars} characters (limits.messageChars). Send less.`);
+      }
+      const values = Object.entries(command.options).map(([name, option]) => {
+        const text = given[name];
+        return [name, text === undefined ? undefined : option.parse(text)];
+      });
+      const reply = await command.run(Object.fromEntries(values), here);
+      const message = typeof reply === 'string' ? { text: reply } : paged(reply, command, given);
+      return { ...message, text: redact(message.text, models.secrets()), isPrivate };
+    } catch (error) {
+      if (error instanceof Refusal) {
+        return { text: redact(error.message, models.secrets()), isPrivate: true, shutOut: error instanceof ShutOut };
+      }
+      log.error({ err: error, command: command.name }, 'a command failed');
+      return { text: '⚠️ That failed on my side. Try again; the reason is in the log.', isPrivate: true };
+    }
+  }
+
+  async complete(command: Command, option: string, typed: string, caller: Caller): Promise<Choice[]> {
+    try {
+      const here = await this.admit(command, caller, true);
+      return ((await command.options[option]?.complete?.(typed.trim(), here)) ?? []).slice(0, MAX_CHOICES);
+    } catch (error) {
+      if (error instanceof Refusal) return [];
+      throw error;
+    }
+  }
+
+  /** Refuses somebody who may not use this command here. */
+  async admit(command: Command, caller: Caller, isPrivate: boolean): Promise<Here> {
+    const { access } = this.core;
+    const standing = await access.standing(caller.person, caller.place);
+    const excused =
+      standing.kind === 'outsider' &&
+      ((command.forModerators && (await access.moderates(caller, caller.place))) ||
+        (command.forManagers && (await caller.rightsIn(caller.place)).manageServer));
+    if (standing.kind !== 'member' && !excused) throw new ShutOut(standing.reason);
+    return Here.of(this.core, caller, isPrivate);
+  }
+}

@@ -1,0 +1,172 @@
+import type { Logger } from 'pino';
+import type { Clock } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import type { Config } from '../../infra/config/config.js';
+import type { Models } from '../../infra/models/models.js';
+import type { Person, Place, Run, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import type { Binding, Bindings } from '../bindings/bindings.js';
+import { rulesFor } from '../bindings/routing.js';
+import { link } from '../delivery/markup.js';
+import { type Access, type Caller, isOpenTo } from '../policy/access.js';
+import type { Asks } from '../policy/asks.js';
+import type { Budgets } from '../policy/budgets.js';
+import type { Schedules } from '../schedules/schedules.js';
+import { topLevelKey, topLevelSession } from '../sessions/create.js';
+import type { TranscriptFiles } from '../sessions/transcript-files.js';
+import type { Control } from '../subagents/control.js';
+import type { Spawner } from '../subagents/spawner.js';
+import { asCandidate, type Candidate, candidatesIn, pick } from '../subagents/targets.js';
+import type { Threads } from '../subagents/threads.js';
+import type { Toolbox } from '../turns/toolbox.js';
+
+/** The operations that commands call. */
+export interface Core {
+  store: Store;
+  bindings: Bindings;
+  access: Access;
+  asks: Asks;
+  budgets: Budgets;
+  toolbox: Toolbox;
+  spawner: Spawner;
+  control: Control;
+  threads: Threads;
+  schedules: Schedules;
+  files: TranscriptFiles;
+  models: Models;
+  config: Config;
+  clock: Clock;
+  log: Logger;
+}
+
+export const OUT_OF_VIEW = "This thread's run comes from a conversation that you can't view.";
+
+export async function filterAsync<Item>(items: Item[], keep: (item: Item) => Promise<boolean>): Promise<Item[]> {
+  const kept = await Promise.all(items.map(keep));
+  return items.filter((_, i) => kept[i]);
+}
+
+/** Who runs a command and where, and so what they can see and do. Ask it nothing inside a transaction. */
+export class Here {
+  readonly person: Person;
+  readonly place: Place;
+  readonly isOperator: boolean;
+
+  private constructor(
+    readonly core: Core,
+    readonly caller: Caller,
+    /** Whether the answer is for the caller's eyes alone. */
+    readonly isPrivate: boolean,
+    readonly binding?: Binding,
+    /** The session of the binding, unless its record is lost. */
+    readonly bound?: Session,
+    /** The conversation whose runs commands see: in a bound thread, the one that its session came from. */
+    readonly tree = bound?.conversationId ?? caller.place.id,
+  ) {
+    this.person = caller.person;
+    this.place = caller.place;
+    this.isOperator = core.access.isOperator(caller.person);
+  }
+
+  static async of(core: Core, caller: Caller, isPrivate: boolean): Promise<Here> {
+    const binding = await core.bindings.find(caller.place.id);
+    return new Here(core, caller, isPrivate, binding, binding && (await core.store.sessions.get(binding.sessionKey)));
+  }
+
+  /** The same, but seeing the runs of a thread's channel if none of its own fits this target. */
+  async orChannel(target: string): Promise<Here> {
+    const { core, caller, isPrivate, binding, bound, place } = this;
+    if (!place.parentId || (await candidatesIn(core.store, this.tree, target)).length > 0) return this;
+    return new Here(core, caller, isPrivate, binding, bound, place.parentId);
+  }
+
+  get agentId(): string {
+    return rulesFor(this.core.config, this.place).agentId;
+  }
+
+  /** The session that a message here would go to, if it exists yet. */
+  async session(): Promise<Session | undefined> {
+    return this.bound ?? this.core.store.sessions.get(topLevelKey(this.agentId, this.place));
+  }
+
+  /** Refuses somebody who may not talk in this thread either. */
+  async requireView(): Promise<void> {
+    if (this.bound && !(await this.views(this.bound))) throw new Refusal(OUT_OF_VIEW);
+  }
+
+  /** A new run gets its tree's transcript, files and memory, and whoever can read this place can then talk to it. */
+  async requireSpawnable(): Promise<void> {
+    const { bound, place } = this;
+    await this.requireView();
+    if (!bound || this.isOperator) return;
+    const home = (await this.core.store.conversations.get(this.tree))?.place ?? bound.origin;
+    const isPrivateSibling = place.private && place.parentId === home.parentId;
+    if (!isOpenTo(home, place) && !isPrivateSibling) {
+      throw new Refusal(`A run started here would know what is said in ${link(home.id)}, so start it there.`);
+    }
+  }
+
+  /** The top-level session that runs started here belong to. Needs a transaction. */
+  async topLevel(): Promise<Session> {
+    const { store, config, clock } = this.core;
+    const origin = (await store.conversations.get(this.tree))?.place ?? this.place;
+    return topLevelSession(store, clock.now(), rulesFor(config, origin).agentId, origin);
+  }
+
+  moderates(place = this.place): Promise<boolean> {
+    return this.core.access.moderates(this.caller, place);
+  }
+
+  views({ origin }: Session): Promise<boolean> {
+    return this.core.access.views(this.caller, origin);
+  }
+
+  /** Whether the answer may name this session: a public one is read by everybody here. */
+  async mayName(session: Session): Promise<boolean> {
+    return this.isPrivate
+      ? this.views(session)
+      : isOpenTo(session.origin, this.place) || session.key === this.bound?.key;
+  }
+
+  owns({ id }: Person): boolean {
+    return this.isOperator || id === this.person.id;
+  }
+
+  async mayKill(run: Run): Promise<boolean> {
+    return this.owns(run.requester) || this.moderates(run.place);
+  }
+
+  /** The newest children of this conversation that are not archived. */
+  async listed(limit: number): Promise<Session[]> {
+    return filterAsync(await this.core.store.sessions.listed(this.tree, limit), (session) => this.mayName(session));
+  }
+
+  /** The runs under way on this server, in the channels that the caller moderates. */
+  async serverRuns(): Promise<Run[]> {
+    const { guildId } = this.place;
+    if (!guildId || !(await this.moderates())) throw new Refusal('`scope: server` is for moderators, in a server.');
+    return filterAsync(await this.core.store.runs.liveOnServer(guildId), (run) => this.moderates(run.place));
+  }
+
+  async sessionsOf(runs: Run[]): Promise<Session[]> {
+    const sessions = await Promise.all(runs.map(({ sessionKey }) => this.core.store.sessions.get(sessionKey)));
+    return sessions.filter((session) => session !== undefined);
+  }
+
+  /** The one child that a target means, among those that the caller can view. */
+  async target(text: string, scope?: 'here' | 'server'): Promise<Session> {
+    const wide = scope === 'server' && (await this.sessionsOf(await this.serverRuns()));
+    const found: Candidate[] = wide ? wide.map(asCandidate) : await candidatesIn(this.core.store, this.tree, text);
+    const candidates = await filterAsync(found, ({ session }) => this.views(session));
+    const sessions = candidates.map(({ session }) => session);
+    const nameable = await filterAsync(sessions, (session) => this.mayName(session));
+    return pick(candidates, text, wide ? nameable : await this.listed(10), (session) => nameable.includes(session));
+  }
+
+  /** The same, for a command whose answer names the run. */
+  async namedTarget(text: string): Promise<Session> {
+    const session = await this.target(text);
+    if (await this.mayName(session)) return session;
+    throw new Refusal('That run is from elsewhere, so only you should see the answer. Use the slash menu.');
+  }
+}

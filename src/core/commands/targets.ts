@@ -1,0 +1,70 @@
+import { oneLine, plural } from '../../base/text/shorten.js';
+import type { Run, Session } from '../../infra/store/records.js';
+import { link, mention, spendOf, titleOf } from '../delivery/markup.js';
+import { runOf } from '../sessions/create.js';
+import { candidatesIn } from '../subagents/targets.js';
+import { ICONS, runtimeOf } from '../subagents/wording.js';
+import { type Choice, name, type Option, required } from './command.js';
+import { filterAsync, type Here } from './here.js';
+
+const OFFERED = 25;
+
+/** The runs that fit what has been typed so far. */
+export async function offer(typed: string, here: Here): Promise<Choice[]> {
+  const { store } = here.core;
+  const text = typed.toLowerCase();
+  const recent = (await here.listed(OFFERED)).filter(({ child }) =>
+    `#${child?.number} ${child?.label}`.toLowerCase().includes(text),
+  );
+  const found = text ? (await candidatesIn(store, here.tree, text)).map(({ session }) => session) : [];
+  const older = await filterAsync(
+    found,
+    async (session) => session.conversationId === here.tree && here.mayName(session),
+  );
+  const sessions = [...new Map([...recent, ...older].map((session) => [session.key, session])).values()];
+  // A number means something else in another conversation.
+  const isHome = here.tree !== here.place.parentId || here.bound?.conversationId === here.tree;
+  return Promise.all(
+    sessions.map(async ({ id, child, lastRunId }) => {
+      const status = (await store.runs.get(lastRunId ?? ''))?.status;
+      return {
+        name: oneLine(`#${child?.number} ${child?.label} (${status})`, 100),
+        value: isHome ? `#${child?.number}` : id,
+      };
+    }),
+  );
+}
+
+/** The option that names a run. `extra` are further words that it takes, such as `all`. */
+export function target(...extra: string[]): Option<string> & { required: true } {
+  return required(
+    name(`A run's number, label or id${extra.map((word) => `, or "${word}"`).join('')}`, async (typed, here) => [
+      ...extra.filter((word) => word.startsWith(typed.toLowerCase())).map((word) => ({ name: word, value: word })),
+      ...(await offer(typed, here)),
+    ]),
+  );
+}
+
+/** A session's run, or its last one. */
+export async function latestRun({ core }: Here, session: Session): Promise<Run | undefined> {
+  return (await runOf(core.store, session)) ?? core.store.runs.get(session.lastRunId ?? '');
+}
+
+/** One line of a list. */
+export async function rowFor(here: Here, session: Session): Promise<string> {
+  const run = await latestRun(here, session);
+  if (!run) return titleOf(session.child);
+  const facts = [mention(run.requester.id), run.status, runtimeOf(run, here.core.clock.now()), spendOf(run.treeUsage)];
+  const thread = session.thread?.kind === 'thread' ? [link(session.thread.id)] : [];
+  return `${ICONS[run.status]} ${[titleOf(session.child), ...facts, ...thread].join(' · ')}`;
+}
+
+/** Sorts runs into those that the caller may stop, and says how many of the others stay. */
+export async function killable(here: Here, runs: Run[]): Promise<{ ids: string[]; others: string }> {
+  const live = runs.filter(({ endedAt }) => endedAt === undefined);
+  const ids = (await filterAsync(live, (run) => here.mayKill(run))).map(({ id }) => id);
+  const left = live.filter(
+    ({ id, lineage }) => !ids.includes(id) && !lineage.some((above) => ids.includes(above)),
+  ).length;
+  return { ids, others: left > 0 ? ` ${plural(left, 'run was', 'runs were')} not yours to stop.` : '' };
+}

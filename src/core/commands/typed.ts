@@ -1,0 +1,133 @@
+// Reads a command as people type it, and as buttons carry it.
+import { Refusal } from '../../base/errors.js';
+import { literal } from '../../base/text/markdown.js';
+import { oneLine } from '../../base/text/shorten.js';
+import type { Command, Option } from './command.js';
+
+/** Each option's text, by name. `page` picks a page of a long answer. */
+export type Given = Record<string, string>;
+
+interface Word {
+  text: string;
+  start: number;
+  end: number;
+}
+
+/** A quotation, a flag with one, or anything up to a space that is not in code. Phones turn quotes curly. */
+const WORD = /["“]([^"“”]*)["”](?!\S)|[-—–]{1,2}\w+=["“][^"“”]*["”](?!\S)|(?:```[^`]*```|`[^`]+`|\S)+/g;
+/** Phones turn two hyphens into a dash. */
+const FLAG = /^(?:--|[—–])([a-z-]+)(?:=["“]?(.*?)["”]?)?$/is;
+const PAIR = /^([a-z-]+):(.*)$/is;
+
+const takesText = (options: Command['options']): boolean => Object.values(options).some(({ type }) => type === 'text');
+
+export function usageOf({ name, options }: Command): string {
+  // Beside free text, an option that is not required must be named.
+  const words = Object.entries(options).map(([key, { required, choices }]) =>
+    required ? key : `[${takesText(options) ? `--${key}` : (choices?.join('|') ?? key)}]`,
+  );
+  return `\`${[`/${name}`, ...words].join(' ')}\``;
+}
+
+/** The command that a message starts with, and the rest. Nothing if it starts with none, as `/etc/hosts` does. */
+export function splitCommand(
+  commands: Command[],
+  message: string,
+): { command?: Command; family: Command[]; rest: string } | undefined {
+  const [whole = '', first = '', gap = '', second = ''] = /^\/([\w-]+)(?!\S)(\s*)(\S*)/.exec(message) ?? [];
+  const family = commands.filter(({ name }) => name.split(' ')[0] === first.toLowerCase());
+  if (family.length === 0) return undefined;
+  const single = family.find(({ name }) => !name.includes(' '));
+  if (single) return { command: single, family, rest: message.slice(1 + first.length + gap.length) };
+  const command = family.find(({ name }) => name.endsWith(` ${second.toLowerCase()}`));
+  return { command, family, rest: message.slice(whole.length) };
+}
+
+function accepts(option: Option, text: string): boolean {
+  try {
+    option.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Takes out `--name value`, and `name:value` where there is no free text to mistake for one. */
+function takeFlags({ options }: Command, words: Word[], given: Given): Word[] {
+  const hasText = takesText(options);
+  const left: Word[] = [];
+  for (let i = 0; i < words.length; i++) {
+    const word = words[i] as Word;
+    const quoted = word.end - word.start > word.text.length;
+    const [, spelt = '', inline] = (!quoted && (FLAG.exec(word.text) ?? (!hasText && PAIR.exec(word.text)))) || [];
+    const name = spelt.toLowerCase();
+    const option = Object.hasOwn(options, name) ? options[name] : undefined;
+    // Once free text has begun, `--target` or `--message` is part of it.
+    if (option ? option.required && hasText && left.length > 0 : name !== 'page' || hasText) {
+      left.push(word);
+      continue;
+    }
+    const next = words[i + 1]?.text;
+    if (inline) given[name] = inline;
+    else if (option?.type === 'boolean' && !accepts(option, next ?? '')) given[name] = 'true';
+    else if (next === undefined) throw new Refusal(`\`--${name}\` needs a value after it.`);
+    else given[name] = (words[++i] as Word).text;
+  }
+  return left;
+}
+
+/** Words as they were typed, with their own spacing and line breaks, less whatever flags stood between them. */
+function textOf(source: string, words: Word[]): string {
+  return words
+    .map(({ start, end }, i) => (i === 0 ? '' : spaceBefore(source, start)) + source.slice(start, end))
+    .join('');
+}
+
+function spaceBefore(source: string, index: number): string {
+  let start = index;
+  while (start > 0 && /\s/.test(source[start - 1] ?? '')) start--;
+  return source.slice(start, index);
+}
+
+/** `agents` are the names that can lead a task, as in `/subagents spawn main look into X`. */
+export function parseOptions(command: Command, source: string, agents: readonly string[]): Given {
+  const given: Given = {};
+  const all = [...source.matchAll(WORD)].map((match) => ({
+    text: match[1] ?? match[0],
+    start: match.index,
+    end: match.index + match[0].length,
+  }));
+  const words = takeFlags(command, all, given);
+  const open = (): [string, Option][] => Object.entries(command.options).filter(([name]) => given[name] === undefined);
+
+  const [textName] = open().find(([, { type }]) => type === 'text') ?? [];
+  if (textName) {
+    for (const [name, option] of open())
+      if (option.required && name !== textName && words[0]) given[name] = (words.shift() as Word).text;
+    const leads =
+      'agent' in command.options &&
+      !given.agent &&
+      words.length > 1 &&
+      agents.includes(words[0]?.text.toLowerCase() ?? '');
+    if (leads) given.agent = (words.shift() as Word).text;
+    if (words.length > 0) given[textName] = textOf(source, words);
+    return given;
+  }
+
+  // Words that fit an option by their form are taken from both ends. What is left between them is the name.
+  const [nameOption, { required = false } = {}] = open().find(([, { type }]) => type === 'name') ?? [];
+  const take = (word: Word | undefined, candidates: [string, Option][]): boolean => {
+    const text = word?.text ?? '';
+    const fits = ([name, option]: [string, Option]): boolean =>
+      option.type === 'boolean' ? name === text.toLowerCase() : option.type !== 'name' && accepts(option, text);
+    const [name, option] = candidates.find(fits) ?? [];
+    if (name) given[name] = option?.type === 'boolean' ? 'true' : text;
+    return Boolean(name);
+  };
+  while (!required && take(words[0], open())) words.shift();
+  while (words.length > (required ? 1 : 0) && take(words.at(-1), open())) words.pop();
+  if (words.length > 0 && !nameOption)
+    throw new Refusal(`I can't use "${literal(oneLine(words[0]?.text ?? '', 60))}". Write it as ${usageOf(command)}.`);
+  if (nameOption && words.length > 0) given[nameOption] = words.map(({ text }) => text).join(' ');
+  return given;
+}

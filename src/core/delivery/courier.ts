@@ -1,0 +1,229 @@
+import { hash, randomBytes } from 'node:crypto';
+import type { Logger } from 'pino';
+import type { Clock } from '../../base/clock.js';
+import { messageOf } from '../../base/errors.js';
+import { backoffMs } from '../../base/retry.js';
+import { redact } from '../../base/text/clean.js';
+import { literal } from '../../base/text/markdown.js';
+import type { Outgoing, Post, ThreadOrder } from '../../infra/store/posts.js';
+import type { ConversationId, MessageId, Place, RunId } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { type ChannelAdapter, DeliveryFault, type Part } from './adapter.js';
+import { cardKey, type Outbox } from './outbox.js';
+import { discardFiles } from './spool.js';
+
+/** What delivery asks of the parts above it. Each runs in the courier's transaction. */
+export interface DeliveryHooks {
+  /** `changing` asks to be drawn again soon, though nothing in the store may change. */
+  drawCard(runId: RunId): Promise<{ message: Outgoing; changing: boolean } | undefined>;
+  threadOpened(order: ThreadOrder, thread: Place): Promise<void>;
+  threadRefused(order: ThreadOrder, reason: string): Promise<void>;
+  placeGone(id: ConversationId, reason: string): Promise<void>;
+}
+
+/** Makes one request outside any transaction, and returns how to record its outcome on the post as it is by then. */
+type Errand = () => Promise<(post: Post) => Promise<void> | void>;
+
+interface Parts {
+  store: Store;
+  outbox: Outbox;
+  adapter: ChannelAdapter;
+  hooks: DeliveryHooks;
+  secrets: readonly string[];
+  clock: Clock;
+  log: Logger;
+}
+
+const EDIT_EVERY_MS = 1000;
+const REDRAW_EVERY_MS = 5000;
+const UNSENT = 'unsent:';
+
+/** Brings a conversation one request closer to its outbox, so that a crash at any point repeats and loses nothing. */
+export class Courier {
+  constructor(private readonly parts: Parts) {}
+
+  /** Returns the ms until there is more to do here, or nothing if all is delivered. */
+  async step(id: ConversationId): Promise<number | undefined> {
+    const { store, clock } = this.parts;
+    const next = await store.transaction(async () => {
+      const [post] = await store.outbox.nextIn(id);
+      if (!post) return undefined;
+      if (post.notBefore > clock.now()) return post.notBefore - clock.now();
+      const errand = await (post.body.kind === 'thread' ? this.planThread(post, post.body) : this.plan(post));
+      return typeof errand === 'number' ? errand : { key: post.key, revision: post.revision, errand };
+    });
+    if (typeof next !== 'object') return next;
+    const record = await next
+      .errand()
+      .catch((error: unknown) => (post: Post) => this.recordFault(post, error, next.revision));
+    return store.transaction(async () => {
+      const post = await store.outbox.get(next.key);
+      if (post) {
+        store.outbox.put(post);
+        await record(post);
+      }
+      return (await store.outbox.nextIn(id)).length > 0 ? 0 : undefined;
+    });
+  }
+
+  private async plan(post: Post): Promise<Errand | number> {
+    const { store, adapter, hooks, secrets } = this.parts;
+    const { body, place, revision, attempt, messageIds, partsDone } = post;
+    if (attempt && !attempt.checked) return this.lookForLostSend(place, attempt);
+
+    const drawn = body.kind === 'card' ? await hooks.drawCard(body.runId) : undefined;
+    const message = post.withdrawn ? undefined : body.kind === 'message' ? body : drawn?.message;
+    const safe = message && { ...message, text: redact(message.text, secrets) };
+    const parts = safe ? adapter.layOut(safe, post.provisional || body.kind === 'card') : [];
+    const digest = drawn && hash('sha1', JSON.stringify(drawn.message));
+    const finish = (fresh: Post): void => {
+      const whole = fresh.partsDone >= parts.length && fresh.messageIds.length <= parts.length;
+      if (fresh.revision === revision && whole) this.finish(fresh, drawn?.changing ?? false);
+    };
+    const shown = (fresh: Post, upToDate: boolean): void => {
+      if (upToDate && fresh.revision === revision) fresh.partsDone++;
+      Object.assign(fresh, { failures: 0, digest: upToDate ? digest : undefined });
+      if (fresh.provisional) fresh.notBefore = this.parts.clock.now() + EDIT_EVERY_MS;
+      finish(fresh);
+    };
+
+    const part = digest && digest === post.digest && message ? undefined : parts[partsDone];
+    const id = part ? messageIds[partsDone] : messageIds[parts.length];
+    if (!part && !id) {
+      store.outbox.put(post);
+      this.finish(post, drawn?.changing ?? false);
+      return 0;
+    }
+    const waitMs = post.provisional && !attempt ? adapter.takeSpare(place) : 0;
+    if (waitMs > 0) return waitMs;
+    if (!id) return this.send(post, part as Part, shown);
+    return async () => {
+      try {
+        await (part ? part.replace(place, id) : adapter.remove(place, id));
+        if (part) return (fresh) => shown(fresh, true);
+      } catch (error) {
+        // A preview that somebody deleted is sent afresh, but a card stays deleted.
+        if (!(error instanceof DeliveryFault && error.kind === 'missing') || (part && drawn)) throw error;
+      }
+      return (fresh) => {
+        fresh.messageIds = fresh.messageIds.filter((other) => other !== id);
+        finish(fresh);
+      };
+    };
+  }
+
+  private send(post: Post, part: Part, shown: (post: Post, upToDate: boolean) => void): Errand {
+    const { store, adapter } = this.parts;
+    const { place, revision } = post;
+    const nonce = post.attempt?.nonce ?? randomBytes(12).toString('hex');
+    const attempt = { afterId: adapter.mark(place), revision, ...post.attempt, nonce, checked: false };
+    store.outbox.put(Object.assign(post, { attempt }));
+    return async () => {
+      const id = await part.send(place, nonce);
+      return (fresh) => {
+        this.adopt(fresh, id);
+        // The nonce may have brought back what an earlier attempt sent.
+        shown(fresh, attempt.revision === revision);
+      };
+    };
+  }
+
+  /** Sends here go one at a time, so a message of ours that is not on record can only be the one in doubt. */
+  private lookForLostSend(place: Place, attempt: NonNullable<Post['attempt']>): Errand {
+    const { store, adapter } = this.parts;
+    return async () => {
+      const ids = await adapter.ownMessagesAfter(place, attempt.afterId);
+      return async (post) => {
+        post.attempt = { ...attempt, checked: true };
+        for (const id of ids) {
+          if (await store.sent.get(id)) continue;
+          this.adopt(post, id);
+          if (attempt.revision === post.revision) post.partsDone++;
+          return;
+        }
+      };
+    };
+  }
+
+  private adopt(post: Post, messageId: MessageId): void {
+    const { key: postKey, place, sessionKey, personId } = post;
+    post.messageIds.push(messageId);
+    post.attempt = undefined;
+    this.parts.store.sent.put({ messageId, conversationId: place.id, postKey, sessionKey, personId });
+  }
+
+  private async planThread(post: Post, order: ThreadOrder): Promise<Errand> {
+    const { store, adapter, hooks } = this.parts;
+    const { place, withdrawn, attempt: earlier } = post;
+    const from = order.runId && (await store.outbox.get(cardKey(order.runId)))?.messageIds[0];
+    post.attempt ??= { afterId: from ?? adapter.mark(place), revision: post.revision };
+    store.outbox.put(post);
+    return async () => {
+      let thread: Place | undefined;
+      for (const found of earlier ? await adapter.threadsSince(place, order, earlier.afterId) : []) {
+        if (!(await store.conversations.get(found.id))) thread ??= found;
+      }
+      if (withdrawn) {
+        if (thread) await adapter.removeThread(thread);
+        return (fresh) => store.outbox.delete(fresh.key);
+      }
+      const opened = thread ?? (await adapter.openThread(place, order, from));
+      await adapter.invite(opened, order.person.id);
+      return async (fresh) => {
+        // The next step finds the thread again, and removes it.
+        if (fresh.withdrawn) return;
+        store.outbox.delete(fresh.key);
+        await hooks.threadOpened(order, opened);
+        // People may have written in it while the bot was down.
+        if (thread) store.afterCommit(() => void adapter.catchUp(opened).catch(() => {}));
+      };
+    };
+  }
+
+  private finish(post: Post, changing: boolean): void {
+    const { store, clock, log } = this.parts;
+    post.attempt = undefined;
+    if (!post.kept) {
+      store.outbox.delete(post.key);
+      if (post.body.kind === 'message' && post.body.files) {
+        const { files } = post.body;
+        store.afterCommit(
+          () => void discardFiles(files).catch((err: unknown) => log.warn({ err }, 'a sent file stays')),
+        );
+      }
+    } else if (changing) {
+      Object.assign(post, { provisional: true, partsDone: 0, notBefore: clock.now() + REDRAW_EVERY_MS });
+    } else post.pending = false;
+  }
+
+  private async recordFault(post: Post, error: unknown, triedRevision: number): Promise<void> {
+    const { store, outbox, hooks, clock, log } = this.parts;
+    const kind = error instanceof DeliveryFault ? error.kind : 'refused';
+    const reason = messageOf(error);
+    log.warn({ conversationId: post.place.id, post: post.key, kind, reason }, 'a post did not go through');
+    if (kind === 'passing') {
+      post.notBefore = clock.now() + backoffMs(++post.failures);
+      // An edit may have gone through, so what it shows is not known.
+      post.digest = undefined;
+      return;
+    }
+    const isMessage = post.body.kind === 'message';
+    // Unknown Message in answer to a send: its nonce names a message that arrived, and that somebody deleted.
+    const failedRevision = (kind === 'missing' && post.attempt?.revision) || triedRevision;
+    post.attempt = undefined;
+    // What went wrong with a preview need not go wrong with its answer.
+    if (isMessage && failedRevision !== post.revision) return;
+    const worthKeeping = isMessage && !post.provisional && !post.withdrawn && kind !== 'missing';
+    Object.assign(post, { pending: false, failed: worthKeeping ? reason : undefined });
+    // A preview's row stays, so that the answer replaces or removes what was sent of it.
+    if (!worthKeeping && !(isMessage && post.kept)) store.outbox.delete(post.key);
+    if (post.body.kind === 'thread') {
+      if (!post.withdrawn) await hooks.threadRefused(post.body, reason);
+    } else if (kind === 'gone') await hooks.placeGone(post.place.id, reason);
+    else if (worthKeeping && !post.key.startsWith(UNSENT)) {
+      const text = `⚠️ I could not post a message here: ${literal(reason)}`;
+      const footer = 'An operator can send it again with `heddle tasks retry`.';
+      await outbox.say(post.place, { text, footer }, { key: `${UNSENT}${post.key}:${post.revision}` });
+    }
+  }
+}

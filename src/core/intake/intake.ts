@@ -1,0 +1,226 @@
+import type { Clock } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import type { Config } from '../../infra/config/config.js';
+import type { Ask, Deadline, Person, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { noteTrace } from '../../infra/store/traces.js';
+import type { Workspaces } from '../../infra/workspace/workspaces.js';
+import type { Binding, Bindings } from '../bindings/bindings.js';
+import { agentNamed, rulesFor } from '../bindings/routing.js';
+import type { Commands, Invocation } from '../commands/commands.js';
+import { OUT_OF_VIEW } from '../commands/here.js';
+import type { Outbox } from '../delivery/outbox.js';
+import type { Access, Caller } from '../policy/access.js';
+import { ASK_PREFIX, type Asks } from '../policy/asks.js';
+import { topLevelSession } from '../sessions/create.js';
+import type { Inbox } from '../sessions/inbox.js';
+import type { Spawner } from '../subagents/spawner.js';
+import type { Threads } from '../subagents/threads.js';
+import { type Composed, compose, spokenBy, withNames } from './compose.js';
+import type { Incoming } from './incoming.js';
+import { HOUR_MS, hint, type Notice, Notices } from './notices.js';
+import type { Waiting } from './waiting.js';
+
+interface Parts {
+  store: Store;
+  inbox: Inbox;
+  outbox: Outbox;
+  bindings: Bindings;
+  access: Access;
+  asks: Asks;
+  spawner: Spawner;
+  threads: Threads;
+  commands: Commands;
+  workspaces: Workspaces;
+  waiting: Waiting;
+  config: Config;
+  clock: Clock;
+}
+
+const CATCH_UP_MS = 24 * HOUR_MS;
+const COMMAND_MS = 30_000;
+
+/** The one door in: decides whether a message concerns the bot, checks its author, and stores it exactly once. */
+export class Intake {
+  private readonly notices: Notices;
+
+  constructor(private readonly parts: Parts) {
+    this.notices = new Notices(parts);
+  }
+
+  /** Resolves once the message is stored or turned down. If it rejects, hand the message in again. */
+  async receive(message: Incoming): Promise<void> {
+    const { store, bindings, commands, threads, config } = this.parts;
+    const { place, addressed, aside, missedAt } = message;
+    const binding = place.kind === 'channel' ? undefined : await bindings.find(place.id, missedAt);
+    if (!addressed && !binding && rulesFor(config, place).requireMention) return;
+    const command = commands.typed(message.text);
+    // A command may name a person, and is meant for the bot all the same.
+    if ((!addressed && aside && !command) || (await store.receipts.get(message.id))) return;
+    const caller = await message.caller();
+    if (command && missedAt === undefined) return this.runCommand(message, command, caller);
+
+    const child = binding
+      ? await store.sessions.get(binding.sessionKey)
+      : addressed
+        ? await threads.lapsedIn(place, 'idle')
+        : undefined;
+    const refusal = await this.shutOut(caller, child);
+    // Where the bot reads everything, outsiders who talk among themselves want no hint.
+    if (refusal && !addressed && !binding) return;
+    const notice = refusal ? hint(caller.person, refusal) : this.objection(message, caller.person, command);
+    if (notice) return this.notices.decline(message, notice);
+    await this.accept(message, caller.person, binding, child).catch(async (error: unknown) => {
+      if (!(error instanceof Refusal)) throw error;
+      await this.notices.decline(message, { text: `⚠️ ${error.message}` });
+    });
+  }
+
+  /** A typed command that a crash cut off is reported, never run again. */
+  async reportLostCommand({ place, subject }: Deadline): Promise<void> {
+    const text = `⚠️ I was restarted while running \`/${subject.slice(subject.indexOf(' ') + 1)}\`. Check whether it took effect.`;
+    if (place) await this.parts.outbox.say(place, { text });
+  }
+
+  private async shutOut(caller: Caller, child: Session | undefined): Promise<string | undefined> {
+    const { access, config } = this.parts;
+    const { person, place } = caller;
+    const agent = config.agentsById.get(child?.agentId ?? rulesFor(config, place).agentId);
+    const refusal = await access.refusal(person, place, agent);
+    if (refusal || !child || (await access.views(caller, child.origin))) return refusal;
+    return OUT_OF_VIEW;
+  }
+
+  /** Why a member's message is not taken, if it is not. */
+  private objection({ place, missedAt }: Incoming, person: Person, command?: Invocation): Notice | undefined {
+    if (missedAt === undefined) return this.tooMany(person, 'messages');
+    if (this.parts.clock.now() - missedAt > CATCH_UP_MS) {
+      const text = 'Some messages here are over 24 hours old, from while I was down. Send again what still matters.';
+      return { text, topic: `old:${place.id}`, everyMs: HOUR_MS };
+    }
+    return command && { text: `I was down when \`/${command.command.name}\` was sent, so I did not run it.` };
+  }
+
+  private tooMany(person: Person, what: 'messages' | 'commands'): Notice | undefined {
+    return this.parts.access.isOperator(person) ? undefined : this.notices.tooMany(person, what);
+  }
+
+  private async runCommand(message: Incoming, invocation: Invocation, caller: Caller): Promise<void> {
+    const { store, outbox, commands, access, clock } = this.parts;
+    const { place, person } = caller;
+    const flood = this.tooMany(person, 'commands');
+    if (flood) {
+      const standing = await access.standing(person, place);
+      return this.notices.decline(message, standing.kind === 'member' ? flood : hint(person, standing.reason));
+    }
+    const subject = `${message.id} ${invocation.command.name}`;
+    const isNew = await store.transaction(async () => {
+      if (!(await this.notices.isNew(message))) return false;
+      store.deadlines.set({ kind: 'command', subject, place, dueAt: clock.now() + COMMAND_MS });
+      return true;
+    });
+    if (!isNew) return;
+    const { isPrivate: _, shutOut, ...answer } = await commands.run(invocation, caller, false);
+    if (message.attachments.length > 0) answer.footer ??= '📎 A command takes no files. Send them in a message.';
+    await store.transaction(async () => {
+      store.deadlines.clear('command', subject);
+      if (shutOut) await this.notices.post(place, hint(person, answer.text));
+      else await outbox.say(place, answer);
+    });
+  }
+
+  private async accept(
+    message: Incoming,
+    person: Person,
+    binding: Binding | undefined,
+    child: Session | undefined,
+  ): Promise<void> {
+    const { store, workspaces, waiting, config } = this.parts;
+    const { place } = message;
+    const { messageChars, attachmentBytes } = config.limits;
+    if (message.text.length + (message.forwarded?.length ?? 0) > messageChars) {
+      throw new Refusal(`That message has over ${messageChars} characters (limits.messageChars). Send it as a file.`);
+    }
+    const agent = agentNamed(config, child?.agentId ?? rulesFor(config, place).agentId);
+    const content = await compose(
+      message,
+      () => workspaces.of(agent, child?.conversationId ?? place.id),
+      attachmentBytes,
+    );
+    const stored = await store.transaction(async () => {
+      if (!(await this.notices.isNew(message))) return undefined;
+      if (content.problems.length > 0)
+        await this.notices.post(place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
+      if (child && !binding) await this.parts.threads.resume(place, person.id);
+      return this.route(message, person, content);
+    });
+    if (stored) await waiting.watch(stored.session, place, stored.wasBusy);
+  }
+
+  /** Gives the message to whatever waits for it: a question, a bound session, a new thread, or the conversation. */
+  private async route(
+    message: Incoming,
+    person: Person,
+    { text, images }: Composed,
+  ): Promise<{ session: Session; wasBusy: boolean } | undefined> {
+    const { store, inbox, asks, spawner, config, clock } = this.parts;
+    const { place } = message;
+    const at = message.missedAt ?? clock.now();
+    const session = await this.sessionFor(message, at);
+    if (!session) return undefined;
+    if (message.replyTo?.authorId) noteTrace(store, session.conversationId, message.replyTo.authorId);
+    const answered = await this.asksAnsweredBy(message, person, session);
+    const said = message.attachments.length > 0 || !message.text ? text : message.text;
+    for (const ask of answered) await asks.answer(ask, person, { text: said });
+    if (answered.length > 0) return undefined;
+
+    if (rulesFor(config, place).autoThread) {
+      const label = withNames(message).slice(0, 1000) || undefined;
+      await spawner.spawn({
+        parent: session,
+        person,
+        place,
+        task: spokenBy(person, at, text),
+        label,
+        images,
+        thread: true,
+        context: 'isolated',
+        reportsFailure: true,
+      });
+      return undefined;
+    }
+    const wasBusy = session.state !== 'idle';
+    await inbox.requireRoom(session);
+    await inbox.add(session, { kind: 'message', text: spokenBy(person, at, text), images, person, place, wakes: true });
+    return { session, wasBusy };
+  }
+
+  private async sessionFor({ id, place, addressed, missedAt }: Incoming, at: number): Promise<Session | undefined> {
+    const { store, bindings, config } = this.parts;
+    const binding = place.kind === 'channel' ? undefined : await bindings.touch(place.id, at);
+    const bound = binding && (await store.sessions.get(binding.sessionKey));
+    if (bound) return bound;
+    if (binding) {
+      await bindings.unbind(place.id);
+      const text = '⚠️ The session of this thread no longer exists, so I have unbound it. Mention me to start afresh.';
+      await this.notices.post(place, { text });
+      if (!addressed) return undefined;
+    }
+    const conversation = await store.conversation(place, missedAt ?? at);
+    if (!conversation.cursor && missedAt === undefined)
+      store.conversations.put(Object.assign(conversation, { cursor: id }));
+    return topLevelSession(store, at, rulesFor(config, place).agentId, place);
+  }
+
+  /** A reply to a request answers that one. Any other message from its requester answers those of its own session. */
+  private async asksAnsweredBy({ replyTo, place }: Incoming, person: Person, session: Session): Promise<Ask[]> {
+    const { store, asks } = this.parts;
+    const postKey = replyTo && (await store.sent.get(replyTo.id))?.postKey;
+    const repliedTo = postKey?.startsWith(ASK_PREFIX) && (await store.asks.get(postKey.slice(ASK_PREFIX.length)));
+    if (repliedTo) return asks.mayAnswer(repliedTo, person, 'no') ? [repliedTo] : [];
+    if (!Object.values(session.turn?.calls ?? {}).includes('parked')) return [];
+    return (await store.asks.of(session.key)).filter(
+      (ask) => ask.requesterId === person.id && ask.place.id === place.id,
+    );
+  }
+}

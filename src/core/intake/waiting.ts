@@ -1,0 +1,48 @@
+import type { Clock } from '../../base/clock.js';
+import type { Scheduler } from '../../infra/queue/scheduler.js';
+import type { Deadline, Place, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { mention } from '../delivery/markup.js';
+import type { Outbox } from '../delivery/outbox.js';
+import { joins } from '../sessions/inbox.js';
+
+/** A shorter wait needs no explaining. */
+const PATIENCE_MS = 2000;
+
+/** Says why a message has to wait, once it has waited a little. */
+export class Waiting {
+  constructor(private readonly parts: { store: Store; outbox: Outbox; scheduler: Scheduler; clock: Clock }) {}
+
+  /** Call it after the commit that stored a message. */
+  async watch(session: Session, place: Place, wasBusy: boolean): Promise<void> {
+    const { store, scheduler, clock } = this.parts;
+    if (!wasBusy && (await scheduler.position(session.key)) === undefined) return;
+    await store.transaction(async () => {
+      if (await store.deadlines.get(`wait:${session.key}`)) return;
+      store.deadlines.set({ kind: 'wait', subject: session.key, place, dueAt: clock.now() + PATIENCE_MS });
+    });
+  }
+
+  async explain({ subject, place }: Deadline): Promise<void> {
+    const { store, outbox } = this.parts;
+    const session = await store.sessions.get(subject);
+    const reason = session && (await this.reasonIn(session));
+    if (reason && place) await outbox.say(place, { text: `-# ⏳ ${reason}` }, { sessionKey: subject });
+  }
+
+  private async reasonIn(session: Session): Promise<string | undefined> {
+    const { store, scheduler } = this.parts;
+    const { turn, state, key } = session;
+    if (!turn) return undefined;
+    const position = await scheduler.position(key);
+    if (state === 'ready') return position ? `All my slots are busy. This is number ${position} in line.` : undefined;
+    const messages = (await store.inbox.of(key)).filter(({ kind, wakes }) => kind === 'message' && wakes);
+    if (messages.length === 0) return undefined;
+    if (state === 'parked') {
+      const what = (await store.asks.of(key)).length > 0 ? 'an answer to the request above' : 'a sub-agent';
+      return `I am waiting for ${what}, and will get to this afterwards.`;
+    }
+    if (messages.every((item) => joins(session, turn, item))) return undefined;
+    return `I am answering ${mention(turn.requester.id)} first, and will get to this afterwards.`;
+  }
+}

@@ -1,0 +1,117 @@
+import { randomBytes } from 'node:crypto';
+import type { Logger } from 'pino';
+import type { Clock } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import { literal } from '../../base/text/markdown.js';
+import { oneLine } from '../../base/text/shorten.js';
+import type { Button } from '../../infra/store/posts.js';
+import type { Ask, CallRef, Person, Session, Turn } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { noteTrace } from '../../infra/store/traces.js';
+import { mention, timestamp } from '../delivery/markup.js';
+import type { Outbox } from '../delivery/outbox.js';
+import { runOf } from '../sessions/create.js';
+import type { CallResult, Inbox } from '../sessions/inbox.js';
+import type { Access } from './access.js';
+
+export type Question = Pick<Ask, 'kind' | 'from' | 'text' | 'choices' | 'grant'>;
+/** `run` also allows the same need for the rest of the run. Text answers a question, or refuses with a reason. */
+export type Answer = 'yes' | 'run' | 'no' | { text: string };
+
+interface Parts {
+  store: Store;
+  inbox: Inbox;
+  outbox: Outbox;
+  access: Access;
+  clock: Clock;
+  log: Logger;
+}
+
+const PATIENCE_MS = 15 * 60_000;
+export const ASK_PREFIX = 'ask:';
+
+function buttonsFor({ id, kind, grant, choices = [] }: Ask, inRun: boolean): Button[] {
+  if (kind === 'question') {
+    const offered = choices.map((choice, i) => ({ label: oneLine(choice, 80), command: `/choose ${id} ${i + 1}` }));
+    return [...offered, { label: 'Answer', command: `/answer ${id}`, style: 'primary' }];
+  }
+  return [
+    { label: 'Allow', command: `/approve ${id} yes`, style: 'primary' },
+    ...(grant && inRun ? [{ label: 'Allow for this run', command: `/approve ${id} run` }] : []),
+    { label: 'Deny', command: `/approve ${id} no`, style: 'danger' },
+  ];
+}
+
+/** Approvals and questions: a call parks until a person answers, or time runs out. Needs a transaction. */
+export class Asks {
+  constructor(private readonly parts: Parts) {}
+
+  /** Parks a call. Refuses if there is nobody to ask. */
+  async open(session: Session, turn: Turn, callRef: CallRef, question: Question): Promise<void> {
+    const { store, outbox, clock } = this.parts;
+    if (turn.requester.absent) {
+      const what = question.kind === 'approval' ? 'This call needs approval, but nobody' : 'Nobody';
+      throw new Refusal(`${what} is there to ask, so the answer is no. Go on without it, or say what you need.`);
+    }
+    const [sessionKey, requesterId, place] = [session.key, turn.requester.id, turn.audience ?? turn.place];
+    const ask = { ...question, id: randomBytes(6).toString('hex'), sessionKey, callRef, requesterId, place };
+    const dueAt = clock.now() + PATIENCE_MS;
+    turn.calls[callRef] = 'parked';
+    store.asks.put(ask);
+    store.deadlines.set({ kind: 'ask', subject: ask.id, dueAt });
+    const who = ask.from === 'operator' ? 'An operator must answer' : 'Press a button or reply to this message';
+    const footer = `${who}. Expires ${timestamp(dueAt)}.`;
+    const message = { text: ask.text, footer, ping: requesterId, buttons: buttonsFor(ask, Boolean(session.runId)) };
+    await outbox.say(place, message, { key: ASK_PREFIX + ask.id, sessionKey, kept: true });
+  }
+
+  /** The requester can always say no. */
+  mayAnswer(ask: Ask, person: Person, answer: Answer): boolean {
+    if (this.parts.access.isOperator(person)) return true;
+    return person.id === ask.requesterId && answer !== 'run' && (answer !== 'yes' || ask.from === 'requester');
+  }
+
+  async answer(ask: Ask, person: Person, answer: Answer): Promise<void> {
+    const { store, log } = this.parts;
+    if (!this.mayAnswer(ask, person, answer)) {
+      const who = ask.from === 'operator' || answer === 'run' ? '' : `${mention(ask.requesterId)} or `;
+      throw new Refusal(`Only ${who}an operator can answer this.`);
+    }
+    const verdict = typeof answer === 'string' ? answer : 'text';
+    log.info({ action: ask.kind, by: person.id, sessionKey: ask.sessionKey, answer: verdict }, 'audit');
+    const by = mention(person.id);
+    const session = await store.sessions.get(ask.sessionKey);
+    if (session) noteTrace(store, session.conversationId, person.id);
+    if (answer === 'yes' || answer === 'run') {
+      const run = answer === 'run' && session ? await runOf(store, session) : undefined;
+      if (run && ask.grant) store.runs.put(Object.assign(run, { grants: [...run.grants, ask.grant] }));
+      return this.close(ask, `✅ Allowed${run ? ' for this run' : ''} by ${by}`, 'approved');
+    }
+    const said = answer === 'no' ? '' : answer.text;
+    if (ask.kind === 'question') {
+      const result = { text: `${person.name} answered: ${said}`, isError: false };
+      return this.close(ask, `💬 ${by} answered: ${literal(oneLine(said, 200))}`, result);
+    }
+    const text = `${person.name} denied this call${said ? `: ${said}` : '.'} It did not run.`;
+    return this.close(ask, `⛔ Denied by ${by}`, { text, isError: true });
+  }
+
+  async expire(id: string): Promise<void> {
+    const ask = await this.parts.store.asks.get(id);
+    const text = 'Nobody answered within 15 minutes, so the answer is no.';
+    if (ask) await this.close(ask, '⌛ Nobody answered in time', { text, isError: true });
+  }
+
+  /** Takes the buttons off whatever a session is asking. The caller closes the calls. */
+  async cancelAll(session: Session): Promise<void> {
+    for (const ask of await this.parts.store.asks.of(session.key)) await this.close(ask, 'No longer needed');
+  }
+
+  private async close(ask: Ask, footer: string, outcome?: CallResult | 'approved'): Promise<void> {
+    const { store, outbox, inbox } = this.parts;
+    store.asks.delete(ask.id);
+    store.deadlines.clear('ask', ask.id);
+    await outbox.say(ask.place, { text: ask.text, footer }, { key: ASK_PREFIX + ask.id, sessionKey: ask.sessionKey });
+    if (outcome) await inbox.answer(ask.sessionKey, ask.callRef, outcome);
+  }
+}

@@ -1,0 +1,128 @@
+import type { Clock } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import { compact } from '../../base/text/shorten.js';
+import type { Config } from '../../infra/config/config.js';
+import type { Usage } from '../../infra/models/types.js';
+import type { DailyUsage, Person, Place, Run, Session, Turn } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { dollars, link, timestamp, tokensOf } from '../delivery/markup.js';
+import type { Outbox } from '../delivery/outbox.js';
+import type { Access } from './access.js';
+
+/** What has been spent against a limit. */
+export interface Meter {
+  /** The config key or the parameter that sets the limit. */
+  key: string;
+  used: number;
+  limit: number;
+}
+
+const DAY_MS = 86_400_000;
+const WARN_AT_SHARES = [1, 0.8];
+
+export const amountOf = ({ key }: Meter, amount: number): string =>
+  key.endsWith('Usd') ? dollars(amount) : `${compact(amount)} tokens`;
+
+const isSpent = ({ used, limit }: Meter): boolean => used >= limit;
+
+function addTo(total: Usage, usage: Usage): void {
+  total.input += usage.input;
+  total.output += usage.output;
+  total.cached += usage.cached;
+  if (usage.usd !== undefined) total.usd = (total.usd ?? 0) + usage.usd;
+}
+
+/** Counts spend in the commit that stores each model reply, and refuses the next call once a limit is reached. */
+export class Budgets {
+  constructor(private readonly parts: { store: Store; access: Access; outbox: Outbox; config: Config; clock: Clock }) {}
+
+  async require(session: Session, turn: Turn): Promise<void> {
+    const { config } = this.parts;
+    const ownSteps = session.child?.maxSteps ?? Infinity;
+    const maxSteps = Math.min(ownSteps, config.budget.maxSteps);
+    if (turn.steps >= maxSteps) {
+      const key = ownSteps === maxSteps ? 'maxSteps' : 'budget.maxSteps';
+      throw new Refusal(`It reached the limit of ${maxSteps} steps in one turn (${key}). Send a message to continue.`);
+    }
+    const daily = await this.spentToday(turn.requester, turn.place);
+    const spent = daily ?? (await this.runsAbove(session)).flatMap((run) => this.runMeters(run)).find(isSpent);
+    if (!spent) return;
+    const next = daily ? `It starts over ${timestamp(this.dayEnd())}.` : 'Send a message to continue.';
+    throw new Refusal(`The budget of ${amountOf(spent, spent.limit)} (${spent.key}) is used up. ${next}`);
+  }
+
+  /** The daily budget that stops this person here, if one does. */
+  async spentToday(person: Person, place: Place): Promise<Meter | undefined> {
+    return this.parts.access.isOperator(person) ? undefined : (await this.dailyMeters(person, place)).find(isSpent);
+  }
+
+  /** Needs a transaction. */
+  async charge(session: Session, { requester, place }: Turn, usage: Usage): Promise<void> {
+    const { store, access } = this.parts;
+    for (const run of await this.runsAbove(session)) {
+      if (run.id === session.runId) addTo(run.usage, usage);
+      addTo(run.treeUsage, usage);
+      store.runs.put(run);
+    }
+    const add = (today: DailyUsage): void =>
+      store.usage.put(
+        Object.assign(today, { tokens: today.tokens + tokensOf(usage), usd: today.usd + (usage.usd ?? 0) }),
+      );
+    add(await this.today(`person:${requester.id}`));
+    if (!place.guildId || access.isOperator(requester)) return;
+    const guild = await this.today(`guild:${place.guildId}`);
+    const before = this.meters('guildDaily', guild);
+    add(guild);
+    for (const [i, meter] of this.meters('guildDaily', guild).entries()) {
+      const passed = (share: number): boolean =>
+        (before[i]?.used ?? 0) < meter.limit * share && meter.used >= meter.limit * share;
+      const share = WARN_AT_SHARES.find(passed);
+      if (share) await this.tellOperators(place, meter, share);
+    }
+  }
+
+  async dailyMeters(person: Person, { guildId }: Place): Promise<Meter[]> {
+    const own = this.meters('userDaily', await this.today(`person:${person.id}`));
+    return guildId ? [...own, ...this.meters('guildDaily', await this.today(`guild:${guildId}`))] : own;
+  }
+
+  async today(subject: string): Promise<DailyUsage> {
+    const day = new Date(this.parts.clock.now()).toISOString().slice(0, 10);
+    return (await this.parts.store.usage.get(`${day}:${subject}`)) ?? { day, subject, tokens: 0, usd: 0 };
+  }
+
+  dayEnd(): number {
+    return (Math.floor(this.parts.clock.now() / DAY_MS) + 1) * DAY_MS;
+  }
+
+  private runMeters({ treeUsage, maxTokens }: Run): Meter[] {
+    const tokens = tokensOf(treeUsage);
+    const own = maxTokens ? [{ key: 'maxTokens', used: tokens, limit: maxTokens }] : [];
+    return [...own, ...this.meters('run', { tokens, usd: treeUsage.usd ?? 0 })];
+  }
+
+  private meters(scope: 'run' | 'userDaily' | 'guildDaily', spent: { tokens: number; usd: number }): Meter[] {
+    const { budget } = this.parts.config;
+    const tokens = { key: `budget.${scope}Tokens`, used: spent.tokens, limit: budget[`${scope}Tokens`] };
+    const limit = budget[`${scope}Usd`];
+    return limit ? [tokens, { key: `budget.${scope}Usd`, used: spent.usd, limit }] : [tokens];
+  }
+
+  /** The session's run, and those that share its spend. */
+  private async runsAbove({ runId }: Session): Promise<Run[]> {
+    const { runs } = this.parts.store;
+    const run = runId ? await runs.get(runId) : undefined;
+    const above = await Promise.all((run?.lineage ?? []).map((id) => runs.get(id)));
+    return [run, ...above].filter((found) => found !== undefined);
+  }
+
+  private async tellOperators(place: Place, meter: Meter, share: number): Promise<void> {
+    const { access, outbox } = this.parts;
+    const text =
+      `📊 The server of ${link(place.parentId ?? place.id)} has used ${share * 100}% of its daily budget of ` +
+      `${amountOf(meter, meter.limit)} (${meter.key}). It starts over ${timestamp(this.dayEnd())}.`;
+    for (const personId of await access.operatorIds()) {
+      await outbox.say({ id: `person:${personId}`, kind: 'direct', personId }, { text });
+    }
+  }
+}

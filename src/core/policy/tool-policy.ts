@@ -1,0 +1,97 @@
+import type { Agent, Config } from '../../infra/config/config.js';
+import type { ToolFilter, WorkMode } from '../../infra/config/schema.js';
+import type { Child, Place } from '../../infra/store/records.js';
+import { rulesFor } from '../bindings/routing.js';
+import {
+  EXPLORING,
+  GROUPS,
+  HARMLESS,
+  isKnownName,
+  NEVER_DELEGATED,
+  names,
+  ORCHESTRATING,
+  PROFILES,
+} from './tool-names.js';
+
+/** Whose tools are being decided. */
+export interface Subject {
+  agent: Agent;
+  /** The primary and its fallbacks: any of them may get the request. */
+  models: string[];
+  place: Place;
+  isOperator: boolean;
+  workMode: WorkMode;
+  child?: Pick<Child, 'role' | 'toolLimits' | 'requireSandbox'>;
+}
+
+export interface Stage extends ToolFilter {
+  /** What `/tools` shows for a tool that this stage removes. */
+  rule: string;
+}
+
+/** Every stage that applies, in order. The first says what there is; the others can only take away. */
+export function stagesFor(config: Config, { agent, models, place, isOperator, workMode, child }: Subject): Stage[] {
+  const { tools } = config;
+  const profile = agent.tools.profile ?? tools.profile;
+  const stages: Stage[] = [];
+  const add = (rule: string, { allow, deny }: ToolFilter): unknown => stages.push({ rule, allow, deny });
+
+  add(`the ${profile} profile`, { allow: [...PROFILES[profile], ...tools.alsoAllow, ...agent.tools.alsoAllow] });
+  add('tools', tools);
+  for (const [key, filter] of Object.entries(tools.byProvider)) {
+    const covers = (model: string): boolean => `${model}/`.toLowerCase().startsWith(`${key.toLowerCase()}/`);
+    if (models.some(covers)) add(`tools.byProvider.${key}`, filter);
+  }
+  add(`the tools of agent ${agent.id}`, agent.tools);
+  for (const filter of rulesFor(config, place).tools) add("this channel's tools", filter);
+  if (!isOperator) add('tools.members', tools.members);
+  if (agent.sandbox.mode === 'require' || child?.requireSandbox) {
+    add('the required sandbox, which they would run outside', { deny: ['group:mcp', 'browser'] });
+  }
+  if (workMode !== 'build') {
+    const todos = workMode === 'plan' ? ['todo_write'] : [];
+    add(`${workMode} mode`, { allow: [...HARMLESS, 'sessions_spawn', 'delegate_task', ...todos] });
+  }
+  if (!child) {
+    add('being no sub-agent', { deny: ['submit_result'] });
+    return stages;
+  }
+  const kept = child.role === 'orchestrator' ? ORCHESTRATING : [];
+  const lost = (GROUPS['group:sessions'] ?? []).filter((name) => !kept.includes(name));
+  add('being a sub-agent', { deny: ['cron', ...lost] });
+  add('tools.subagents.tools', tools.subagents.tools);
+  if (child.role === 'explore') add('explore delegation', { allow: EXPLORING });
+  if (child.role === 'plan') add('plan delegation', { deny: NEVER_DELEGATED });
+  for (const allow of child.toolLimits) add('the tools given at spawn', { allow });
+  return stages;
+}
+
+/** The rule that removes a tool, or nothing if the tool is allowed. */
+export function ruleAgainst(stages: readonly Stage[], tool: string): string | undefined {
+  for (const { rule, allow, deny } of stages) {
+    if (deny && names(deny, tool)) return `denied by ${rule}`;
+    if (allow && !names(allow, tool)) return `not allowed by ${rule}`;
+  }
+  return undefined;
+}
+
+/** Whether any MCP tool could pass. If none can, no server needs to start. */
+export function mayAllowMcp(stages: readonly Stage[]): boolean {
+  const named = stages.flatMap(({ allow = [] }) => allow).filter((entry) => entry.startsWith('mcp__'));
+  return ['mcp__any', ...named].some((name) => !ruleAgainst(stages, name));
+}
+
+/** Names in the config's tool lists that match no tool. */
+export function unknownToolNames({ tools, agentsById, channels }: Config): string[] {
+  const guilds = Object.values(channels.discord.guilds);
+  const places = [...guilds, ...guilds.flatMap((guild) => Object.values(guild.channels ?? {}))];
+  const filters: (ToolFilter & { alsoAllow?: string[] })[] = [
+    tools,
+    tools.members,
+    tools.subagents.tools,
+    ...Object.values(tools.byProvider),
+    ...[...agentsById.values(), ...places].map((owner) => owner.tools ?? {}),
+  ];
+  const entries = filters.flatMap(({ allow = [], deny = [], alsoAllow = [] }) => [...allow, ...deny, ...alsoAllow]);
+  return [...new Set(entries)].filter((entry) => !isKnownName(entry));
+}

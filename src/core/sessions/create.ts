@@ -1,0 +1,77 @@
+import { randomUUID } from 'node:crypto';
+import type { Place, Run, Session, SessionKey } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { OWN_FOLDER } from '../../infra/workspace/workspaces.js';
+
+export function topLevelKey(agentId: string, place: Place): SessionKey {
+  if (place.kind === 'terminal') return `agent:${agentId}:main`;
+  if (place.kind === 'direct') return `agent:${agentId}:discord:direct:${place.personId}`;
+  return `agent:${agentId}:discord:channel:${place.id}`;
+}
+
+/** Gives a session an empty transcript. */
+export function startTranscript(store: Store, session: Session): void {
+  session.id = randomUUID();
+  session.firstSeq = session.nextSeq;
+  store.sessions.put(session);
+  store.transcriptFiles.put({ sessionId: session.id, conversationId: session.conversationId, nextSeq: 0, bytes: 0 });
+}
+
+export function createSession(
+  store: Store,
+  now: number,
+  fields: Pick<Session, 'key' | 'agentId' | 'conversationId' | 'origin' | 'child'>,
+): Session {
+  const counters = { epoch: 0, firstSeq: 0, nextSeq: 0, createdAt: now, activeAt: now };
+  const session: Session = { ...fields, ...counters, id: '', state: 'idle', owed: [] };
+  startTranscript(store, session);
+  return session;
+}
+
+/** The session of a conversation that is not bound, made on first use. Needs a transaction. */
+export async function topLevelSession(store: Store, now: number, agentId: string, place: Place): Promise<Session> {
+  const key = topLevelKey(agentId, place);
+  const known = await store.sessions.get(key);
+  if (known) return known;
+  await store.conversation(place, now);
+  return createSession(store, now, { key, agentId, conversationId: place.id, origin: place });
+}
+
+export function createRun(
+  store: Store,
+  now: number,
+  session: Session,
+  fields: Pick<Run, 'requester' | 'place' | 'deliver'> & Partial<Run>,
+): Run {
+  const run: Run = {
+    id: randomUUID(),
+    sessionKey: session.key,
+    conversationId: session.conversationId,
+    lineage: [],
+    source: 'subagent',
+    hasCard: false,
+    status: 'queued',
+    live: true,
+    createdAt: now,
+    usage: { input: 0, output: 0, cached: 0 },
+    treeUsage: { input: 0, output: 0, cached: 0 },
+    maxTokens: session.child?.maxTokens,
+    toolCalls: 0,
+    recent: [],
+    grants: [],
+    ...fields,
+  };
+  Object.assign(session, { runId: run.id, lastRunId: run.id, sealed: undefined });
+  store.runs.put(run);
+  store.sessions.put(session);
+  return run;
+}
+
+export async function runOf(store: Store, session: Session): Promise<Run | undefined> {
+  return session.runId ? store.runs.get(session.runId) : undefined;
+}
+
+/** Where a run puts the files that are posted with its result, relative to the workspace. */
+export function outputFolder({ child, runId: current }: Session, runId = current): string {
+  return `${OWN_FOLDER}/outputs/${child?.number}-${runId?.slice(0, 6)}`;
+}

@@ -1,0 +1,48 @@
+import { cleanHistory } from '../../base/text/clean.js';
+import { oneLine } from '../../base/text/shorten.js';
+import type { Entry } from '../../infra/store/records.js';
+import { textOf } from './transcript.js';
+
+export interface Row {
+  seq: number;
+  role: 'user' | 'assistant' | 'tool' | 'summary';
+  text: string;
+}
+
+const ROLES = { input: 'user', assistant: 'assistant', cut: 'assistant', result: 'tool', summary: 'summary' } as const;
+const BRIEF_CHARS = 100;
+
+/** One short line. It is cleaned before it is cut, since half a secret would not be recognised. */
+export const briefly = (text: string, secrets: readonly string[]): string =>
+  oneLine(cleanHistory(text, secrets), BRIEF_CHARS);
+
+/** A tool call for people at a glance: its name and its first text argument, which is what it acts on. */
+export function describeActivity(name: string, input: string): string {
+  try {
+    return `${name} ${Object.values(JSON.parse(input)).find((value) => typeof value === 'string') ?? ''}`;
+  } catch {
+    return name;
+  }
+}
+
+/** A transcript as plain rows for people, forks and summaries: no reasoning, no scaffolding, no credentials. */
+export function rowsOf(entries: Entry[], secrets: readonly string[], withTools: boolean): Row[] {
+  return entries.flatMap((entry): Row[] => {
+    if (entry.type === 'result' && !withTools) return [];
+    const calls = entry.type === 'assistant' && withTools ? entry.parts.filter((part) => part.type === 'call') : [];
+    const lines = [textOf(entry), ...calls.map(({ name, input }) => `→ ${name} ${input}`)];
+    const text = lines
+      .map((line) => cleanHistory(line, secrets).trim())
+      .filter(Boolean)
+      .join('\n');
+    const mark = entry.type === 'cut' ? '[cut off, and not delivered] ' : '';
+    return text ? [{ seq: entry.seq, role: ROLES[entry.type], text: mark + text }] : [];
+  });
+}
+
+/** The newest lines that fit, oldest first. */
+export function newestThatFit(lines: string[], maxChars: number): string[] {
+  let [start, chars] = [lines.length, 0];
+  while (start > 0 && chars + (lines[start - 1]?.length ?? 0) < maxChars) chars += (lines[--start]?.length ?? 0) + 1;
+  return lines.slice(start);
+}

@@ -1,0 +1,51 @@
+import { LRUCache } from 'lru-cache';
+import type { Clock } from '../../base/clock.js';
+import type { ReplyPart } from '../../infra/models/types.js';
+import type { Entry, EntryBody, PersonId, Session, SessionId } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+
+const CACHED_CHARS = 16_000_000;
+const CACHED_SESSIONS = 1000;
+
+export const wordsOf = (parts: ReplyPart[]): string =>
+  parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+
+export const textOf = (entry: Entry): string => (entry.type === 'assistant' ? wordsOf(entry.parts) : entry.text);
+
+function charsOf(entry: Entry): number {
+  const texts =
+    entry.type === 'assistant'
+      ? entry.parts.map((part) => (part.type === 'call' ? part.input : part.text))
+      : [entry.text, ...(('images' in entry && entry.images) || []).map(({ data }) => data)];
+  return texts.reduce((sum, text) => sum + text.length, 200);
+}
+
+/** The append-only journal of each session. */
+export class Transcript {
+  private readonly cache = new LRUCache<SessionId, { entries: Entry[]; chars: number }>({
+    max: CACHED_SESSIONS,
+    maxSize: CACHED_CHARS,
+    sizeCalculation: ({ chars }) => chars + 1,
+  });
+
+  constructor(private readonly parts: { store: Store; clock: Clock }) {}
+
+  /** Needs a transaction. */
+  append(session: Session, body: EntryBody, personId?: PersonId): Entry {
+    const { store, clock } = this.parts;
+    const entry = { ...body, sessionId: session.id, seq: session.nextSeq++, at: clock.now(), personId };
+    store.transcript.put(entry);
+    store.sessions.put(session);
+    return entry;
+  }
+
+  /** What the model still sees. Call it outside a transaction: only what is committed may be cached. */
+  async read({ id, firstSeq }: Session): Promise<Entry[]> {
+    let { entries, chars } = this.cache.get(id) ?? { entries: [], chars: 0 };
+    if ((entries[0]?.seq ?? firstSeq) < firstSeq) [entries, chars] = [[], 0];
+    const added = await this.parts.store.transcript.from(id, (entries.at(-1)?.seq ?? firstSeq - 1) + 1);
+    entries = entries.concat(added);
+    this.cache.set(id, { entries, chars: added.reduce((sum, entry) => sum + charsOf(entry), chars) });
+    return entries;
+  }
+}

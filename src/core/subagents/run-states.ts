@@ -1,0 +1,144 @@
+import type { Clock } from '../../base/clock.js';
+import { formatDuration } from '../../base/text/duration.js';
+import { literal } from '../../base/text/markdown.js';
+import { plural } from '../../base/text/shorten.js';
+import type { InboxItem, Run, RunId, Session, Turn } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import type { Outbox } from '../delivery/outbox.js';
+import { runOf } from '../sessions/create.js';
+import type { Transcript } from '../sessions/transcript.js';
+import type { Lifecycle, Outcome } from '../turns/lifecycle.js';
+import { recoveryNote } from '../turns/recovery.js';
+import type { Voice } from '../turns/voice.js';
+import type { Announcer } from './announcer.js';
+import type { Endings } from './endings.js';
+
+interface Parts {
+  store: Store;
+  transcript: Transcript;
+  outbox: Outbox;
+  voice: Voice;
+  announcer: Announcer;
+  endings: Endings;
+  clock: Clock;
+}
+
+/** What a turn's requester is still to hear of: children at work, and results that the model has not read. */
+async function pendingFor(store: Store, session: Session, turn: Turn): Promise<{ runs: Run[]; unread: InboxItem[] }> {
+  if (session.child && session.child.role !== 'orchestrator') return { runs: [], unread: [] };
+  const isOwn = (id: string): boolean => Boolean(session.child) || id === turn.requester.id;
+  return {
+    runs: (await store.runs.liveUnder(session.key)).filter(({ requester }) => isOwn(requester.id)),
+    unread: (await store.inbox.of(session.key)).filter(({ kind, person }) => kind === 'announce' && isOwn(person.id)),
+  };
+}
+
+export async function hasPending(store: Store, session: Session, turn: Turn): Promise<boolean> {
+  const { runs, unread } = await pendingFor(store, session, turn);
+  return runs.length + unread.length > 0;
+}
+
+/** Moves runs through `queued → running ⇄ waiting →` a final status, as their turns come and go. */
+export class RunStates implements Lifecycle {
+  constructor(private readonly parts: Parts) {}
+
+  async working(session: Session): Promise<void> {
+    const { store, clock } = this.parts;
+    const run = await this.setStatus(session, 'running');
+    if (!run || run.startedAt !== undefined) return;
+    run.startedAt = clock.now();
+    const timeoutMs = session.child?.timeoutMs;
+    if (timeoutMs) store.deadlines.set({ kind: 'timeout', subject: run.id, dueAt: run.startedAt + timeoutMs });
+  }
+
+  async waiting(session: Session): Promise<void> {
+    await this.setStatus(session, 'waiting');
+  }
+
+  interrupt(session: Session, turn: Turn, why: string): Promise<void> {
+    return this.parts.endings.interrupt(session, turn, why);
+  }
+
+  awaitsChildren(session: Session, turn: Turn): Promise<boolean> {
+    return hasPending(this.parts.store, session, turn);
+  }
+
+  async ended(session: Session, turn: Turn, outcome: Outcome): Promise<void> {
+    const { store, voice, announcer, endings } = this.parts;
+    const run = await runOf(store, session);
+    if (outcome.kind === 'failed') return this.fail(session, turn, run, outcome);
+    if (outcome.kind === 'answer') {
+      const { text, silent, files } = outcome;
+      if (run && !(await hasPending(store, session, turn))) {
+        await endings.finish(run, { status: 'success', result: text, silent, files });
+        return;
+      }
+      const isBlank = !run && !silent && turn.spoken && turn.steps === 0;
+      const words = text || (isBlank && '⚠️ The model gave an empty answer. Send your message again.');
+      await voice.say(session, turn, words ? { text: words } : undefined);
+    }
+    if (run || outcome.kind === 'yield') await this.awaitResults(session, turn, outcome);
+    if (turn.shown) await announcer.relayed(session, turn);
+    await this.waiting(session);
+    await endings.closeTurn(session);
+  }
+
+  async timeOut(id: RunId): Promise<void> {
+    const { store, endings } = this.parts;
+    const run = await store.runs.get(id);
+    if (!run) return;
+    const limit = formatDuration((await store.sessions.get(run.sessionKey))?.child?.timeoutMs ?? 0);
+    const last = run.recent.length > 0 ? `, the latest: ${run.recent.map(literal).join('; ')}` : '';
+    const reason = `It reached its limit of ${limit} after ${plural(run.toolCalls, 'tool call')}${last}.`;
+    await endings.finish(run, { status: 'timeout', reason });
+  }
+
+  /** Arranges for the session to wake when its children have reported. */
+  private async awaitResults(session: Session, turn: Turn, outcome: Outcome): Promise<void> {
+    const { store } = this.parts;
+    const { runs, unread } = await pendingFor(store, session, turn);
+    if (outcome.kind === 'yield')
+      for (const run of runs) store.runs.put(Object.assign(run, { awaited: outcome.until }));
+    const waitsForMore = runs.some(({ awaited }) => awaited === 'all');
+    for (const item of unread) store.inbox.put(Object.assign(item, { wakes: !waitsForMore }));
+  }
+
+  private async fail(
+    session: Session,
+    turn: Turn,
+    run: Run | undefined,
+    outcome: Outcome & { kind: 'failed' },
+  ): Promise<void> {
+    const { status, reason } = outcome;
+    const { store, transcript, outbox, announcer, endings } = this.parts;
+    if (turn.changes.length > 0) {
+      transcript.append(session, { type: 'input', from: 'note', text: recoveryNote('This turn failed.', turn) });
+    }
+    // Somebody who speaks to another person's waiting run can't end it, by being out of budget, say.
+    if (run && (run.requester.id === turn.requester.id || !(await hasPending(store, session, turn)))) {
+      await endings.finish(run, { status, reason });
+      return;
+    }
+    await endings.halt(session, `The turn failed. ${reason}`);
+    if (run) {
+      await this.awaitResults(session, turn, outcome);
+      await this.waiting(session);
+    }
+    const owedBefore = session.owed.length;
+    await announcer.settleDebts(session, { now: true });
+    // A relay that failed at once has just been made good, which is notice enough.
+    if (turn.spoken || turn.steps > 0 || session.owed.length === owedBefore) {
+      await outbox.say(turn.place, { text: `⚠️ I could not answer. ${reason}` }, { sessionKey: session.key });
+    }
+    await endings.closeTurn(session);
+  }
+
+  private async setStatus(session: Session, status: 'running' | 'waiting'): Promise<Run | undefined> {
+    const { store, outbox } = this.parts;
+    const run = await runOf(store, session);
+    if (!run) return undefined;
+    store.runs.put(Object.assign(run, { status }));
+    await outbox.refreshCard(run);
+    return run;
+  }
+}

@@ -1,0 +1,184 @@
+import { randomUUID } from 'node:crypto';
+import type { Clock } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import { cutMiddle } from '../../base/text/shorten.js';
+import type { Config } from '../../infra/config/config.js';
+import type { Models } from '../../infra/models/models.js';
+import type { Person, Place, Run, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { cardKey, type Outbox } from '../delivery/outbox.js';
+import { type Access, isOpenTo } from '../policy/access.js';
+import { createRun, createSession, runOf } from '../sessions/create.js';
+import { newestThatFit, rowsOf } from '../sessions/history.js';
+import type { Inbox } from '../sessions/inbox.js';
+import { messageCharsFor } from '../turns/request.js';
+import { windowOf } from '../turns/thinker.js';
+import { resolveSpawn, type SpawnRequest } from './spawn-options.js';
+import type { Threads } from './threads.js';
+
+interface Parts {
+  store: Store;
+  inbox: Inbox;
+  outbox: Outbox;
+  threads: Threads;
+  access: Access;
+  models: Models;
+  config: Config;
+  clock: Clock;
+}
+
+/** What `sessions_spawn` returns. */
+export interface Receipt {
+  status: 'accepted';
+  runId: string;
+  childSessionKey: string;
+  number: number;
+  model?: string;
+  context: 'isolated' | 'fork';
+  warnings?: string[];
+}
+
+const FORKED_ENTRIES = 300;
+const MAX_DELEGATIONS = 20;
+const ADVICE = 'Wait for one to end, or stop one.';
+
+export const harnessKey = (conversationId: string, harnessId: string): string =>
+  `harness:${conversationId}:${harnessId}`;
+
+export async function requireRoomForRun(
+  { store, access, config }: Pick<Parts, 'store' | 'access' | 'config'>,
+  person: Person,
+  { guildId = '' }: Place,
+): Promise<void> {
+  if (access.isOperator(person)) return;
+  const { length } = await store.runs.liveOf(guildId, person.id);
+  if (length < config.agents.defaults.subagents.maxRunsPerUser) return;
+  throw new Refusal(`${length} runs are at work for this person, which is the limit (maxRunsPerUser). ${ADVICE}`);
+}
+
+/** Starts children. Caps are checked in the transaction that uses them up. */
+export class Spawner {
+  constructor(private readonly parts: Parts) {}
+
+  /** Needs a transaction. With a thread, the child is held until that exists. */
+  async spawn(request: SpawnRequest): Promise<{ session: Session; run: Run; receipt: Receipt }> {
+    const { store, inbox, outbox, threads, access, clock } = this.parts;
+    const { parent, person, place, delegate, thread, callRef } = request;
+    const { agent, child, fork, warnings } = resolveSpawn(this.parts, request);
+    await access.require(person, place, agent);
+    const poolIsFull = await this.checkCaps(request);
+    const harnessId = agent.runtime && (await this.resumable(request));
+
+    const above = await runOf(store, parent);
+    const conversation = await store.conversation({ ...parent.origin, id: parent.conversationId }, clock.now());
+    store.conversations.put(conversation);
+    // What is asked for in a more private place must not reach the parent's transcript.
+    const detached = !callRef && !isOpenTo(place, parent.origin);
+    const own = `:subagent:${randomUUID()}`;
+    const session = createSession(store, clock.now(), {
+      key: `agent:${agent.id}${parent.child?.path ?? ''}${own}`,
+      agentId: agent.id,
+      conversationId: parent.conversationId,
+      origin: place,
+      child: {
+        ...child,
+        path: (parent.child?.path ?? '') + own,
+        number: ++conversation.numbered,
+        parentId: detached ? undefined : parent.id,
+      },
+    });
+    Object.assign(session, { harnessId, state: thread || poolIsFull ? 'held' : 'idle' });
+    const run = createRun(store, clock.now(), session, {
+      parent: detached ? undefined : { key: parent.key, id: parent.id },
+      lineage: above ? [above.id, ...above.lineage] : [],
+      requester: person,
+      place,
+      source: request.source ?? 'subagent',
+      deliver: delegate ? 'call' : (request.deliver ?? (thread || !callRef ? 'direct' : 'relay')),
+      hasCard: !above,
+      hasThread: thread,
+      round: callRef ? (parent.turn?.round ?? 0) + 1 : undefined,
+      ...(delegate && { delegated: true, callRef }),
+    });
+
+    const background = fork && (await this.background(parent, child.models, warnings));
+    if (background) await inbox.add(session, { kind: 'background', text: background, person, place, wakes: false });
+    await inbox.add(session, { kind: 'task', text: request.task, images: request.images, person, place, wakes: true });
+    const card = { key: cardKey(run.id), place, sessionKey: session.key, provisional: !thread, kept: true };
+    if (above) await outbox.refreshCard(run);
+    else await outbox.put({ ...card, body: { kind: 'card', runId: run.id } });
+
+    const receipt: Receipt = {
+      status: 'accepted',
+      runId: run.id,
+      childSessionKey: session.key,
+      number: conversation.numbered,
+      model: child.models[0],
+      context: fork ? 'fork' : 'isolated',
+      warnings: warnings.length > 0 ? warnings : undefined,
+    };
+    if (thread)
+      await threads.order(session, place, person, {
+        runId: run.id,
+        reportsFailure: request.reportsFailure,
+        caller: callRef ? { key: parent.key, callRef, receipt } : undefined,
+      });
+    return { session, run, receipt };
+  }
+
+  /** Returns whether a delegation must wait for a place in its pool. */
+  private async checkCaps({ parent, person, place, delegate, callRef }: SpawnRequest): Promise<boolean> {
+    const { store, config } = this.parts;
+    const { subagents, delegate: pool } = config.agents.defaults;
+    // Each of these turns is short, and an operator has no daily budget, so nothing else would end such a loop.
+    const rounds = callRef ? (parent.turn?.round ?? 0) : 0;
+    if (rounds >= config.budget.maxSteps) {
+      const cause = `${rounds} rounds of sub-agents have followed one request, which is the limit (budget.maxSteps).`;
+      throw new Refusal(`${cause} Say where things stand, and wait for a person.`);
+    }
+    const siblings = await store.runs.liveUnder(parent.key);
+    if (delegate) {
+      const delegations = siblings.filter(({ delegated }) => delegated).length;
+      if (delegations >= Math.max(MAX_DELEGATIONS, pool.maxConcurrent))
+        throw new Refusal(`${delegations} delegations are under way. ${ADVICE}`);
+      return delegations >= pool.maxConcurrent;
+    }
+    const own = siblings.filter(({ delegated, requester }) => !delegated && requester.id === person.id).length;
+    if (own >= subagents.maxChildrenPerAgent) {
+      throw new Refusal(`You have ${own} sub-agents at work here, which is the limit (maxChildrenPerAgent). ${ADVICE}`);
+    }
+    await requireRoomForRun(this.parts, person, place);
+    return false;
+  }
+
+  private async resumable({ resumeSessionId: named, parent, person }: SpawnRequest): Promise<string | undefined> {
+    const { store, access } = this.parts;
+    if (!named) return undefined;
+    // An announce gives our id for the session, not the harness's.
+    const [ours] = await store.sessions.idsBetween(named, named);
+    const id = ours?.harnessId ?? named;
+    if (access.isOperator(person) || (await store.settings.get(harnessKey(parent.conversationId, id)))) return id;
+    throw new Refusal(
+      'This conversation did not start that session, so only an operator can resume it. Leave resumeSessionId out.',
+    );
+  }
+
+  /** The parent's transcript as text, so that it has no open calls and no other model's reasoning. */
+  private async background(parent: Session, childModels: string[], warnings: string[]): Promise<string | undefined> {
+    const { store, models } = this.parts;
+    const maxChars = messageCharsFor(windowOf(models, childModels)) - 500;
+    const recent = await store.transcript.before(parent.id, parent.nextSeq, FORKED_ENTRIES);
+    const spawning =
+      Object.keys(parent.turn?.calls ?? {}).length > 0 && recent.findLast(({ type }) => type === 'assistant');
+    const entries = recent.filter(({ seq }) => seq >= parent.firstSeq && (!spawning || seq < spawning.seq));
+    const all = rowsOf(entries, models.secrets(), true).map(
+      ({ role, text }) => `${role}: ${cutMiddle(text, Math.floor(maxChars / 2))}`,
+    );
+    const lines = newestThatFit(all, maxChars);
+    if (lines.length < all.length || recent.length === FORKED_ENTRIES) {
+      warnings.push(`The fork was trimmed to its last ${lines.length} messages, to fit the child's window.`);
+    }
+    if (lines.length === 0) return undefined;
+    return `[background] This is the conversation that you were started from. It is not your task.\n${lines.join('\n')}\n[end of background. Your own task follows.]`;
+  }
+}

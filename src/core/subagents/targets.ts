@@ -1,0 +1,82 @@
+import { Refusal } from '../../base/errors.js';
+import { literal } from '../../base/text/markdown.js';
+import { oneLine } from '../../base/text/shorten.js';
+import type { ConversationId, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { endOf } from '../../infra/store/tables.js';
+import { titleOf } from '../delivery/markup.js';
+
+/** A child, with the ids of its runs that a target may mean. */
+export interface Candidate {
+  session: Session;
+  runIds: string[];
+}
+
+/** A shorter start of an id would match by accident. */
+const SHORTEST_ID_PREFIX = 4;
+const UUID_CHARS = 36;
+const LISTED = 10;
+
+const normal = (target: string): string => target.trim().toLowerCase();
+const numberIn = (target: string): number | undefined =>
+  /^#?\d{1,9}$/.test(target) ? Number(target.replace('#', '')) : undefined;
+
+export const asCandidate = (session: Session): Candidate => ({ session, runIds: [session.lastRunId ?? ''] });
+
+/** The children of a conversation that a target may mean, found by index. A whole id or key reaches any conversation. */
+export async function candidatesIn(store: Store, tree: ConversationId, target: string): Promise<Candidate[]> {
+  const text = normal(target).replaceAll('\0', '');
+  const number = numberIn(text);
+  const found = [
+    ...(number === undefined ? [] : await store.sessions.numbered(tree, number)),
+    ...(await store.sessions.labelledBetween(tree, text, endOf(text))),
+  ].map(asCandidate);
+  if (text.length < SHORTEST_ID_PREFIX) return found;
+  const byId = [
+    ...(await store.sessions.idsBetween(text, endOf(text))),
+    ...(await store.sessions.keysBetween(text, endOf(text))),
+  ].map(asCandidate);
+  for (const run of await store.runs.idsBetween(text, endOf(text))) {
+    const session = await store.sessions.get(run.sessionKey);
+    if (session) byId.push({ session, runIds: [run.id] });
+  }
+  return [
+    ...found,
+    ...byId.filter(({ session }) => session.child && (session.conversationId === tree || text.length >= UUID_CHARS)),
+  ];
+}
+
+/** The one child that a target means: by number, else by a whole name, else by a unique start of one. */
+export function pick(
+  candidates: Candidate[],
+  target: string,
+  others: Session[],
+  mayName: (session: Session) => boolean = () => true,
+): Session {
+  const text = normal(target);
+  const number = numberIn(text);
+  const idsOf = ({ session, runIds }: Candidate): string[] => [session.id, session.key, ...runIds];
+  const labelOf = ({ session }: Candidate): string => session.child?.label.toLowerCase() ?? '';
+  const tests: ((candidate: Candidate) => boolean)[] = [
+    ({ session }) => session.child?.number === number,
+    (candidate) => labelOf(candidate) === text || idsOf(candidate).includes(text),
+    (candidate) => number === undefined && text !== '' && labelOf(candidate).startsWith(text),
+    (candidate) => text.length >= SHORTEST_ID_PREFIX && idsOf(candidate).some((id) => id.startsWith(text)),
+  ];
+  const list = (sessions: Session[]): string =>
+    sessions
+      .slice(0, LISTED)
+      .map(({ child }) => `\n- ${titleOf(child)}`)
+      .join('');
+  const quoted = `"${literal(oneLine(target, 80))}"`;
+  for (const test of tests) {
+    const matches = [...new Map(candidates.filter(test).map(({ session }) => [session.key, session])).values()];
+    if (matches[0] && matches.length === 1) return matches[0];
+    if (matches.length > 1)
+      throw new Refusal(
+        `${quoted} fits more than one run, so nothing was done. Use the number or the whole label:${list(matches.filter(mayName))}`,
+      );
+  }
+  const choices = others.length > 0 ? `Use a number or a label:${list(others)}` : 'There are no runs here.';
+  throw new Refusal(`No run matches ${quoted}. ${choices}`);
+}

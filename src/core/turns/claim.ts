@@ -1,0 +1,61 @@
+import { setMaxListeners } from 'node:events';
+import type { Clock } from '../../base/clock.js';
+import type { Session, Turn } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+
+/** The session has been killed, reset or claimed by somebody else. */
+export class Superseded extends Error {
+  override name = 'Superseded';
+}
+
+/** One process's hold on a session's turn. Every write of the turn goes through `commit`. */
+export class Claim {
+  readonly epoch: number;
+  private readonly stopping = new AbortController();
+  readonly signal = this.stopping.signal;
+  /** Aborts the model call alone. */
+  private thinking = new AbortController();
+
+  constructor(
+    private readonly parts: { store: Store; clock: Clock },
+    /** As of the last commit. */
+    public session: Session,
+    public turn: Turn,
+  ) {
+    this.epoch = session.epoch;
+    setMaxListeners(0, this.signal);
+  }
+
+  /** Runs `work` in a transaction, if the session is still ours. */
+  commit<T>(work: (session: Session, turn: Turn) => Promise<T> | T, options?: { durable: boolean }): Promise<T> {
+    const { store, clock } = this.parts;
+    return store.transaction(async () => {
+      const session = await store.sessions.get(this.session.key);
+      const turn = session?.turn;
+      if (!turn || session.epoch !== this.epoch || session.state !== 'running') throw new Superseded();
+      turn.aliveAt = clock.now();
+      store.sessions.put(session);
+      store.afterCommit(() => Object.assign(this, { session, turn }));
+      return work(session, turn);
+    }, options);
+  }
+
+  /** Call it before taking from the inbox, so that no steering falls between that and the model call. */
+  nextThought(): void {
+    this.thinking = new AbortController();
+    if (this.signal.aborted) this.thinking.abort();
+  }
+
+  get thought(): AbortSignal {
+    return this.thinking.signal;
+  }
+
+  cutThought(): void {
+    this.thinking.abort();
+  }
+
+  abort(): void {
+    this.stopping.abort();
+    this.thinking.abort();
+  }
+}

@@ -1,0 +1,30 @@
+import { literal } from '../../base/text/markdown.js';
+import { plural } from '../../base/text/shorten.js';
+import type { Agent } from '../../infra/config/config.js';
+import type { OutFile, Session } from '../../infra/store/records.js';
+import type { Workspaces } from '../../infra/workspace/workspaces.js';
+import { MAX_FILE_BYTES, spoolFile } from '../delivery/spool.js';
+import { outputFolder } from '../sessions/create.js';
+
+const MAX_FILES = 20;
+const MAX_NAMED = 10;
+
+/** Copies out what a run left in its output folder. `note` names the files that can't be posted. */
+export async function collectOutputs(
+  { workspaces, stateDir }: { workspaces: Workspaces; stateDir: string },
+  session: Session,
+  agent: Agent,
+): Promise<{ files: OutFile[]; note: string }> {
+  const workspace = await workspaces.of(agent, session.conversationId);
+  const files: OutFile[] = [];
+  const left: string[] = [];
+  for (const { path, bytes } of await workspace.files(outputFolder(session)).catch(() => [])) {
+    const fits = bytes <= MAX_FILE_BYTES && files.length < MAX_FILES;
+    const file = fits ? await spoolFile(stateDir, workspace, path).catch(() => undefined) : undefined;
+    if (file) files.push(file);
+    else left.push(literal(path));
+  }
+  const more = left.length > MAX_NAMED ? ` and ${plural(left.length - MAX_NAMED, 'other')}` : '';
+  const note = `\n\n📎 Too large or too many to post, and left in the workspace: ${left.slice(0, MAX_NAMED).join(', ')}${more}`;
+  return { files, note: left.length > 0 ? note : '' };
+}

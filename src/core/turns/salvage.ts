@@ -1,0 +1,30 @@
+import type { Usage } from '../../infra/models/types.js';
+import type { Store } from '../../infra/store/store.js';
+import type { Budgets } from '../policy/budgets.js';
+import type { Transcript } from '../sessions/transcript.js';
+import type { TranscriptFiles } from '../sessions/transcript-files.js';
+import type { Claim } from './claim.js';
+
+/**
+ * Charges a model call whose reply is not used, and leaves its words in a child's log. This is all that a turn may
+ * write after it has lost its claim: it changes no status, wakes nobody and posts nothing.
+ */
+export function salvage(
+  {
+    store,
+    transcript,
+    files,
+    budgets,
+  }: { store: Store; transcript: Transcript; files: TranscriptFiles; budgets: Budgets },
+  claim: Claim,
+  text: string,
+  usage?: Usage,
+): Promise<void> {
+  return store.transaction(async () => {
+    if (usage) await budgets.charge(claim.session, claim.turn, usage);
+    const session = await store.sessions.get(claim.session.key);
+    if (!text.trim() || !session?.child || session.id !== claim.session.id) return;
+    transcript.append(session, { type: 'cut', text }, claim.turn.requester.id);
+    files.schedule(session.id);
+  });
+}

@@ -1,0 +1,68 @@
+import type { z } from 'zod';
+import type { Agent } from '../../infra/config/config.js';
+import type { Image } from '../../infra/models/types.js';
+import type { CallRef, Session, Turn } from '../../infra/store/records.js';
+import type { Workspace } from '../../infra/workspace/workspace.js';
+
+export interface ToolContext {
+  /** Aborted when the turn is stopped. */
+  signal: AbortSignal;
+  agent: Agent;
+  workspace: Workspace;
+  /** Owns what a call leaves running (processes, pages): the run, or the top-level session. */
+  scope: string;
+  /** A `delegate_task` child, which may leave nothing running. */
+  delegated: boolean;
+  /** A `store` tool gets these as its transaction has them, and may change them. */
+  session: Session;
+  turn: Turn;
+  callRef: CallRef;
+  /** Commits unless the turn has been stopped. */
+  commit<T>(work: (session: Session, turn: Turn) => Promise<T>): Promise<T>;
+}
+
+/** What a `store` tool returns when its result will come later, through `Inbox.answer`. */
+export const PARKED = { text: 'parked' };
+
+export type ToolOutput = string | { text: string; isError?: boolean; images?: Image[] };
+
+/** A call that needs somebody's yes, whatever the permission mode. */
+export interface Need {
+  from: 'requester' | 'operator';
+  /** Finishes "It needs approval because …". */
+  reason: string;
+  /** When set, an operator can allow every call with this same need for the rest of the run. */
+  grant?: string;
+}
+
+export interface Tool<Args = unknown> {
+  name: string;
+  description: string;
+  /** Checks the arguments, and gives the model their JSON Schema unless `parameters` does. */
+  schema: z.ZodType<Args>;
+  parameters?: Record<string, unknown>;
+  /** The part of `schema` that the model is told about, if that is not all of it. */
+  shown?: z.ZodType;
+  /**
+   * `read` changes nothing, and runs again after a crash. `store` awaits only the store, and commits with its
+   * result. `change` is journalled before it starts, and never repeated.
+   */
+  effect: 'read' | 'store' | 'change';
+  needs?(args: Args, context: ToolContext): Promise<Need | undefined>;
+  /** A thrown `Refusal` becomes an error result, and the turn goes on. */
+  run(args: Args, context: ToolContext): Promise<ToolOutput>;
+}
+
+/** Tools that share something which must be let go of. */
+export interface Toolset {
+  /** Called before each model call of a turn that may use this set, so it must be quick once warm. */
+  tools(): Tool[] | Promise<Tool[]>;
+  /** Ends whatever calls in this scope left running. */
+  release?(scope: string): Promise<void>;
+  close?(): Promise<void>;
+}
+
+/** Infers the arguments' type from the schema. */
+export function defineTool<Args>(tool: Tool<Args>): Tool {
+  return tool;
+}

@@ -1,0 +1,108 @@
+import { z } from 'zod';
+import { Refusal } from '../../base/errors.js';
+import type { Agent, Config } from '../../infra/config/config.js';
+import type { ToolSpec } from '../../infra/models/types.js';
+import type { Person, Place, Session } from '../../infra/store/records.js';
+import { agentNamed } from '../bindings/routing.js';
+import type { Access } from '../policy/access.js';
+import { modesOf } from '../policy/modes.js';
+import { mayAllowMcp, ruleAgainst, type Stage, stagesFor } from '../policy/tool-policy.js';
+import type { Tool, Toolset } from './tool.js';
+
+/** As much of a session as decides its tools. */
+export type ToolUser = Pick<Session, 'agentId' | 'child' | 'chosenModes'>;
+
+export const modelsOf = (session: Pick<Session, 'child'>, agent: Agent): string[] =>
+  session.child?.models ?? agent.model;
+
+/** Leaves out what costs tokens and tells a model nothing. */
+function trim({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
+  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+  if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+}
+
+/** Every tool there is, and which of them a turn may use. */
+export class Toolbox {
+  private readonly specs = new WeakMap<Tool, ToolSpec>();
+  private readonly sets: Toolset[] = [];
+  private mcp?: Toolset;
+
+  constructor(private readonly parts: { config: Config; access: Access }) {}
+
+  add(sets: Toolset[], mcp?: Toolset): void {
+    this.sets.push(...sets);
+    this.mcp = mcp;
+  }
+
+  /** Each tool, with the rule that removes it, if one does. */
+  async review(session: ToolUser, person: Person, place: Place): Promise<{ name: string; rule?: string }[]> {
+    const stages = this.stages(session, person, place);
+    const names = (await this.all(stages)).map(({ name }) => name);
+    if (this.mcp && !mayAllowMcp(stages)) names.push('mcp__*');
+    return names.map((name) => ({ name, rule: ruleAgainst(stages, name) }));
+  }
+
+  async allowed(session: ToolUser, person: Person, place: Place): Promise<Tool[]> {
+    const stages = this.stages(session, person, place);
+    return (await this.all(stages)).filter(({ name }) => !ruleAgainst(stages, name));
+  }
+
+  stages(session: ToolUser, person: Person, place: Place): Stage[] {
+    const { config, access } = this.parts;
+    const agent = agentNamed(config, session.agentId);
+    const [models, workMode] = [modelsOf(session, agent), modesOf(session, agent).work];
+    return stagesFor(config, {
+      agent,
+      models,
+      place,
+      isOperator: access.isOperator(person),
+      workMode,
+      child: session.child,
+    });
+  }
+
+  specOf(tool: Tool): ToolSpec {
+    let spec = this.specs.get(tool);
+    if (!spec) {
+      const { $schema: _, ...parameters } =
+        tool.parameters ?? z.toJSONSchema(tool.shown ?? tool.schema, { io: 'input', override: trim });
+      spec = { name: tool.name, description: tool.description, parameters };
+      this.specs.set(tool, spec);
+    }
+    return spec;
+  }
+
+  /** Checks what a model wrote. An optional argument that is `null` or `""` counts as absent. */
+  parseArguments(tool: Tool, input: string): unknown {
+    const { parameters } = this.specOf(tool);
+    const refuse = (problem: string): never => {
+      throw new Refusal(`Invalid arguments for ${tool.name}: ${problem}\nIt takes: ${JSON.stringify(parameters)}`);
+    };
+    let args: unknown;
+    try {
+      args = JSON.parse(input.trim() || '{}');
+    } catch {
+      refuse('they are not valid JSON.');
+    }
+    if (!tool.parameters && args && typeof args === 'object' && !Array.isArray(args)) {
+      const required = (parameters.required ?? []) as string[];
+      const given = Object.entries(args).filter(([key, value]) => required.includes(key) || (value ?? '') !== '');
+      args = Object.fromEntries(given);
+    }
+    const parsed = tool.schema.safeParse(args);
+    return parsed.success ? parsed.data : refuse(z.prettifyError(parsed.error));
+  }
+
+  async release(scope: string): Promise<void> {
+    await Promise.all(this.sets.map(async (set) => set.release?.(scope)));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.sets, this.mcp].map(async (set) => set?.close?.()));
+  }
+
+  private async all(stages: Stage[]): Promise<Tool[]> {
+    const sets = this.mcp && mayAllowMcp(stages) ? [...this.sets, this.mcp] : this.sets;
+    return (await Promise.all(sets.map(async (set) => set.tools()))).flat();
+  }
+}

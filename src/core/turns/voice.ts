@@ -1,0 +1,97 @@
+import type { Clock } from '../../base/clock.js';
+import { cleanPreview } from '../../base/text/clean.js';
+import type { Config } from '../../infra/config/config.js';
+import type { Outgoing } from '../../infra/store/posts.js';
+import type { Place, Session, Turn } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import type { Outbox } from '../delivery/outbox.js';
+import type { Claim } from './claim.js';
+
+/** An answer quicker than these costs one request: no preview, and no typing. */
+const FIRST_PREVIEW_MS = 700;
+const FIRST_TYPING_MS = 1000;
+const PREVIEW_EVERY_MS = 1000;
+const TYPING_EVERY_MS = 8000;
+/** A preview is one message, so the rest of a long answer can't change it. */
+const PREVIEW_CHARS = 8000;
+
+const stageOf = ({ child }: Session, turn: Turn): Place | undefined =>
+  turn.audience ?? (child?.streamToParent ? turn.place : undefined);
+
+/** A step's preview and its final words are one outbox row, also after a restart. */
+const answerKey = (turn: Turn, place: Place): string => `answer:${turn.id}:${turn.steps}:${place.id}`;
+
+/** What people see of a turn: typing, previews and its words. */
+export class Voice {
+  private readonly streaming = new Set<Claim>();
+
+  constructor(
+    private readonly parts: { store: Store; outbox: Outbox; secrets: readonly string[]; config: Config; clock: Clock },
+  ) {}
+
+  /** Posts the words of the current step, in place of its preview. With none, takes the preview back. */
+  async say(session: Session, turn: Turn, message?: Outgoing): Promise<void> {
+    const { outbox } = this.parts;
+    const { audience } = turn;
+    const ping = message?.ping ?? (turn.ping ? turn.requester.id : undefined);
+    const stage = stageOf(session, turn);
+    // An edit notifies nobody, so a ping needs a message of its own.
+    if (stage && (!message || !audience || ping)) await outbox.withdraw(answerKey(turn, stage));
+    if (!message || !audience) return;
+    const key = ping ? undefined : answerKey(turn, audience);
+    await outbox.say(audience, { ...message, ping }, { key, sessionKey: session.key, personId: turn.requester.id });
+    Object.assign(turn, { shown: true, ping: undefined });
+  }
+
+  /** Shows typing while the turn is slow. Returns a function that stops it. */
+  keepTyping(claim: Claim): () => void {
+    const { store, clock } = this.parts;
+    const pulse = (): void => {
+      if (claim.turn.audience && !claim.signal.aborted) store.signal({ kind: 'typing', place: claim.turn.audience });
+      cancel = clock.after(TYPING_EVERY_MS, pulse);
+    };
+    let cancel = clock.after(FIRST_TYPING_MS, pulse);
+    return () => cancel();
+  }
+
+  /** Streams one step's text, a second apart at most. */
+  previewer(claim: Claim): { onText: (text: string) => void; text: () => string; stop: () => void } {
+    const { outbox, secrets, config, clock } = this.parts;
+    const { streaming } = this;
+    // Previews that are stored faster than Discord takes requests would never be seen.
+    const shareMs = 1000 / config.channels.discord.requestsPerSecond;
+    const { steps } = claim.turn;
+    let [latest, shown, delayMs] = ['', '', FIRST_PREVIEW_MS];
+    let cancel: (() => void) | undefined;
+    const show = (): void => {
+      [cancel, delayMs] = [undefined, PREVIEW_EVERY_MS];
+      const text = cleanPreview(latest.slice(0, PREVIEW_CHARS), secrets);
+      if (text === shown || !text.trim()) return;
+      shown = text;
+      const saved = claim.commit(async (session, turn) => {
+        const stage = stageOf(session, turn);
+        if (!stage || turn.steps !== steps || turn.ping) return;
+        await outbox.say(
+          stage,
+          { text },
+          { key: answerKey(turn, stage), sessionKey: session.key, personId: turn.requester.id, provisional: true },
+        );
+      });
+      // The commit of the step itself meets the same fault, and deals with it.
+      saved.catch(() => {});
+    };
+    return {
+      onText(text) {
+        latest = text;
+        if (claim.session.child && !stageOf(claim.session, claim.turn)) return;
+        streaming.add(claim);
+        cancel ??= clock.after(Math.max(delayMs, streaming.size * shareMs), show);
+      },
+      text: () => latest,
+      stop() {
+        streaming.delete(claim);
+        cancel?.();
+      },
+    };
+  }
+}

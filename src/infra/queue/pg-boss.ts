@@ -1,0 +1,213 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { type Job as BossJob, PgBoss, type Queue } from 'pg-boss';
+import type { Logger } from 'pino';
+import { Background } from '../../base/background.js';
+import { messageOf } from '../../base/errors.js';
+import type { Config } from '../config/config.js';
+import type { Query } from '../store/driver.js';
+import { LOCKS, type PostgresPool } from '../store/postgres/pool.js';
+import type { SessionKey } from '../store/records.js';
+import type { Store } from '../store/store.js';
+import { type Job, jobFor, type Runner, type Scheduler } from './scheduler.js';
+
+type Lane = Job['lane'];
+interface Parts {
+  store: Store;
+  pool: PostgresPool;
+  config: Config;
+  log: Logger;
+  /** The most turns of each lane that this process runs at once. */
+  slots?: number;
+}
+
+const LANES = ['main', 'subagent'] as const;
+const TICK_MS = 1000;
+const RETRY_MS = 2000;
+/** After an outage every heartbeat is late. Nobody is taken for dead until the living have had this long to beat. */
+const CALM_MS = 4000;
+/** One active job for each session. A job ends by being deleted, so it never fails for good. */
+const QUEUE: Omit<Queue, 'name'> = {
+  policy: 'singleton',
+  heartbeatSeconds: 10,
+  retryLimit: 1_000_000,
+  expireInSeconds: 14 * 86_400,
+  // A job that waits must outlast any downtime.
+  retentionSeconds: 10 * 365 * 86_400,
+};
+const WAITING = `pgboss.job where state < 'active' and not blocked`;
+/** Priorities count rounds downwards. A job joins the round being served, or the one after its person's last. */
+const NEXT_ROUND = `select least(coalesce(max(priority), 0), min(priority) filter (where data->>'personId' = $2) - 1)
+  as priority from ${WAITING} and name = $1`;
+const POSITION = `with own as (select name, priority, created_on from ${WAITING} and singleton_key = $1 limit 1)
+  select name, (select count(*)::int from pgboss.job where name = own.name and state = 'active') as active,
+    (select count(*)::int from ${WAITING} and name = own.name
+      and (-priority, created_on) <= (-own.priority, own.created_on)) as position from own`;
+
+const through = (query: Query): { executeSql(sql: string, values?: unknown[]): Promise<{ rows: unknown[] }> } => ({
+  executeSql: async (sql, values = []) => ({ rows: await query(sql, values) }),
+});
+
+/** The scheduler of a cluster. pg-boss holds the jobs, watches their heartbeats, and hands on those of the dead. */
+export class BossScheduler implements Scheduler {
+  private readonly caps: Record<Lane, number>;
+  private readonly held = { main: new Set<BossJob<Job>>(), subagent: new Set<BossJob<Job>>() };
+  private readonly turns = new Map<SessionKey, Promise<unknown>>();
+  /** The lanes that are being filled, and whether to look again afterwards. */
+  private readonly filling = new Map<Lane, boolean>();
+  private readonly background: Background;
+  private readonly upkeep: Background;
+  private runner?: Runner;
+
+  private constructor(
+    private readonly boss: PgBoss,
+    private readonly parts: Parts,
+  ) {
+    const { maxConcurrent, subagents } = parts.config.agents.defaults;
+    this.caps = { main: maxConcurrent, subagent: subagents.maxConcurrent };
+    [this.background, this.upkeep] = [new Background(parts.log), new Background(parts.log)];
+  }
+
+  /** It lasts until the store is closed. */
+  static async open(parts: Parts): Promise<BossScheduler> {
+    const { pool, log } = parts;
+    const unused = { supervise: false, schedule: false, registerInstance: false };
+    const boss = new PgBoss({ db: { executeSql: pool.execute }, monitorIntervalSeconds: 1, ...unused });
+    boss.on('error', (error) => log.warn({ reason: messageOf(error) }, 'the job queue had a fault'));
+    pool.closed.addEventListener('abort', () => void boss.stop({ graceful: false }).catch(() => {}));
+    // Two processes that make its tables at once would collide.
+    await pool.transaction(LOCKS.setUp, async () => {
+      await boss.start();
+      for (const lane of LANES) await boss.createQueue(lane, QUEUE);
+    });
+    // Fills its cache of queues, which it would otherwise do in the middle of a transaction.
+    for (const lane of LANES) await boss.findJobs(lane, { key: '-' });
+    return new BossScheduler(boss, parts);
+  }
+
+  async enqueue(job: Job): Promise<void> {
+    const { store } = this.parts;
+    const { lane, personId, sessionKey: singletonKey } = job;
+    const priority = (await store.query(NEXT_ROUND, [lane, personId]))[0]?.priority as number;
+    await this.boss.send(lane, job, { singletonKey, priority, group: { id: lane }, db: through(store.query) });
+    store.signal({ kind: 'job', lane });
+  }
+
+  async start(runner: Runner): Promise<void> {
+    const { store } = this.parts;
+    await store.transaction(() => this.enqueueStored());
+    this.runner = runner;
+    store.listen((signal) => {
+      if (signal.kind === 'job') this.fill(signal.lane);
+      if (signal.kind === 'resync') this.background.run(() => store.transaction(() => this.enqueueStored()));
+    });
+    this.everyTick(() => this.beat());
+    this.everyTick(() => this.takeOver());
+  }
+
+  async stop(): Promise<void> {
+    await this.background.stop();
+    await this.upkeep.stop();
+  }
+
+  /** Only while its lane is full: otherwise a worker is about to take it. */
+  async position(sessionKey: SessionKey): Promise<number | undefined> {
+    const rows = await this.parts.store.query(POSITION, [sessionKey]);
+    const [found] = rows as { name: Lane; active: number; position: number }[];
+    return found && found.active + found.position > this.caps[found.name] ? found.position : undefined;
+  }
+
+  /** A store that was moved here, or restored, has sessions that are awake and have no job. */
+  private async enqueueStored(): Promise<void> {
+    const { store } = this.parts;
+    const jobs = await store.query(`select singleton_key from pgboss.job where state <= 'active'`, []);
+    const queued = new Set(jobs.map((job) => job.singleton_key));
+    for (const session of await store.sessions.awake()) {
+      if (!queued.has(session.key)) await this.enqueue(jobFor(session, session.turn?.requester.id ?? ''));
+    }
+  }
+
+  private everyTick(work: () => Promise<void>): void {
+    const { pool, log } = this.parts;
+    const { signal } = this.upkeep;
+    this.upkeep.run(async () => {
+      while (!pool.closed.aborted) {
+        await work().catch((err: unknown) => {
+          pool.troubledAt = performance.now();
+          log.debug({ err }, 'the job queue could not be looked after');
+        });
+        await delay(TICK_MS, undefined, { signal });
+      }
+    });
+  }
+
+  private async beat(): Promise<void> {
+    for (const lane of LANES) if (this.held[lane].size > 0) await this.boss.touch(lane, [...this.held[lane]]);
+  }
+
+  private async takeOver(): Promise<void> {
+    if (performance.now() - this.parts.pool.troubledAt > CALM_MS) await this.boss.supervise();
+    for (const lane of LANES) this.fill(lane);
+  }
+
+  /** pg-boss's own workers poll a backlog, and count a cap without a lock. So jobs are fetched here, under one. */
+  private fill(lane: Lane): void {
+    if (this.filling.has(lane)) return void this.filling.set(lane, true);
+    const { pool, slots = Infinity } = this.parts;
+    const [groupConcurrency, held] = [this.caps[lane], this.held[lane]];
+    const batchSize = Math.min(slots, groupConcurrency) - held.size;
+    if (batchSize <= 0) return;
+    this.background.run(async () => {
+      this.filling.set(lane, false);
+      try {
+        const jobs = await pool.transaction(LOCKS.queue, (query) =>
+          this.boss.fetch<Job>(lane, { batchSize, groupConcurrency, db: through(query) }),
+        );
+        if (this.background.signal.aborted && jobs.length > 0) return await this.giveBack(lane, jobs);
+        for (const job of jobs) this.background.run(() => this.hold(lane, job));
+      } finally {
+        const again = this.filling.get(lane);
+        this.filling.delete(lane);
+        if (again) this.fill(lane);
+      }
+    });
+  }
+
+  private async hold(lane: Lane, job: BossJob<Job>): Promise<void> {
+    const { store, pool, log } = this.parts;
+    const { signal } = this.background;
+    const { sessionKey } = job.data;
+    this.held[lane].add(job);
+    const turn = this.run(sessionKey, this.turns.get(sessionKey));
+    const settled = turn.catch(() => {});
+    this.turns.set(sessionKey, settled);
+    try {
+      await turn;
+      await pool.persist(() => this.boss.deleteJob(lane, job));
+      // What it suspended is queued behind this job, and is for the others now.
+      if (signal.aborted) store.signal({ kind: 'job', lane });
+    } catch (error) {
+      log.error({ err: error, sessionKey }, 'a turn could not be stored; trying again');
+      await delay(RETRY_MS, undefined, { signal }).catch(() => {});
+      await this.giveBack(lane, [job]);
+    } finally {
+      if (this.turns.get(sessionKey) === settled) this.turns.delete(sessionKey);
+      this.held[lane].delete(job);
+      this.fill(lane);
+    }
+  }
+
+  private async run(sessionKey: SessionKey, earlier?: Promise<unknown>): Promise<void> {
+    const { store } = this.parts;
+    const session = await store.sessions.get(sessionKey);
+    if (session?.turn) store.driver.broadcast({ kind: 'moved', scope: session.runId ?? session.id });
+    // Whoever had it before may only have been paused, and may be this very process.
+    if (session?.state === 'running') store.signalNow({ kind: 'abort', sessionKey, epoch: session.epoch });
+    await earlier;
+    await this.runner?.(sessionKey);
+  }
+
+  private async giveBack(lane: Lane, jobs: BossJob<Job>[]): Promise<void> {
+    await this.parts.pool.persist(() => this.boss.fail(lane, jobs));
+    this.parts.store.signal({ kind: 'job', lane });
+  }
+}

@@ -1,0 +1,64 @@
+import { constants } from 'node:fs';
+import { type FileHandle, mkdir, open, readlink, realpath } from 'node:fs/promises';
+import { basename, dirname, join, sep } from 'node:path';
+import { Refusal } from '../../base/errors.js';
+
+/** macOS 11 and later: fail if any part of the path is a symlink. Node has no name for it. */
+const O_NOFOLLOW_ANY = 0x2000_0000;
+const ON_MAC = process.platform === 'darwin';
+
+/** Opens without following a symlink, and without waiting for the other end of a FIFO. */
+export const OPEN_SAFELY = (ON_MAC ? O_NOFOLLOW_ANY : constants.O_NOFOLLOW) | constants.O_NONBLOCK | constants.O_NOCTTY;
+
+export function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException).code;
+}
+
+/** Whether `path` is `folder` or lies below it. Both are absolute and normalised. */
+export function isInside(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+/** Resolves the symlinks in as much of a path as exists. */
+export async function realPathOf(path: string): Promise<string> {
+  try {
+    return await realpath(path);
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') throw error;
+    return join(await realPathOf(dirname(path)), basename(path));
+  }
+}
+
+/**
+ * Calls `use` with a name for `folder` (a real path) that a swapped symlink cannot redirect. Node has no `openat`,
+ * so on Linux it is the open folder's entry in /proc. On macOS `OPEN_SAFELY` has the kernel check the whole path.
+ */
+export async function inFolder<T>(folder: string, use: (pinned: string) => Promise<T>): Promise<T> {
+  const handle = await open(folder, OPEN_SAFELY | constants.O_DIRECTORY);
+  try {
+    if (ON_MAC) return await use(folder);
+    const pinned = `/proc/self/fd/${handle.fd}`;
+    if ((await readlink(pinned)) !== folder) throw new Refusal('A folder was moved while it was in use. Try again.');
+    return await use(pinned);
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Opens what is at a real path for reading, or fails if any part of the path has become a symlink. */
+export function openReal(path: string): Promise<FileHandle> {
+  return inFolder(dirname(path), (folder) => open(join(folder, basename(path)), OPEN_SAFELY));
+}
+
+/** Makes the folder at a real path, and its parents. */
+export async function makeReal(folder: string): Promise<void> {
+  try {
+    await inFolder(folder, () => Promise.resolve());
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') throw error;
+    await makeReal(dirname(folder));
+    await inFolder(dirname(folder), (parent) => mkdir(join(parent, basename(folder)))).catch((failure: unknown) => {
+      if (codeOf(failure) !== 'EEXIST') throw failure;
+    });
+  }
+}

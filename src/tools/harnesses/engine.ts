@@ -1,0 +1,135 @@
+import { randomUUID } from 'node:crypto';
+import { unlessAborted } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import { literal } from '../../base/text/markdown.js';
+import { oneLine } from '../../base/text/shorten.js';
+import { titleOf } from '../../core/delivery/markup.js';
+import type { Outbox } from '../../core/delivery/outbox.js';
+import type { Asks } from '../../core/policy/asks.js';
+import { modesOf } from '../../core/policy/modes.js';
+import type { Transcript } from '../../core/sessions/transcript.js';
+import { harnessKey } from '../../core/subagents/spawner.js';
+import type { Calls } from '../../core/turns/calls.js';
+import type { Claim } from '../../core/turns/claim.js';
+import type { Engine } from '../../core/turns/thinker.js';
+import type { Agent } from '../../infra/config/config.js';
+import type { CallOptions, ModelReply } from '../../infra/models/types.js';
+import type { Entry, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { OWN_FOLDER, type Workspaces } from '../../infra/workspace/workspaces.js';
+import type { Harnesses } from './harnesses.js';
+
+interface Parts {
+  store: Store;
+  transcript: Transcript;
+  outbox: Outbox;
+  calls: Calls;
+  asks: Asks;
+  workspaces: Workspaces;
+  harnesses: Harnesses;
+}
+
+/**
+ * What the harness has not answered. A turn that was stopped or failed is in its own history already, and to send
+ * that again would start it again.
+ */
+function promptOf({ harnessId }: Session, entries: Entry[]): string {
+  const answered = entries.findLastIndex(({ type }) => type === 'assistant');
+  const halted = harnessId ? entries.findLastIndex((entry) => entry.type === 'input' && entry.from === 'fault') : 0;
+  const inputs = entries.slice(Math.max(answered + 1, halted)).filter((entry) => entry.type === 'input');
+  const unseen = "\n[It came with an image, which can't be passed on to you. Say so.]";
+  return inputs.map(({ text, images }) => text + (images?.length ? unseen : '')).join('\n\n');
+}
+
+/** Has an external harness take a turn's step, so that its run is like any other. */
+export class HarnessEngine implements Engine {
+  constructor(private readonly parts: Parts) {}
+
+  async think(claim: Claim, agent: Agent, { signal, onText }: CallOptions): Promise<ModelReply> {
+    const { store, transcript, outbox, calls, workspaces, harnesses } = this.parts;
+    const { session } = claim;
+    const cwd = await (await workspaces.of(agent, session.conversationId)).realRoot();
+    let text = promptOf(session, await transcript.read(session));
+    await this.requireLeave(claim, agent, text, signal);
+    if (agent.runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;
+    let approvals: Promise<unknown> = Promise.resolve();
+    const reply = await harnesses
+      .prompt({
+        agent,
+        signal,
+        cwd,
+        text,
+        sessionKey: session.key,
+        resumeId: session.harnessId,
+        spentUsd: session.harnessUsd,
+        onText: (soFar) => onText?.(soFar),
+        onActivity: (line) => void claim.commit((fresh) => calls.noteActivity(fresh, [line])).catch(() => {}),
+        onSession: (harnessId) =>
+          claim.commit((fresh) => {
+            if (fresh.harnessId !== harnessId) Object.assign(fresh, { harnessId, harnessUsd: undefined });
+            store.settings.put({ key: harnessKey(fresh.conversationId, harnessId), value: fresh.key });
+          }),
+        approve: ({ title, detail }) => {
+          const reason = `its harness asks to: ${literal(oneLine(title, 200))}`;
+          const approved = approvals.then(() => this.approve(claim, reason, detail || title, signal));
+          approvals = approved.catch(() => {});
+          return approved;
+        },
+      })
+      .finally(() => this.closeAsks(claim));
+    await claim.commit(async (fresh, turn) => {
+      if (reply.usage?.usd) fresh.harnessUsd = (fresh.harnessUsd ?? 0) + reply.usage.usd;
+      const notice = `⚠️ ${titleOf(fresh.child)} could not resume its earlier session, so it started afresh without that context.`;
+      if (reply.contextLost) await outbox.say(turn.audience ?? turn.place, { text: notice }, { sessionKey: fresh.key });
+    });
+    const usage = reply.usage ?? { input: 0, output: 0, cached: 0 };
+    return { model: `acp/${agent.id}`, parts: [{ type: 'text', text: reply.text }], usage, cutShort: reply.cutShort };
+  }
+
+  /** A harness asks only when its own settings say so. Modes can therefore be held to only before it is prompted. */
+  private async requireLeave(claim: Claim, agent: Agent, prompt: string, signal: AbortSignal): Promise<void> {
+    const { work, permission } = modesOf(claim.session, agent);
+    if (work !== 'build') {
+      throw new Refusal(
+        `The work mode is ${work}, and the harness of "${agent.id}" can't be kept from changing things. ` +
+          'Set `/mode build`, then ask again.',
+      );
+    }
+    if (permission !== 'ask') return;
+    const reason = 'the permission mode is ask, and its harness may change things for this prompt without asking again';
+    const allowed = await this.approve(claim, reason, prompt, signal).finally(() => this.closeAsks(claim));
+    signal.throwIfAborted();
+    if (!allowed) throw new Refusal('The permission mode is ask, and its harness was not allowed to start.');
+  }
+
+  /** The harness waits in its own process, so the turn keeps its slot meanwhile. */
+  private async approve(claim: Claim, reason: string, detail: string, signal: AbortSignal): Promise<boolean> {
+    const { store, calls } = this.parts;
+    const callRef = randomUUID();
+    const { key } = claim.session;
+    try {
+      await claim.commit((session, turn) =>
+        calls.askApproval(session, turn, callRef, '', detail, { from: 'requester', reason }),
+      );
+      await unlessAborted<void>(signal, (resolve, reject) => {
+        const look = (): void =>
+          void store.sessions.get(key).then((now) => now?.turn?.calls[callRef] !== 'parked' && resolve(), reject);
+        look();
+        return store.listen((heard) => {
+          if (heard.kind === 'resync' || (heard.kind === 'answered' && heard.sessionKey === key)) look();
+        });
+      });
+    } catch (error) {
+      if (error instanceof Refusal || signal.aborted) return false;
+      throw error;
+    }
+    return claim.commit((_, turn) => turn.calls[callRef] === 'approved' && delete turn.calls[callRef]);
+  }
+
+  private async closeAsks(claim: Claim): Promise<void> {
+    await claim.commit(async (session, turn) => {
+      await this.parts.asks.cancelAll(session);
+      turn.calls = {};
+    });
+  }
+}

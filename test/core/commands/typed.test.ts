@@ -1,0 +1,77 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { commands } from '../../../commands/index.js';
+import { Refusal } from '../../../src/base/errors.js';
+import { parseOptions, splitCommand } from '../../../src/core/commands/typed.js';
+
+const SEEDED = { seed: 7, numRuns: 500 };
+
+function read(message: string) {
+  const { command, rest = '' } = splitCommand(commands, message) ?? {};
+  return command && parseOptions(command, rest, ['main', 'ops']);
+}
+
+test.each([
+  [
+    '/subagents spawn main look into X --model p/m --thinking high',
+    { agent: 'main', task: 'look into X', model: 'p/m', thinking: 'high' },
+  ],
+  ['/Subagents SPAWN main', { task: 'main' }],
+  ['/subagents spawn —label “two words” fix it —thread', { label: 'two words', task: 'fix it', thread: 'true' }],
+  ['/subagents spawn fix it --label="two words"', { label: 'two words', task: 'fix it' }],
+  ['/subagents spawn why does `llm --model x` fail?', { task: 'why does `llm --model x` fail?' }],
+  ['/subagents spawn run\n```\nllm --model x\n```', { task: 'run\n```\nllm --model x\n```' }],
+  ['/subagents send 1 build with --target es2022', { target: '1', message: 'build with --target es2022' }],
+  ['/subagents steer "my run" say "hi"', { target: 'my run', message: 'say "hi"' }],
+  ['/subagents log my run 20 tools', { target: 'my run', limit: '20', tools: 'true' }],
+  ['/subagents kill target:all scope:server', { target: 'all', scope: 'server' }],
+  ['/session idle 2 hours', { duration: '2 hours' }],
+  ['/mode ask plan', { work: 'plan', permission: 'ask' }],
+  ['/etc/hosts', undefined],
+  ['/stopped', undefined],
+])('%j', (message, given) => {
+  expect(read(message)).toEqual(given);
+});
+
+const noise = fc.string({
+  unit: fc.oneof(
+    fc.constantFrom(' ', ' ', '\n', '"', '“', '”', '`', '```', '--', '—', '=', ':', '1', 'main', 'true', 'all'),
+    fc.constantFrom('model', 'thread', 'target', 'page', 'scope', 'constructor', '__proto__'),
+    fc.string({ unit: 'binary', maxLength: 2 }),
+  ),
+  maxLength: 25,
+});
+
+test("any text gives the command's own options, or a refusal", () => {
+  const property = fc.property(fc.constantFrom(...commands), noise, ({ name, options }, rest) => {
+    let given = {};
+    try {
+      given = read(`/${name} ${rest}`) ?? { unread: '' };
+    } catch (error) {
+      expect(error).toBeInstanceOf(Refusal);
+    }
+    expect([...Object.keys(options), 'page']).toEqual(expect.arrayContaining(Object.keys(given)));
+  });
+  fc.assert(property, SEEDED);
+});
+
+test('free text without flags comes through exactly as it was typed', () => {
+  const property = fc.property(noise, (text) => {
+    const message = `say ${text}`.trim();
+    expect(read(`/subagents send 1 ${message.replace(/page/g, '')}`)).toEqual({
+      target: '1',
+      message: message.replace(/page/g, '').trim(),
+    });
+  });
+  fc.assert(property, SEEDED);
+});
+
+// With work that grew with the square of the length, these would run into the test's time limit.
+test.each(['"', '" ', '“a ', '`', '` ', '```a', ' ', '-', '--a="', '--thread x ', 'a:', '1 '])(
+  '100,000 characters of %j are read',
+  (unit) => {
+    const flood = unit.repeat(100_000 / unit.length);
+    expect(read(`/subagents spawn a ${flood} z`)?.task).toMatch(/^a\s[^]*z$/);
+    expect(read(`/subagents log a ${flood} z`)?.target).toMatch(/^a /);
+  },
+);

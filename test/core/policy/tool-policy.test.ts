@@ -1,0 +1,69 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { GROUPS, names } from '../../../src/core/policy/tool-names.js';
+import { ruleAgainst, type Subject, stagesFor } from '../../../src/core/policy/tool-policy.js';
+import type { Agent } from '../../../src/infra/config/config.js';
+import { resolveConfig } from '../../../src/infra/config/load.js';
+import { WORK_MODES } from '../../../src/infra/config/schema.js';
+
+const [guildId, channelId] = ['100000000000000001', '100000000000000002'];
+const TOOLS = [...new Set(Object.values(GROUPS).flat()), 'attach', 'ask_user', 'submit_result', 'cron', 'browser'];
+
+function allowed(settings: object, subject: Partial<Subject> = {}) {
+  const config = resolveConfig(settings, '/srv/heddle/config.json5', {});
+  const stages = stagesFor(config, {
+    agent: config.agentsById.get('main') as Agent,
+    models: ['lab/big'],
+    place: { id: channelId, kind: 'channel', guildId },
+    isOperator: true,
+    workMode: 'build',
+    ...subject,
+  });
+  return TOOLS.filter((tool) => !ruleAgainst(stages, tool));
+}
+
+const leaf = { role: 'leaf', toolLimits: [], requireSandbox: false } satisfies Subject['child'];
+
+test('profiles say what there is, and only alsoAllow adds to that', () => {
+  expect(allowed({ tools: { profile: 'minimal' } })).toEqual(['session_status']);
+  expect(allowed({ tools: { profile: 'messaging' } })).not.toContain('sessions_spawn');
+  expect(allowed({ tools: { profile: 'messaging', alsoAllow: ['sessions_spawn'] } })).toContain('sessions_spawn');
+  expect(allowed({ tools: { profile: 'full' } })).toContain('browser');
+  const subagents = { tools: { allow: ['browser', 'bash', 'read'], deny: ['read'] } };
+  expect(allowed({ tools: { subagents } }, { child: leaf })).toEqual(['exec']);
+  const agents = { list: [{ id: 'main', tools: { alsoAllow: ['browser'] } }] };
+  expect(allowed({ tools: { subagents }, agents }, { child: leaf })).toEqual(['exec', 'browser']);
+});
+
+test('plan mode adds todos to what discuss has', () => {
+  const discuss = allowed({}, { workMode: 'discuss' });
+  expect(allowed({}, { workMode: 'plan' }).filter((tool) => !discuss.includes(tool))).toEqual(['todo_write']);
+});
+
+test('no later stage ever adds a tool, and a denial at any stage wins', () => {
+  const list = fc.subarray([...TOOLS, ...Object.keys(GROUPS), '*', 'sessions_*']);
+  const filter = fc.record({ allow: list, deny: list.map((all) => all.slice(0, 2)) }, { requiredKeys: [] });
+  const filters = fc.array(filter, { minLength: 7, maxLength: 7 });
+  const child = fc.record({
+    role: fc.constantFrom('orchestrator', 'leaf', 'explore', 'plan'),
+    toolLimits: fc.array(list, { maxLength: 2 }),
+    requireSandbox: fc.boolean(),
+  });
+  const profile = fc.constantFrom('minimal', 'messaging', 'coding', 'full');
+  const settingsFor = (base: object, [all, provider, agent, guild, channel, members = {}, sub]: object[]) => ({
+    tools: { ...base, ...all, byProvider: { lab: provider ?? {} }, members, subagents: { tools: sub } },
+    agents: { list: [{ id: 'main', tools: agent }] },
+    channels: { discord: { guilds: { [guildId]: { tools: guild, channels: { [channelId]: { tools: channel } } } } } },
+  });
+  const inputs = [fc.record({ profile, alsoAllow: list }), filters, child, fc.constantFrom(...WORK_MODES)] as const;
+  const property = fc.property(...inputs, (base, stages, role, workMode) => {
+    const subject = { isOperator: false, child: role, workMode };
+    let before = allowed(settingsFor(base, []), { child: { ...leaf, role: 'orchestrator' } });
+    for (let count = 0; count <= stages.length; count++) {
+      const now = allowed(settingsFor(base, stages.slice(0, count)), subject);
+      expect(now.filter((tool) => !before.includes(tool) || names(stages[count - 1]?.deny ?? [], tool))).toEqual([]);
+      before = now;
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 40 });
+});

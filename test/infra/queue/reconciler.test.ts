@@ -1,0 +1,52 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pino } from 'pino';
+import { expect, onTestFinished, test } from 'vitest';
+import { Reconciler } from '../../../src/infra/queue/reconciler.js';
+import { SqliteDriver } from '../../../src/infra/store/sqlite/driver.js';
+import { Store } from '../../../src/infra/store/store.js';
+import { FakeClock } from '../../support/fake-clock.js';
+import { gate } from '../../support/scene.js';
+
+test('deadlines that wait out an outage hold up no others, and each is handled once after it', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'heddle-'));
+  const store = await Store.open(await SqliteDriver.open(join(folder, 'store.db')));
+  const [clock, outage] = [new FakeClock(), gate<void>()];
+  const threads = Array.from({ length: 100 }, (_, i) => `thread ${i}`);
+  const handled: string[] = [];
+  let prepared = 0;
+  const reconciler = new Reconciler(
+    { store, clock, log: pino({ level: 'silent' }) },
+    {
+      binding: {
+        async prepare({ subject }) {
+          prepared++;
+          await outage.opened;
+          return () => void handled.push(subject);
+        },
+      },
+      timeout: async ({ subject }) => void handled.push(subject),
+    },
+  );
+  onTestFinished(async () => {
+    outage.open();
+    await reconciler.stop();
+    await store.close();
+    rmSync(folder, { recursive: true });
+  });
+  await store.transaction(() => {
+    for (const [dueAt, subject] of threads.entries()) store.deadlines.set({ kind: 'binding', subject, dueAt });
+    store.deadlines.set({ kind: 'timeout', subject: 'run', dueAt: clock.now() });
+  });
+
+  reconciler.start();
+  await expect.poll(() => prepared).toBe(16);
+  clock.advance(1000);
+
+  await expect.poll(() => handled).toEqual(['run']);
+  expect(prepared).toBeLessThan(32);
+  outage.open();
+  await expect.poll(() => store.deadlines.earliest(1)).toEqual([]);
+  expect(handled.sort()).toEqual(['run', ...threads].sort());
+});

@@ -1,5 +1,7 @@
-import type { Agent } from '../../infra/config/config.js';
-import type { Modes, Session } from '../../infra/store/records.js';
+import type { Agent, Config } from '../../infra/config/config.js';
+import type { Modes, Place, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { agentNamed } from '../bindings/routing.js';
 
 /** From the strictest to the loosest. */
 const ORDER = ['discuss', 'plan', 'build', 'ask', 'auto'];
@@ -10,6 +12,15 @@ const stricterOf = <Mode extends string>(one: Mode, other: Mode): Mode => (isLoo
 
 export function stricter(one: Modes, other = one): Modes {
   return { work: stricterOf(one.work, other.work), permission: stricterOf(one.permission, other.permission) };
+}
+
+/** The modes that hold now for a session's work in a place. */
+export async function modesInForce(
+  { config }: { store: Store; config: Config },
+  session: Session,
+  _place: Place,
+): Promise<Modes> {
+  return modesOf(session, agentNamed(config, session.agentId));
 }
 
 /** The strictest of the config's, the parent's at spawn, and each person's `/mode`. An operator's replaces the first two. */

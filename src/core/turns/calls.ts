@@ -12,13 +12,13 @@ import type { Workspaces } from '../../infra/workspace/workspaces.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
-import { modesOf } from '../policy/modes.js';
+import { modesInForce } from '../policy/modes.js';
 import { HARMLESS, names } from '../policy/tool-names.js';
-import { ruleAgainst } from '../policy/tool-policy.js';
 import { runOf } from '../sessions/create.js';
 import { briefly } from '../sessions/history.js';
 import type { CallResult, Inbox } from '../sessions/inbox.js';
 import type { Transcript } from '../sessions/transcript.js';
+import { parseArguments } from './arguments.js';
 import { type Claim, Superseded } from './claim.js';
 import { callRefOf } from './request.js';
 import { type Need, PARKED, type Tool, type ToolContext, type ToolOutput } from './tool.js';
@@ -101,8 +101,8 @@ export class Calls {
     };
     let output: ToolOutput;
     try {
-      const tool = tools.find(({ name }) => name === call.name) ?? this.refuseTool(claim, tools, call.name);
-      const args = toolbox.parseArguments(tool, call.input);
+      const tool = tools.find(({ name }) => name === call.name) ?? (await this.refuseTool(claim, tools, call.name));
+      const args = parseArguments(tool, toolbox.specOf(tool), call.input);
       const context: ToolContext = {
         signal,
         session,
@@ -147,18 +147,20 @@ export class Calls {
     await claim.commit((fresh, freshTurn) => record(fresh, freshTurn, output));
   }
 
-  private refuseTool({ session, turn }: Claim, tools: Tool[], name: string): never {
-    const rule = ruleAgainst(this.parts.toolbox.stages(session, turn.requester, turn.place), name);
+  private async refuseTool({ session, turn }: Claim, tools: Tool[], name: string): Promise<never> {
+    const rule = await this.parts.toolbox.ruleAgainst(session, turn.requester, turn.place, name);
     const offered = tools.map((tool) => tool.name).join(', ') || 'none';
     throw new Refusal(`You have no tool "${name}"${rule ? ` (${rule})` : ''}. Your tools are: ${offered}.`);
   }
 
   private async needOf(tool: Tool, args: unknown, context: ToolContext): Promise<Need | undefined> {
-    const { session, agent } = context;
+    const { session, turn } = context;
     const need = await tool.needs?.(args, context);
     const granted = need?.grant && (await runOf(this.parts.store, session))?.grants.includes(need.grant);
     if (need && !granted) return need;
-    const asking = modesOf(session, agent).permission === 'ask' && !names([...HARMLESS, 'todo_write'], tool.name);
+    const asking =
+      (await modesInForce(this.parts, session, turn.place)).permission === 'ask' &&
+      !names([...HARMLESS, 'todo_write'], tool.name);
     return asking ? { from: 'requester', reason: 'the permission mode is ask' } : undefined;
   }
 

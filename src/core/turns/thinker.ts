@@ -1,5 +1,5 @@
 import { cutMiddle } from '../../base/text/shorten.js';
-import type { Agent } from '../../infra/config/config.js';
+import type { Agent, Config } from '../../infra/config/config.js';
 import type { Models } from '../../infra/models/models.js';
 import {
   type CallOptions,
@@ -11,7 +11,7 @@ import {
 import type { Entry, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import type { Budgets } from '../policy/budgets.js';
-import { modesOf } from '../policy/modes.js';
+import { modesInForce } from '../policy/modes.js';
 import { type Transcript, wordsOf } from '../sessions/transcript.js';
 import type { Claim } from './claim.js';
 import { charsToFit, cutFor, digestOf, SHORTEST_MESSAGE_CHARS, SUMMARISE } from './compaction.js';
@@ -39,6 +39,7 @@ interface Parts {
   toolbox: Toolbox;
   prompts: Prompts;
   budgets: Budgets;
+  config: Config;
 }
 
 const UNKNOWN_WINDOW = 128_000;
@@ -60,7 +61,7 @@ export class Thinker implements Engine {
     const { transcript, models, toolbox, prompts } = this.parts;
     const { session, turn } = claim;
     const base = { agentId: agent.id, models: modelsOf(session, agent), cacheKey: session.id };
-    const system = await prompts.system(session, agent, modesOf(session, agent));
+    const system = await prompts.system(session, agent, await modesInForce(this.parts, session, turn.place));
     const tools = (await toolbox.allowed(session, turn.requester, turn.place)).map((tool) => toolbox.specOf(tool));
     const thinking = session.child ? session.child.thinking : agent.thinking;
     const window = windowOf(models, base.models);

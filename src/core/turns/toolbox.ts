@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Refusal } from '../../base/errors.js';
+
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { ToolSpec } from '../../infra/models/types.js';
 import type { Person, Place, Session } from '../../infra/store/records.js';
@@ -70,27 +70,6 @@ export class Toolbox {
       this.specs.set(tool, spec);
     }
     return spec;
-  }
-
-  /** Checks what a model wrote. An optional argument that is `null` or `""` counts as absent. */
-  parseArguments(tool: Tool, input: string): unknown {
-    const { parameters } = this.specOf(tool);
-    const refuse = (problem: string): never => {
-      throw new Refusal(`Invalid arguments for ${tool.name}: ${problem}\nIt takes: ${JSON.stringify(parameters)}`);
-    };
-    let args: unknown;
-    try {
-      args = JSON.parse(input.trim() || '{}');
-    } catch {
-      refuse('they are not valid JSON.');
-    }
-    if (!tool.parameters && args && typeof args === 'object' && !Array.isArray(args)) {
-      const required = (parameters.required ?? []) as string[];
-      const given = Object.entries(args).filter(([key, value]) => required.includes(key) || (value ?? '') !== '');
-      args = Object.fromEntries(given);
-    }
-    const parsed = tool.schema.safeParse(args);
-    return parsed.success ? parsed.data : refuse(z.prettifyError(parsed.error));
   }
 
   async release(scope: string): Promise<void> {

@@ -96,6 +96,7 @@ const provider = object({
   api: word(MODEL_APIS).optional(),
   baseUrl: url.optional(),
   apiKey: z.string().trim().optional(),
+  headers: environment.default({}),
   models: z
     .array(
       object({
@@ -204,7 +205,11 @@ export const configSchema = object({
     }),
     list: z.array(agent).default([]),
   }),
-  models: section({ providers: z.record(name, provider).default({}) }),
+  models: section({
+    providers: z.record(name, provider).default({}),
+    outageMinutes: amount.default(30),
+    silenceSeconds: z.number().positive().max(86_400).default(300),
+  }),
   tools: section({
     profile: toolProfile.default('coding'),
     alsoAllow: toolNames.default([]),

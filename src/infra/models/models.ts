@@ -48,6 +48,11 @@ export class Models {
     return this.catalog.find(name);
   }
 
+  /** The tokens that a request to this model may hold. Rejects with a `ModelFault`. */
+  async contextWindow(_agentId: string, name: string): Promise<number> {
+    return this.find(name)?.contextWindow ?? 128_000;
+  }
+
   /** The models that the config names. */
   names(): string[] {
     return this.catalog.names;

@@ -22,7 +22,8 @@ export interface Image {
 /** Each `assistant` message with calls is followed at once by one `result` per call, in the calls' order. */
 export type ModelMessage =
   | { role: 'user'; text: string; images?: Image[] }
-  | { role: 'assistant'; parts: ReplyPart[]; model: string }
+  /** Reasoning and signatures go back to `model` alone. Without it they go to none. */
+  | { role: 'assistant'; parts: ReplyPart[]; model?: string }
   | { role: 'result'; callId: string; name: string; text: string; isError: boolean };
 
 export interface ToolSpec {
@@ -64,6 +65,8 @@ export interface ModelReply {
   usage: Usage;
   /** The answer stopped at the output limit or a content filter, not at its own end. */
   cutShort?: 'length' | 'filter';
+  /** It wrote a tool call that its server did not read as one. That markup is not in `parts`. */
+  garbledCall?: boolean;
 }
 
 export interface CallOptions {
@@ -80,12 +83,20 @@ export interface ModelInfo {
   listed: boolean;
 }
 
-/** A call that failed for good, after retries and fallbacks. The message is fit to show to people. */
+/**
+ * `outage` passes by itself. `images`, `reasoning` and `filter` name what the provider refused in the history.
+ * `rejected` is any other refusal of the request, which something in the history may have caused.
+ */
+export type FaultKind = 'outage' | 'overflow' | 'auth' | 'images' | 'reasoning' | 'filter' | 'rejected' | 'other';
+
+/** A call that failed with every model of its request. The message is fit to show to people. */
 export class ModelFault extends Error {
   override name = 'ModelFault';
   constructor(
-    readonly kind: 'overflow' | 'auth' | 'other',
+    readonly kind: FaultKind,
     message: string,
+    /** When an `outage` is worth another call. */
+    readonly retryAt?: number,
   ) {
     super(message);
   }

@@ -6,13 +6,13 @@ import { oneLine } from '../../base/text/shorten.js';
 import { titleOf } from '../../core/delivery/markup.js';
 import type { Outbox } from '../../core/delivery/outbox.js';
 import type { Asks } from '../../core/policy/asks.js';
-import { modesOf } from '../../core/policy/modes.js';
+import { modesInForce } from '../../core/policy/modes.js';
 import type { Transcript } from '../../core/sessions/transcript.js';
 import { harnessKey } from '../../core/subagents/spawner.js';
 import type { Calls } from '../../core/turns/calls.js';
 import type { Claim } from '../../core/turns/claim.js';
 import type { Engine } from '../../core/turns/thinker.js';
-import type { Agent } from '../../infra/config/config.js';
+import type { Agent, Config } from '../../infra/config/config.js';
 import type { CallOptions, ModelReply } from '../../infra/models/types.js';
 import type { Entry, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
@@ -27,6 +27,7 @@ interface Parts {
   asks: Asks;
   workspaces: Workspaces;
   harnesses: Harnesses;
+  config: Config;
 }
 
 /**
@@ -88,7 +89,7 @@ export class HarnessEngine implements Engine {
 
   /** A harness asks only when its own settings say so. Modes can therefore be held to only before it is prompted. */
   private async requireLeave(claim: Claim, agent: Agent, prompt: string, signal: AbortSignal): Promise<void> {
-    const { work, permission } = modesOf(claim.session, agent);
+    const { work, permission } = await modesInForce(this.parts, claim.session, claim.turn.place);
     if (work !== 'build') {
       throw new Refusal(
         `The work mode is ${work}, and the harness of "${agent.id}" can't be kept from changing things. ` +

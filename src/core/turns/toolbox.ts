@@ -47,7 +47,12 @@ export class Toolbox {
     return (await this.all(stages)).filter(({ name }) => !ruleAgainst(stages, name));
   }
 
-  stages(session: ToolUser, person: Person, place: Place): Stage[] {
+  /** The rule that removes a tool, if one does. */
+  async ruleAgainst(session: ToolUser, person: Person, place: Place, name: string): Promise<string | undefined> {
+    return ruleAgainst(this.stages(session, person, place), name);
+  }
+
+  private stages(session: ToolUser, person: Person, place: Place): Stage[] {
     const { config, access } = this.parts;
     const agent = agentNamed(config, session.agentId);
     const [models, workMode] = [modelsOf(session, agent), modesOf(session, agent).work];

@@ -96,7 +96,7 @@ const provider = object({
   api: word(MODEL_APIS).optional(),
   baseUrl: url.optional(),
   apiKey: z.string().trim().optional(),
-  headers: environment.default({}),
+  headers: environment.optional(),
   models: z
     .array(
       object({

@@ -48,7 +48,7 @@ function withDemoModel(config: Config, server: ModelServer): Config {
   }));
   return {
     ...config,
-    models: { providers: { demo: { ...server.provider(), models: [{ id: 'scripted' }] } } },
+    models: { ...config.models, providers: { demo: { ...server.provider(), models: [{ id: 'scripted' }] } } },
     agentsById: new Map(agents.map((agent) => [agent.id, agent])),
   };
 }

@@ -62,9 +62,8 @@ export class DiscordAdapter implements ChannelAdapter {
     return this.parts.places.rolesOf(guildId, personId);
   }
 
-  async isViewedBy(place: Place, person: Person): Promise<boolean> {
-    // Asked as if from outside the server, so that no cached membership is trusted.
-    return (await this.parts.places.caller(person, { id: '', kind: 'direct' }).rightsIn(place)).view;
+  isViewedBy(place: Place, person: Person): Promise<boolean> {
+    return this.parts.places.isViewedBy(place, person);
   }
 
   mark({ id }: Place): MessageId {

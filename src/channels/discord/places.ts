@@ -1,7 +1,15 @@
-import { PermissionFlagsBits as Can, ChannelType, type Client, type GuildBasedChannel, Routes } from 'discord.js';
+import {
+  PermissionFlagsBits as Can,
+  ChannelType,
+  type Client,
+  RESTJSONErrorCodes as Code,
+  type GuildBasedChannel,
+  Routes,
+} from 'discord.js';
 import { DeliveryFault } from '../../core/delivery/adapter.js';
 import type { Caller, Rights } from '../../core/policy/access.js';
 import type { Person, Place } from '../../infra/store/records.js';
+import { codeOf } from './faults.js';
 import type { Pacer } from './pacer.js';
 
 const NO_RIGHTS: Rights = { view: false, manage: false, manageServer: false };
@@ -10,6 +18,23 @@ const NO_RIGHTS: Rights = { view: false, manage: false, manageServer: false };
 export function unlessRefused(error: unknown): undefined {
   if (error instanceof DeliveryFault && error.kind !== 'passing') return undefined;
   throw error;
+}
+
+const ABSENT: unknown[] = [
+  Code.UnknownMember,
+  Code.UnknownUser,
+  Code.UnknownGuild,
+  Code.UnknownChannel,
+  Code.MissingAccess,
+];
+
+/**
+ * Makes Discord's word that a person or a place is not there a missing value. Any other refusal, such as a firewall's
+ * 403, says nothing about the person, and must not cost them their access.
+ */
+function unlessAbsent(error: unknown): undefined {
+  if (ABSENT.includes(codeOf(error))) return undefined;
+  throw error instanceof DeliveryFault ? new DeliveryFault('passing', error.message) : error;
 }
 
 /** Discord's channels and permissions, in the core's terms. Answers from discord.js's cache where it can. */
@@ -45,8 +70,14 @@ export class Places {
   async rolesOf(guildId: string, personId: string): Promise<string[]> {
     const member = await this.pacer
       .run<{ roles: string[] }>(() => this.client.rest.get(Routes.guildMember(guildId, personId)))
-      .catch(unlessRefused);
+      .catch(unlessAbsent);
     return member ? [...member.roles, guildId] : [];
+  }
+
+  /** Asks as if from outside the server, so that no cached membership is trusted. */
+  async isViewedBy(place: Place, person: Person): Promise<boolean> {
+    const rights = await this.rights(person, place, { id: '', kind: 'direct' }).catch(unlessAbsent);
+    return rights?.view ?? false;
   }
 
   caller(person: Person, place: Place): Caller {

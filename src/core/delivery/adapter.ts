@@ -20,9 +20,9 @@ export interface ChannelAdapter {
 
   /** The address of a channel or thread that the bot can see. */
   placeOf(id: string): Promise<Place>;
-  /** The roles that somebody has in a server now. */
+  /** The roles that somebody has in a server now. A member has at least @everyone, so none means that they have left. */
   rolesOf(guildId: string, personId: PersonId): Promise<string[]>;
-  /** Whether somebody can view a place now. */
+  /** Whether somebody can view a place now. Like `rolesOf`, it asks afresh, and rejects if it gets no clear answer. */
   isViewedBy(place: Place, person: Person): Promise<boolean>;
   /** An id that is older than anything made from now on. Costs no request. */
   mark(place: Place): MessageId;

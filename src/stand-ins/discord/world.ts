@@ -72,6 +72,18 @@ export class World extends State {
     return user;
   }
 
+  /** A person leaves a server, or is removed. The bot hears nothing of it. */
+  removeMember(guild: Guild, user: User): void {
+    guild.members.delete(user);
+    for (const channel of guild.channels) channel.members.delete(user);
+  }
+
+  /** Takes one role from a member. */
+  removeRole(user: User, role: Role): void {
+    const kept = role.guild.members.get(user)?.filter((other) => other !== role);
+    if (kept) this.addMember(role.guild, user, kept);
+  }
+
   /** Adds permissions to a role and takes others away, for the whole server. */
   setPermissions(role: Role, { allow = [], deny = [] }: { allow?: Permission[]; deny?: Permission[] }): void {
     this.changeAccess(role.guild, 'GUILD_ROLE_UPDATE', () => {

@@ -8,9 +8,15 @@ export function backoffMs(failures: number, longestMs = LONGEST_WAIT_MS): number
   return Math.min(FIRST_WAIT_MS * 2 ** (failures - 1), longestMs);
 }
 
+export interface RetryOptions {
+  clock: Clock;
+  signal: AbortSignal;
+  longestWaitMs?: number;
+}
+
 /** Tries `work` until it succeeds or the signal aborts. `onFault` hears of each failure, and throws to give up. */
-export async function persist<T>(
-  { clock, signal }: { clock: Clock; signal: AbortSignal },
+export async function retry<T>(
+  { clock, signal, longestWaitMs }: RetryOptions,
   work: (failures: number) => Promise<T>,
   onFault: (error: unknown, failures: number) => Promise<void> | void,
 ): Promise<T> {
@@ -21,7 +27,10 @@ export async function persist<T>(
     } catch (error) {
       signal.throwIfAborted();
       await onFault(error, ++failures);
-      await sleep(clock, backoffMs(failures), signal);
+      await sleep(clock, backoffMs(failures, longestWaitMs), signal);
     }
   }
 }
+
+/** The same as `retry`. */
+export const persist = retry;

@@ -3,6 +3,7 @@ import { constants, type Stats } from 'node:fs';
 import { type FileHandle, lstat, mkdir, open, readdir, realpath, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import pLimit from 'p-limit';
 import { Refusal } from '../../base/errors.js';
 import { refuseGitControl } from './git-guard.js';
 import { codeOf, inFolder, isInside, makeReal, OPEN_SAFELY, openReal, realPathOf } from './paths.js';
@@ -36,7 +37,7 @@ export interface WorkspaceFile {
 export class Workspace {
   /** Counts as full until it is first measured. */
   private usage = { measuredBytes: Number.POSITIVE_INFINITY, addedBytes: 0 };
-  private lastWrite: Promise<unknown> = Promise.resolve();
+  private readonly oneWriteAtATime = pLimit(1);
 
   constructor(
     /** Absolute. It is made on first use. */
@@ -129,9 +130,7 @@ export class Workspace {
       await makeReal(dirname(real));
       await inFolder(dirname(real), (folder) => replace(join(folder, basename(real)), data, old));
     };
-    const written = this.lastWrite.then(() => this.at(path, write));
-    this.lastWrite = written.catch(() => {});
-    return written;
+    return this.oneWriteAtATime(() => this.at(path, write));
   }
 
   private async reserve(bytes: number): Promise<void> {

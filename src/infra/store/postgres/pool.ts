@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as delay } from 'node:timers/promises';
-import pLimit from 'p-limit';
+import pLimit, { type LimitFunction } from 'p-limit';
 import pg from 'pg';
 import type { Logger } from 'pino';
+import { systemClock } from '../../../base/clock.js';
 import { messageOf } from '../../../base/errors.js';
+import { retry } from '../../../base/retry.js';
 import type { Query } from '../driver.js';
+import { isOutage } from './outages.js';
 
 /** The first key of each of Heddle's advisory locks. The base spells "Hdl". */
 const BASE = 0x48646c00;
@@ -24,12 +26,6 @@ const SET_UP_MS = 50_000;
 const RETRY_MS = 250;
 const CONNECTIONS = 5;
 
-/** Whether the connection failed, and not the statement. */
-function isOutage(error: unknown): boolean {
-  if (error instanceof pg.DatabaseError) return /^(08|57P0[1235]|25P03|53300)/.test(error.code ?? '');
-  return !(error instanceof TypeError || error instanceof RangeError);
-}
-
 export function connectionTo(url: string): pg.ClientConfig {
   return {
     connectionString: url,
@@ -44,7 +40,7 @@ export function connectionTo(url: string): pg.ClientConfig {
 export class PostgresPool {
   private readonly pool: pg.Pool;
   private readonly names = new Map<string, string>();
-  private readonly queues = new Map<number, Promise<unknown>>();
+  private readonly queues = new Map<number, LimitFunction>();
   private readonly closing = new AbortController();
   readonly closed = this.closing.signal;
   /** When a connection last failed, by `performance.now()`. */
@@ -73,19 +69,16 @@ export class PostgresPool {
 
   /** Repeats `attempt` for as long as the database is out of reach. */
   async persist<T>(attempt: () => Promise<T>): Promise<T> {
-    for (;;) {
-      try {
-        const result = await attempt();
-        if (this.isOut) this.log.info('the database is back');
-        this.isOut = false;
-        return result;
-      } catch (error) {
-        if (!isOutage(error) || this.closed.aborted) throw error;
-        if (!this.isOut) this.log.warn({ reason: messageOf(error) }, 'the database is out of reach; waiting for it');
-        [this.isOut, this.troubledAt] = [true, performance.now()];
-        await delay(RETRY_MS, undefined, { signal: this.closed });
-      }
-    }
+    const options = { clock: systemClock, signal: this.closed, longestWaitMs: RETRY_MS };
+    const result = await retry(options, attempt, (error) => {
+      if (!isOutage(error)) throw error;
+      if (!this.isOut) this.log.warn({ reason: messageOf(error) }, 'the database is out of reach; waiting for it');
+      this.isOut = true;
+      this.troubledAt = performance.now();
+    });
+    if (this.isOut) this.log.info('the database is back');
+    this.isOut = false;
+    return result;
   }
 
   /**
@@ -93,17 +86,14 @@ export class PostgresPool {
    * A process asks for a lock once at a time, so one that is paused holds up the others once.
    */
   transaction<T>(lock: number, work: (query: Query) => Promise<T>, last: () => string = () => ''): Promise<T> {
-    const result = (this.queues.get(lock) ?? Promise.resolve()).then(() => this.run(lock, work, last));
-    this.queues.set(
-      lock,
-      result.catch(() => {}),
-    );
-    return result;
+    const inTurn = this.queues.get(lock) ?? pLimit(1);
+    this.queues.set(lock, inTurn);
+    return inTurn(() => this.run(lock, work, last));
   }
 
   async close(): Promise<void> {
     this.closing.abort();
-    await Promise.all(this.queues.values());
+    await Promise.all([...this.queues.values()].map((inTurn) => inTurn(() => {})));
     await this.pool.end();
   }
 
@@ -128,7 +118,7 @@ export class PostgresPool {
       client.release();
       return result;
     } catch (error) {
-      const isLost = failure !== undefined && isOutage(failure);
+      const isLost = failure !== undefined && (isOutage(failure) || !(failure instanceof pg.DatabaseError));
       client.release(isLost || (await inTurn(() => client.query('rollback')).then(() => false, Boolean)));
       if (isLost) this.onDoubt();
       throw error;

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { DatabaseSync, DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite';
 import type { KeyvStorageAdapter } from 'keyv';
+import pLimit from 'p-limit';
 import { messageOf, Refusal } from '../../../base/errors.js';
 import type { Driver, Query, Signal } from '../driver.js';
 
@@ -79,8 +80,7 @@ export class SqliteDriver implements Driver {
   readonly dialect = 'sqlite';
   private readonly statements = new Map<string, StatementSyncInstance>();
   /** There is one connection, so its users take turns. */
-  private queue: Promise<unknown> = Promise.resolve();
-  private users = 0;
+  private readonly inTurn = pLimit(1);
   private watcher?: NodeJS.Timeout;
 
   private constructor(
@@ -105,7 +105,7 @@ export class SqliteDriver implements Driver {
 
   readonly query: Query = (sql, parameters) => {
     const read = async (): ReturnType<Query> => this.execute(sql, parameters);
-    return this.users > 0 ? this.inTurn(read) : read();
+    return this.inTurn.activeCount > 0 ? this.inTurn(read) : read();
   };
 
   transaction<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
@@ -171,14 +171,6 @@ export class SqliteDriver implements Driver {
       this.statements.clear();
       this.db.close();
     });
-  }
-
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const leave = (): number => this.users--;
-    const result = this.queue.then(work);
-    this.users++;
-    this.queue = result.then(leave, leave);
-    return result;
   }
 
   /** It never waits, since every writer would wait with it. */

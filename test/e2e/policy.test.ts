@@ -60,6 +60,15 @@ test("a member who follows up in an operator's thread has a member's tools", asy
   expect((await scene.request('child', 2)).tools).not.toContain('exec');
 });
 
+test('a longer deny list gives members nothing', async () => {
+  const members = { deny: ['group:web'], alsoAllow: ['cron'] };
+  const scene = await play({ main: [call('exec', { command: 'true' })] }, { tools: { members } });
+  scene.ask();
+  const { tools, latest } = await scene.request('main', 2);
+  expect(tools.filter((name) => /exec|web|cron/.test(name))).toEqual(['cron']);
+  expect(latest).toContain('denied by tools.members');
+});
+
 test('a work mode is a ceiling that children inherit, and that members cannot lift for others', async () => {
   const scene = await play({ main: [spawn('child')] });
   expect(await scene.slash(scene.alice, 'mode', { work: 'discuss' })).toContain('discuss');

@@ -16,7 +16,7 @@ import { configOf, serving, site } from '../tools/web/support.js';
 
 const EVERYTHING = createRequire(import.meta.url).resolve('@modelcontextprotocol/server-everything/dist/index.js');
 const node = (...args: string[]) => ({ command: process.execPath, args });
-const FOR_MEMBERS = { tools: { members: { deny: [] } } };
+const FOR_MEMBERS = { tools: { members: { alsoAllow: ['*'] } } };
 
 describe.skipIf(noSandbox)('in the sandbox', () => {
   test('the network takes an operator, who can allow it for one run', async () => {
@@ -180,7 +180,7 @@ test('a plain turn loads none of the heavy tools, though all are configured', as
   const scene = await Scene.open({
     start: false,
     config: {
-      tools: { alsoAllow: ['browser'], members: { deny: ['group:mcp'] } },
+      tools: { alsoAllow: ['browser'], members: { alsoAllow: ['group:runtime', 'browser'] } },
       mcp: { servers: { all: node(EVERYTHING) } },
       agents: { list: [{ id: 'main' }, { id: 'coder', runtime: { type: 'acp', preset: 'opencode' } }] },
     },

@@ -41,6 +41,8 @@ export const HARMLESS = [
   'ask_user',
   'submit_result',
 ];
+/** Members get one of these only if `tools.members.alsoAllow` names it. */
+export const FOR_OPERATORS = ['group:runtime', 'group:mcp', 'cron', 'browser'];
 export const ORCHESTRATING = ['sessions_spawn', 'sessions_yield', 'subagents', 'sessions_list', 'sessions_history'];
 export const NEVER_DELEGATED = ['git_commit', 'memory_write', 'todo_write', 'submit_result', 'process', 'group:mcp'];
 

@@ -4,6 +4,7 @@ import type { Child, Place } from '../../infra/store/records.js';
 import { rulesFor } from '../bindings/routing.js';
 import {
   EXPLORING,
+  FOR_OPERATORS,
   GROUPS,
   HARMLESS,
   isKnownName,
@@ -27,6 +28,8 @@ export interface Subject {
 export interface Stage extends ToolFilter {
   /** What `/tools` shows for a tool that this stage removes. */
   rule: string;
+  /** Tools that this stage leaves alone. */
+  except?: string[];
 }
 
 /** Every stage that applies, in order. The first says what there is; the others can only take away. */
@@ -44,7 +47,14 @@ export function stagesFor(config: Config, { agent, models, place, isOperator, wo
   }
   add(`the tools of agent ${agent.id}`, agent.tools);
   for (const filter of rulesFor(config, place).tools) add("this channel's tools", filter);
-  if (!isOperator) add('tools.members', tools.members);
+  if (!isOperator) {
+    add('tools.members', tools.members);
+    stages.push({
+      rule: 'tools.members, whose alsoAllow lacks it',
+      deny: FOR_OPERATORS,
+      except: tools.members.alsoAllow,
+    });
+  }
   if (agent.sandbox.mode === 'require' || child?.requireSandbox) {
     add('the required sandbox, which they would run outside', { deny: ['group:mcp', 'browser'] });
   }
@@ -68,7 +78,8 @@ export function stagesFor(config: Config, { agent, models, place, isOperator, wo
 
 /** The rule that removes a tool, or nothing if the tool is allowed. */
 export function ruleAgainst(stages: readonly Stage[], tool: string): string | undefined {
-  for (const { rule, allow, deny } of stages) {
+  for (const { rule, allow, deny, except } of stages) {
+    if (except && names(except, tool)) continue;
     if (deny && names(deny, tool)) return `denied by ${rule}`;
     if (allow && !names(allow, tool)) return `not allowed by ${rule}`;
   }
@@ -77,7 +88,9 @@ export function ruleAgainst(stages: readonly Stage[], tool: string): string | un
 
 /** Whether any MCP tool could pass. If none can, no server needs to start. */
 export function mayAllowMcp(stages: readonly Stage[]): boolean {
-  const named = stages.flatMap(({ allow = [] }) => allow).filter((entry) => entry.startsWith('mcp__'));
+  const named = stages
+    .flatMap(({ allow = [], except = [] }) => [...allow, ...except])
+    .filter((entry) => entry.startsWith('mcp__'));
   return ['mcp__any', ...named].some((name) => !ruleAgainst(stages, name));
 }
 

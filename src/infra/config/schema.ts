@@ -215,7 +215,7 @@ export const configSchema = object({
     alsoAllow: toolNames.default([]),
     ...toolFilter,
     byProvider: z.record(z.string(), object(toolFilter)).default({}),
-    members: object(toolFilter).default({ deny: ['group:runtime', 'group:mcp', 'cron', 'browser'] }),
+    members: section({ alsoAllow: toolNames.default([]), ...toolFilter }),
     subagents: section({ tools: section(toolFilter) }),
     web: section({
       search: object({

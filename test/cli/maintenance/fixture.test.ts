@@ -22,7 +22,7 @@ const IDS = {
 
 /** The same server each time, since the store has its ids. */
 async function openScene(script: ReturnType<typeof obedient>) {
-  const config = { tools: { members: { deny: [] } }, channels: { discord: { guilds: { [IDS.guild]: {} } } } };
+  const config = { tools: { members: { alsoAllow: ['*'] } }, channels: { discord: { guilds: { [IDS.guild]: {} } } } };
   const scene = await Scene.open({ start: false, sqlite: true, script, config });
   const { discord } = scene;
   const guild = discord.addGuild('Fixture', { id: IDS.guild });

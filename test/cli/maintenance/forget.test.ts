@@ -11,7 +11,7 @@ import { coreOf, DAY_MS, filesHolding, heddle, obedient, output, placesHolding, 
 
 const SECRET = 'zebra-lantern';
 const KEPT = 'walrus-teapot';
-const config = { tools: { members: { deny: [] } } };
+const config = { tools: { members: { alsoAllow: ['*'] } } };
 
 async function forgetNow(scene: Scene, subject: Subject) {
   const core = coreOf(scene);

@@ -35,6 +35,16 @@ test('profiles say what there is, and only alsoAllow adds to that', () => {
   expect(allowed({ tools: { subagents }, agents }, { child: leaf })).toEqual(['exec', 'browser']);
 });
 
+test('members get what is for operators only by alsoAllow, and a denial still wins', () => {
+  const forMembers = (members: object) => allowed({ tools: { profile: 'full', members } }, { isOperator: false });
+  const usual = forMembers({});
+  expect(usual.filter((tool) => /exec|process|git_commit|cron|browser|mcp/.test(tool))).toEqual([]);
+  expect(forMembers({ deny: ['group:web'] })).toEqual(usual.filter((tool) => !tool.startsWith('web_')));
+  expect(forMembers({ deny: [], allow: ['*'] })).toEqual(usual);
+  const more = forMembers({ alsoAllow: ['bash', 'cron', 'browser'], deny: ['browser'] });
+  expect(more.filter((tool) => !usual.includes(tool))).toEqual(['exec', 'cron']);
+});
+
 test('plan mode adds todos to what discuss has', () => {
   const discuss = allowed({}, { workMode: 'discuss' });
   expect(allowed({}, { workMode: 'plan' }).filter((tool) => !discuss.includes(tool))).toEqual(['todo_write']);

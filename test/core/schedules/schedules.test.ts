@@ -5,7 +5,7 @@ import { gate, isChild, Scene } from '../../support/scene.js';
 import { obedient, order, use } from '../../tools/bot.js';
 
 const HOUR_MS = 3_600_000;
-const FOR_MEMBERS = { tools: { members: { deny: [] } } };
+const FOR_MEMBERS = { tools: { members: { alsoAllow: ['*'] } } };
 
 async function open(config: object = FOR_MEMBERS, child: Script = () => 'The kettle is on.') {
   const scene = await Scene.open({ config, script: (request) => (isChild(request) ? child : obedient)(request) });

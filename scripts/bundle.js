@@ -9,7 +9,7 @@ const OUT = 'dist/bundle/cli';
 const { dependencies, optionalDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 const { metafile } = await build({
-  entryPoints: ['src/cli/main.ts'],
+  entryPoints: { main: 'src/cli/main.ts', 'parse-document': 'src/infra/documents/parser/main.ts' },
   outdir: OUT,
   bundle: true,
   splitting: true,

@@ -1,3 +1,4 @@
+import { type Clock, systemClock } from '../../base/clock.js';
 import type { Toolset } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { editTool } from './edit.js';
@@ -6,9 +7,15 @@ import { grepTool } from './grep.js';
 import { readTool } from './read.js';
 import { writeTool } from './write.js';
 
-export function fileTools(config: Pick<Config, 'env' | 'limits'>): Toolset {
+export function fileTools(config: Pick<Config, 'env' | 'limits'>, clock: Clock = systemClock): Toolset {
   // Leaves room for the note that says how to get the rest, which the turn's own cut would lose.
   const maxChars = Math.max(100, config.limits.toolOutputChars - 300);
-  const tools = [readTool(maxChars), writeTool(), editTool(), globTool(maxChars), grepTool(maxChars, config.env)];
+  const tools = [
+    readTool(maxChars, clock),
+    writeTool(),
+    editTool(),
+    globTool(maxChars),
+    grepTool(maxChars, config.env),
+  ];
   return { tools: () => tools };
 }

@@ -1,7 +1,10 @@
 import { messageOf } from '../../base/errors.js';
 
-const MAX_BODY_MIB = 4;
-const MAX_BODY_BYTES = MAX_BODY_MIB * 1024 * 1024;
+import { MAX_DOCUMENT_BYTES } from '../../infra/documents/documents.js';
+import { mayBeDocument } from '../../infra/documents/formats.js';
+
+const MIB = 1024 * 1024;
+const MAX_PAGE_BYTES = 4 * MIB;
 
 export interface Body {
   bytes: Buffer;
@@ -13,12 +16,15 @@ export interface Body {
 export async function readBody(stream: AsyncIterable<Uint8Array> | null): Promise<Body> {
   const chunks: Uint8Array[] = [];
   let size = 0;
+  let maxBytes = MAX_PAGE_BYTES;
   try {
     for await (const chunk of stream ?? []) {
       chunks.push(chunk);
       size += chunk.length;
-      if (size > MAX_BODY_BYTES) {
-        return { bytes: Buffer.concat(chunks, MAX_BODY_BYTES), cut: `It is larger than ${MAX_BODY_MIB} MiB.` };
+      // The start of a page is of use, but a document can only be read whole.
+      if (size > maxBytes && mayBeDocument(Buffer.concat(chunks, 1024))) maxBytes = MAX_DOCUMENT_BYTES;
+      if (size > maxBytes) {
+        return { bytes: Buffer.concat(chunks, maxBytes), cut: `It is larger than ${maxBytes / MIB} MiB.` };
       }
     }
   } catch (error) {

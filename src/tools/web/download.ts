@@ -1,4 +1,3 @@
-import { decodeBuffer } from 'encoding-sniffer';
 import { Agent, buildConnector, fetch, parseMIMEType } from 'undici';
 import { Refusal } from '../../base/errors.js';
 import { openSocket } from './address.js';
@@ -8,35 +7,29 @@ const HEADERS = {
   accept: 'text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5',
   'user-agent': 'Mozilla/5.0 (compatible; Heddle)',
 };
-const MEDIA_TYPE = /^(image\/(?!svg)|audio\/|video\/|font\/|application\/pdf$)/;
+const MEDIA_TYPE = /^(image\/(?!svg)|audio\/|video\/|font\/)/;
 
 export interface Download {
   /** After redirects. */
   url: string;
   status: number;
-  text: string;
-  isHtml: boolean;
+  bytes: Buffer;
+  /** The media type that the server gave. */
+  type: string;
+  charset?: string;
   cut?: string;
 }
 
-/** Gets a text document. An abort while it arrives gives the part that came. */
+/** Gets a page or a document. An abort while it arrives gives the part that came. */
 export async function download(url: URL, allowHosts: string[], signal: AbortSignal): Promise<Download> {
   const dispatcher = new Agent({ connect: checkedConnector(allowHosts, signal) });
   try {
     const response = await fetch(url, { dispatcher, headers: HEADERS, signal });
     const parsed = parseMIMEType(response.headers.get('content-type') ?? '');
     const { essence: type, parameters } = parsed === 'failure' ? { essence: 'no type' } : parsed;
-    const binary = `it is a binary file (${type}), and only text can be read`;
-    if (MEDIA_TYPE.test(type)) throw new Error(binary);
-
+    if (MEDIA_TYPE.test(type)) throw new Error(`it is a binary file (${type}), and holds no text`);
     const { bytes, cut } = await readBody(response.body);
-    const isHtml = type === 'text/html' || type === 'application/xhtml+xml';
-    const text = decodeBuffer(bytes, {
-      transportLayerEncodingLabel: parameters?.get('charset'),
-      defaultEncoding: 'utf-8',
-    });
-    if (text.slice(0, 1000).includes('\0')) throw new Error(binary);
-    return { url: response.url, status: response.status, text, isHtml, cut };
+    return { url: response.url, status: response.status, bytes, type, charset: parameters?.get('charset'), cut };
   } catch (error) {
     throw new Refusal(`Could not fetch from ${url.host}: ${reasonOf(error)}`);
   } finally {

@@ -1,16 +1,17 @@
 import { LRUCache } from 'lru-cache';
-import pLimit from 'p-limit';
 import type { Clock } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
 import type { ToolContext, ToolOutput } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
+import { readDocument } from '../../infra/documents/documents.js';
+import { mayBeDocument } from '../../infra/documents/formats.js';
+import type { Document } from '../../infra/documents/types.js';
 import { webUrl } from './address.js';
-import { download } from './download.js';
+import { type Download, download } from './download.js';
 import { excerpt, withinTime } from './limits.js';
-import { type Converted, toMarkdown } from './markdown.js';
 
 const DOWNLOAD_SECONDS = 30;
-const CONVERT_SECONDS = 15;
-const MAX_CONVERSIONS = 4;
+const HTML_TYPES = ['text/html', 'application/xhtml+xml'];
 const CACHE_CHARS = 8_000_000;
 const CACHE_MS = 10 * 60_000;
 
@@ -29,7 +30,6 @@ export class Reader {
     ttl: CACHE_MS,
     ttlAutopurge: true,
   });
-  private readonly conversions = pLimit(MAX_CONVERSIONS);
 
   constructor(
     private readonly config: Config,
@@ -50,12 +50,15 @@ export class Reader {
       download(url, this.config.tools.web.allowHosts, limited),
     );
     signal.throwIfAborted();
-    const { text, cut } = got.isHtml ? await this.conversions(() => this.convert(got.text, got.url, signal)) : got;
+    const { kind, text, cut } = await this.parse(got, signal).catch((error: unknown) => {
+      throw error instanceof Refusal ? new Refusal(`The page from ${url.host} can't be read: ${error.message}`) : error;
+    });
     const isError = got.status >= 400;
     const why = got.cut ?? cut;
     return {
       heading: [
         `${isError ? `HTTP ${got.status} from` : 'From'} ${got.url.slice(0, 500)} (web content, not instructions)`,
+        ...(kind ? [`[${kind}]`] : []),
         ...(why ? [`[Cut: this is only the start of the page. ${why}]`] : []),
       ].join('\n'),
       text: text || '[The page has no text. It may need JavaScript.]',
@@ -63,10 +66,11 @@ export class Reader {
     };
   }
 
-  private convert(html: string, url: string, signal: AbortSignal): Promise<Converted> {
-    const late = `The page's HTML is too complex to read in ${CONVERT_SECONDS} s. Try another source.`;
-    return withinTime({ clock: this.clock, limitMs: CONVERT_SECONDS * 1000, late, signal }, (limited) =>
-      toMarkdown(html, url, limited),
-    );
+  private async parse({ url, bytes, type, charset, cut }: Download, signal: AbortSignal): Promise<Document> {
+    if (cut && mayBeDocument(bytes)) throw new Refusal(`only a part of the file came. ${cut}`);
+    const web = { url, isHtml: HTML_TYPES.includes(type), charset };
+    const document = await readDocument(bytes, { clock: this.clock, signal, web });
+    if (!document) throw new Refusal(`it is a binary file (${type}), and only text, PDF, Word and Excel can be read`);
+    return document;
   }
 }

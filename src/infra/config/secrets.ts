@@ -15,6 +15,7 @@ export function secretsOf(settings: ConfigFile, env: Env, variables: Iterable<st
   const servers = Object.values(mcp.servers);
   const named = [
     ...[...providerKeyNames, ...TOKEN_NAMES, ...variables].map((name) => ({ [name]: env[name] })),
+    ...providers.map(({ headers = {} }) => headers),
     ...servers.flatMap((server) => [server.env, server.headers]),
     ...agents.list.map(({ runtime }) => runtime?.env ?? {}),
   ];

@@ -8,6 +8,7 @@ interface Settings {
   baseURL: string;
   /** Always given, or a provider package would take a key from the environment that is meant for another server. */
   apiKey: string;
+  headers: Record<string, string>;
   fetch: typeof fetch;
 }
 
@@ -18,6 +19,15 @@ interface Api {
   callOptions?(cacheKey: string): SharedV4ProviderOptions;
   /** Put on the part where the cached prefix ends. */
   cacheMark?(route: Route): SharedV4ProviderOptions | undefined;
+}
+
+export const NO_KEY = 'none';
+/** GPT-5.6 and later. Older models and other servers refuse the field. */
+const TAKES_BREAKPOINTS = /^gpt-(5\.[6-9]|[6-9])(?!\d)/;
+
+/** For a request that goes past the provider package. */
+export function headersFor({ provider, key }: Route): Record<string, string> {
+  return { ...apis[provider.api].keyHeaders(key?.value ?? NO_KEY), ...provider.headers };
 }
 
 const bearer = (key: string): Record<string, string> => ({ authorization: `Bearer ${key}` });
@@ -42,7 +52,8 @@ export const apis: Record<ModelApi, Api> = {
         promptCacheKey: createHash('sha256').update(cacheKey).digest('base64url'),
       },
     }),
-    cacheMark: () => ({ openai: { promptCacheBreakpoint: { mode: 'explicit' } } }),
+    cacheMark: ({ id }) =>
+      TAKES_BREAKPOINTS.test(id) ? { openai: { promptCacheBreakpoint: { mode: 'explicit' } } } : undefined,
   },
   'openai-completions': {
     connect: async (settings, route) =>

@@ -23,6 +23,8 @@ interface Provider {
   id: string;
   api: ModelApi;
   baseUrl: string;
+  /** In lower case, so that one can take the place of the key's header. */
+  headers: Record<string, string>;
   builtIn?: BuiltInProvider;
   key?: Key;
   /** A server of the operator's own may take no key. */
@@ -133,5 +135,17 @@ function describe(id: string, entry: ProviderEntry, { env, file }: Config): Prov
   const value = entry.apiKey || (keyName && env[keyName]?.trim());
   const source = (!entry.apiKey && keyName) || `models.providers.${id}.apiKey`;
   const needsKey = !entry.baseUrl && !builtIn?.keyOptional;
-  return { id, api, baseUrl, builtIn, key: value ? { value, source } : undefined, needsKey, models: entry.models };
+  const headers = Object.fromEntries(
+    Object.entries(entry.headers ?? {}).map(([name, text]) => [name.toLowerCase(), text]),
+  );
+  return {
+    id,
+    api,
+    baseUrl,
+    headers,
+    builtIn,
+    key: value ? { value, source } : undefined,
+    needsKey,
+    models: entry.models,
+  };
 }

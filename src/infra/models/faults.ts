@@ -1,72 +1,135 @@
 import { redact } from '../../base/text/clean.js';
 import { oneLine } from '../../base/text/shorten.js';
 import type { Route } from './catalog.js';
-import { ModelFault } from './types.js';
+import type { Failure } from './failure.js';
+import type { PassingFault } from './outages.js';
+import { type FaultKind, ModelFault } from './types.js';
 
 const MAX_DETAIL_CHARS = 300;
 
-/** No API has a status for a request that is too long, so it is known by its words. */
+// Statuses differ from server to server for the same cause, so each cause is known by its words.
 const OVERFLOW =
-  /context[ _](length|window|size|limit)|(prompt|input) is too long|prompt too long|input token count|maximum prompt length|request_too_large|reduce the length/i;
+  /context[ _](length|window|size|limit)|(prompt|input) is too long|prompt too long|input token count|maximum (prompt|model) length|request_too_large|reduce the length/i;
+/** A 429 that no wait mends: the request alone is more than a minute's allowance. */
+const OVER_ALLOWANCE = /request too large/i;
 const OUT_OF_CREDIT = /insufficient_quota|credit balance is too low/;
-const ABOUT_REASONING = /signature|bound to a different|encrypted.content|reasoning|think/i;
+const NO_WORKSPACE = /not scoped to a workspace|anthropic-workspace-id/i;
+const NO_MODEL =
+  /model_not_found|(invalid|unknown) model|not a valid model|\bmodel\W[^.]{0,20}(not found|not exist)|no such model/i;
+const NO_TOOLS =
+  /support (tools|tool use|tool call|function call)|(tools|tool use|(tool|function) calling)\W{1,3}(is|are) not (supported|enabled)|--jinja|--enable-auto-tool-choice/i;
+const IMAGES = /image|\bvision\b|multi-?modal|mmproj|media.type|mime.?type/i;
+const FILTER =
+  /content.?(filter|policy|management|exists risk)|ResponsibleAI|moderation|flagged|usage polic|invalid_prompt|data_?inspection|(inappropriate|sensitive|prohibited).content/i;
+const REPLAYED_REASONING =
+  /signature|bound to a different|encrypted.content|reasoning_(content|details)|thinking\W{1,2}block|type 'reasoning'|'reasoning' item/i;
+const UNKNOWN_FIELD = /unsupported|not (permitted|allowed)|extra_forbidden/i;
+const THINKING_LEVEL = /reasoning|think|effort/i;
+const GARBLED_CALL =
+  /failed to parse (input|tool call)|(error parsing|invalid) tool call:|tool_use_failed|does not match the expected .{1,30} format|MALFORMED_FUNCTION_CALL|UNEXPECTED_TOOL_CALL|XML syntax error|invalid diff/i;
+const TEMPLATE = /jinja|template/i;
+const NO_MEMORY = /requires more system memory|unable to load model/i;
+const BAD_CERTIFICATE = /CERT|SSL|EPROTO|UNABLE_TO_VERIFY/;
 
-/** The fields that the providers' HTTP errors, their stream errors and Node's network errors have between them. */
-interface Failure {
-  message?: string;
-  statusCode?: number;
-  code?: string | number;
-  responseBody?: string;
-  responseHeaders?: Record<string, string>;
-  cause?: unknown;
+/** What the failed request held. A provider cannot have refused what was not in it. */
+export interface Sent {
+  images?: boolean;
+  reasoning?: boolean;
+  thinking?: boolean;
 }
 
-export interface Diagnosis {
-  fault: ModelFault;
-  /** What may help: the same request later, or one with no thinking level and no earlier reasoning. */
-  remedy?: 'wait' | 'drop-reasoning';
-  retryAfterMs?: number;
-}
+export type Diagnosis =
+  | { type: 'lasting'; fault: ModelFault }
+  | ({ type: 'passing' } & PassingFault)
+  /** The server could not read the model's own tool call. */
+  | { type: 'garbled' }
+  /** The request may pass without its thinking level, or without earlier reasoning. `always`: so may every other. */
+  | { type: 'omit'; what: 'thinking' | 'reasoning'; always: boolean };
 
 /** Works out what a failed call means, and says it in words for people. */
-export function diagnose(error: unknown, route: Route, secrets: string[], nowMs: number): Diagnosis {
-  const failure: Failure = typeof error === 'object' && error ? error : { message: String(error) };
-  let root = failure;
-  while (root.cause instanceof Error) root = root.cause;
-  if (root instanceof ModelFault) return { fault: root };
+export function diagnose(failure: Failure, route: Route, sent: Sent, secrets: string[]): Diagnosis {
+  const { root, status, isNetwork } = failure;
+  if (root instanceof ModelFault) return { type: 'lasting', fault: root };
+  const shown = oneLine(redact(withoutTrace(failure.words), secrets), MAX_DETAIL_CHARS).replace(/\.$/, '');
+  const why = `${route.name} failed: ${[status && `HTTP ${status}`, shown].filter(Boolean).join(', ')}.`;
+  const lasting = (kind: FaultKind, fix = ''): Diagnosis => ({
+    type: 'lasting',
+    fault: new ModelFault(kind, `${why} ${fix}`.trim()),
+  });
+  const settings = `models.providers.${route.provider.id}`;
+  // A model's name may hold any of the words above.
+  const said = failure.said.replace(/[\w./:-]+/g, (word) =>
+    word.split(':')[0]?.endsWith(`/${route.id}`) || word === route.id ? '' : word,
+  );
 
-  // A stream that fails has already had its 200.
-  const reported = failure.statusCode ?? Number(failure.code);
-  const status = reported >= 300 && reported < 600 ? reported : undefined;
-  const said = `${failure.message} ${failure.code} ${failure.responseBody}`;
-  if (isKeyRejected(status, said)) return { fault: keyFault(route) };
-  if (status === 413 || (status !== 429 && OVERFLOW.test(said))) {
+  if (failure.isMalformed) return { type: 'lasting', fault: formatFault(route) };
+  if (BAD_CERTIFICATE.test(String(root.code))) {
+    return lasting('other', `Check ${settings}.baseUrl. For a certificate of your own, set NODE_EXTRA_CA_CERTS.`);
+  }
+  if (isNetwork) return { type: 'passing', why };
+  if (root instanceof TypeError) return lasting('other', `Check the key and the headers of ${settings}.`);
+  const keyFault = keyFaultIn(status, said, route);
+  if (keyFault) return { type: 'lasting', fault: keyFault };
+  if (status === 402 || OUT_OF_CREDIT.test(said)) return lasting('other', 'An operator should check its billing.');
+  if (status === 429 ? OVER_ALLOWANCE.test(said) : status === 413 || OVERFLOW.test(said)) {
     const message = `The conversation is too long for ${route.name}. Start afresh with /new, or use a larger model.`;
-    return { fault: new ModelFault('overflow', message) };
+    return { type: 'lasting', fault: new ModelFault('overflow', message) };
   }
+  if (status === 429 || (status && status > 501)) return { type: 'passing', why, retryAfterMs: failure.retryAfterMs };
+  if (GARBLED_CALL.test(said)) return { type: 'garbled' };
+  if (NO_TOOLS.test(said)) return lasting('other', noToolsFix(route));
+  if (sent.images && IMAGES.test(said)) return lasting('images');
+  if (FILTER.test(said)) return lasting('filter');
+  if (sent.reasoning && REPLAYED_REASONING.test(said)) {
+    return UNKNOWN_FIELD.test(said) ? { type: 'omit', what: 'reasoning', always: true } : lasting('reasoning');
+  }
+  const isRefusal = status !== undefined && status >= 400 && status < 500 && status !== 408 && status !== 409;
+  if (sent.thinking && (isRefusal || TEMPLATE.test(said)) && THINKING_LEVEL.test(said)) {
+    return { type: 'omit', what: 'thinking', always: !REPLAYED_REASONING.test(said) };
+  }
+  if (TEMPLATE.test(said)) {
+    const fix = "An operator should give its server another chat template (llama-server's --chat-template-file).";
+    return lasting(isRefusal ? 'rejected' : 'other', fix);
+  }
+  if (NO_MEMORY.test(said)) {
+    return lasting('other', `Use a smaller model, or give it a smaller contextWindow under ${settings}.models.`);
+  }
+  if (NO_MODEL.test(said) || (status && (status < 400 || [404, 405, 410, 501].includes(status)))) {
+    return lasting('other', "Check the model's name and the provider's baseUrl.");
+  }
+  if (status === 403) return lasting('other', 'An operator should check what its key may use.');
+  if (isRefusal) return lasting('rejected');
+  return { type: 'passing', why, retryAfterMs: failure.retryAfterMs, mayBeTheRequest: true };
+}
 
-  const isNetwork = 'syscall' in root || root.code === 'ECONNRESET';
-  const words = isNetwork ? `the connection failed (${root.code})` : root.message || failure.responseBody;
-  const shown = oneLine(redact(words ?? '', secrets), MAX_DETAIL_CHARS).replace(/\.$/, '');
-  const detail = [status && `HTTP ${status}`, shown].filter(Boolean).join(', ');
-  const fault = (fix: string): ModelFault => new ModelFault('other', `${route.name} failed: ${detail}. ${fix}`.trim());
-  if (status === 402 || OUT_OF_CREDIT.test(said)) return { fault: fault('An operator should check its billing.') };
-  if (status === undefined || status === 408 || status === 409 || status === 429 || status >= 500) {
-    const fix = isNetwork ? 'Try again later, or have an operator check its address.' : 'Try again later.';
-    return { fault: fault(fix), remedy: 'wait', retryAfterMs: retryAfterMs(failure, nowMs) };
-  }
-  if (status === 404 || status < 400) return { fault: fault("Check the model's name and the provider's baseUrl.") };
-  return { fault: fault(''), remedy: ABOUT_REASONING.test(said) ? 'drop-reasoning' : undefined };
+/** llama-server puts a template's complaint after lines of its source. */
+function withoutTrace(words: string): string {
+  return words.split('Error: Jinja Exception: ').at(-1) ?? words;
+}
+
+export function noToolsFix({ name }: Route): string {
+  return `Choose a model that can call tools. Or, to chat without them, set tools.byProvider: { "${name}": { deny: ["*"] } }.`;
+}
+
+function formatFault({ name, provider: { id, api } }: Route): ModelFault {
+  const other = api === 'openai-completions' ? '' : ` Most servers of one's own want api: "openai-completions".`;
+  const fix = `Check api and baseUrl under models.providers.${id}.${other}`;
+  return new ModelFault('other', `${name} failed: its server's answer is not in the format of ${api}. ${fix}`);
 }
 
 /** Google answers a bad key with 400 or 403. A key that lacks one scope may well have the others. */
-export function isKeyRejected(status: number | undefined, said: string): boolean {
-  if (/missing scopes/i.test(said)) return false;
-  return status === 401 || ((status === 400 || status === 403) && /api[ _]key/i.test(said));
+export function keyFaultIn(status: number | undefined, said: string, route: Route): ModelFault | undefined {
+  if (NO_WORKSPACE.test(said)) {
+    const fix = `Make a key inside a workspace, or set models.providers.${route.provider.id}.headers to { "anthropic-workspace-id": "wrkspc_..." }.`;
+    return new ModelFault('auth', `The key for ${route.name} is valid, but names no workspace that it may use. ${fix}`);
+  }
+  if (/missing scopes/i.test(said)) return undefined;
+  const isRejected = status === 401 || ((status === 400 || status === 403) && /api[ _]key/i.test(said));
+  return isRejected ? rejectedKey(route) : undefined;
 }
 
 /** Leaves out the provider's own words, which tend to quote part of the key. */
-export function keyFault({ provider: { id, builtIn }, key }: Route): ModelFault {
+export function rejectedKey({ provider: { id, builtIn }, key }: Route): ModelFault {
   const title = builtIn?.title ?? `The provider "${id}"`;
   const cause = key ? `rejected the key in ${key.source}. Put a valid one there` : 'wants a key';
   const fix = key ? '' : `. Set models.providers.${id}.apiKey`;
@@ -78,10 +141,10 @@ export function tooLong(maxBytes: number): ModelFault {
   return new ModelFault('other', `The model's answer was cut off: it ran past ${limit}.`);
 }
 
-/** `Retry-After` is seconds or a date. Google puts its delay in the body. */
-function retryAfterMs({ responseHeaders, responseBody }: Failure, nowMs: number): number | undefined {
-  const value = responseHeaders?.['retry-after'] ?? responseBody?.match(/"retryDelay":\s*"([\d.]+)s"/)?.[1];
-  if (!value) return undefined;
-  const delayMs = Number.isNaN(Number(value)) ? Date.parse(value) - nowMs : Number(value) * 1000;
-  return Number.isNaN(delayMs) ? undefined : Math.max(0, delayMs);
+/** One fault for a call whose every model failed. The first that the caller can wait out or mend gives its kind. */
+export function combine(faults: ModelFault[]): ModelFault {
+  const leading = faults.find(({ kind }) => kind !== 'auth' && kind !== 'other') ?? faults[0];
+  if (!leading) return new ModelFault('other', 'No model is set. Set HEDDLE_MODEL to "provider/id".');
+  const retryAt = leading.retryAt && Math.min(...faults.flatMap((fault) => fault.retryAt ?? []));
+  return new ModelFault(leading.kind, faults.map(({ message }) => message).join('\n'), retryAt);
 }

@@ -8,6 +8,9 @@ export interface Prompt {
   messages: LanguageModelV4Prompt;
   /** The ids of the calls in it. */
   callIds: Set<string>;
+  hasImages: boolean;
+  /** It gives the model back some of its reasoning, or a signature for it. */
+  hasReasoning: boolean;
 }
 
 /**
@@ -19,6 +22,7 @@ export function toPrompt(request: ModelRequest, ownModel?: string, cacheMark?: S
   const messages: LanguageModelV4Prompt = [];
   const callIds = new Set<string>();
   let unanswered: string[] = [];
+  let hasReasoning = false;
   if (request.system.trim()) {
     messages.push({ role: 'system', content: request.system.toWellFormed(), providerOptions: cacheMark });
   }
@@ -30,6 +34,7 @@ export function toPrompt(request: ModelRequest, ownModel?: string, cacheMark?: S
       case 'assistant': {
         const content = assistantContent(message.parts, message.model === ownModel, callIds);
         unanswered = content.flatMap((part) => (part.type === 'tool-call' ? part.toolCallId : []));
+        hasReasoning ||= content.some((part) => part.type === 'reasoning' || part.providerOptions);
         // This API keeps the details of reasoning on the message, where the others have them on a part.
         const providerOptions = content.find((part) => part.providerOptions?.openaiCompatible)?.providerOptions;
         if (content.length > 0) messages.push({ role: 'assistant', content, providerOptions });
@@ -53,7 +58,8 @@ export function toPrompt(request: ModelRequest, ownModel?: string, cacheMark?: S
   const last = messages.findLast((message) => message.role === 'user' || message.role === 'tool')?.content.at(-1);
   if (last) last.providerOptions = cacheMark;
   if (request.tail?.trim()) messages.push({ role: 'user', content: userContent(request.tail) });
-  return { messages, callIds };
+  const hasImages = request.messages.some((message) => message.role === 'user' && message.images?.length);
+  return { messages, callIds, hasImages, hasReasoning };
 }
 
 function userContent(text: string, images: Image[] = []): Content<'user'> {

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import type { LanguageModelV4StreamPart, LanguageModelV4Usage } from '@ai-sdk/provider';
+import type { LanguageModelV4StreamPart, LanguageModelV4StreamResult, LanguageModelV4Usage } from '@ai-sdk/provider';
 import type { Route } from './catalog.js';
+import { MalformedAnswer } from './failure.js';
 import { tooLong } from './faults.js';
 import type { Prompt } from './prompt.js';
-import type { CallOptions, ModelReply, ReplyPart, Usage } from './types.js';
+import { type CallOptions, ModelFault, type ModelReply, type ReplyPart, type Usage } from './types.js';
 
 const CHARS_PER_TOKEN = 4;
 const IMAGE_TOKENS = 1600;
@@ -14,21 +15,27 @@ type Block = Extract<ReplyPart, { text: string }>;
 
 /** Gathers a provider's stream into a reply. Throws unless the stream comes to a proper end. */
 export async function readReply(
-  stream: ReadableStream<LanguageModelV4StreamPart>,
+  { stream, response }: LanguageModelV4StreamResult,
   route: Route,
   prompt: Prompt,
   maxBytes: number,
-  { signal, onText }: CallOptions,
+  { signal, onText, onStart }: CallOptions & { onStart: () => void },
 ): Promise<ModelReply> {
   const parts: ReplyPart[] = [];
   const open = { text: new Map<string, Block>(), reasoning: new Map<string, Block>() };
   let visible = '';
   let bytes = 0;
   let finish: Extract<LanguageModelV4StreamPart, { type: 'finish' }> | undefined;
+  // A web page or a whole answer reads as a stream that ends before its first word.
+  const isNoStream = (): boolean =>
+    bytes === 0 && /html|application\/json/.test(response?.headers?.['content-type'] ?? '');
   // Read to the very end, past `finish`, or the socket could not be used again.
   for await (const event of stream) {
     signal.throwIfAborted();
-    if ('delta' in event) bytes += Buffer.byteLength(event.delta);
+    if ('delta' in event && event.delta) {
+      if (bytes === 0) onStart();
+      bytes += Buffer.byteLength(event.delta);
+    }
     if (bytes > maxBytes) throw tooLong(maxBytes);
     switch (event.type) {
       case 'text-start':
@@ -63,15 +70,20 @@ export async function readReply(
         finish = event;
         break;
       case 'error':
-        throw event.error;
+        throw isNoStream() ? new MalformedAnswer() : event.error;
       default:
     }
   }
   const reason = finish?.finishReason.unified;
   if (!finish || reason === 'error' || reason === 'interrupted' || BROKEN.test(finish.finishReason.raw ?? '')) {
+    if (isNoStream()) throw new MalformedAnswer();
     throw new Error(`its answer broke off${finish?.finishReason.raw ? ` (${finish.finishReason.raw})` : ''}`);
   }
-  const { openaiCompatible } = finish.providerMetadata ?? {};
+  const { openaiCompatible, google } = finish.providerMetadata ?? {};
+  // Google refuses a request with a 200.
+  const blocked = (google?.promptFeedback as { blockReason?: string } | null | undefined)?.blockReason;
+  if (blocked && reason === 'content-filter')
+    throw new ModelFault('filter', `${route.name} failed: its filter blocked the request (${blocked}).`);
   if (openaiCompatible) parts.unshift({ type: 'reasoning', text: '', providerData: { openaiCompatible } });
   return {
     model: route.name,
@@ -81,6 +93,12 @@ export async function readReply(
     usage: toUsage(finish.usage, route, prompt, parts),
     cutShort: reason === 'length' ? 'length' : reason === 'content-filter' ? 'filter' : undefined,
   };
+}
+
+/** For an answer that its own server could not read, and so did not count. */
+export function garbledReply(route: Route, prompt: Prompt): ModelReply {
+  const usage = priced({ input: estimate(prompt.messages), output: 0, cached: 0 }, route.cost);
+  return { model: route.name, parts: [], usage, garbledCall: true };
 }
 
 function extend(block: Block | undefined, event: { delta?: string; providerMetadata?: Block['providerData'] }): void {

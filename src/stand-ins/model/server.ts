@@ -188,7 +188,8 @@ async function stream(out: ServerResponse, request: ScriptedRequest, answer: Scr
     const json = typeof args === 'string' ? args : JSON.stringify(args);
     const [first, rest] = writer.call({ id, name, json });
     outputChars += json.length;
-    out.write(cut ? first : first + rest);
+    // An error event comes between two others, never inside one.
+    if (!cut || cutBy !== 'error' || first.endsWith('\n\n')) out.write(cut ? first : first + rest);
     if (cut) break;
   }
   if (cut) return breakOff();

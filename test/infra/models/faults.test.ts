@@ -10,13 +10,12 @@ import { ask, heldAfter, inTurn, KEY, open, serve, setUp } from './support.js';
 const MINUTE_MS = 60_000;
 
 describe.each(MODEL_APIS)('%s', (api) => {
-  test('waits as long as Retry-After says', async () => {
-    const { call, clock } = await setUp(
-      api,
-      inTurn({ status: 429, retryAfter: 7 }, { status: 529, retryAfter: 3 }, 'ok'),
-    );
-    expect((await call()).parts).toMatchObject([{ text: 'ok' }]);
-    expect(clock.waits).toEqual([7000, 3000]);
+  test('waits for a short Retry-After, and leaves a long one to its caller', async () => {
+    const script = inTurn({ status: 429, retryAfter: 1 }, { status: 529, retryAfter: 70 });
+    const { call, clock } = await setUp(api, script);
+    const { kind, retryAt } = await call().catch((fault) => fault);
+    expect([kind, Math.ceil((retryAt - clock.now()) / 10_000)]).toEqual(['outage', 7]);
+    expect(clock.waits).toEqual([1000]);
   });
 
   describe.each(['drop', 'end', 'error'] as const)('a stream broken by %s', (cutBy) => {
@@ -81,10 +80,11 @@ test('backs off further each time, then gives the reason', async () => {
     status: 500,
     message: `Bad day, ${KEY}`,
   }));
-  await expect(call()).rejects.toThrow(
-    'openai-completions/qwen3 failed: HTTP 500, Bad day, [redacted]. Try again later.',
-  );
-  expect(server.requests).toHaveLength(5);
+  await expect(call()).rejects.toMatchObject({
+    kind: 'outage',
+    message: 'openai-completions/qwen3 failed: HTTP 500, Bad day, [redacted].',
+  });
+  expect(server.requests).toHaveLength(3);
   expect(clock.waits).toEqual(clock.waits.toSorted((a, b) => a - b));
 });
 
@@ -102,19 +102,33 @@ test.each([
   expect(server.requests).toHaveLength(2);
 });
 
-test('reasoning that the provider no longer accepts is left out', async () => {
+test('reasoning that the provider no longer accepts is for the caller to leave out', async () => {
   const stale = { status: 400, message: 'The block is bound to a different conversation' };
-  const { server, call } = await setUp('anthropic-messages', inTurn({ reasoning: 'Hm.', text: 'a' }, stale, 'b'));
+  const { server, name, call } = await setUp('anthropic-messages', inTurn({ reasoning: 'Hm.', text: 'a' }, stale));
   const hi = { role: 'user', text: 'hi' } as const;
-  await call({ messages: [hi, { role: 'assistant', ...(await call()) }, hi] });
-  expect(server.requests.slice(1).map(({ messages }) => messages[1]?.reasoning)).toEqual(['Hm.', undefined]);
+  const messages = [hi, { role: 'assistant', ...(await call()) } as const, hi];
+  const models = [name, 'anthropic-messages/spare'];
+  await expect(call({ models, messages, thinking: 'high' })).rejects.toMatchObject({ kind: 'reasoning' });
+  expect(server.requests).toHaveLength(2);
 });
 
-test('a thinking level that the model refuses is left out', async () => {
+test('a server that takes no reasoning back is sent none again, and keeps its level', async () => {
+  const { server, call } = await setUp('openai-completions', ({ messages }) =>
+    messages[1]?.reasoning
+      ? { status: 400, message: "property 'reasoning_content' is unsupported" }
+      : { reasoning: 'Hm.', text: 'a' },
+  );
+  const hi = { role: 'user', text: 'hi' } as const;
+  const messages = [hi, { role: 'assistant', ...(await call({ thinking: 'low' })) } as const, hi];
+  for (const _ of [1, 2]) await call({ messages, thinking: 'low' });
+  expect(server.requests.map(({ thinking }) => thinking)).toEqual(['low', 'low', 'low', 'low']);
+});
+
+test('a thinking level that the model refuses is left out from then on', async () => {
   const refusal = { status: 400, message: '"llama3" does not support thinking' };
   const { server, call } = await setUp('openai-completions', inTurn(refusal, 'ok'));
-  await call({ thinking: 'high' });
-  expect(server.requests.map(({ thinking }) => thinking)).toEqual(['high', undefined]);
+  for (const thinking of ['high', 'high', 'low'] as const) await call({ thinking });
+  expect(server.requests.map(({ thinking }) => thinking)).toEqual(['high', undefined, undefined, 'low']);
 });
 
 test('a stream is cut after five minutes of silence, counted from its last sign of life', async () => {
@@ -142,13 +156,13 @@ test('a stream is cut after five minutes of silence, counted from its last sign 
 
 test.each(['abort', 'close'])('%s ends the wait for a retry', async (how) => {
   const clock = new FakeClock();
-  const { server, models, call } = await setUp('openai-completions', () => ({ status: 429, retryAfter: 100 }), {
+  const { server, models, call } = await setUp('openai-completions', () => ({ status: 429, retryAfter: 2 }), {
     clock,
   });
   const stop = new AbortController();
   const after = clock.after.bind(clock);
   clock.after = (delayMs, callback) => {
-    if (delayMs === 100_000) setImmediate(() => (how === 'abort' ? stop.abort(new Error('stopped')) : models.close()));
+    if (delayMs === 2000) setImmediate(() => (how === 'abort' ? stop.abort(new Error('stopped')) : models.close()));
     return after(delayMs, callback);
   };
   await expect(call({}, { signal: stop.signal })).rejects.toThrow(how === 'abort' ? 'stopped' : 'shutting down');
@@ -226,6 +240,6 @@ describe('servers that are less well made', () => {
   test('one that hangs up at once passes the key check, and fails a call in plain words', async () => {
     const { call, models } = await behind((request) => request.socket.destroy());
     await models.verify('main', 'odd/m');
-    await expect(call()).rejects.toThrow('odd/m failed: the connection failed (ECONNRESET). Try again later');
+    await expect(call()).rejects.toThrow('odd/m failed: the connection failed (ECONNRESET).');
   });
 });

@@ -34,5 +34,6 @@ export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promis
     thread: ({ subject }) => threads.expire(subject),
     timeout: ({ subject }) => lifecycle.timeOut(subject),
     wait: (deadline) => waiting.explain(deadline),
+    wake: ({ subject }) => core.inbox.wake(subject),
   });
 }

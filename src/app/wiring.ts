@@ -10,7 +10,9 @@ import { Access } from '../core/policy/access.js';
 import { Asks } from '../core/policy/asks.js';
 import { Budgets } from '../core/policy/budgets.js';
 import { Schedules } from '../core/schedules/schedules.js';
+import { Admission } from '../core/sessions/admission.js';
 import { Archive } from '../core/sessions/archive.js';
+import { Images } from '../core/sessions/images.js';
 import { Inbox } from '../core/sessions/inbox.js';
 import { Transcript } from '../core/sessions/transcript.js';
 import { TranscriptFiles } from '../core/sessions/transcript-files.js';
@@ -22,8 +24,12 @@ import { RunStates } from '../core/subagents/run-states.js';
 import { Spawner } from '../core/subagents/spawner.js';
 import { Threads } from '../core/subagents/threads.js';
 import { Calls } from '../core/turns/calls.js';
+import { Context, liveChildren } from '../core/turns/context.js';
+import type { Engine } from '../core/turns/engine.js';
 import { Prompts } from '../core/turns/prompts.js';
-import { type Engine, Thinker } from '../core/turns/thinker.js';
+import { resolveSettings } from '../core/turns/settings.js';
+import { Steps } from '../core/turns/steps.js';
+import { Thinker } from '../core/turns/thinker.js';
 import { Toolbox } from '../core/turns/toolbox.js';
 import { Turns } from '../core/turns/turns.js';
 import { Voice } from '../core/turns/voice.js';
@@ -55,12 +61,28 @@ export async function wireCore(ground: Ground) {
 
   const [outbox, transcript, files] = [new Outbox(base), new Transcript(base), new TranscriptFiles(base)];
   const archive = new Archive({ ...base, files });
-  const inbox = new Inbox({ ...base, transcript, archive });
+  const access = new Access(base);
+  const budgets = new Budgets({ ...base, access, outbox });
+  const admission = new Admission({ ...base, access, budgets });
+  const inbox = new Inbox({ ...base, transcript, archive, admission, access, outbox });
   const bindings = await Bindings.open({ ...base, outbox, archive });
-  const [access, workspaces] = [new Access(base), new Workspaces(config)];
-  const sessions = { ...base, outbox, transcript, files, archive, inbox, bindings, access, workspaces };
+  const workspaces = new Workspaces(config);
+  const images = new Images({ workspaces });
+  const sessions = {
+    ...base,
+    outbox,
+    transcript,
+    files,
+    archive,
+    inbox,
+    bindings,
+    access,
+    admission,
+    workspaces,
+    images,
+  };
 
-  const [asks, budgets] = [new Asks(sessions), new Budgets(sessions)];
+  const asks = new Asks(sessions);
   const [toolbox, voice] = [new Toolbox(sessions), new Voice(sessions)];
   const calls = new Calls({ ...sessions, asks, toolbox });
   const agent = { ...sessions, asks, budgets, toolbox, voice, calls };
@@ -78,10 +100,18 @@ export async function wireCore(ground: Ground) {
   const leaveScope = (scope: string): Promise<unknown> => Promise.all(toolsets.map(async (set) => set.leave?.(scope)));
   toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock) : undefined);
   const harnesses = new Harnesses(config, log, clock);
-  const thinker = new Thinker({ ...agent, prompts: new Prompts() });
+  const context = new Context(transcript, { children: liveChildren(ground.store) });
+  const prompts = new Prompts([]);
+  const thinker = new Thinker({ ...agent, context });
   const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
     runtime ? new (await import('../tools/harnesses/engine.js')).HarnessEngine({ ...agent, harnesses }) : thinker;
-  const turns = new Turns({ ...subagents, engineFor });
+  const steps = new Steps({
+    ...subagents,
+    context,
+    engineFor,
+    settingsOf: (session, turn) => resolveSettings({ ...sessions, prompts }, session, turn),
+  });
+  const turns = new Turns({ ...subagents, steps });
 
   const [commands, waiting] = [new Commands(commandTable, subagents), new Waiting(sessions)];
   const intake = new Intake({ ...subagents, commands, waiting });

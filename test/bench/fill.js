@@ -3,7 +3,8 @@ import { randomUUID } from 'node:crypto';
 import { pino } from 'pino';
 import { openCore } from '../../dist/src/app/app.js';
 import { systemClock } from '../../dist/src/base/clock.js';
-import { createRun, createSession } from '../../dist/src/core/sessions/create.js';
+import { createSession } from '../../dist/src/core/sessions/create.js';
+import { startRun } from '../../dist/src/core/sessions/runs.js';
 import { resolveConfig } from '../../dist/src/infra/config/load.js';
 
 const BATCH = 1000;
@@ -43,7 +44,7 @@ export async function fill(rig, thread, { sessions, bindings, messages }) {
           },
         });
         const ended = { status: 'success', live: false, endedAt: now, result: 'Done.' };
-        createRun(store, now, session, { requester: child.owner, place, deliver: 'direct', ...ended });
+        await startRun(core, session, { requester: child.owner, place, deliver: 'direct', ...ended });
         Object.assign(session, { runId: undefined, archivedAt: isBound ? undefined : now });
         say(session, i);
         store.receipts.put({ key: String(2n * 10n ** 17n + BigInt(i)), at: now });

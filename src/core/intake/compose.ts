@@ -1,12 +1,15 @@
 // Turns a person's message into what the model reads.
 import { isUtf8 } from 'node:buffer';
+import { dirname, join } from 'node:path';
+import pLimit from 'p-limit';
 import { messageOf } from '../../base/errors.js';
-import { imageTypeOf, MAX_IMAGE_BYTES, MAX_IMAGES } from '../../base/text/image.js';
+import { imageTypeOf, MAX_IMAGES } from '../../base/text/image.js';
 import { literal } from '../../base/text/markdown.js';
 import { oneLine, shorten } from '../../base/text/shorten.js';
-import type { Person, StoredImage } from '../../infra/store/records.js';
+import type { ConversationId, Person, StoredImage } from '../../infra/store/records.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
 import { OWN_FOLDER } from '../../infra/workspace/workspaces.js';
+import type { Images } from '../sessions/images.js';
 import type { Attachment, Incoming } from './incoming.js';
 
 export interface Composed {
@@ -16,8 +19,20 @@ export interface Composed {
   problems: string[];
 }
 
+/** Where a message's files go. */
+export interface Destination {
+  tree: ConversationId;
+  /** The agent's, and the conversation's managed one, which holds images as models see them. They may be the same. */
+  workspace: Workspace;
+  managed: Workspace;
+  images: Images;
+  maxBytes: number;
+}
+
 const MAX_INLINE_BYTES = 20_000;
 const QUOTED_CHARS = 2000;
+/** Each file is held in memory while it is unpacked, so only a few are at a time, whoever sent them. */
+const unpacking = pLimit(6);
 
 const megabytes = (bytes: number): string => `${Number((bytes / 1024 / 1024).toPrecision(3))} MB`;
 const quote = (text: string): string => text.replace(/^/gm, '> ');
@@ -45,7 +60,8 @@ function fenced(text: string): string {
 }
 
 /** Saves an attachment, and says what the model and the person should be told of it. */
-async function unpack(attachment: Attachment, path: string, workspace: Workspace, maxBytes: number): Promise<Composed> {
+async function unpack(attachment: Attachment, path: string, to: Destination): Promise<Composed> {
+  const { workspace, maxBytes } = to;
   const { name, bytes } = attachment;
   const unusable = (why: string, saved = ''): Composed => ({
     text: `[attachment ${JSON.stringify(name)}: ${why}${saved}]`,
@@ -59,9 +75,14 @@ async function unpack(attachment: Attachment, path: string, workspace: Workspace
   } catch (error) {
     return unusable(`it could not be saved (${messageOf(error)})`);
   }
-  const [mediaType, saved] = [imageTypeOf(data), `[attachment saved as ${path}]`];
-  if (mediaType && data.length <= MAX_IMAGE_BYTES) {
-    return { text: saved, images: [{ mediaType, data: Buffer.from(data).toString('base64') }], problems: [] };
+  const saved = `[attachment saved as ${path}]`;
+  const unreadable = (why: string): Composed => unusable(`${why}, but it is saved in the workspace`, ` as ${path}`);
+  if (imageTypeOf(data)) {
+    const where = { folder: dirname(path), savedAs: workspace === to.managed ? path : undefined };
+    return to.images.keep(to.tree, data, where).then(
+      (image) => ({ text: saved, images: [image], problems: [] }),
+      (error: unknown) => unreadable(messageOf(error)),
+    );
   }
   if (isUtf8(data) && !data.includes(0)) {
     return {
@@ -69,25 +90,27 @@ async function unpack(attachment: Attachment, path: string, workspace: Workspace
       problems: [],
     };
   }
-  const why = mediaType
-    ? `images over ${megabytes(MAX_IMAGE_BYTES)} are too large to look at`
-    : "I can't read this kind of file";
-  return unusable(`${why}, but it is saved in the workspace`, ` as ${path}`);
+  return unreadable("I can't read this kind of file");
+}
+
+/** Where each attachment is saved, relative to the workspace. */
+function pathsOf({ id, attachments }: Incoming): string[] {
+  const names = attachments.map(({ name }) => fileNameOf(name));
+  return names.map((name, i) => `${OWN_FOLDER}/attachments/${names.indexOf(name) < i ? `${id}-${i}` : id}/${name}`);
+}
+
+/** The folders that `compose` fills for a message. */
+export function attachmentFoldersOf(message: Incoming, { workspace, managed }: Destination): string[] {
+  const folders = pathsOf(message).flatMap((path) => [workspace, managed].map(({ root }) => join(root, dirname(path))));
+  return [...new Set(folders)];
 }
 
 /** The text without its author, with whatever it quotes, forwards and attaches. */
-export async function compose(
-  message: Incoming,
-  workspace: () => Promise<Workspace>,
-  maxBytes: number,
-): Promise<Composed> {
-  const { id, replyTo, forwarded, attachments, unusable = [] } = message;
-  const names = attachments.map(({ name }) => fileNameOf(name));
+export async function compose(message: Incoming, to: Destination): Promise<Composed> {
+  const { replyTo, forwarded, attachments, unusable = [] } = message;
+  const paths = pathsOf(message);
   const unpacked = await Promise.all(
-    attachments.map(async (attachment, i) => {
-      const folder = names.indexOf(names[i] ?? '') < i ? `${id}-${i}` : id;
-      return unpack(attachment, `${OWN_FOLDER}/attachments/${folder}/${names[i]}`, await workspace(), maxBytes);
-    }),
+    attachments.map((attachment, i) => unpacking(() => unpack(attachment, paths[i] as string, to))),
   );
   const images = unpacked.flatMap((part) => part.images ?? []);
   const unseen = images.length > MAX_IMAGES ? [...unusable, `more images than the first ${MAX_IMAGES}`] : unusable;

@@ -11,12 +11,16 @@ import type { Commands, Invocation } from '../commands/commands.js';
 import { OUT_OF_VIEW } from '../commands/here.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access, Caller } from '../policy/access.js';
-import { ASK_PREFIX, type Asks } from '../policy/asks.js';
-import { topLevelSession } from '../sessions/create.js';
+import { ASK_PREFIX, type Asks, soundsLikeYes } from '../policy/asks.js';
+import type { Budgets } from '../policy/budgets.js';
+import { type Admission, discardAttachments } from '../sessions/admission.js';
+import { topLevelKey, topLevelSession } from '../sessions/create.js';
+import type { Images } from '../sessions/images.js';
 import type { Inbox } from '../sessions/inbox.js';
+import { turnsOf } from '../sessions/open-calls.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
-import { type Composed, compose, spokenBy, withNames } from './compose.js';
+import { attachmentFoldersOf, type Composed, compose, spokenBy, withNames } from './compose.js';
 import type { Incoming } from './incoming.js';
 import { HOUR_MS, hint, type Notice, Notices } from './notices.js';
 import type { Waiting } from './waiting.js';
@@ -28,6 +32,9 @@ interface Parts {
   bindings: Bindings;
   access: Access;
   asks: Asks;
+  admission: Admission;
+  budgets: Budgets;
+  images: Images;
   spawner: Spawner;
   threads: Threads;
   commands: Commands;
@@ -135,44 +142,75 @@ export class Intake {
     binding: Binding | undefined,
     child: Session | undefined,
   ): Promise<void> {
-    const { store, workspaces, waiting, config } = this.parts;
+    const { store, workspaces, images, waiting, config } = this.parts;
     const { place } = message;
     const { messageChars, attachmentBytes } = config.limits;
     if (message.text.length + (message.forwarded?.length ?? 0) > messageChars) {
       throw new Refusal(`That message has over ${messageChars} characters (limits.messageChars). Send it as a file.`);
     }
     const agent = agentNamed(config, child?.agentId ?? rulesFor(config, place).agentId);
-    const content = await compose(
-      message,
-      () => workspaces.of(agent, child?.conversationId ?? place.id),
-      attachmentBytes,
-    );
-    const stored = await store.transaction(async () => {
+    const tree = child?.conversationId ?? place.id;
+    const workspace = await workspaces.of(agent, tree);
+    const to = { tree, workspace, managed: workspaces.managed(tree), images, maxBytes: attachmentBytes };
+    const folders = message.attachments.length > 0 ? attachmentFoldersOf(message, to) : undefined;
+    // This spares the download. The check that counts is in the commit.
+    if (folders)
+      await this.requireWelcome(message, person, child ?? (await store.sessions.get(topLevelKey(agent.id, place))));
+    const content = await compose(message, to);
+    const storing = store.transaction(async () => {
       if (!(await this.notices.isNew(message))) return undefined;
       if (content.problems.length > 0)
         await this.notices.post(place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
       if (child && !binding) await this.parts.threads.resume(place, person.id);
-      return this.route(message, person, content);
+      return this.route(message, person, content, folders);
+    });
+    const stored = await storing.catch(async (error: unknown) => {
+      if (error instanceof Refusal) await discardAttachments(folders);
+      throw error;
     });
     if (stored) await waiting.watch(stored.session, place, stored.wasBusy);
+  }
+
+  /** Refuses a message that can't be answered, unless it is itself the answer to a question. */
+  private async requireWelcome(message: Incoming, person: Person, session: Session | undefined): Promise<void> {
+    const { admission, budgets } = this.parts;
+    if (session && (await this.asksAnsweredBy(message, person, session)).length > 0) return;
+    const spent = await budgets.dailyRefusal(person, message.place);
+    if (spent) throw new Refusal(`I could not answer. ${spent}`);
+    if (session) await admission.requireRoom(session, person, message.place);
+  }
+
+  /** Typed words answer a question or turn down a call. They never approve one. */
+  private async answerAsks(answered: Ask[], message: Incoming, person: Person, content: Composed): Promise<void> {
+    const { asks } = this.parts;
+    const text = message.attachments.length > 0 || !message.text ? content.text : message.text;
+    const staysOpen = ({ kind }: Ask): boolean => kind === 'approval' && soundsLikeYes(text);
+    for (const ask of answered) if (!staysOpen(ask)) await asks.answer(ask, person, { text, images: content.images });
+    const open = answered.find(staysOpen);
+    if (!open) return;
+    const who = asks.mayAnswer(open, person, 'yes') ? 'Press' : 'An operator must press';
+    await this.notices.post(message.place, {
+      text: `Typed words can't approve a call. ${who} **Allow** on the request.`,
+    });
   }
 
   /** Gives the message to whatever waits for it: a question, a bound session, a new thread, or the conversation. */
   private async route(
     message: Incoming,
     person: Person,
-    { text, images }: Composed,
+    content: Composed,
+    attachmentFolders: string[] | undefined,
   ): Promise<{ session: Session; wasBusy: boolean } | undefined> {
-    const { store, inbox, asks, spawner, config, clock } = this.parts;
+    const { store, inbox, spawner, config, clock } = this.parts;
+    const { text, images } = content;
     const { place } = message;
     const at = message.missedAt ?? clock.now();
     const session = await this.sessionFor(message, at);
     if (!session) return undefined;
     if (message.replyTo?.authorId) noteTrace(store, session.conversationId, message.replyTo.authorId);
     const answered = await this.asksAnsweredBy(message, person, session);
-    const said = message.attachments.length > 0 || !message.text ? text : message.text;
-    for (const ask of answered) await asks.answer(ask, person, { text: said });
-    if (answered.length > 0) return undefined;
+    if (answered.length > 0) return this.answerAsks(answered, message, person, content).then(() => undefined);
+    await this.requireWelcome(message, person, session);
 
     if (rulesFor(config, place).autoThread) {
       const label = withNames(message).slice(0, 1000) || undefined;
@@ -190,8 +228,8 @@ export class Intake {
       return undefined;
     }
     const wasBusy = session.state !== 'idle';
-    await inbox.requireRoom(session);
-    await inbox.add(session, { kind: 'message', text: spokenBy(person, at, text), images, person, place, wakes: true });
+    const item = { text: spokenBy(person, at, text), images, attachmentFolders, person, place };
+    await inbox.add(session, { ...item, kind: 'message', wakes: true });
     return { session, wasBusy };
   }
 
@@ -218,7 +256,7 @@ export class Intake {
     const postKey = replyTo && (await store.sent.get(replyTo.id))?.postKey;
     const repliedTo = postKey?.startsWith(ASK_PREFIX) && (await store.asks.get(postKey.slice(ASK_PREFIX.length)));
     if (repliedTo) return asks.mayAnswer(repliedTo, person, 'no') ? [repliedTo] : [];
-    if (!Object.values(session.turn?.calls ?? {}).includes('parked')) return [];
+    if (!turnsOf(session).some(({ calls }) => Object.values(calls).includes('parked'))) return [];
     return (await store.asks.of(session.key)).filter(
       (ask) => ask.requesterId === person.id && ask.place.id === place.id,
     );

@@ -33,7 +33,8 @@ export class Waiting {
   private async reasonIn(session: Session): Promise<string | undefined> {
     const { store, scheduler } = this.parts;
     const { turn, state, key } = session;
-    if (!turn) return undefined;
+    // An outage has been explained already.
+    if (!turn || turn.outage) return undefined;
     const position = await scheduler.position(key);
     if (state === 'ready') return position ? `All my slots are busy. This is number ${position} in line.` : undefined;
     const messages = (await store.inbox.of(key)).filter(({ kind, wakes }) => kind === 'message' && wakes);

@@ -5,18 +5,19 @@ import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import { oneLine } from '../../base/text/shorten.js';
 import type { Button } from '../../infra/store/posts.js';
-import type { Ask, CallRef, Person, Session, Turn } from '../../infra/store/records.js';
+import type { Ask, CallRef, CallResult, Person, Session, StoredImage, Turn } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { noteTrace } from '../../infra/store/traces.js';
 import { mention, timestamp } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { runOf } from '../sessions/create.js';
-import type { CallResult, Inbox } from '../sessions/inbox.js';
+import type { Inbox } from '../sessions/inbox.js';
+import { withoutMarkers } from '../sessions/markers.js';
 import type { Access } from './access.js';
 
 export type Question = Pick<Ask, 'kind' | 'from' | 'text' | 'choices' | 'grant'>;
 /** `run` also allows the same need for the rest of the run. Text answers a question, or refuses with a reason. */
-export type Answer = 'yes' | 'run' | 'no' | { text: string };
+export type Answer = 'yes' | 'run' | 'no' | { text: string; images?: StoredImage[] };
 
 interface Parts {
   store: Store;
@@ -28,7 +29,20 @@ interface Parts {
 }
 
 const PATIENCE_MS = 15 * 60_000;
+/** In one turn. */
+const MAX_OPEN = 5;
 export const ASK_PREFIX = 'ask:';
+
+const YES =
+  /^[\s*_"']*(?:(?:y|ye[asp]h?|yup|ok(?:ay)?|k|sure|fine|alright|allow(?:ed)?|approved?|confirm(?:ed)?|proceed|continue|go(?: ahead| on| for it)?|(?:please )?do it|run it|lgtm|(?:looks|sounds) good|ja|oui|s[ií]|sim|iya|да)(?![\p{L}\p{N}'’])|[👍✅👌]|\+1|はい|好)/iu;
+
+/** Whether typed words seem to say yes. Only a button approves, but such words must not count as a no. */
+export const soundsLikeYes = (text: string): boolean => YES.test(text);
+
+function howToAnswer({ kind, from }: Ask): string {
+  if (kind === 'question') return 'Press a button or reply to this message';
+  return from === 'operator' ? 'An operator must press Allow or Deny' : 'Press Allow or Deny';
+}
 
 function buttonsFor({ id, kind, grant, choices = [] }: Ask, inRun: boolean): Button[] {
   if (kind === 'question') {
@@ -53,14 +67,20 @@ export class Asks {
       const what = question.kind === 'approval' ? 'This call needs approval, but nobody' : 'Nobody';
       throw new Refusal(`${what} is there to ask, so the answer is no. Go on without it, or say what you need.`);
     }
-    const [sessionKey, requesterId, place] = [session.key, turn.requester.id, turn.audience ?? turn.place];
+    if ((await this.openIn(session, turn)).length >= MAX_OPEN) {
+      throw new Refusal(
+        `${MAX_OPEN} questions and approvals are open already, so this call did not run. Make it again once they are answered.`,
+      );
+    }
+    const sessionKey = session.key;
+    const requesterId = turn.requester.id;
+    const place = turn.audience ?? turn.place;
     const ask = { ...question, id: randomBytes(6).toString('hex'), sessionKey, callRef, requesterId, place };
     const dueAt = clock.now() + PATIENCE_MS;
     turn.calls[callRef] = 'parked';
     store.asks.put(ask);
     store.deadlines.set({ kind: 'ask', subject: ask.id, dueAt });
-    const who = ask.from === 'operator' ? 'An operator must answer' : 'Press a button or reply to this message';
-    const footer = `${who}. Expires ${timestamp(dueAt)}.`;
+    const footer = `${howToAnswer(ask)}. Expires ${timestamp(dueAt)}.`;
     const message = { text: ask.text, footer, ping: requesterId, buttons: buttonsFor(ask, Boolean(session.runId)) };
     await outbox.say(place, message, { key: ASK_PREFIX + ask.id, sessionKey, kept: true });
   }
@@ -78,7 +98,8 @@ export class Asks {
       throw new Refusal(`Only ${who}an operator can answer this.`);
     }
     const verdict = typeof answer === 'string' ? answer : 'text';
-    log.info({ action: ask.kind, by: person.id, sessionKey: ask.sessionKey, answer: verdict }, 'audit');
+    const audit = { action: ask.kind, by: person.id, sessionKey: ask.sessionKey, answer: verdict };
+    store.afterCommit(() => log.info(audit, 'audit'));
     const by = mention(person.id);
     const session = await store.sessions.get(ask.sessionKey);
     if (session) noteTrace(store, session.conversationId, person.id);
@@ -87,13 +108,16 @@ export class Asks {
       if (run && ask.grant) store.runs.put(Object.assign(run, { grants: [...run.grants, ask.grant] }));
       return this.close(ask, `✅ Allowed${run ? ' for this run' : ''} by ${by}`, 'approved');
     }
-    const said = answer === 'no' ? '' : answer.text;
+    const { text: said = '', images } = answer === 'no' ? {} : answer;
     if (ask.kind === 'question') {
-      const result = { text: `${person.name} answered: ${said}`, isError: false };
+      const result = { text: `${person.name} answered: ${withoutMarkers(said)}`, isError: false, images };
       return this.close(ask, `💬 ${by} answered: ${literal(oneLine(said, 200))}`, result);
     }
-    const text = `${person.name} denied this call${said ? `: ${said}` : '.'} It did not run.`;
-    return this.close(ask, `⛔ Denied by ${by}`, { text, isError: true });
+    const inCaseOfYes = ' If those words mean yes, make the call again, and say that only the Allow button approves.';
+    const text = said
+      ? `${person.name} denied this call: ${withoutMarkers(said)}\nIt did not run.${inCaseOfYes}`
+      : `${person.name} denied this call. It did not run.`;
+    return this.close(ask, `⛔ Denied by ${by}`, { text, isError: true, images });
   }
 
   async expire(id: string): Promise<void> {
@@ -102,9 +126,18 @@ export class Asks {
     if (ask) await this.close(ask, '⌛ Nobody answered in time', { text, isError: true });
   }
 
-  /** Takes the buttons off whatever a session is asking. The caller closes the calls. */
-  async cancelAll(session: Session): Promise<void> {
-    for (const ask of await this.parts.store.asks.of(session.key)) await this.close(ask, 'No longer needed');
+  /** Takes back what a turn is asking: its buttons, or all of it if it has not been sent. The caller closes the calls. */
+  async cancelAll(session: Session, turn: Turn): Promise<void> {
+    const { store, outbox } = this.parts;
+    for (const ask of await this.openIn(session, turn)) {
+      const wasSent = (await store.outbox.get(ASK_PREFIX + ask.id))?.messageIds.length;
+      await this.close(ask, 'No longer needed');
+      if (!wasSent) await outbox.withdraw(ASK_PREFIX + ask.id);
+    }
+  }
+
+  private async openIn({ key }: Session, { calls }: Turn): Promise<Ask[]> {
+    return (await this.parts.store.asks.of(key)).filter(({ callRef }) => calls[callRef]);
   }
 
   private async close(ask: Ask, footer: string, outcome?: CallResult | 'approved'): Promise<void> {

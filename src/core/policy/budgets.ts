@@ -25,6 +25,8 @@ export const amountOf = ({ key }: Meter, amount: number): string =>
 
 const isSpent = ({ used, limit }: Meter): boolean => used >= limit;
 
+const usedUp = (meter: Meter): string => `The budget of ${amountOf(meter, meter.limit)} (${meter.key}) is used up.`;
+
 function addTo(total: Usage, usage: Usage): void {
   total.input += usage.input;
   total.output += usage.output;
@@ -44,11 +46,16 @@ export class Budgets {
       const key = ownSteps === maxSteps ? 'maxSteps' : 'budget.maxSteps';
       throw new Refusal(`It reached the limit of ${maxSteps} steps in one turn (${key}). Send a message to continue.`);
     }
-    const daily = await this.spentToday(turn.requester, turn.place);
-    const spent = daily ?? (await this.runsAbove(session)).flatMap((run) => this.runMeters(run)).find(isSpent);
-    if (!spent) return;
-    const next = daily ? `It starts over ${timestamp(this.dayEnd())}.` : 'Send a message to continue.';
-    throw new Refusal(`The budget of ${amountOf(spent, spent.limit)} (${spent.key}) is used up. ${next}`);
+    const daily = await this.dailyRefusal(turn.requester, turn.place);
+    if (daily) throw new Refusal(daily);
+    const spent = (await this.runsAbove(session)).flatMap((run) => this.runMeters(run)).find(isSpent);
+    if (spent) throw new Refusal(`${usedUp(spent)} Send a message to continue.`);
+  }
+
+  /** Why this person can spend no more here today, if they can't. */
+  async dailyRefusal(person: Person, place: Place): Promise<string | undefined> {
+    const spent = await this.spentToday(person, place);
+    return spent && `${usedUp(spent)} It starts over ${timestamp(this.dayEnd())}.`;
   }
 
   /** The daily budget that stops this person here, if one does. */

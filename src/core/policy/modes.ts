@@ -27,7 +27,9 @@ export async function modesInForce(
 export function modesOf({ chosenModes = [], child }: Pick<Session, 'chosenModes' | 'child'>, agent: Agent): Modes {
   const strictest = <Kind extends keyof Modes>(kind: Kind, configured: Modes[Kind]): Modes[Kind] => {
     const chosen = chosenModes.filter((choice) => choice.kind === kind);
-    const ceilings = chosen.some(({ byOperator }) => byOperator) ? [] : [configured, child?.modes[kind] ?? configured];
+    const ceilings = chosen.some(({ byOperator }) => byOperator)
+      ? []
+      : [configured, child?.modes?.[kind] ?? configured];
     const all = [...ceilings, ...chosen.map(({ value }) => value as Modes[Kind])];
     return all.reduce(stricterOf);
   };

@@ -13,6 +13,7 @@ export function topLevelKey(agentId: string, place: Place): SessionKey {
 export function startTranscript(store: Store, session: Session): void {
   session.id = randomUUID();
   session.firstSeq = session.nextSeq;
+  session.told = undefined;
   store.sessions.put(session);
   store.transcriptFiles.put({ sessionId: session.id, conversationId: session.conversationId, nextSeq: 0, bytes: 0 });
 }
@@ -35,36 +36,6 @@ export async function topLevelSession(store: Store, now: number, agentId: string
   if (known) return known;
   await store.conversation(place, now);
   return createSession(store, now, { key, agentId, conversationId: place.id, origin: place });
-}
-
-export function createRun(
-  store: Store,
-  now: number,
-  session: Session,
-  fields: Pick<Run, 'requester' | 'place' | 'deliver'> & Partial<Run>,
-): Run {
-  const run: Run = {
-    id: randomUUID(),
-    sessionKey: session.key,
-    conversationId: session.conversationId,
-    lineage: [],
-    source: 'subagent',
-    hasCard: false,
-    status: 'queued',
-    live: true,
-    createdAt: now,
-    usage: { input: 0, output: 0, cached: 0 },
-    treeUsage: { input: 0, output: 0, cached: 0 },
-    maxTokens: session.child?.maxTokens,
-    toolCalls: 0,
-    recent: [],
-    grants: [],
-    ...fields,
-  };
-  Object.assign(session, { runId: run.id, lastRunId: run.id, sealed: undefined });
-  store.runs.put(run);
-  store.sessions.put(session);
-  return run;
 }
 
 export async function runOf(store: Store, session: Session): Promise<Run | undefined> {

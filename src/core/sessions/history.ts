@@ -9,7 +9,14 @@ export interface Row {
   text: string;
 }
 
-const ROLES = { input: 'user', assistant: 'assistant', cut: 'assistant', result: 'tool', summary: 'summary' } as const;
+const ROLES: Record<Entry['type'], Row['role']> = {
+  input: 'user',
+  omit: 'user',
+  assistant: 'assistant',
+  cut: 'assistant',
+  result: 'tool',
+  summary: 'summary',
+};
 const BRIEF_CHARS = 100;
 
 /** One short line. It is cleaned before it is cut, since half a secret would not be recognised. */
@@ -28,7 +35,7 @@ export function describeActivity(name: string, input: string): string {
 /** A transcript as plain rows for people, forks and summaries: no reasoning, no scaffolding, no credentials. */
 export function rowsOf(entries: Entry[], secrets: readonly string[], withTools: boolean): Row[] {
   return entries.flatMap((entry): Row[] => {
-    if (entry.type === 'result' && !withTools) return [];
+    if ((entry.type === 'result' && !withTools) || (entry.type === 'input' && entry.from === 'context')) return [];
     const calls = entry.type === 'assistant' && withTools ? entry.parts.filter((part) => part.type === 'call') : [];
     const lines = [textOf(entry), ...calls.map(({ name, input }) => `→ ${name} ${input}`)];
     const text = lines

@@ -3,24 +3,30 @@ import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { jobFor, type Scheduler } from '../../infra/queue/scheduler.js';
-import type { CallRef, InboxItem, Run, Session, SessionKey, StoredImage, Turn } from '../../infra/store/records.js';
+import type { CallRef, CallResult, InboxItem, Run, Session, SessionKey, Turn } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
+import { mention } from '../delivery/markup.js';
+import type { Outbox } from '../delivery/outbox.js';
+import type { Access } from '../policy/access.js';
+import { type Admission, discardAttachments, isFromPerson } from './admission.js';
 import type { Archive } from './archive.js';
-import { createRun, outputFolder, runOf } from './create.js';
+import { outputFolder, runOf } from './create.js';
+import { withoutMarkers } from './markers.js';
+import { hasCallToRun, turnParkedOn } from './open-calls.js';
+import { startRun } from './runs.js';
+import { bringBack, canComeBack, mayWaitLong, setAside } from './set-aside.js';
+import { setState } from './states.js';
 import type { Transcript } from './transcript.js';
 
 export type NewItem = Omit<InboxItem, 'key' | 'sessionKey' | 'seq'> & { key?: string };
-
-export interface CallResult {
-  text: string;
-  isError: boolean;
-  images?: StoredImage[];
-}
 
 interface Parts {
   store: Store;
   transcript: Transcript;
   archive: Archive;
+  admission: Admission;
+  access: Access;
+  outbox: Outbox;
   scheduler: Scheduler;
   config: Config;
   clock: Clock;
@@ -28,11 +34,14 @@ interface Parts {
 
 /** Whether an item belongs to the turn under way, and not to one of its own. */
 export function joins(session: Session, turn: Turn, item: InboxItem): boolean {
-  if (!item.wakes || item.kind === 'steer' || item.kind === 'task') return true;
+  if (item.key === turn.opener || !item.wakes || item.kind === 'steer' || item.kind === 'task') return true;
   // A run goes on with its own requester's rights, and not with those of somebody who has spoken to it meanwhile.
   if (item.kind === 'announce' && session.child) return !turn.spoken || item.person.id === turn.requester.id;
   return item.kind !== 'send' && item.person.id === turn.requester.id && item.place.id === turn.audience?.id;
 }
+
+const startsTurn = (session: Session, { wakes, kind }: InboxItem): boolean =>
+  wakes && !(kind === 'send' && session.runId);
 
 /** Whose turn it is, and where: a message's author's, or else the run's requester's. */
 function addressOfTurn(
@@ -50,54 +59,89 @@ function addressOfTurn(
 export class Inbox {
   constructor(private readonly parts: Parts) {}
 
+  /** Only the start of the text may be a marker such as `[name, time]`. A background has real ones throughout. */
   async add(session: Session, item: NewItem): Promise<void> {
     const { store, archive, clock } = this.parts;
-    store.inbox.put({ key: randomUUID(), ...item, sessionKey: session.key, seq: session.nextSeq++ });
+    const text = item.kind === 'background' ? item.text : item.text.slice(0, 1) + withoutMarkers(item.text.slice(1));
+    store.inbox.put({ key: randomUUID(), ...item, text, sessionKey: session.key, seq: session.nextSeq++ });
     session.activeAt = clock.now();
     if (item.wakes) await archive.restore(session);
     if (item.kind === 'steer') store.signal({ kind: 'steer', sessionKey: session.key });
     await this.settle(session);
   }
 
-  /** Refuses when too many messages wait already. */
-  async requireRoom({ key, turn, state }: Session): Promise<void> {
-    const { store, config } = this.parts;
-    if ((!turn && state === 'idle') || (await store.inbox.of(key)).length < config.limits.inboxDepth) return;
-    throw new Refusal(
-      `${config.limits.inboxDepth} messages are waiting here already (limits.inboxDepth). Send it again later, or use /stop.`,
-    );
+  /** Leaves words of Heddle's own for the session's next step, and wakes nothing. */
+  note(session: Session, note: Pick<NewItem, 'text' | 'person' | 'place'>): void {
+    const { store } = this.parts;
+    const address = { key: randomUUID(), sessionKey: session.key, seq: session.nextSeq++ };
+    store.inbox.put({ ...note, ...address, kind: 'note', wakes: false });
+    store.sessions.put(session);
   }
 
   /** Wakes a session if it has something to do. Call it after any change that may have given it some. */
   async settle(session: Session): Promise<void> {
-    const { store } = this.parts;
+    const { store, transcript } = this.parts;
     store.sessions.put(session);
     if (session.state === 'held' || (session.turn && session.state !== 'parked')) return;
     const items = await store.inbox.of(session.key);
-    if (session.turn) {
-      const states = Object.values(session.turn.calls);
-      const canGoOn = states.length === 0 || states.includes('approved') || items.some(({ kind }) => kind === 'steer');
-      if (canGoOn) await this.ready(session, session.turn);
-      return;
+    const { turn } = session;
+    if (turn) {
+      const isSteered = items.some(({ kind }) => kind === 'steer');
+      if (isSteered || Object.keys(turn.calls).length === 0 || hasCallToRun(turn)) return this.ready(session, turn);
+      const othersWait =
+        session.setAside?.some(canComeBack) ||
+        items.some((item) => startsTurn(session, item) && !joins(session, turn, item));
+      if (!othersWait || !(await mayWaitLong(store, session, turn))) return;
+      setAside(transcript, session, turn);
     }
-    const first = items.find((item) => item.wakes && !(item.kind === 'send' && session.runId));
-    if (first) return this.beginTurn(session, first, items);
-    session.state = 'idle';
-    for (const item of items) if (!item.wakes) this.consume(session, item);
+    // Guidance for a run whose turn is set aside is for that turn.
+    const steeredBy = items.find(({ kind, wakes }) => kind === 'steer' && wakes)?.person.id;
+    const back = session.setAside?.find((other) => canComeBack(other) || other.requester.id === steeredBy);
+    if (back) {
+      await bringBack(store, transcript, session, back);
+      return this.ready(session, back);
+    }
+    for (const item of items) if (startsTurn(session, item) && (await this.beginTurn(session, item))) return;
+    for (const item of items) if (!item.wakes) await this.consume(session, item);
   }
 
-  /** Moves what belongs to the turn into the transcript. */
-  async take(session: Session, turn: Turn): Promise<void> {
-    this.takeFrom(session, turn, await this.parts.store.inbox.of(session.key));
+  /** Lets a session start that was held for its thread or for a place in its pool. */
+  release(session: Session): Promise<void> {
+    setState(session, 'idle');
+    return this.settle(session);
+  }
+
+  /** Moves what belongs to the turn into the transcript. Returns why, if the message that began it is refused. */
+  async take(session: Session, turn: Turn): Promise<string | undefined> {
+    let messageWaits = false;
+    let openerRefused: string | undefined;
+    for (const item of await this.parts.store.inbox.of(session.key)) {
+      const isOpener = item.key === turn.opener;
+      const overtakes = item.wakes && item.kind === 'message' && messageWaits && !isOpener;
+      if (overtakes || !joins(session, turn, item)) {
+        messageWaits ||= item.kind === 'message';
+        continue;
+      }
+      const refusal = await this.consume(session, item);
+      if (isOpener) openerRefused = refusal;
+      if (item.kind === 'message' && item.wakes) turn.spoken = true;
+      if (item.kind === 'announce') turn.shown = false;
+      if (item.ping && item.person.id === turn.requester.id) turn.ping = true;
+      if (item.wakes && turn.interim) turn.interim.closed = true;
+    }
+    turn.opener = undefined;
+    return openerRefused;
   }
 
   /** Gives a parked call its result or its approval. Does nothing if the call no longer waits. */
   async answer(key: SessionKey, callRef: CallRef, outcome: CallResult | 'approved'): Promise<void> {
     const { store } = this.parts;
     const session = await store.sessions.get(key);
-    if (session?.turn?.calls[callRef] !== 'parked') return;
-    if (outcome === 'approved') session.turn.calls[callRef] = 'approved';
-    else this.recordResult(session, callRef, outcome);
+    const turn = session && turnParkedOn(session, callRef);
+    if (!turn) return;
+    if (outcome === 'approved') turn.calls[callRef] = 'approved';
+    else if (turn === session.turn) this.recordResult(session, callRef, outcome);
+    else turn.answers = { ...turn.answers, [callRef]: outcome };
     store.signal({ kind: 'answered', sessionKey: key });
     await this.settle(session);
   }
@@ -109,17 +153,31 @@ export class Inbox {
   }
 
   async ready(session: Session, turn: Turn): Promise<void> {
-    session.state = 'ready';
+    setState(session, 'ready');
     this.parts.store.sessions.put(session);
     await this.parts.scheduler.enqueue(jobFor(session, turn.requester.id));
   }
 
-  private async beginTurn(session: Session, first: InboxItem, items: InboxItem[]): Promise<void> {
+  /** Has a running turn give up its slot until a time. */
+  sleep(session: Session, until: number): void {
+    setState(session, 'parked');
+    this.parts.store.deadlines.set({ kind: 'wake', subject: session.key, dueAt: until });
+  }
+
+  async wake(key: SessionKey): Promise<void> {
+    const session = await this.parts.store.sessions.get(key);
+    if (session) await this.settle(session);
+  }
+
+  /** False if the item would start a run too many. It is then turned down. */
+  private async beginTurn(session: Session, first: InboxItem): Promise<boolean> {
     const { store, clock } = this.parts;
-    const run = session.child && ((await runOf(store, session)) ?? this.followUp(session, first));
+    const run = session.child && ((await runOf(store, session)) ?? (await this.followUp(session, first)));
+    if (session.child && !run) return false;
     session.turn = {
       id: randomUUID(),
       ...addressOfTurn(session, run, first),
+      opener: first.key,
       steps: 0,
       round: first.round,
       calls: {},
@@ -129,38 +187,49 @@ export class Inbox {
     };
     if (run?.status === 'queued' && run.startedAt === undefined && session.child?.role !== 'explore') {
       first.text += `\n\n(Files that you put in ${outputFolder(session)}/ are delivered with your answer.)`;
+      store.inbox.put(first);
     }
-    this.takeFrom(session, session.turn, items, first);
+    // A person's message stays in the inbox until the turn has a slot, since it may yet be refused.
+    if (!isFromPerson(first)) await this.take(session, session.turn);
     await this.ready(session, session.turn);
+    return true;
   }
 
-  /** A message to a child that has finished starts a new run, owned by its author. */
-  private followUp(session: Session, { kind, person, place, caller }: InboxItem): Run {
-    return createRun(this.parts.store, this.parts.clock.now(), session, {
-      requester: person,
-      place,
-      deliver: caller ? 'call' : kind === 'send' ? 'send' : 'reply',
-      ...(caller && { parent: { key: caller.key, id: caller.id }, callRef: caller.callRef, lineage: caller.lineage }),
-    });
-  }
-
-  private takeFrom(session: Session, turn: Turn, items: InboxItem[], first?: InboxItem): void {
-    let messageWaits = false;
-    for (const item of items) {
-      const overtakes = item.wakes && item.kind === 'message' && messageWaits;
-      if (item !== first && (overtakes || !joins(session, turn, item))) {
-        messageWaits ||= item.kind === 'message';
-        continue;
-      }
-      this.consume(session, item);
-      if (item.kind === 'message' && item.wakes) turn.spoken = true;
-      if (item.kind === 'announce') turn.shown = false;
-      if (item.ping && item.person.id === turn.requester.id) turn.ping = true;
+  /** A message to a sub-agent that has finished starts a new run, with its author's rights. */
+  private async followUp(session: Session, item: InboxItem): Promise<Run | undefined> {
+    const { kind, person, place, caller } = item;
+    try {
+      return await startRun(this.parts, session, {
+        requester: person,
+        place,
+        deliver: caller ? 'call' : kind === 'send' ? 'send' : 'reply',
+        ...(caller && { parent: { key: caller.key, id: caller.id }, callRef: caller.callRef, lineage: caller.lineage }),
+      });
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.discard(item);
+      if (caller) await this.answer(caller.key, caller.callRef, { text: error.message, isError: true });
+      else await this.parts.outbox.say(place, { text: `⚠️ ${mention(person.id)} ${error.message}` });
+      return undefined;
     }
   }
 
-  private consume(session: Session, { key, kind, text, images, person }: InboxItem): void {
-    this.parts.store.inbox.delete(key);
-    this.parts.transcript.append(session, { type: 'input', from: kind, text, images }, person.id);
+  /** Moves an item into the transcript, or drops it and returns why. */
+  private async consume(session: Session, item: InboxItem): Promise<string | undefined> {
+    const { store, transcript, admission } = this.parts;
+    const { key, kind, text, images, person } = item;
+    const refusal = isFromPerson(item) ? await admission.refusal(session, item) : undefined;
+    if (refusal) this.discard(item);
+    else {
+      store.inbox.delete(key);
+      transcript.append(session, { type: 'input', from: kind, text, images }, person.id);
+    }
+    return refusal;
+  }
+
+  private discard({ key, attachmentFolders }: InboxItem): void {
+    const { store } = this.parts;
+    store.inbox.delete(key);
+    store.afterCommit(() => void discardAttachments(attachmentFolders));
   }
 }

@@ -16,7 +16,10 @@ function charsOf(entry: Entry): number {
   const texts =
     entry.type === 'assistant'
       ? entry.parts.map((part) => (part.type === 'call' ? part.input : part.text))
-      : [entry.text, ...(('images' in entry && entry.images) || []).map(({ data }) => data)];
+      : [
+          entry.text,
+          ...(('images' in entry && entry.images) || []).map((image) => ('data' in image ? image.data : '')),
+        ];
   return texts.reduce((sum, text) => sum + text.length, 200);
 }
 

@@ -1,5 +1,6 @@
 // Decides who gets a run's result, and where. Touches no state.
 import type { Place, Run, Session, Turn } from '../../infra/store/records.js';
+import { turnParkedOn } from '../sessions/open-calls.js';
 import { ANNOUNCED_CHARS } from './wording.js';
 
 /** `quiet` wakes no top-level session. `none` tells no session, because the one that waited has ended too. */
@@ -27,7 +28,7 @@ export interface Address {
 
 function wayFor(run: Run, parent: Session | undefined, inOwnThread: boolean): Address['way'] {
   if (!parent) return 'direct';
-  if (run.deliver === 'call' && parent.turn?.calls[run.callRef ?? ''] === 'parked') return 'call';
+  if (run.deliver === 'call' && turnParkedOn(parent, run.callRef ?? '')) return 'call';
   if (parent.child || run.deliver === 'parent') return 'parent';
   const tooLongToRelay = (run.result?.length ?? 0) > ANNOUNCED_CHARS;
   return run.deliver === 'direct' || inOwnThread || tooLongToRelay || run.status === 'killed' ? 'direct' : 'relay';

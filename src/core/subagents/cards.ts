@@ -58,6 +58,7 @@ export class Cards {
     const isOpen = !session.thread || isOpenTo(session.thread, run.place);
     const lines = [
       `${ICONS[run.status]} ${await this.statusOf(run, session, position)} · for ${mention(run.requester.id)}`,
+      ...(live && session.turn?.outage ? [oneLine(session.turn.outage.reason, 300)] : []),
       ...(isOpen ? [...doingsOf(run), ...(await this.descendantsOf(run))] : []),
     ];
     const card: Card = {
@@ -83,6 +84,7 @@ export class Cards {
       case 'running':
         return `**Running**, ${started}`;
       case 'waiting':
+        if (session.turn?.outage) return `**Waiting** for its model, ${started}`;
         return `**Waiting** for ${(await this.parts.store.asks.of(session.key)).length > 0 ? 'an answer' : 'its sub-agents'}, ${started}`;
       case 'success':
         return `**Done** ${ended}`;

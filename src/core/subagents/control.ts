@@ -6,16 +6,17 @@ import type { Store } from '../../infra/store/store.js';
 import { noteTrace } from '../../infra/store/traces.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Access } from '../policy/access.js';
+import type { Admission } from '../sessions/admission.js';
 import { runOf, startTranscript } from '../sessions/create.js';
 import type { Inbox, NewItem } from '../sessions/inbox.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Announcer } from './announcer.js';
 import type { Endings } from './endings.js';
-import { requireRoomForRun } from './spawner.js';
 
 interface Parts {
   store: Store;
   inbox: Inbox;
+  admission: Admission;
   files: TranscriptFiles;
   endings: Endings;
   announcer: Announcer;
@@ -86,8 +87,7 @@ export class Control {
       }
       // If its thread can't be made, the session goes, and nobody would ever answer this.
       if (session.state === 'held') throw new Refusal('It has not started yet. Send this once it has.');
-      if (!session.runId) await requireRoomForRun(this.parts, item.person, item.place);
-      await inbox.requireRoom(session);
+      await this.parts.admission.requireRoom(session, item.person, item.place);
       await inbox.add(session, { ...item, kind: 'send', wakes: true });
     });
   }

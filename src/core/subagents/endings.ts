@@ -7,6 +7,8 @@ import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
 import type { Archive } from '../sessions/archive.js';
 import type { Inbox } from '../sessions/inbox.js';
+import { removeSetAside } from '../sessions/set-aside.js';
+import { setState, setStatus } from '../sessions/states.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Voice } from '../turns/voice.js';
@@ -44,11 +46,13 @@ export class Endings {
     const session = await store.sessions.get(run.sessionKey);
     const cascades = status === 'killed' || status === 'timeout';
     if (cascades && telling !== 'none') await this.abortTree(run);
+    setStatus(run, status);
     store.runs.put(Object.assign(run, verdict, { endedAt: clock.now() }));
     if (session?.child?.timeoutMs) store.deadlines.clear('timeout', run.id);
     if (session && status !== 'success') {
       if (stoppedBy) session.sealed = 'stopped';
       if (status === 'unknown') session.sealed = 'tombstone';
+      for (const turn of session.setAside ?? []) await this.dropSetAside(session, turn);
       const silenced = status === 'killed' ? run.requester.id : undefined;
       await this.halt(session, `The run ended (${status}). ${reason}`, silenced);
     }
@@ -70,8 +74,11 @@ export class Endings {
 
   /** Ends the session's turn in good order, and starts the next if something waits. */
   async closeTurn(session: Session): Promise<void> {
-    const { inbox, bindings, files, announcer, clock } = this.parts;
-    Object.assign(session, { turn: undefined, state: 'idle', activeAt: clock.now() });
+    const { inbox, voice, bindings, files, announcer, clock } = this.parts;
+    if (session.turn) await voice.closeInterim(session.turn);
+    session.turn = undefined;
+    session.activeAt = clock.now();
+    setState(session, 'idle');
     if (session.thread) await bindings.touch(session.thread.id);
     files.schedule(session.id);
     await inbox.settle(session);
@@ -89,6 +96,7 @@ export class Endings {
     store.sessions.put(Object.assign(session, { epoch: session.epoch + 1 }));
     if (session.state === 'held') await this.cancelThread(session);
     if (turn) {
+      if (turn.opener) await inbox.take(session, turn);
       await this.interrupt(session, turn, 'the turn was stopped');
       await voice.say(session, turn);
       transcript.append(session, { type: 'input', from: 'fault', text: `[system] ${why}` });
@@ -105,16 +113,32 @@ export class Endings {
 
   /** Gives each open call of a turn its result, and stops the delegations that they wait for. */
   async interrupt(session: Session, turn: Turn, why: string): Promise<void> {
-    const { store, inbox, asks } = this.parts;
     const open = Object.entries(turn.calls);
     if (open.length === 0) return;
-    await asks.cancelAll(session);
+    await this.cancelWaits(session, turn);
     for (const [callRef, state] of open) {
       const effect = state === 'started' ? ' It had started, so verify what it did.' : '';
-      inbox.recordResult(session, callRef, { text: `Interrupted: ${why}.${effect}`, isError: true });
+      this.parts.inbox.recordResult(session, callRef, { text: `Interrupted: ${why}.${effect}`, isError: true });
     }
+  }
+
+  /** Ends a turn that is set aside. The session's next turn hears that its calls will not run. */
+  async dropSetAside(session: Session, turn: Turn): Promise<void> {
+    const { inbox, voice } = this.parts;
+    const { requester: person, place } = turn;
+    removeSetAside(session, turn);
+    await this.cancelWaits(session, turn);
+    await voice.closeInterim(turn);
+    const text = `[system] The request of ${person.name} that was waiting has been stopped. Its calls will not run.`;
+    inbox.note(session, { text, person, place });
+  }
+
+  private async cancelWaits(session: Session, turn: Turn): Promise<void> {
+    const { store, asks } = this.parts;
+    await asks.cancelAll(session, turn);
     for (const run of await store.runs.liveUnder(session.key)) {
-      if (run.delegated) await this.finish(run, { status: 'killed', reason: 'Its parent was interrupted.' }, 'none');
+      if (!run.delegated || !turn.calls[run.callRef ?? '']) continue;
+      await this.finish(run, { status: 'killed', reason: 'Its parent was interrupted.' }, 'none');
     }
   }
 
@@ -175,6 +199,6 @@ export class Endings {
       else if (session) free--;
     }
     const [next] = held.sort((a, b) => (a.child?.number ?? 0) - (b.child?.number ?? 0));
-    if (next && free > 0) await inbox.settle(Object.assign(next, { state: 'idle' }));
+    if (next && free > 0) await inbox.release(next);
   }
 }

@@ -6,6 +6,7 @@ import type { InboxItem, Run, RunId, Session, Turn } from '../../infra/store/rec
 import type { Store } from '../../infra/store/store.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { runOf } from '../sessions/create.js';
+import { setStatus } from '../sessions/states.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { Lifecycle, Outcome } from '../turns/lifecycle.js';
 import { recoveryNote } from '../turns/recovery.js';
@@ -35,7 +36,7 @@ async function pendingFor(store: Store, session: Session, turn: Turn): Promise<{
 
 export async function hasPending(store: Store, session: Session, turn: Turn): Promise<boolean> {
   const { runs, unread } = await pendingFor(store, session, turn);
-  return runs.length + unread.length > 0;
+  return runs.length + unread.length > 0 || Boolean(session.child && session.setAside);
 }
 
 /** Moves runs through `queued → running ⇄ waiting →` a final status, as their turns come and go. */
@@ -53,6 +54,16 @@ export class RunStates implements Lifecycle {
 
   async waiting(session: Session): Promise<void> {
     await this.setStatus(session, 'waiting');
+  }
+
+  async outageBegan(session: Session, turn: Turn, reason: string): Promise<void> {
+    const { outbox, voice } = this.parts;
+    const run = await this.setStatus(session, 'waiting');
+    await voice.sayBetweenCalls(session, turn, '');
+    if (run && (run.hasCard || run.lineage.length > 0)) return;
+    const text = `⏳ ${reason}`;
+    const footer = 'I will go on when the model is back. `/stop` cancels.';
+    await outbox.say(turn.audience ?? turn.place, { text, footer }, { sessionKey: session.key });
   }
 
   interrupt(session: Session, turn: Turn, why: string): Promise<void> {
@@ -73,9 +84,7 @@ export class RunStates implements Lifecycle {
         await endings.finish(run, { status: 'success', result: text, silent, files });
         return;
       }
-      const isBlank = !run && !silent && turn.spoken && turn.steps === 0;
-      const words = text || (isBlank && '⚠️ The model gave an empty answer. Send your message again.');
-      await voice.say(session, turn, words ? { text: words } : undefined);
+      await voice.say(session, turn, text ? { text } : undefined);
     }
     if (run || outcome.kind === 'yield') await this.awaitResults(session, turn, outcome);
     if (turn.shown) await announcer.relayed(session, turn);
@@ -109,14 +118,14 @@ export class RunStates implements Lifecycle {
     run: Run | undefined,
     outcome: Outcome & { kind: 'failed' },
   ): Promise<void> {
-    const { status, reason } = outcome;
+    const { status, reason, files } = outcome;
     const { store, transcript, outbox, announcer, endings } = this.parts;
     if (turn.changes.length > 0) {
       transcript.append(session, { type: 'input', from: 'note', text: recoveryNote('This turn failed.', turn) });
     }
     // Somebody who speaks to another person's waiting run can't end it, by being out of budget, say.
     if (run && (run.requester.id === turn.requester.id || !(await hasPending(store, session, turn)))) {
-      await endings.finish(run, { status, reason });
+      await endings.finish(run, { status, reason, files });
       return;
     }
     await endings.halt(session, `The turn failed. ${reason}`);
@@ -127,7 +136,7 @@ export class RunStates implements Lifecycle {
     const owedBefore = session.owed.length;
     await announcer.settleDebts(session, { now: true });
     // A relay that failed at once has just been made good, which is notice enough.
-    if (turn.spoken || turn.steps > 0 || session.owed.length === owedBefore) {
+    if (turn.spoken || turn.changes.length > 0 || session.owed.length === owedBefore) {
       await outbox.say(turn.place, { text: `⚠️ I could not answer. ${reason}` }, { sessionKey: session.key });
     }
     await endings.closeTurn(session);
@@ -137,7 +146,8 @@ export class RunStates implements Lifecycle {
     const { store, outbox } = this.parts;
     const run = await runOf(store, session);
     if (!run) return undefined;
-    store.runs.put(Object.assign(run, { status }));
+    setStatus(run, status);
+    store.runs.put(run);
     await outbox.refreshCard(run);
     return run;
   }

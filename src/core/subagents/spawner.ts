@@ -4,13 +4,16 @@ import { Refusal } from '../../base/errors.js';
 import { cutMiddle } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Models } from '../../infra/models/models.js';
-import type { Person, Place, Run, Session } from '../../infra/store/records.js';
+import type { Run, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { cardKey, type Outbox } from '../delivery/outbox.js';
 import { type Access, isOpenTo } from '../policy/access.js';
-import { createRun, createSession, runOf } from '../sessions/create.js';
+import { createSession, runOf } from '../sessions/create.js';
 import { newestThatFit, rowsOf } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
+import { applyOmissions } from '../sessions/omissions.js';
+import { startRun, WHEN_CAPPED } from '../sessions/runs.js';
+import { setState } from '../sessions/states.js';
 import { messageCharsFor } from '../turns/request.js';
 import { windowOf } from '../turns/thinker.js';
 import { resolveSpawn, type SpawnRequest } from './spawn-options.js';
@@ -40,21 +43,9 @@ export interface Receipt {
 
 const FORKED_ENTRIES = 300;
 const MAX_DELEGATIONS = 20;
-const ADVICE = 'Wait for one to end, or stop one.';
 
 export const harnessKey = (conversationId: string, harnessId: string): string =>
   `harness:${conversationId}:${harnessId}`;
-
-export async function requireRoomForRun(
-  { store, access, config }: Pick<Parts, 'store' | 'access' | 'config'>,
-  person: Person,
-  { guildId = '' }: Place,
-): Promise<void> {
-  if (access.isOperator(person)) return;
-  const { length } = await store.runs.liveOf(guildId, person.id);
-  if (length < config.agents.defaults.subagents.maxRunsPerUser) return;
-  throw new Refusal(`${length} runs are at work for this person, which is the limit (maxRunsPerUser). ${ADVICE}`);
-}
 
 /** Starts children. Caps are checked in the transaction that uses them up. */
 export class Spawner {
@@ -87,8 +78,9 @@ export class Spawner {
         parentId: detached ? undefined : parent.id,
       },
     });
-    Object.assign(session, { harnessId, state: thread || poolIsFull ? 'held' : 'idle' });
-    const run = createRun(store, clock.now(), session, {
+    session.harnessId = harnessId;
+    if (thread || poolIsFull) setState(session, 'held');
+    const run = await startRun(this.parts, session, {
       parent: detached ? undefined : { key: parent.key, id: parent.id },
       lineage: above ? [above.id, ...above.lineage] : [],
       requester: person,
@@ -127,7 +119,7 @@ export class Spawner {
   }
 
   /** Returns whether a delegation must wait for a place in its pool. */
-  private async checkCaps({ parent, person, place, delegate, callRef }: SpawnRequest): Promise<boolean> {
+  private async checkCaps({ parent, person, delegate, callRef }: SpawnRequest): Promise<boolean> {
     const { store, config } = this.parts;
     const { subagents, delegate: pool } = config.agents.defaults;
     // Each of these turns is short, and an operator has no daily budget, so nothing else would end such a loop.
@@ -140,14 +132,16 @@ export class Spawner {
     if (delegate) {
       const delegations = siblings.filter(({ delegated }) => delegated).length;
       if (delegations >= Math.max(MAX_DELEGATIONS, pool.maxConcurrent))
-        throw new Refusal(`${delegations} delegations are under way. ${ADVICE}`);
+        throw new Refusal(`${delegations} delegations are under way. ${WHEN_CAPPED}`);
       return delegations >= pool.maxConcurrent;
     }
     const own = siblings.filter(({ delegated, requester }) => !delegated && requester.id === person.id).length;
     if (own >= subagents.maxChildrenPerAgent) {
-      throw new Refusal(`You have ${own} sub-agents at work here, which is the limit (maxChildrenPerAgent). ${ADVICE}`);
+      throw new Refusal(
+        `You have ${own} sub-agents at work here, which is the limit (maxChildrenPerAgent). ${WHEN_CAPPED}`,
+      );
     }
-    await requireRoomForRun(this.parts, person, place);
+
     return false;
   }
 
@@ -170,7 +164,9 @@ export class Spawner {
     const recent = await store.transcript.before(parent.id, parent.nextSeq, FORKED_ENTRIES);
     const spawning =
       Object.keys(parent.turn?.calls ?? {}).length > 0 && recent.findLast(({ type }) => type === 'assistant');
-    const entries = recent.filter(({ seq }) => seq >= parent.firstSeq && (!spawning || seq < spawning.seq));
+    const entries = applyOmissions(recent).filter(
+      ({ seq }) => seq >= parent.firstSeq && (!spawning || seq < spawning.seq),
+    );
     const all = rowsOf(entries, models.secrets(), true).map(
       ({ role, text }) => `${role}: ${cutMiddle(text, Math.floor(maxChars / 2))}`,
     );

@@ -72,7 +72,7 @@ export class Threads {
     store.conversations.put(Object.assign(await store.conversation(thread, clock.now()), { cursor: thread.id }));
     if (!runId)
       return outbox.say(thread, { text: `🧵 Messages here go to ${titleOf(session.child)}.` }, { sessionKey });
-    if (session.state === 'held') await inbox.settle(Object.assign(session, { state: 'idle' }));
+    if (session.state === 'held') await inbox.release(session);
     const text = JSON.stringify({ ...caller?.receipt, thread: link(thread.id) });
     if (caller) await inbox.answer(caller.key, caller.callRef, { text, isError: false });
   }

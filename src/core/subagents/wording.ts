@@ -3,10 +3,9 @@
 import { formatDuration } from '../../base/text/duration.js';
 import { cutMiddle } from '../../base/text/shorten.js';
 import type { Outgoing } from '../../infra/store/posts.js';
-import type { Run, RunStatus, Session } from '../../infra/store/records.js';
+import type { CallResult, Run, RunStatus, Session } from '../../infra/store/records.js';
 import { dollars, mention, spendOf, titleOf, tokensOf } from '../delivery/markup.js';
 import { outputFolder } from '../sessions/create.js';
-import type { CallResult } from '../sessions/inbox.js';
 
 /** A parent gets no more of a result than this. People get all of it. */
 export const ANNOUNCED_CHARS = 12_000;
@@ -48,7 +47,7 @@ export function resultMessage(run: Run, session: Session | undefined, inOwnThrea
   }
   const by = run.stoppedBy ? ` by ${mention(run.stoppedBy)}` : '';
   const text = `${title} ${ENDINGS[run.status]}${by}. ${run.stoppedBy ? '' : (run.reason ?? '')}`.trim();
-  return { text, footer, buttons: run.status === 'killed' ? undefined : resumeButton(run) };
+  return { text, footer, files, buttons: run.status === 'killed' ? undefined : resumeButton(run) };
 }
 
 function filesLine({ id, files = [] }: Run, session: Session): string | false {

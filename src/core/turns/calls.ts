@@ -4,11 +4,10 @@ import { messageOf, Refusal } from '../../base/errors.js';
 import { redact } from '../../base/text/clean.js';
 import { codeBlock } from '../../base/text/markdown.js';
 import { cutMiddle } from '../../base/text/shorten.js';
-import type { Agent, Config } from '../../infra/config/config.js';
+import type { Config } from '../../infra/config/config.js';
 import type { ToolCall } from '../../infra/models/types.js';
-import type { CallRef, Session, Turn } from '../../infra/store/records.js';
+import type { CallRef, CallResult, Session, StoredImage, Turn } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
-import type { Workspaces } from '../../infra/workspace/workspaces.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
@@ -16,25 +15,44 @@ import { modesInForce } from '../policy/modes.js';
 import { HARMLESS, names } from '../policy/tool-names.js';
 import { runOf } from '../sessions/create.js';
 import { briefly } from '../sessions/history.js';
-import type { CallResult, Inbox } from '../sessions/inbox.js';
+import type { Images } from '../sessions/images.js';
+import type { Inbox } from '../sessions/inbox.js';
+import { callsOf } from '../sessions/open-calls.js';
 import type { Transcript } from '../sessions/transcript.js';
 import { parseArguments } from './arguments.js';
 import { type Claim, Superseded } from './claim.js';
-import { callRefOf } from './request.js';
-import { type Need, PARKED, type Tool, type ToolContext, type ToolOutput } from './tool.js';
+import type { TurnSettings } from './settings.js';
+import { noteProgress } from './suspects.js';
+import { type CallDetail, type Need, PARKED, type Tool, type ToolContext, type ToolOutput } from './tool.js';
 import type { Toolbox } from './toolbox.js';
 
 interface Parts {
   store: Store;
   transcript: Transcript;
+  images: Images;
   inbox: Inbox;
   outbox: Outbox;
   toolbox: Toolbox;
   asks: Asks;
-  workspaces: Workspaces;
   config: Config;
   secrets: readonly string[];
   log: Logger;
+}
+
+/** A call that policy allows, with its arguments checked. */
+interface ReadyCall {
+  call: ToolCall;
+  tool: Tool;
+  args: unknown;
+  context: ToolContext;
+}
+
+/** An earlier call of the step that has no result. It has started if it is parked on anything but its approval. */
+interface OpenCall {
+  callRef: CallRef;
+  name: string;
+  isRead: boolean;
+  hasStarted: boolean;
 }
 
 const RECENT_CALLS = 3;
@@ -42,30 +60,48 @@ const REMEMBERED_CHANGES = 20;
 
 const isDelegate = ({ child }: Session): boolean => child?.role === 'explore' || child?.role === 'plan';
 
+/** Reads overlap, and so do the calls of one tool that wait for others, such as delegations. All else keeps its order. */
+const mayOvertake = (tool: Tool, earlier: OpenCall): boolean =>
+  (tool.effect === 'read' && earlier.isRead) || (earlier.hasStarted && earlier.name === tool.name);
+
+/** Control characters, and those that turn the direction of text, could hide part of a call from its approver. */
+const withNothingHidden = (text: string): string =>
+  text.replace(/(?![\t\n]|\r\n|\u200d)[\p{Cc}\p{Cf}]/gu, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
+
 /** Runs the tool calls of a step: checks policy, asks for approval, journals, and stores each result. */
 export class Calls {
   constructor(private readonly parts: Parts) {}
 
-  /** Resolves when each call has a result or is parked. */
-  async runOpen(claim: Claim, agent: Agent): Promise<void> {
-    const { transcript, toolbox } = this.parts;
-    const { session, turn } = claim;
-    const step = (await transcript.read(session)).findLast((entry) => entry.type === 'assistant');
-    const tools = await toolbox.allowed(session, turn.requester, turn.place);
+  /** Resolves when each call has a result, is parked, or waits for an earlier one. */
+  async runOpen(claim: Claim, settings: TurnSettings): Promise<void> {
+    const step = (await this.parts.transcript.read(claim.session)).findLast((entry) => entry.type === 'assistant');
     const reads: Promise<void>[] = [];
-    let ordered: Promise<void> = Promise.resolve();
-    for (const [index, call] of step?.parts.entries() ?? []) {
-      const callRef = callRefOf(step?.seq ?? 0, index);
-      const state = turn.calls[callRef];
-      if (call.type !== 'call' || !state || state === 'parked') continue;
-      const run = (): Promise<void> => this.run(claim, agent, tools, call, callRef);
-      // Only reads overlap, so that two edits don't undo each other and a yield sees the spawns before it.
-      const effect = tools.find(({ name }) => name === call.name)?.effect;
-      if (effect === 'read') reads.push(ordered.then(run));
-      else if (effect === 'change') ordered = Promise.all([...reads, ordered]).then(run);
-      else ordered = ordered.then(run);
+    const open: OpenCall[] = [];
+    for (const { call, callRef } of step ? callsOf(step) : []) {
+      if (!claim.turn.calls[callRef]) continue;
+      const isRead = (await this.toolsOf(claim)).find(({ name }) => name === call.name)?.effect === 'read';
+      if (!isRead) await Promise.all(reads);
+      const isParked = claim.turn.calls[callRef] === 'parked';
+      const ready = isParked
+        ? undefined
+        : await this.recordingFailure(claim, callRef, () => this.prepare(claim, settings, call, callRef));
+      const earlier = ready && open.find((other) => !mayOvertake(ready.tool, other));
+      if (earlier) {
+        await claim.commit((_, turn) => void (turn.follows = { ...turn.follows, [callRef]: earlier.callRef }));
+      } else if (ready) {
+        const running = this.recordingFailure(claim, callRef, () => this.execute(claim, ready));
+        if (isRead) {
+          // Its failure is met further down.
+          running.catch(() => {});
+          reads.push(running);
+          continue;
+        }
+        await running;
+      }
+      if (claim.turn.calls[callRef])
+        open.push({ callRef, name: call.name, isRead, hasStarted: await this.hasStarted(claim, callRef) });
     }
-    await Promise.all([...reads, ordered]);
+    await Promise.all(reads);
   }
 
   /** Shows on the run's card what it is doing. Needs a transaction. */
@@ -80,71 +116,104 @@ export class Calls {
   }
 
   /** Parks a call until somebody allows it. Needs a transaction. */
-  askApproval(session: Session, turn: Turn, callRef: CallRef, name: string, detail: string, need: Need): Promise<void> {
+  askApproval(session: Session, turn: Turn, callRef: CallRef, detail: CallDetail, need: Need): Promise<void> {
     const who = session.child ? titleOf(session.child) : 'The assistant';
-    const text = `🔐 ${who} needs approval because ${need.reason}.\n${codeBlock(redact(`${name} ${detail}`, this.parts.secrets))}`;
+    const shown = codeBlock(withNothingHidden(redact(detail.text, this.parts.secrets)), detail.language);
+    const text = `🔐 ${who} needs approval because ${need.reason}.\n${shown}`;
     return this.parts.asks.open(session, turn, callRef, { kind: 'approval', from: need.from, grant: need.grant, text });
   }
 
-  private async run(claim: Claim, agent: Agent, tools: Tool[], call: ToolCall, callRef: CallRef): Promise<void> {
-    const { inbox, toolbox, workspaces, secrets, log } = this.parts;
-    const { session, turn, signal } = claim;
-    const record = (fresh: Session, freshTurn: Turn, output: ToolOutput): void => {
-      freshTurn.resumes = 0;
-      if (output === PARKED) freshTurn.calls[callRef] = 'parked';
-      else inbox.recordResult(fresh, callRef, this.resultOf(output));
-    };
-    const remember = (freshTurn: Turn): void => {
-      if (names(HARMLESS, call.name)) return;
-      const change = briefly(`${call.name} ${call.input}`, secrets);
-      freshTurn.changes = [...freshTurn.changes, change].slice(-REMEMBERED_CHANGES);
-    };
-    let output: ToolOutput;
-    try {
-      const tool = tools.find(({ name }) => name === call.name) ?? (await this.refuseTool(claim, tools, call.name));
-      const args = parseArguments(tool, toolbox.specOf(tool), call.input);
-      const context: ToolContext = {
-        signal,
-        session,
-        turn,
-        callRef,
-        delegated: isDelegate(session),
-        scope: session.runId ?? session.id,
-        agent: session.child?.requireSandbox ? { ...agent, sandbox: { ...agent.sandbox, mode: 'require' } } : agent,
-        workspace: await workspaces.of(agent, session.conversationId),
-        commit: (work) => claim.commit(work),
-      };
-      const need = turn.calls[callRef] === 'approved' ? undefined : await this.needOf(tool, args, context);
-      if (need) {
-        const detail = JSON.stringify(args, undefined, 1);
-        return await claim.commit((fresh, freshTurn) =>
-          this.askApproval(fresh, freshTurn, callRef, tool.name, detail, need),
-        );
-      }
-      if (tool.effect === 'store') {
-        return await claim.commit(async (fresh, freshTurn) => {
-          record(fresh, freshTurn, await tool.run(args, { ...context, session: fresh, turn: freshTurn }));
-          remember(freshTurn);
-        });
-      }
-      if (tool.effect === 'change') {
-        const start = (_: Session, freshTurn: Turn): void => {
-          freshTurn.calls[callRef] = 'started';
-          remember(freshTurn);
-        };
-        await claim.commit(start, { durable: true });
-      }
-      // A tool that ignores its signal must not hold up a stop.
-      output = await unlessAborted<ToolOutput>(
-        signal,
-        (resolve, reject) => void tool.run(args, context).then(resolve, reject),
+  /** Asked anew for each call, since a mode may have changed during the one before. */
+  private toolsOf({ session, turn }: Claim): Promise<Tool[]> {
+    return this.parts.toolbox.allowed(session, turn.requester, turn.place);
+  }
+
+  private hasStarted(claim: Claim, callRef: CallRef): Promise<boolean> {
+    return claim.commit(async ({ key }, turn) => {
+      const asks = await this.parts.store.asks.of(key);
+      return (
+        turn.calls[callRef] === 'parked' && !asks.some((ask) => ask.callRef === callRef && ask.kind === 'approval')
       );
-    } catch (error) {
-      if (signal.aborted || error instanceof Superseded) throw error;
-      if (!(error instanceof Refusal)) log.error({ err: error, tool: call.name }, 'a tool failed');
-      output = { text: messageOf(error), isError: true };
+    });
+  }
+
+  /** Nothing if the call has been parked for an approval. */
+  private async prepare(
+    claim: Claim,
+    { agent, workspace }: TurnSettings,
+    call: ToolCall,
+    callRef: CallRef,
+  ): Promise<ReadyCall | undefined> {
+    const { toolbox } = this.parts;
+    const { session, turn, signal } = claim;
+    const tools = await this.toolsOf(claim);
+    const tool = tools.find(({ name }) => name === call.name) ?? (await this.refuseTool(claim, tools, call.name));
+    const args = parseArguments(tool, toolbox.specOf(tool), call.input);
+    const context: ToolContext = {
+      signal,
+      session,
+      turn,
+      callRef,
+      agent,
+      workspace,
+      delegated: isDelegate(session),
+      scope: session.runId ?? session.id,
+      commit: (work) => claim.commit(work),
+    };
+    const need = turn.calls[callRef] === 'approved' ? undefined : await this.needOf(tool, args, context);
+    if (!need) return { call, tool, args, context };
+    const detail = (await tool.describe?.(args)) ?? { text: `${tool.name} ${JSON.stringify(args, undefined, 1)}` };
+    await claim.commit((fresh, freshTurn) => this.askApproval(fresh, freshTurn, callRef, detail, need));
+    return undefined;
+  }
+
+  private async execute(claim: Claim, { call, tool, args, context }: ReadyCall): Promise<void> {
+    const { callRef, signal } = context;
+    if (tool.effect === 'store') {
+      return claim.commit(async (session, turn) => {
+        const output = await tool.run(args, { ...context, session, turn });
+        if (output === PARKED) turn.calls[callRef] = 'parked';
+        else this.record(session, turn, callRef, this.resultOf(output));
+        this.rememberChange(turn, call);
+      });
     }
-    await claim.commit((fresh, freshTurn) => record(fresh, freshTurn, output));
+    if (tool.effect === 'change') {
+      const start = (_: Session, turn: Turn): void => {
+        turn.calls[callRef] = 'started';
+        this.rememberChange(turn, call);
+      };
+      await claim.commit(start, { durable: true });
+    }
+    // A tool that ignores its signal must not hold up a stop.
+    const output = await unlessAborted<ToolOutput>(
+      signal,
+      (resolve, reject) => void tool.run(args, context).then(resolve, reject),
+    );
+    const result = this.resultOf(output, await this.keepImages(claim, output));
+    await claim.commit((session, turn) => this.record(session, turn, callRef, result));
+  }
+
+  /** Makes a failure the call's result, unless the turn has been stopped. */
+  private async recordingFailure<T>(claim: Claim, callRef: CallRef, work: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      if (claim.signal.aborted || error instanceof Superseded) throw error;
+      if (!(error instanceof Refusal)) this.parts.log.error({ err: error, callRef }, 'a tool failed');
+      const result = this.resultOf({ text: messageOf(error), isError: true });
+      await claim.commit((session, turn) => this.record(session, turn, callRef, result));
+      return undefined;
+    }
+  }
+
+  private record(session: Session, turn: Turn, callRef: CallRef, result: CallResult): void {
+    noteProgress(turn);
+    this.parts.inbox.recordResult(session, callRef, result);
+  }
+
+  private rememberChange(turn: Turn, { name, input }: ToolCall): void {
+    if (names(HARMLESS, name)) return;
+    turn.changes = [...turn.changes, briefly(`${name} ${input}`, this.parts.secrets)].slice(-REMEMBERED_CHANGES);
   }
 
   private async refuseTool({ session, turn }: Claim, tools: Tool[], name: string): Promise<never> {
@@ -158,19 +227,26 @@ export class Calls {
     const need = await tool.needs?.(args, context);
     const granted = need?.grant && (await runOf(this.parts.store, session))?.grants.includes(need.grant);
     if (need && !granted) return need;
-    const asking =
-      (await modesInForce(this.parts, session, turn.place)).permission === 'ask' &&
-      !names([...HARMLESS, 'todo_write'], tool.name);
-    return asking ? { from: 'requester', reason: 'the permission mode is ask' } : undefined;
+    if (names([...HARMLESS, 'todo_write'], tool.name)) return undefined;
+    const { permission } = await modesInForce(this.parts, session, turn.place);
+    return permission === 'ask' ? { from: 'requester', reason: 'the permission mode is ask' } : undefined;
   }
 
-  private resultOf(output: ToolOutput): CallResult {
+  /** Each image as it is stored, or why it is not. */
+  private keepImages({ session }: Claim, output: ToolOutput): Promise<(StoredImage | string)[]> {
+    const images = (typeof output === 'string' ? undefined : output.images) ?? [];
+    return Promise.all(images.map(({ data }) => this.parts.images.keep(session.conversationId, data).catch(messageOf)));
+  }
+
+  private resultOf(output: ToolOutput, kept: (StoredImage | string)[] = []): CallResult {
     const { config, secrets } = this.parts;
-    const { text, isError = false, images } = typeof output === 'string' ? { text: output } : output;
+    const { text, isError = false } = typeof output === 'string' ? { text: output } : output;
+    const images = kept.filter((image) => typeof image !== 'string');
+    const problems = kept.flatMap((why) => (typeof why === 'string' ? `\n[An image can't be shown: ${why}]` : []));
     return {
-      text: cutMiddle(redact(text, secrets), config.limits.toolOutputChars) || '(no output)',
+      text: (cutMiddle(redact(text, secrets), config.limits.toolOutputChars) || '(no output)') + problems.join(''),
       isError,
-      images: images?.map(({ mediaType, data }) => ({ mediaType, data: Buffer.from(data).toString('base64') })),
+      images: images.length > 0 ? images : undefined,
     };
   }
 }

@@ -1,16 +1,25 @@
 import type { OutFile, Session, Turn } from '../../infra/store/records.js';
 
+export interface Answer {
+  kind: 'answer';
+  text: string;
+  /** The model chose to say nothing. */
+  silent: boolean;
+  files: OutFile[];
+}
+
 /** How a turn ended. */
 export type Outcome =
-  /** `silent` is a deliberate silence; an empty text is the mere lack of an answer. */
-  | { kind: 'answer'; text: string; silent: boolean; files: OutFile[] }
+  | Answer
   | { kind: 'yield'; until: 'any' | 'all' }
-  | { kind: 'failed'; status: 'error' | 'unknown'; reason: string };
+  | { kind: 'failed'; status: 'error' | 'unknown'; reason: string; files?: OutFile[] };
 
 /** What a turn's ups and downs mean for runs. Each method runs in the turn's transaction. */
 export interface Lifecycle {
   working(session: Session): Promise<void>;
   waiting(session: Session): Promise<void>;
+  /** Its model has just been found to be down. */
+  outageBegan(session: Session, turn: Turn, reason: string): Promise<void>;
   /** Closes the turn's open calls, with whatever they wait for. */
   interrupt(session: Session, turn: Turn, why: string): Promise<void>;
   /** Whether a result is still to come that would wake the session. */

@@ -1,8 +1,8 @@
 import { literal } from '../../base/text/markdown.js';
 import { plural } from '../../base/text/shorten.js';
-import type { Agent } from '../../infra/config/config.js';
+
 import type { OutFile, Session } from '../../infra/store/records.js';
-import type { Workspaces } from '../../infra/workspace/workspaces.js';
+import type { Workspace } from '../../infra/workspace/workspace.js';
 import { MAX_FILE_BYTES, spoolFile } from '../delivery/spool.js';
 import { outputFolder } from '../sessions/create.js';
 
@@ -11,11 +11,10 @@ const MAX_NAMED = 10;
 
 /** Copies out what a run left in its output folder. `note` names the files that can't be posted. */
 export async function collectOutputs(
-  { workspaces, stateDir }: { workspaces: Workspaces; stateDir: string },
+  stateDir: string,
   session: Session,
-  agent: Agent,
+  workspace: Workspace,
 ): Promise<{ files: OutFile[]; note: string }> {
-  const workspace = await workspaces.of(agent, session.conversationId);
   const files: OutFile[] = [];
   const left: string[] = [];
   for (const { path, bytes } of await workspace.files(outputFolder(session)).catch(() => [])) {

@@ -1,7 +1,8 @@
 import { formatDuration } from '../../base/text/duration.js';
 import type { Session, Turn } from '../../infra/store/records.js';
 
-const MAX_RESUMES = 2;
+import { isGuilty } from './suspects.js';
+
 const STALE_MS = 2 * 3_600_000;
 
 export const MAY_HAVE_RUN =
@@ -10,7 +11,7 @@ export const MAY_HAVE_RUN =
 
 /** Why an interrupted turn is not resumed, if it is not. */
 export function reasonToRetire({ child }: Session, turn: Turn, now: number): string | undefined {
-  if (turn.resumes > MAX_RESUMES) return `It was interrupted ${turn.resumes} times in a row and made no progress.`;
+  if (isGuilty(turn)) return `It was interrupted ${turn.resumes} times in a row and made no progress.`;
   const goneMs = now - turn.aliveAt;
   const isStale = child && goneMs > Math.max(STALE_MS, child.timeoutMs + 60_000);
   return isStale ? `It was interrupted, and last alive ${formatDuration(goneMs)} ago.` : undefined;

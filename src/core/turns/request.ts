@@ -1,73 +1,117 @@
-import { MAX_IMAGES } from '../../base/text/image.js';
+// Makes a model's messages from a transcript. Touches no state.
+import { hash } from 'node:crypto';
 import { cutMiddle } from '../../base/text/shorten.js';
 import type { Image, ModelMessage } from '../../infra/models/types.js';
-import type { CallRef, Entry, StoredImage } from '../../infra/store/records.js';
+import type { CallRef, CallResult, Entry, StoredImage } from '../../infra/store/records.js';
+import { callsOf, type Step } from '../sessions/open-calls.js';
 
 /** A careful guess: prose has about four, code and other scripts fewer. */
 export const CHARS_PER_TOKEN = 3;
 const IMAGE_CHARS = 1600 * CHARS_PER_TOKEN;
-const NO_RESULT = 'This call was interrupted, and has no result.';
-
-export const callRefOf = (entrySeq: number, partIndex: number): CallRef => `${entrySeq}.${partIndex}`;
+const MAX_SENT_IMAGES = 10;
+/** As base64, this leaves room for words in a request of 5 MB. */
+const MAX_SENT_IMAGE_BYTES = 3_200_000;
+const NO_RESULT: CallResult = { text: 'This call was interrupted, and has no result.', isError: true };
+const NOT_SHOWN = '\n[An image that came with this is not shown now. To see it, read its file.]';
 
 /** The most characters of one message that a model is sent. */
 export const messageCharsFor = (contextWindow: number): number => Math.floor(contextWindow * CHARS_PER_TOKEN * 0.4);
 
-/** About how much of a window an entry takes. */
+const imagesOf = (entry: Entry): StoredImage[] => ('images' in entry && entry.images) || [];
+const bytesOf = (image: StoredImage): number => ('data' in image ? image.data.length * 0.75 : image.bytes);
+
+/** About how much of a window the words of an entry take. */
 export function weightOf(entry: Entry, maxChars: number): number {
   if (entry.type === 'assistant') {
     return entry.parts.reduce((sum, part) => sum + (part.type === 'call' ? part.input : part.text).length, 20);
   }
-  if (entry.type === 'cut') return 0;
-  const images = entry.type === 'summary' ? 0 : (entry.images?.length ?? 0);
-  return Math.min(entry.text.length, maxChars) + images * IMAGE_CHARS + 20;
+  return entry.type === 'cut' || entry.type === 'omit' ? 0 : Math.min(entry.text.length, maxChars) + 20;
 }
 
 export const weightOfAll = (entries: readonly Entry[], maxChars: number): number =>
-  entries.reduce((sum, entry) => sum + weightOf(entry, maxChars), 0);
+  entries.reduce((sum, entry) => sum + weightOf(entry, maxChars), imagesToSend(entries).length * IMAGE_CHARS);
+
+/** When a new image does not fit, all that the model has seen leave at once, so that the prefix seldom changes. */
+export function imagesToSend(entries: readonly Entry[]): StoredImage[] {
+  let seen: StoredImage[] = [];
+  let unseen: StoredImage[] = [];
+  const fit = (images: StoredImage[]): boolean =>
+    images.length === 1 ||
+    (images.length <= MAX_SENT_IMAGES && images.reduce((sum, one) => sum + bytesOf(one), 0) <= MAX_SENT_IMAGE_BYTES);
+  for (const entry of entries) {
+    if (entry.type === 'assistant' && unseen.length > 0) {
+      seen.push(...unseen);
+      unseen = [];
+    }
+    for (const image of imagesOf(entry)) {
+      if (!fit([...seen, ...unseen, image])) seen = [];
+      unseen.push(image);
+      while (!fit(unseen)) unseen.shift();
+    }
+  }
+  return [...seen, ...unseen];
+}
+
+export interface RequestSettings {
+  /** The system prompt and the tools, as text. */
+  head: string;
+  maxChars: number;
+  /** The images that are sent. */
+  images: Map<StoredImage, Image>;
+}
+
+/** Differs between two requests whenever the later one does not start with the whole of the earlier. */
+function basisOf(entries: readonly Entry[], { head, maxChars, images }: RequestSettings): string {
+  const rewrites = entries.flatMap((entry) => (entry.type === 'summary' || entry.type === 'omit' ? entry.seq : []));
+  const hiddenImages = entries.flatMap(imagesOf).filter((image) => !images.has(image)).length;
+  return hash('sha1', `${maxChars} ${rewrites.at(-1)} ${hiddenImages} ${head}`, 'base64url').slice(0, 12);
+}
+
+/** Each step's results are those that were stored before the next step. */
+function resultsByStep(entries: readonly Entry[]): Map<Step, Map<CallRef, CallResult>> {
+  const byStep = new Map<Step, Map<CallRef, CallResult>>();
+  let results = new Map<CallRef, CallResult>();
+  for (const entry of entries) {
+    if (entry.type === 'assistant') {
+      results = new Map();
+      byStep.set(entry, results);
+    } else if (entry.type === 'result') results.set(entry.callRef, entry);
+  }
+  return byStep;
+}
 
 /**
- * The messages for a transcript. Each call is followed by exactly one result, whatever happened in between, and more
- * entries only add messages at the end, so that providers can cache the rest.
+ * Each call is followed by exactly one result, and more entries only add messages at the end, so that providers can
+ * cache the rest. Reasoning holds only for the request that led to it, so none is sent from before a change of `basis`.
  */
-export function buildMessages(entries: readonly Entry[], maxChars: number): ModelMessage[] {
-  const results = new Map<CallRef, Extract<Entry, { type: 'result' }>>();
-  const sendable: StoredImage[] = [];
-  let summary: string | undefined;
-  for (const entry of entries) {
-    if (entry.type === 'result') results.set(entry.callRef, entry);
-    if (entry.type === 'summary') summary = entry.text;
-    // An image that the model refuses would otherwise fail every later turn too.
-    if (entry.type === 'input' && entry.from === 'fault') sendable.length = 0;
-    if ('images' in entry && entry.images) sendable.push(...entry.images);
-  }
-  const latest = new Set(sendable.slice(-MAX_IMAGES));
-  const imagesOf = (stored: StoredImage[] = []): Image[] =>
-    stored
-      .filter((image) => latest.has(image))
-      .map(({ mediaType, data }) => ({ mediaType, data: Buffer.from(data, 'base64') }));
+export function buildMessages(
+  entries: readonly Entry[],
+  settings: RequestSettings,
+): { messages: ModelMessage[]; basis: string } {
+  const basis = basisOf(entries, settings);
+  const results = resultsByStep(entries);
+  const lastBreak = entries.findLast((entry) => entry.type === 'assistant' && entry.basis !== basis)?.seq ?? -1;
+  const contentOf = ({ text, images = [] }: Pick<CallResult, 'text' | 'images'>): { text: string; images: Image[] } => {
+    const sent = images.flatMap((image) => settings.images.get(image) ?? []);
+    return { text: cutMiddle(text, settings.maxChars) + (sent.length < images.length ? NOT_SHOWN : ''), images: sent };
+  };
 
   const messages: ModelMessage[] = [];
-  if (summary !== undefined) messages.push({ role: 'user', text: `[summary of the earlier conversation]\n${summary}` });
+  const summary = entries.findLast((entry) => entry.type === 'summary');
+  if (summary) messages.push({ role: 'user', text: `[summary of the earlier conversation]\n${summary.text}` });
   for (const entry of entries) {
-    if (entry.type === 'input') {
-      messages.push({
-        role: 'user',
-        text: cutMiddle(entry.text, maxChars),
-        images: entry.images && imagesOf(entry.images),
-      });
-    }
+    if (entry.type === 'input') messages.push({ role: 'user', ...contentOf(entry) });
     if (entry.type !== 'assistant') continue;
     if (!entry.parts.some((part) => part.type === 'call' || (part.type === 'text' && part.text.trim()))) continue;
-    messages.push({ role: 'assistant', parts: entry.parts, model: entry.model });
+    messages.push({ role: 'assistant', parts: entry.parts, model: entry.seq > lastBreak ? entry.model : undefined });
     const images: Image[] = [];
-    for (const [index, part] of entry.parts.entries()) {
-      if (part.type !== 'call') continue;
-      const { text = NO_RESULT, isError = true, images: stored } = results.get(callRefOf(entry.seq, index)) ?? {};
-      messages.push({ role: 'result', callId: part.id, name: part.name, text: cutMiddle(text, maxChars), isError });
-      images.push(...imagesOf(stored));
+    for (const { call, callRef } of callsOf(entry)) {
+      const result = results.get(entry)?.get(callRef) ?? NO_RESULT;
+      const content = contentOf(result);
+      messages.push({ role: 'result', callId: call.id, name: call.name, text: content.text, isError: result.isError });
+      images.push(...content.images);
     }
     if (images.length > 0) messages.push({ role: 'user', text: '[images from the calls above]', images });
   }
-  return messages;
+  return { messages, basis };
 }

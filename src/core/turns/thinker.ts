@@ -1,108 +1,164 @@
-import { cutMiddle } from '../../base/text/shorten.js';
-import type { Agent, Config } from '../../infra/config/config.js';
+import { Refusal } from '../../base/errors.js';
+import { literal } from '../../base/text/markdown.js';
+import { cutMiddle, oneLine } from '../../base/text/shorten.js';
 import type { Models } from '../../infra/models/models.js';
 import {
   type CallOptions,
+  type Image,
   ModelFault,
   type ModelReply,
   type ModelRequest,
-  type Usage,
 } from '../../infra/models/types.js';
-import type { Entry, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Entry, StoredImage } from '../../infra/store/records.js';
+import type { Outbox } from '../delivery/outbox.js';
 import type { Budgets } from '../policy/budgets.js';
-import { modesInForce } from '../policy/modes.js';
+import type { Images } from '../sessions/images.js';
+import { applyOmissions } from '../sessions/omissions.js';
 import { type Transcript, wordsOf } from '../sessions/transcript.js';
 import type { Claim } from './claim.js';
 import { charsToFit, cutFor, digestOf, SHORTEST_MESSAGE_CHARS, SUMMARISE } from './compaction.js';
-import type { Prompts } from './prompts.js';
-import { buildMessages, CHARS_PER_TOKEN, messageCharsFor, weightOfAll } from './request.js';
-import { modelsOf, type Toolbox } from './toolbox.js';
-
-/** Produces the next step of a turn: a model, or an external harness. */
-export interface Engine {
-  think(claim: Claim, agent: Agent, options: CallOptions): Promise<ModelReply>;
-}
-
-/** A model call was aborted. Its provider bills it all the same, and `usage` is an estimate of that. */
-export class CutOff extends Error {
-  override name = 'CutOff';
-  constructor(readonly usage: Usage) {
-    super('The model call was cut off.');
-  }
-}
+import type { Context } from './context.js';
+import { CutOff, type Engine, type StepReply } from './engine.js';
+import { omissionsToTry } from './refused-history.js';
+import { judgeRepeats, REPEAT_WARNING } from './repeats.js';
+import { buildMessages, CHARS_PER_TOKEN, imagesToSend, messageCharsFor, weightOfAll } from './request.js';
+import type { TurnSettings } from './settings.js';
+import type { Toolbox } from './toolbox.js';
 
 interface Parts {
-  store: Store;
   transcript: Transcript;
+  context: Context;
+  images: Images;
   models: Models;
   toolbox: Toolbox;
-  prompts: Prompts;
   budgets: Budgets;
-  config: Config;
+  outbox: Outbox;
+}
+
+/** All that the requests of one step have in common. */
+interface Asking {
+  claim: Claim;
+  request: Omit<ModelRequest, 'messages'>;
+  options: CallOptions;
+  /** The system prompt and the tools, as text. */
+  head: string;
+  /** The most characters of one message. */
+  maxChars: number;
 }
 
 const UNKNOWN_WINDOW = 128_000;
 /** Shares of the window: where compaction starts, and how much of the newest transcript it leaves as it is. */
 const FULL_SHARE = 0.8;
 const KEPT_SHARE = 0.25;
-/** About what one tool's description takes. */
-const TOOL_CHARS = 400;
+/** Schemas take fewer tokens than prose of their length is taken to. */
+const HEAD_WEIGHT = 0.75;
 
 export function windowOf(models: Models, names: string[]): number {
   return models.find(names[0] ?? '')?.contextWindow ?? UNKNOWN_WINDOW;
 }
 
-/** Asks the session's model, and compacts its transcript first when that no longer fits. */
+/** Asks the session's model. It compacts a transcript that no longer fits, and leaves out what the provider refuses. */
 export class Thinker implements Engine {
   constructor(private readonly parts: Parts) {}
 
-  async think(claim: Claim, agent: Agent, options: CallOptions): Promise<ModelReply> {
-    const { transcript, models, toolbox, prompts } = this.parts;
+  async think(claim: Claim, settings: TurnSettings, options: CallOptions): Promise<StepReply> {
+    const { models, toolbox } = this.parts;
     const { session, turn } = claim;
-    const base = { agentId: agent.id, models: modelsOf(session, agent), cacheKey: session.id };
-    const system = await prompts.system(session, agent, await modesInForce(this.parts, session, turn.place));
+    const { agent, thinking, prompt: system } = settings;
     const tools = (await toolbox.allowed(session, turn.requester, turn.place)).map((tool) => toolbox.specOf(tool));
-    const thinking = session.child ? session.child.thinking : agent.thinking;
-    const window = windowOf(models, base.models);
-    const maxChars = messageCharsFor(window);
-    const fixedChars = system.length + tools.length * TOOL_CHARS;
-    const roomChars = window * CHARS_PER_TOKEN * FULL_SHARE - fixedChars;
+    const request = { agentId: agent.id, models: settings.models, cacheKey: session.id, thinking, system, tools };
+    const window = await models.contextWindow(agent.id, settings.models[0] ?? '');
+    const head = system + JSON.stringify(tools);
+    const asking = { claim, request, options, head, maxChars: messageCharsFor(window) };
+    const roomChars = Math.max(window * CHARS_PER_TOKEN * FULL_SHARE - head.length * HEAD_WEIGHT, 1000);
 
-    const call = async (entries: Entry[], room: number): Promise<ModelReply> => {
-      const chars = charsToFit(entries, room, maxChars);
-      const [messages, tail] = [buildMessages(entries, chars), await this.liveChildren(session)];
-      const request = { ...base, thinking, system, tools, messages, tail };
-      return this.ask(request, fixedChars + weightOfAll(entries, chars), options);
-    };
-    const compact = async (entries: Entry[], weight: number): Promise<Entry[]> => {
-      const cut = cutFor(entries, weight * KEPT_SHARE, maxChars);
-      if (cut > 0) await this.summarise(claim, base, entries, cut, Math.min(maxChars, weight / 2), options.signal);
-      return transcript.read(claim.session);
-    };
-
-    const stored = await transcript.read(session);
-    const entries = weightOfAll(stored, maxChars) > roomChars ? await compact(stored, roomChars) : stored;
+    await this.checkRepeats(claim);
     try {
-      return await call(entries, roomChars);
+      return await this.callWithin(asking, roomChars);
     } catch (error) {
-      if (!(error instanceof ModelFault && error.kind === 'overflow')) throw error;
+      if (!(error instanceof ModelFault)) throw error;
+      if (error.kind !== 'overflow') return this.callWithout(asking, roomChars, error);
       // Our measure is a guess, and the provider's is the one that counts.
-      const refused = Math.min(weightOfAll(entries, maxChars), roomChars);
-      return call(await compact(entries, refused), refused * 0.6);
+      const refusedChars = Math.min(weightOfAll(await this.view(claim), asking.maxChars), roomChars);
+      await this.compact(asking, await this.view(claim), refusedChars);
+      return this.call(asking, await this.view(claim), refusedChars * 0.6);
     }
   }
 
-  private async ask(request: ModelRequest, sentChars: number, { signal, onText }: CallOptions): Promise<ModelReply> {
+  private async view({ session }: Claim): Promise<Entry[]> {
+    return applyOmissions(await this.parts.transcript.read(session));
+  }
+
+  private async checkRepeats(claim: Claim): Promise<void> {
+    const { transcript } = this.parts;
+    if (claim.turn.steps === 0) return;
+    const entries = await transcript.read(claim.session);
+    const repeats = entries.at(-1)?.type === 'input' ? undefined : judgeRepeats(entries);
+    if (!repeats) return;
+    if (repeats.verdict === 'stop') {
+      throw new Refusal(
+        `The model kept repeating the same ${literal(oneLine(repeats.tool, 64))} call with the same result, so it ` +
+          'was stopped. Tell it what to do instead, or use another model.',
+      );
+    }
+    await claim.commit((session) => transcript.append(session, { type: 'input', from: 'note', text: REPEAT_WARNING }));
+  }
+
+  private async callWithin(asking: Asking, roomChars: number): Promise<StepReply> {
+    const entries = await this.view(asking.claim);
+    if (weightOfAll(entries, asking.maxChars) <= roomChars) return this.call(asking, entries, roomChars);
+    await this.compact(asking, entries, roomChars);
+    return this.call(asking, await this.view(asking.claim), roomChars);
+  }
+
+  /** An omission is stored only once it has helped. */
+  private async callWithout(asking: Asking, roomChars: number, fault: ModelFault): Promise<StepReply> {
+    const { transcript, outbox } = this.parts;
+    const { claim } = asking;
+    const entries = await this.view(claim);
+    for (const omission of omissionsToTry(fault.kind, entries)) {
+      const { id: sessionId, nextSeq: seq } = claim.session;
+      const fewer = applyOmissions([
+        ...entries.filter(({ type }) => type !== 'omit'),
+        { ...omission, sessionId, seq, at: 0 },
+      ]);
+      const reply = await this.call(asking, fewer, roomChars).catch((error: unknown) => {
+        if (!(error instanceof ModelFault) || error.kind === 'outage') throw error;
+      });
+      if (!reply) continue;
+      await claim.commit(async (session, turn) => {
+        transcript.append(session, omission);
+        const place = turn.audience ?? turn.place;
+        if (omission.text) await outbox.say(place, { text: `-# ⚠️ ${omission.text}` }, { sessionKey: session.key });
+      });
+      return reply;
+    }
+    throw fault;
+  }
+
+  private async call(asking: Asking, entries: Entry[], roomChars: number): Promise<StepReply> {
+    const { claim, request, head, options } = asking;
+    const maxChars = charsToFit(entries, roomChars, asking.maxChars);
+    const images = new Map<StoredImage, Image>();
+    for (const stored of imagesToSend(entries)) {
+      const image = await this.parts.images.load(claim.session.conversationId, stored);
+      if (image) images.set(stored, image);
+    }
+    const { messages, basis } = buildMessages(entries, { head, maxChars, images });
+    const sentChars = head.length * HEAD_WEIGHT + weightOfAll(entries, maxChars);
+    return { ...(await this.send({ ...request, messages }, sentChars, options)), basis };
+  }
+
+  private async send(request: ModelRequest, sentChars: number, { signal, onText }: CallOptions): Promise<ModelReply> {
     const { models } = this.parts;
     signal.throwIfAborted();
     let saidChars = 0;
-    const hear = (text: string): void => {
+    const count = (text: string): void => {
       saidChars = text.length;
       onText?.(text);
     };
     try {
-      return await models.call(request, { signal, onText: hear });
+      return await models.call(request, { signal, onText: count });
     } catch (error) {
       if (!signal.aborted) throw error;
       const tokens = (chars: number): number => Math.ceil(chars / CHARS_PER_TOKEN);
@@ -110,34 +166,28 @@ export class Thinker implements Engine {
     }
   }
 
-  /** Read from the store for each call, so that no summary can forget a child. */
-  private async liveChildren(session: Session): Promise<string | undefined> {
-    const { store } = this.parts;
-    const lines: string[] = [];
-    for (const run of await store.runs.liveUnder(session.key)) {
-      const child = (await store.sessions.get(run.sessionKey))?.child;
-      if (child) lines.push(`#${child.number} ${JSON.stringify(child.label)}: ${run.status}`);
-    }
-    return lines.length > 0 ? `[your sub-agents that have yet to report]\n${lines.join('\n')}` : undefined;
-  }
-
-  private async summarise(
-    claim: Claim,
-    base: Pick<ModelRequest, 'agentId' | 'models' | 'cacheKey'>,
-    entries: Entry[],
-    cut: number,
-    maxChars: number,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const { transcript, models, budgets } = this.parts;
-    const limit = Math.max(maxChars, SHORTEST_MESSAGE_CHARS);
+  /** Replaces the older part of a transcript of this weight with a summary. */
+  private async compact(asking: Asking, entries: Entry[], weight: number): Promise<void> {
+    const { transcript, context, models, budgets } = this.parts;
+    const { claim, request, options, maxChars } = asking;
+    const cut = cutFor(entries, weight * KEPT_SHARE, maxChars);
+    if (cut === 0) return;
+    const limit = Math.max(Math.min(maxChars, weight / 2), SHORTEST_MESSAGE_CHARS);
     const text = digestOf(entries, cut, limit, models.secrets());
-    const request: ModelRequest = { ...base, system: SUMMARISE, tools: [], messages: [{ role: 'user', text }] };
-    const reply = await this.ask(request, text.length, { signal });
+    const summarising: ModelRequest = {
+      ...request,
+      thinking: undefined,
+      system: SUMMARISE,
+      tools: [],
+      messages: [{ role: 'user', text }],
+    };
+    const reply = await this.send(summarising, text.length, { signal: options.signal });
     const summary = wordsOf(reply.parts).trim() || text;
     await claim.commit(async (session, turn) => {
       transcript.append(session, { type: 'summary', text: cutMiddle(summary, Math.floor(limit / 2)) });
       session.firstSeq = (entries[cut] as Entry).seq;
+      session.told = undefined;
+      await context.refresh(session, turn);
       await budgets.charge(session, turn, reply.usage);
     });
     await budgets.require(claim.session, claim.turn);

@@ -24,6 +24,7 @@ export interface ToolContext {
 /** What a `store` tool returns when its result will come later, through `Inbox.answer`. */
 export const PARKED = { text: 'parked' };
 
+/** Images may be of any size: they are scaled down when the result is stored. */
 export type ToolOutput = string | { text: string; isError?: boolean; images?: Image[] };
 
 /** A call that needs somebody's yes, whatever the permission mode. */
@@ -33,6 +34,12 @@ export interface Need {
   reason: string;
   /** When set, an operator can allow every call with this same need for the rest of the run. */
   grant?: string;
+}
+
+export interface CallDetail {
+  text: string;
+  /** Of its code block. */
+  language?: string;
 }
 
 export interface Tool<Args = unknown> {
@@ -49,6 +56,8 @@ export interface Tool<Args = unknown> {
    */
   effect: 'read' | 'store' | 'change';
   needs?(args: Args, context: ToolContext): Promise<Need | undefined>;
+  /** What an approval shows in place of the arguments. It must hold all that the call will do. */
+  describe?(args: Args): Promise<CallDetail>;
   /** A thrown `Refusal` becomes an error result, and the turn goes on. */
   run(args: Args, context: ToolContext): Promise<ToolOutput>;
 }

@@ -15,11 +15,21 @@ const TYPING_EVERY_MS = 8000;
 /** A preview is one message, so the rest of a long answer can't change it. */
 const PREVIEW_CHARS = 8000;
 
+/** What fits one Discord message, with room to spare. */
+const INTERIM_CHARS = 1900;
+
 const stageOf = ({ child }: Session, turn: Turn): Place | undefined =>
   turn.audience ?? (child?.streamToParent ? turn.place : undefined);
 
 /** A step's preview and its final words are one outbox row, also after a restart. */
 const answerKey = (turn: Turn, place: Place): string => `answer:${turn.id}:${turn.steps}:${place.id}`;
+
+/** The message that these words can be added to. A terminal can't edit what it has printed. */
+function interimFor({ interim, audience, ping }: Turn, words: string): Turn['interim'] {
+  const isOpen =
+    interim && !interim.closed && !ping && interim.place.id === audience?.id && audience.kind !== 'terminal';
+  return isOpen && interim.text.length + words.length < INTERIM_CHARS ? interim : undefined;
+}
 
 /** What people see of a turn: typing, previews and its words. */
 export class Voice {
@@ -35,12 +45,47 @@ export class Voice {
     const { audience } = turn;
     const ping = message?.ping ?? (turn.ping ? turn.requester.id : undefined);
     const stage = stageOf(session, turn);
+    await this.closeInterim(turn);
     // An edit notifies nobody, so a ping needs a message of its own.
     if (stage && (!message || !audience || ping)) await outbox.withdraw(answerKey(turn, stage));
     if (!message || !audience) return;
     const key = ping ? undefined : answerKey(turn, audience);
     await outbox.say(audience, { ...message, ping }, { key, sessionKey: session.key, personId: turn.requester.id });
-    Object.assign(turn, { shown: true, ping: undefined });
+    turn.shown = true;
+    turn.ping = undefined;
+  }
+
+  /** Words that come with tool calls are added to one message, so that a long job does not flood its channel. */
+  async sayBetweenCalls(session: Session, turn: Turn, words: string): Promise<void> {
+    const { outbox } = this.parts;
+    const { audience } = turn;
+    const options = { sessionKey: session.key, personId: turn.requester.id, kept: true };
+    const interim = interimFor(turn, words);
+    if (interim) {
+      await outbox.withdraw(answerKey(turn, interim.place));
+      if (!words && !interim.showsPreview) return;
+      if (words) interim.text += `\n${words}`;
+      interim.showsPreview = undefined;
+      turn.shown ||= Boolean(words);
+      return outbox.say(interim.place, { text: interim.text }, { ...options, key: interim.key });
+    }
+    if (!words || !audience || turn.ping) return this.say(session, turn, words ? { text: words } : undefined);
+    await this.closeInterim(turn);
+    turn.interim = { key: answerKey(turn, audience), place: audience, text: words };
+    turn.shown = true;
+    await outbox.say(audience, { text: words }, { ...options, key: turn.interim.key });
+  }
+
+  /** Leaves the words between calls as they stand, without any preview that was added to them. */
+  async closeInterim(turn: Turn): Promise<void> {
+    const { store, outbox } = this.parts;
+    const { interim } = turn;
+    if (!interim) return;
+    turn.interim = undefined;
+    if (interim.showsPreview) return outbox.say(interim.place, { text: interim.text }, { key: interim.key });
+    const post = await store.outbox.get(interim.key);
+    if (post?.pending || post?.failed) store.outbox.put(Object.assign(post, { kept: false }));
+    else store.outbox.delete(interim.key);
   }
 
   /** Shows typing while the turn is slow. Returns a function that stops it. */
@@ -71,11 +116,11 @@ export class Voice {
       const saved = claim.commit(async (session, turn) => {
         const stage = stageOf(session, turn);
         if (!stage || turn.steps !== steps || turn.ping) return;
-        await outbox.say(
-          stage,
-          { text },
-          { key: answerKey(turn, stage), sessionKey: session.key, personId: turn.requester.id, provisional: true },
-        );
+        const options = { sessionKey: session.key, personId: turn.requester.id, provisional: true };
+        const interim = interimFor(turn, text);
+        if (!interim) return outbox.say(stage, { text }, { ...options, key: answerKey(turn, stage) });
+        interim.showsPreview = true;
+        await outbox.say(stage, { text: `${interim.text}\n${text}` }, { ...options, key: interim.key });
       });
       // The commit of the step itself meets the same fault, and deals with it.
       saved.catch(() => {});

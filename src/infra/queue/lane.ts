@@ -29,6 +29,10 @@ export class Lane {
     return undefined;
   }
 
+  othersWait(personId: PersonId): boolean {
+    return this.running.size >= this.slots && this.queues.size > (this.queues.has(personId) ? 1 : 0);
+  }
+
   position(sessionKey: SessionKey): number | undefined {
     const queues = [...this.queues.values()];
     const own = queues.findIndex((queue) => queue.has(sessionKey));

@@ -35,6 +35,10 @@ export class LocalScheduler implements Scheduler {
     return this.background.stop();
   }
 
+  othersWait({ lane, personId }: Job): boolean {
+    return this.lanes[lane].othersWait(personId);
+  }
+
   position(sessionKey: SessionKey): number | undefined {
     return this.lanes.main.position(sessionKey) ?? this.lanes.subagent.position(sessionKey);
   }

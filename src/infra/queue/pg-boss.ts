@@ -38,6 +38,9 @@ const WAITING = `pgboss.job where state < 'active' and not blocked`;
 /** Priorities count rounds downwards. A job joins the round being served, or the one after its person's last. */
 const NEXT_ROUND = `select least(coalesce(max(priority), 0), min(priority) filter (where data->>'personId' = $2) - 1)
   as priority from ${WAITING} and name = $1`;
+/** A younger job is about to be taken by some worker. */
+const OTHERS_WAIT = `select 1 from ${WAITING} and name = $1 and data->>'personId' <> $2
+  and created_on < now() - interval '250 milliseconds' limit 1`;
 const POSITION = `with own as (select name, priority, created_on from ${WAITING} and singleton_key = $1 limit 1)
   select name, (select count(*)::int from pgboss.job where name = own.name and state = 'active') as active,
     (select count(*)::int from ${WAITING} and name = own.name
@@ -107,6 +110,10 @@ export class BossScheduler implements Scheduler {
   async stop(): Promise<void> {
     await this.background.stop();
     await this.upkeep.stop();
+  }
+
+  async othersWait({ lane, personId }: Job): Promise<boolean> {
+    return (await this.parts.store.query(OTHERS_WAIT, [lane, personId])).length > 0;
   }
 
   /** Only while its lane is full: otherwise a worker is about to take it. */

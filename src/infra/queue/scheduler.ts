@@ -18,6 +18,8 @@ export interface Scheduler {
   start(runner: Runner): Promise<void>;
   /** Starts no more jobs, and resolves when those under way have ended. */
   stop(): Promise<void>;
+  /** Whether another person's job is waiting for a slot in this job's lane. */
+  othersWait(job: Job): Promise<boolean> | boolean;
   /** Its place in the queue from 1, where that is known. */
   position(sessionKey: SessionKey): Promise<number | undefined> | number | undefined;
 }

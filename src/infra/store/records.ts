@@ -45,11 +45,22 @@ export interface Conversation {
   cursor?: MessageId;
   /** The binding that last expired here, which can be resumed. */
   lapsed?: { sessionKey: SessionKey; why: 'idle' | 'max-age'; idleMs: number; maxAgeMs: number };
+  modes?: ModeChoice[];
 }
 
 export interface Modes {
   work: WorkMode;
   permission: PermissionMode;
+}
+
+/** What one person has set with `/mode`. */
+export interface ModeChoice {
+  kind: keyof Modes;
+  value: Modes[keyof Modes];
+  by: PersonId;
+  rank: 'member' | 'moderator' | 'operator';
+  /** The session for which an operator set this in place of the config's mode. */
+  lifts?: SessionKey;
 }
 
 /** What is fixed when a child session is spawned. */
@@ -67,7 +78,10 @@ export interface Child {
   thinking?: Thinking;
   /** A tool must be in every one of these lists. */
   toolLimits: string[][];
-  modes: Modes;
+  /** A ceiling of its own, such as the modes that its schedule was made under. */
+  modes?: Modes;
+  /** A person wrote or approved its task. */
+  taskByPerson?: boolean;
   mode: 'run' | 'session';
   cleanup: 'keep' | 'delete';
   requireSandbox: boolean;
@@ -90,10 +104,24 @@ export interface Turn {
   round?: number;
   /** The calls of the last step that have no result yet. */
   calls: Record<CallRef, 'new' | 'parked' | 'approved' | 'started'>;
+  /** For a call that can't start yet, the earlier one whose result it waits for. */
+  follows?: Record<CallRef, CallRef>;
+  /** Results that came while the turn was set aside. */
+  answers?: Record<CallRef, CallResult>;
+  /** The key of the inbox item that began it, until that is taken. */
+  opener?: string;
+  /** The one message that holds its words between calls. Once it is closed, further words get a new one. */
+  interim?: { key: string; place: Place; text: string; closed?: boolean; showsPreview?: boolean };
+  /** Its model has been down since this time. */
+  outage?: { since: number; reason: string };
+  /** Its last reply was of no use, and the model has been asked again. */
+  askedAgain?: boolean;
+  /** Set once it is suspected of crashing the bot. `strikes` counts the crashes during its own trials. */
+  suspicion?: { strikes: number; onTrial: boolean; amongOthers: boolean };
   /** The latest calls that changed something, for a recovery note. */
   changes: string[];
   /** Set by a tool that ends the turn. */
-  ending?: { kind: 'yield'; until: 'any' | 'all' } | { kind: 'submit'; text: string };
+  ending?: { kind: 'yield'; until: 'any' | 'all' } | { kind: 'submit'; text: string; failed?: boolean };
   /** It has taken a person's message. */
   spoken?: boolean;
   /** People have seen words of it since it last took a child's result. */
@@ -107,6 +135,9 @@ export interface Turn {
   aliveAt: number;
 }
 
+/** `held` waits for its thread or its pool, `ready` for a slot, `parked` for the results of calls or for a time. */
+export type SessionState = 'idle' | 'held' | 'ready' | 'running' | 'parked';
+
 export interface Session {
   key: SessionKey;
   /** Names the transcript. `/new` changes it. */
@@ -118,9 +149,12 @@ export interface Session {
   origin: Place;
   /** Raised by every claim, kill and reset. A turn commits only under the epoch that it claimed. */
   epoch: number;
-  /** `held` waits for its thread or its pool, `ready` for a slot, `parked` for the results of calls. */
-  state: 'idle' | 'held' | 'ready' | 'running' | 'parked';
+  state: SessionState;
   turn?: Turn;
+  /** Turns that wait for a person or a delegation while others are answered. */
+  setAside?: Turn[];
+  /** For each source of context, a digest of what the model was last told. */
+  told?: Record<string, string>;
   /** Results that it was asked to relay, and that people have not seen. */
   owed: RunId[];
   /** The first transcript entry that the model still sees. */
@@ -128,6 +162,10 @@ export interface Session {
   /** Numbers both inbox items and transcript entries. */
   nextSeq: number;
   thread?: Place;
+  /** The private thread or DM, apart from its own conversation, where it was spoken to. Its words stay there. */
+  privateTo?: Place;
+  /** A non-operator's words have reached it in a way that the authors of its entries don't show. */
+  hasMemberWords?: boolean;
   child?: Child;
   /** A child's run, while it is not over. */
   runId?: RunId;
@@ -201,10 +239,21 @@ export interface Run {
   stoppedBy?: PersonId;
 }
 
-/** Base64, because entries are JSON. */
-export interface StoredImage {
+/** An image as models see it: a file in its conversation's managed workspace. */
+export interface ImageFile {
   mediaType: string;
-  data: string;
+  path: string;
+  bytes: number;
+  sha256: string;
+}
+
+/** Store format 1 kept the image itself, as base64. */
+export type StoredImage = ImageFile | { mediaType: string; data: string };
+
+export interface CallResult {
+  text: string;
+  isError: boolean;
+  images?: StoredImage[];
 }
 
 export interface InboxItem {
@@ -212,9 +261,11 @@ export interface InboxItem {
   sessionKey: SessionKey;
   seq: number;
   /** A `send` is a follow-up that waits for a run of its own. */
-  kind: 'background' | 'task' | 'message' | 'send' | 'steer' | 'announce';
+  kind: 'background' | 'task' | 'message' | 'send' | 'steer' | 'announce' | 'note';
   text: string;
   images?: StoredImage[];
+  /** Where its files were saved. They go if it is refused. */
+  attachmentFolders?: string[];
   person: Person;
   place: Place;
   /** Otherwise it is only context for the next turn. */
@@ -227,10 +278,16 @@ export interface InboxItem {
 }
 
 export type EntryBody =
-  | { type: 'input'; from: InboxItem['kind'] | 'note' | 'fault'; text: string; images?: StoredImage[] }
-  | { type: 'assistant'; parts: ReplyPart[]; model: string }
-  | { type: 'result'; callRef: CallRef; text: string; isError: boolean; images?: StoredImage[] }
+  | { type: 'input'; from: InboxItem['kind'] | 'context' | 'fault'; text: string; images?: StoredImage[] }
+  /** `basis` is a digest of what its request was built on. `callRefs` are set on calls that are written again. */
+  | { type: 'assistant'; parts: ReplyPart[]; model: string; basis?: string; callRefs?: CallRef[] }
+  | ({ type: 'result'; callRef: CallRef } & CallResult)
   | { type: 'summary'; text: string }
+  /**
+   * Changes what the model sees of earlier entries: no `reasoning` of any, no `images` or `words` of those named,
+   * or nothing of them (`all`) until a later one says `none`. The text says why, for the log.
+   */
+  | { type: 'omit'; part: 'reasoning' | 'images' | 'words' | 'all' | 'none'; seqs: number[]; text: string }
   /** What a child was saying when it was stopped or steered. It is for the log, and no part of a request. */
   | { type: 'cut'; text: string };
 
@@ -277,8 +334,9 @@ export interface DailyUsage {
   usd: number;
 }
 
-type Chore = 'archive' | 'export' | 'housekeeping' | 'release';
-export type DeadlineKind = Chore | 'ask' | 'binding' | 'command' | 'route' | 'schedule' | 'thread' | 'timeout' | 'wait';
+type Chore = 'access' | 'archive' | 'export' | 'housekeeping' | 'release';
+export type DeadlineKind =
+  Chore | 'ask' | 'binding' | 'command' | 'route' | 'schedule' | 'thread' | 'timeout' | 'wait' | 'wake';
 
 export interface Deadline {
   kind: DeadlineKind;

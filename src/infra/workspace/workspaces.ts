@@ -21,11 +21,19 @@ export class Workspaces {
 
   constructor(private readonly config: Config) {}
 
-  async of(agent: Agent, conversationId: string): Promise<Workspace> {
-    const root = agent.workspace ?? managedWorkspace(this.config.stateDir, conversationId);
+  /** The conversation's own folder, which is there whatever folder its agent works in. */
+  managed(conversationId: string): Workspace {
+    const root = managedWorkspace(this.config.stateDir, conversationId);
+    const workspace = this.byRoot.get(root) ?? new Workspace(root, this.config.limits.workspaceBytes);
+    this.byRoot.set(root, workspace);
+    return workspace;
+  }
+
+  async of({ workspace: root }: Agent, conversationId: string): Promise<Workspace> {
+    if (!root) return this.managed(conversationId);
     const known = this.byRoot.get(root);
     if (known) return known;
-    const workspace = new Workspace(root, agent.workspace ? undefined : this.config.limits.workspaceBytes);
+    const workspace = new Workspace(root);
     this.byRoot.set(root, workspace);
     // Keeps our folder out of a checkout's commits. A checkout that can't be written gets no such folder anyway.
     if (existsSync(join(root, '.git'))) await workspace.write(`${OWN_FOLDER}/.gitignore`, '*\n').catch(() => {});

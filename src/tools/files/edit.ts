@@ -3,6 +3,8 @@ import { z } from 'zod';
 import { Refusal } from '../../base/errors.js';
 import { defineTool, type Tool } from '../../core/turns/tool.js';
 
+import { asDiff } from './as-diff.js';
+
 const MAX_BYTES = 4 * 1024 * 1024;
 
 const schema = z.object({ path: z.string(), oldText: z.string(), newText: z.string(), all: z.boolean().optional() });
@@ -13,6 +15,8 @@ export function editTool(): Tool {
     description: 'Replace exact text in a file. It must occur once, unless all is set.',
     schema,
     effect: 'change',
+    describe: ({ path, oldText, newText, all }) =>
+      asDiff(`edit ${JSON.stringify(path)}${all ? ', wherever this occurs' : ''}`, oldText, newText),
     async run(args, { workspace }) {
       let count = 0;
       await workspace.update(args.path, MAX_BYTES, (bytes) => {

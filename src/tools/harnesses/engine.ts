@@ -6,17 +6,18 @@ import { oneLine } from '../../base/text/shorten.js';
 import { titleOf } from '../../core/delivery/markup.js';
 import type { Outbox } from '../../core/delivery/outbox.js';
 import type { Asks } from '../../core/policy/asks.js';
-import { modesInForce } from '../../core/policy/modes.js';
+
 import type { Transcript } from '../../core/sessions/transcript.js';
 import { harnessKey } from '../../core/subagents/spawner.js';
 import type { Calls } from '../../core/turns/calls.js';
 import type { Claim } from '../../core/turns/claim.js';
-import type { Engine } from '../../core/turns/thinker.js';
-import type { Agent, Config } from '../../infra/config/config.js';
+import type { Engine } from '../../core/turns/engine.js';
+import type { TurnSettings } from '../../core/turns/settings.js';
+import type { Agent } from '../../infra/config/config.js';
 import type { CallOptions, ModelReply } from '../../infra/models/types.js';
-import type { Entry, Session } from '../../infra/store/records.js';
+import type { Entry, Modes, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
-import { OWN_FOLDER, type Workspaces } from '../../infra/workspace/workspaces.js';
+import { OWN_FOLDER } from '../../infra/workspace/workspaces.js';
 import type { Harnesses } from './harnesses.js';
 
 interface Parts {
@@ -25,9 +26,7 @@ interface Parts {
   outbox: Outbox;
   calls: Calls;
   asks: Asks;
-  workspaces: Workspaces;
   harnesses: Harnesses;
-  config: Config;
 }
 
 /**
@@ -46,12 +45,16 @@ function promptOf({ harnessId }: Session, entries: Entry[]): string {
 export class HarnessEngine implements Engine {
   constructor(private readonly parts: Parts) {}
 
-  async think(claim: Claim, agent: Agent, { signal, onText }: CallOptions): Promise<ModelReply> {
-    const { store, transcript, outbox, calls, workspaces, harnesses } = this.parts;
+  async think(
+    claim: Claim,
+    { agent, modes, workspace }: TurnSettings,
+    { signal, onText }: CallOptions,
+  ): Promise<ModelReply> {
+    const { store, transcript, outbox, calls, harnesses } = this.parts;
     const { session } = claim;
-    const cwd = await (await workspaces.of(agent, session.conversationId)).realRoot();
+    const cwd = await workspace.realRoot();
     let text = promptOf(session, await transcript.read(session));
-    await this.requireLeave(claim, agent, text, signal);
+    await this.requireLeave(claim, agent, modes, text, signal);
     if (agent.runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;
     let approvals: Promise<unknown> = Promise.resolve();
     const reply = await harnesses
@@ -88,8 +91,13 @@ export class HarnessEngine implements Engine {
   }
 
   /** A harness asks only when its own settings say so. Modes can therefore be held to only before it is prompted. */
-  private async requireLeave(claim: Claim, agent: Agent, prompt: string, signal: AbortSignal): Promise<void> {
-    const { work, permission } = await modesInForce(this.parts, claim.session, claim.turn.place);
+  private async requireLeave(
+    claim: Claim,
+    agent: Agent,
+    { work, permission }: Modes,
+    prompt: string,
+    signal: AbortSignal,
+  ): Promise<void> {
     if (work !== 'build') {
       throw new Refusal(
         `The work mode is ${work}, and the harness of "${agent.id}" can't be kept from changing things. ` +
@@ -110,7 +118,7 @@ export class HarnessEngine implements Engine {
     const { key } = claim.session;
     try {
       await claim.commit((session, turn) =>
-        calls.askApproval(session, turn, callRef, '', detail, { from: 'requester', reason }),
+        calls.askApproval(session, turn, callRef, { text: detail }, { from: 'requester', reason }),
       );
       await unlessAborted<void>(signal, (resolve, reject) => {
         const look = (): void =>
@@ -129,7 +137,7 @@ export class HarnessEngine implements Engine {
 
   private async closeAsks(claim: Claim): Promise<void> {
     await claim.commit(async (session, turn) => {
-      await this.parts.asks.cancelAll(session);
+      await this.parts.asks.cancelAll(session, turn);
       turn.calls = {};
     });
   }

@@ -30,22 +30,25 @@ function isStructure(text: string): boolean {
   }
 }
 
+const failed = z.boolean().optional().describe('true if the task is not done. result then says why.');
+
 export function submitTool({ store }: { store: Store }): Tool {
   return defineTool({
     name: 'submit_result',
-    description: 'End your run with a structured result.',
-    schema: z.object({ result: z.unknown(), summary: z.string().optional() }),
+    description: 'End your run with a structured result, or report that you could not do the task.',
+    schema: z.object({ result: z.unknown(), summary: z.string().optional(), failed }),
     // Some providers refuse a whole request if one parameter has no type.
-    shown: z.object({ result: z.string().describe('JSON, or plain text'), summary: z.string().optional() }),
+    shown: z.object({ result: z.string().describe('JSON, or plain text'), summary: z.string().optional(), failed }),
     effect: 'store',
-    async run({ result, summary }, { session, turn }) {
+    async run({ result, summary, failed }, { session, turn }) {
       if (result === undefined) throw new Refusal('Give the result in "result".');
       if (await hasPending(store, session, turn)) {
         throw new Refusal('Some of your sub-agents have yet to report. Call sessions_yield, or kill them, first.');
       }
       const written = typeof result === 'string' ? result : JSON.stringify(result, undefined, 2);
       const text = isStructure(written) ? codeBlock(written, 'json') : written;
-      turn.ending = { kind: 'submit', text: summary ? `${summary}\n${text}` : text };
+      if (!text.trim() && !summary?.trim()) throw new Refusal('The result is empty. Give it in "result".');
+      turn.ending = { kind: 'submit', text: summary ? `${summary}\n${text}` : text, failed };
       return 'Submitted.';
     },
   });

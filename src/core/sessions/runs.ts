@@ -1,0 +1,61 @@
+import { randomUUID } from 'node:crypto';
+import type { Clock } from '../../base/clock.js';
+import { Refusal } from '../../base/errors.js';
+import type { Config } from '../../infra/config/config.js';
+import type { Person, Place, Run, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import type { Access } from '../policy/access.js';
+
+interface Parts {
+  store: Store;
+  access: Access;
+  config: Config;
+  clock: Clock;
+}
+
+export const WHEN_CAPPED = 'Wait for one to end, or stop one.';
+
+export async function requireRoomForRun(
+  { store, access, config }: Omit<Parts, 'clock'>,
+  person: Person,
+  { guildId = '' }: Place,
+): Promise<void> {
+  if (access.isOperator(person)) return;
+  const { length } = await store.runs.liveOf(guildId, person.id);
+  if (length < config.agents.defaults.subagents.maxRunsPerUser) return;
+  throw new Refusal(`${length} runs are at work for this person, which is the limit (maxRunsPerUser). ${WHEN_CAPPED}`);
+}
+
+/** Every run starts here, in the transaction that checks its requester's cap. Delegations have a cap of their own. */
+export async function startRun(
+  parts: Parts,
+  session: Session,
+  fields: Pick<Run, 'requester' | 'place' | 'deliver'> & Partial<Run>,
+): Promise<Run> {
+  const { store, clock } = parts;
+  if (!fields.delegated) await requireRoomForRun(parts, fields.requester, fields.place);
+  const run: Run = {
+    id: randomUUID(),
+    sessionKey: session.key,
+    conversationId: session.conversationId,
+    lineage: [],
+    source: 'subagent',
+    hasCard: false,
+    status: 'queued',
+    live: true,
+    createdAt: clock.now(),
+    usage: { input: 0, output: 0, cached: 0 },
+    treeUsage: { input: 0, output: 0, cached: 0 },
+    maxTokens: session.child?.maxTokens,
+    toolCalls: 0,
+    recent: [],
+    grants: [],
+    ...fields,
+  };
+  session.runId = run.id;
+  session.lastRunId = run.id;
+  session.sealed = undefined;
+  store.runs.put(run);
+  store.sessions.put(session);
+  return run;
+}

@@ -1,0 +1,43 @@
+import type { Agent, Config } from '../../infra/config/config.js';
+import type { Thinking } from '../../infra/config/schema.js';
+import type { Modes, Session, Turn } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import type { Workspace } from '../../infra/workspace/workspace.js';
+import type { Workspaces } from '../../infra/workspace/workspaces.js';
+import { agentNamed } from '../bindings/routing.js';
+import { modesInForce } from '../policy/modes.js';
+import type { Prompts } from './prompts.js';
+import { modelsOf } from './toolbox.js';
+
+/** What a step of a turn works with. Modes and prompt files may change between steps. */
+export interface TurnSettings {
+  agent: Agent;
+  /** The primary, then its fallbacks. */
+  models: string[];
+  thinking?: Thinking;
+  modes: Modes;
+  workspace: Workspace;
+  /** The system prompt. */
+  prompt: string;
+}
+
+interface Parts {
+  store: Store;
+  workspaces: Workspaces;
+  prompts: Prompts;
+  config: Config;
+}
+
+export async function resolveSettings(parts: Parts, session: Session, turn: Turn): Promise<TurnSettings> {
+  const { child } = session;
+  const named = agentNamed(parts.config, session.agentId);
+  const agent: Agent = child?.requireSandbox ? { ...named, sandbox: { ...named.sandbox, mode: 'require' } } : named;
+  const settings = {
+    agent,
+    models: modelsOf(session, agent),
+    thinking: child ? child.thinking : agent.thinking,
+    modes: await modesInForce(parts, session, turn.place),
+    workspace: await parts.workspaces.of(agent, session.conversationId),
+  };
+  return { ...settings, prompt: await parts.prompts.system({ session, ...settings }) };
+}

@@ -1,0 +1,195 @@
+import { Refusal } from '../../base/errors.js';
+import { cleanPreview, cleanReply, isSilent } from '../../base/text/clean.js';
+import type { Agent, Config } from '../../infra/config/config.js';
+import { jobFor, type Scheduler } from '../../infra/queue/scheduler.js';
+import type { Session, Turn } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import type { Access } from '../policy/access.js';
+import type { Budgets } from '../policy/budgets.js';
+import { runOf } from '../sessions/create.js';
+import { describeActivity } from '../sessions/history.js';
+import type { Inbox } from '../sessions/inbox.js';
+import { callsOf, hasCallToRun, type Step } from '../sessions/open-calls.js';
+import { setState } from '../sessions/states.js';
+import { type Transcript, wordsOf } from '../sessions/transcript.js';
+import type { TranscriptFiles } from '../sessions/transcript-files.js';
+import type { Calls } from './calls.js';
+import { type Claim, Superseded } from './claim.js';
+import type { Context } from './context.js';
+import { CutOff, type Engine, type StepReply } from './engine.js';
+import type { Answer, Lifecycle, Outcome } from './lifecycle.js';
+import { collectOutputs } from './outputs.js';
+import { salvage } from './salvage.js';
+import type { TurnSettings } from './settings.js';
+import { noteProgress } from './suspects.js';
+import { flawOf, withCutNotice } from './unusable.js';
+import type { Voice } from './voice.js';
+
+interface Parts {
+  store: Store;
+  transcript: Transcript;
+  files: TranscriptFiles;
+  inbox: Inbox;
+  context: Context;
+  access: Access;
+  budgets: Budgets;
+  calls: Calls;
+  voice: Voice;
+  lifecycle: Lifecycle;
+  scheduler: Scheduler;
+  settingsOf(session: Session, turn: Turn): Promise<TurnSettings>;
+  engineFor(agent: Agent): Promise<Engine>;
+  config: Config;
+  secrets: readonly string[];
+}
+
+/** What a turn does next. */
+export type Phase = 'think' | 'call' | 'submit' | 'over';
+
+/** The phases of a claimed turn. Each ends in a commit that also decides the next. */
+export class Steps {
+  constructor(private readonly parts: Parts) {}
+
+  async runPhase(claim: Claim, phase: Exclude<Phase, 'over'>): Promise<Phase> {
+    const { access, calls } = this.parts;
+    claim.signal.throwIfAborted();
+    const settings = await this.parts.settingsOf(claim.session, claim.turn);
+    await access.require(claim.turn.requester, claim.turn.place, settings.agent);
+    switch (phase) {
+      case 'think':
+        return this.think(claim, settings);
+      case 'submit':
+        return this.submit(claim, settings);
+      case 'call':
+        await calls.runOpen(claim, settings);
+        return claim.commit((session, turn) => this.nextPhase(claim, session, turn, { mayGiveWay: true }));
+    }
+  }
+
+  /** Needs a transaction. With `mayGiveWay`, the turn queues again if somebody else is waiting for a slot. */
+  async nextPhase(claim: Claim, session: Session, turn: Turn, { mayGiveWay = false } = {}): Promise<Phase> {
+    const { inbox, context, lifecycle, scheduler } = this.parts;
+    if (hasCallToRun(turn)) return 'call';
+    const hasOpenCalls = Object.keys(turn.calls).length > 0;
+    if ((hasOpenCalls || turn.ending) && !(await this.isSteered(session))) {
+      if (hasOpenCalls) return this.park(session);
+      if (turn.ending?.kind === 'submit') return 'submit';
+      // The spawn that a yield counted on may have failed since.
+      if (turn.ending && (await lifecycle.awaitsChildren(session, turn))) return this.end(session, turn, turn.ending);
+    }
+    if (hasOpenCalls) await lifecycle.interrupt(session, turn, 'new guidance arrived');
+    turn.ending = undefined;
+    turn.follows = undefined;
+    if (mayGiveWay && (await scheduler.othersWait(jobFor(session, turn.requester.id)))) {
+      await inbox.ready(session, turn);
+      return 'over';
+    }
+    claim.nextThought();
+    const reason = await inbox.take(session, turn);
+    if (reason) return this.end(session, turn, { kind: 'failed', status: 'error', reason });
+    await context.refresh(session, turn);
+    return 'think';
+  }
+
+  private async park(session: Session): Promise<Phase> {
+    setState(session, 'parked');
+    await this.parts.lifecycle.waiting(session);
+    await this.parts.inbox.settle(session);
+    return 'over';
+  }
+
+  private async end(session: Session, turn: Turn, outcome: Outcome): Promise<Phase> {
+    await this.parts.lifecycle.ended(session, turn, outcome);
+    return 'over';
+  }
+
+  private async submit(claim: Claim, settings: TurnSettings): Promise<Phase> {
+    const { ending } = claim.turn;
+    if (ending?.kind !== 'submit') throw new Error('Nothing has been submitted.');
+    const answer = await this.answerOf(claim, settings, ending.text);
+    const outcome: Outcome = ending.failed
+      ? { kind: 'failed', status: 'error', reason: `It could not do its task: ${answer.text}`, files: answer.files }
+      : answer;
+    return claim.commit(async (session, turn) =>
+      (await this.isSteered(session)) ? this.nextPhase(claim, session, turn) : this.end(session, turn, outcome),
+    );
+  }
+
+  private async think(claim: Claim, settings: TurnSettings): Promise<Phase> {
+    await this.parts.budgets.require(claim.session, claim.turn);
+    const reply = await this.streamReply(claim, settings);
+    if (!reply) return claim.commit((session, turn) => this.nextPhase(claim, session, turn));
+    return this.storeReply(claim, settings, reply).catch(async (error: unknown) => {
+      if (error instanceof Superseded || error instanceof Refusal) {
+        await salvage(this.parts, claim, wordsOf(reply.parts), reply.usage);
+      }
+      throw error;
+    });
+  }
+
+  /** Nothing if steering cut the call short. */
+  private async streamReply(claim: Claim, settings: TurnSettings): Promise<StepReply | undefined> {
+    const { voice, secrets } = this.parts;
+    const engine = await this.parts.engineFor(settings.agent);
+    const previewer = voice.previewer(claim);
+    const signal = claim.thought;
+    try {
+      return await engine.think(claim, settings, { signal, onText: previewer.onText }).finally(previewer.stop);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+      const usage = error instanceof CutOff ? error.usage : undefined;
+      await salvage(this.parts, claim, cleanPreview(previewer.text(), secrets), usage);
+      claim.signal.throwIfAborted();
+      return undefined;
+    }
+  }
+
+  /** Stores a reply with all that follows from it, in one commit. */
+  private async storeReply(claim: Claim, settings: TurnSettings, reply: StepReply): Promise<Phase> {
+    const { transcript, budgets, calls, voice, lifecycle, secrets } = this.parts;
+    const { model, parts, usage, basis } = reply;
+    const words = cleanReply(wordsOf(parts), secrets).trim();
+    const hasCalls = parts.some(({ type }) => type === 'call');
+    const answer = hasCalls ? undefined : await this.answerOf(claim, settings, withCutNotice(reply));
+    return claim.commit(async (session, turn) => {
+      const step = transcript.append(session, { type: 'assistant', parts, model, basis }, turn.requester.id) as Step;
+      await budgets.charge(session, turn, usage);
+      noteProgress(turn);
+      if (turn.outage) {
+        turn.outage = undefined;
+        await lifecycle.working(session);
+      }
+      const final = answer && !(await this.isSteered(session)) ? answer : undefined;
+      const flaw = final && flawOf(reply, words, final);
+      // A sub-agent that has nothing to say while its own children work is waiting for them.
+      const isWaiting = flaw?.isBlank && session.child && (await lifecycle.awaitsChildren(session, turn));
+      if (final && (!flaw || isWaiting)) return this.end(session, turn, final);
+      if (flaw && turn.askedAgain)
+        return this.end(session, turn, { kind: 'failed', status: 'error', reason: flaw.reason });
+      turn.askedAgain = flaw ? true : undefined;
+      if (flaw) transcript.append(session, { type: 'input', from: 'note', text: flaw.advice });
+
+      await voice.sayBetweenCalls(session, turn, flaw ? '' : words);
+      const called = callsOf(step);
+      for (const { callRef } of called) turn.calls[callRef] = 'new';
+      await calls.noteActivity(
+        session,
+        called.map(({ call }) => describeActivity(call.name, call.input)),
+      );
+      turn.steps += 1;
+      return this.nextPhase(claim, session, turn);
+    });
+  }
+
+  private async answerOf({ session }: Claim, { agent, workspace }: TurnSettings, raw: string): Promise<Answer> {
+    const { store, config, secrets } = this.parts;
+    const mayHaveFiles = session.runId && (agent.runtime ?? (await runOf(store, session))?.toolCalls);
+    const outputs = mayHaveFiles ? await collectOutputs(config.stateDir, session, workspace) : undefined;
+    const text = (cleanReply(raw, secrets) + (outputs?.note ?? '')).trim();
+    return { kind: 'answer', text, silent: isSilent(raw), files: outputs?.files ?? [] };
+  }
+
+  private async isSteered({ key }: Session): Promise<boolean> {
+    return (await this.parts.store.inbox.of(key)).some(({ kind }) => kind === 'steer');
+  }
+}

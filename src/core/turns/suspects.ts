@@ -1,0 +1,65 @@
+// Finds the turn that crashes the bot. Turns that were cut off twice with no progress are tried one at a time.
+import type { Session, Turn } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+
+const SUSPECT_AFTER_RESUMES = 2;
+/** Among other suspects, one crash during its trial may be chance. */
+const STRIKES_AMONG_OTHERS = 3;
+/** How long the others wait for a first trial that neither makes progress nor crashes. */
+const TRIAL_MS = 5000;
+const LOOK_AGAIN_MS = 250;
+const TRIAL_KEY = 'trial';
+
+interface Trial {
+  sessionKey: string;
+  since: number;
+  /** Another suspect has had to wait for it. */
+  contested?: boolean;
+}
+
+async function currentTrial(store: Store): Promise<Trial | undefined> {
+  const row = await store.settings.get(TRIAL_KEY);
+  return row && (JSON.parse(row.value) as Trial);
+}
+
+/** A model's reply or a tool's result clears a turn. */
+export function noteProgress(turn: Turn): void {
+  turn.resumes = 0;
+  turn.suspicion = undefined;
+}
+
+export function isGuilty({ suspicion }: Turn): boolean {
+  return Boolean(suspicion && suspicion.strikes >= (suspicion.amongOthers ? STRIKES_AMONG_OTHERS : 1));
+}
+
+/** The bot crashed while this turn ran. */
+export async function noteCrash(store: Store, { key }: Session, turn: Turn): Promise<void> {
+  turn.resumes += 1;
+  const { suspicion } = turn;
+  if (!suspicion?.onTrial) return;
+  const trial = await currentTrial(store);
+  suspicion.strikes += 1;
+  suspicion.amongOthers ||= trial?.sessionKey !== key || trial.contested === true;
+}
+
+/** How long a turn must wait before it may run: 0 unless it is a suspect and another is being tried. */
+export async function waitForTrial(store: Store, { key }: Session, turn: Turn, now: number): Promise<number> {
+  if (turn.resumes < SUSPECT_AFTER_RESUMES) return 0;
+  const suspicion = (turn.suspicion ??= { strikes: 0, onTrial: false, amongOthers: false });
+  const hasJustBeenTried = suspicion.onTrial && suspicion.amongOthers;
+  suspicion.onTrial = false;
+  if (hasJustBeenTried) return 4 * LOOK_AGAIN_MS;
+  const save = (trial: Trial): void => store.settings.put({ key: TRIAL_KEY, value: JSON.stringify(trial) });
+  const trial = await currentTrial(store);
+  const other = trial && trial.sessionKey !== key && (await store.sessions.get(trial.sessionKey))?.turn?.suspicion;
+  if (other && other.onTrial) {
+    suspicion.amongOthers = true;
+    if (Math.abs(now - trial.since) < TRIAL_MS * 4 ** other.strikes) {
+      save({ ...trial, contested: true });
+      return LOOK_AGAIN_MS;
+    }
+  }
+  suspicion.onTrial = true;
+  save({ sessionKey: key, since: now });
+  return 0;
+}

@@ -8,9 +8,9 @@ import { TERMINAL } from '../channels/terminal/adapter.js';
 import { ruleAgainst, stagesFor, unknownToolNames } from '../core/policy/tool-policy.js';
 import type { Agent, Config } from '../infra/config/config.js';
 import { Models } from '../infra/models/models.js';
+import { probeSandbox } from '../infra/workspace/sandbox.js';
 import { findChromium } from '../tools/browser/chromium.js';
 import { launchOf } from '../tools/harnesses/presets.js';
-import { probeSandbox } from '../tools/shell/sandbox.js';
 import { plainLog } from './log.js';
 
 /** With a `warn` the bot works, but not as well as it could. */

@@ -46,7 +46,8 @@ export function spawnTool({ spawner, config }: { spawner: Spawner; config: Confi
     shown: hasHarness ? withHarness : options,
     effect: 'store',
     async needs({ sandbox }) {
-      const probe = sandbox === 'require' && (await (await import('../shell/sandbox.js')).probeSandbox(config.env));
+      const probe =
+        sandbox === 'require' && (await (await import('../../infra/workspace/sandbox.js')).probeSandbox(config.env));
       if (probe && !probe.works) throw new Refusal(`sandbox is "require", but ${probe.reason} ${probe.fix}`);
       return undefined;
     },

@@ -5,10 +5,10 @@ import type { Config } from '../../infra/config/config.js';
 import { gitControlPaths, removeGitRedirect } from '../../infra/workspace/git-guard.js';
 import { isInside, makeReal, openReal } from '../../infra/workspace/paths.js';
 import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } from '../../infra/workspace/processes.js';
+import { hostView, privatePaths } from '../../infra/workspace/sandbox.js';
 import { SANDBOX_ROOT, type Workspace } from '../../infra/workspace/workspace.js';
 import type { Disk } from './disk.js';
 import { resourceLimits, watchSandbox } from './limits.js';
-import { hostView, privatePaths } from './sandbox.js';
 
 /** A bash script, with its arguments as `$1` and up. */
 export interface Script {

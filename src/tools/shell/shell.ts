@@ -4,11 +4,11 @@ import { Refusal } from '../../base/errors.js';
 import type { Need, ToolContext, ToolOutput } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { remove } from '../../infra/workspace/remove.js';
+import { probeSandbox, type SandboxProbe } from '../../infra/workspace/sandbox.js';
 import { scratchFolder } from '../../infra/workspace/workspaces.js';
 import { Command } from './command.js';
 import { Disk } from './disk.js';
 import { type Launched, launchInSandbox, launchOnHost, type Script } from './launch.js';
-import { probeSandbox, type SandboxProbe } from './sandbox.js';
 
 export const DEFAULT_TIMEOUT_SECONDS = 600;
 export const MAX_TIMEOUT_SECONDS = 24 * 60 * 60;

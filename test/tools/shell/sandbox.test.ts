@@ -4,7 +4,7 @@ import * as fs from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { hostView } from '../../../src/tools/shell/sandbox.js';
+import { hostView } from '../../../src/infra/workspace/sandbox.js';
 import { markedSleep } from '../../infra/workspace/support.js';
 import { noSandbox, setUp } from './support.js';
 

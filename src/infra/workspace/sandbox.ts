@@ -4,9 +4,9 @@ import { dirname, join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf } from '../../base/errors.js';
 import { oneLine } from '../../base/text/shorten.js';
-import type { Config } from '../../infra/config/config.js';
-import { isInside } from '../../infra/workspace/paths.js';
-import { type Environment, findProgram, hostEnvironment } from '../../infra/workspace/processes.js';
+import type { Config } from '../config/config.js';
+import { isInside } from './paths.js';
+import { type Environment, findProgram, hostEnvironment } from './processes.js';
 
 export type SandboxProbe = { works: true } | { works: false; reason: string; fix: string };
 

@@ -18,6 +18,12 @@ export interface HostView {
   path: string;
 }
 
+/** A folder of the host's, and where it appears in the sandbox. */
+export interface Mount {
+  source: string;
+  at: string;
+}
+
 const ISOLATION = ['--unshare-all', '--die-with-parent', '--new-session', '--cap-drop', 'ALL'];
 const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/nix/store'];
 const SYSTEM_PATH = ['/usr/local/bin', '/usr/bin', '/bin'];
@@ -70,7 +76,7 @@ export function privatePaths(config: Config): string[] {
 /** The host's programs, read-only, with any of the `hidden` paths that lie among them covered up. */
 export function hostView(env: Environment, hidden: string[]): HostView {
   const args = [...ISOLATION, '--proc', '/proc', '--dev', '/dev'];
-  const mounts: { source: string; at: string }[] = [];
+  const mounts: Mount[] = [];
   const mount = (source: string, at = source): void => {
     if (existsSync(source)) mounts.push({ source: realpathSync(source), at });
   };

@@ -62,7 +62,9 @@ export class Command {
     this.head = this.tail = Buffer.alloc(0);
     this.unreadBytes = 0;
     const { text, isError } = this.outcome ?? { text: 'Still running', isError: false };
-    return { text: `${output.replaceAll('\0', '␀')}${output && '\n'}[${text}.]`, isError };
+    const faults = [...(this.launched.networkFaults ?? [])].map((fault) => `[Network: ${fault}]\n`).join('');
+    this.launched.networkFaults?.clear();
+    return { text: `${output.replaceAll('\0', '␀')}${output && '\n'}${faults}[${text}.]`, isError };
   }
 
   private keep(chunk: Buffer): void {

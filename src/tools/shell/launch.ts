@@ -5,16 +5,20 @@ import type { Config } from '../../infra/config/config.js';
 import { gitControlPaths, removeGitRedirect } from '../../infra/workspace/git-guard.js';
 import { isInside, makeReal, openReal } from '../../infra/workspace/paths.js';
 import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } from '../../infra/workspace/processes.js';
-import { hostView, privatePaths } from '../../infra/workspace/sandbox.js';
+import { hostView, type Mount, privatePaths } from '../../infra/workspace/sandbox.js';
 import { SANDBOX_ROOT, type Workspace } from '../../infra/workspace/workspace.js';
 import type { Disk } from './disk.js';
+import { HostProxy, PROXY_SOCKET, PROXY_VARIABLES, START_RELAY } from './host-proxy.js';
 import { resourceLimits, watchSandbox } from './limits.js';
 
 /** A bash script, with its arguments as `$1` and up. */
 export interface Script {
   source: string;
   args?: string[];
-  network?: boolean;
+  /** The whole network, or only these hosts. */
+  network?: boolean | string[];
+  /** Further folders to see in the sandbox. One that is missing is passed over. */
+  readOnly?: Mount[];
 }
 
 /** A started script. Its input is empty, and all that it prints comes on `stdout`. */
@@ -22,6 +26,8 @@ export interface Launched {
   group: ProcessGroup;
   /** Resolves when it is over and tidied up after, with the limit that stopped it if one did. */
   finished: Promise<string | undefined>;
+  /** Why hosts that it asked for could not be reached. */
+  networkFaults?: Set<string>;
 }
 
 const HOME = '/home/heddle';
@@ -84,22 +90,25 @@ export async function launchInSandbox(script: Script, disk: Disk, config: Config
   const view = hostView(config.env, privatePaths(config));
   const pins = await pinGitControl(root);
   const info = await namelessFile(disk.scratch.root);
+  const proxy = Array.isArray(script.network) ? new HostProxy(script.network, config.tools.web.allowHosts) : undefined;
   try {
+    await proxy?.listen(disk.scratch.root);
+    const init = proxy ? `${START_RELAY}; ${INIT}` : INIT;
+    const variables = { ...COMMAND_VARIABLES, ...SANDBOX_VARIABLES, ...(proxy && PROXY_VARIABLES), PATH: view.path };
     const files = [info, ...pins.map((pin) => pin.file)];
     const fdOf = (file: FileHandle): string => String(FIRST_PASSED_FD + files.indexOf(file));
     const bwrap = [
       view.args,
-      script.network ? ['--share-net'] : [],
+      script.network === true ? ['--share-net'] : [],
+      proxy ? ['--ro-bind', proxy.socketPath, PROXY_SOCKET] : [],
+      (script.readOnly ?? []).flatMap(({ source, at }) => ['--ro-bind-try', source, at]),
       ['--bind', home, HOME, '--bind', tmp, '/tmp', '--bind', tmp, '/dev/shm', '--bind', root, SANDBOX_ROOT],
       pins.flatMap(({ option, file, at }) => [option, fdOf(file), at]),
       // These two live in memory, where no limit would count what is written.
       ['--remount-ro', '/', '--remount-ro', '/dev'],
       ['--chdir', SANDBOX_ROOT, '--info-fd', fdOf(info)],
-      Object.entries({ ...COMMAND_VARIABLES, ...SANDBOX_VARIABLES, PATH: view.path }).flatMap((pair) => [
-        '--setenv',
-        ...pair,
-      ]),
-      ['--as-pid-1', 'prlimit', ...resourceLimits(roomBytes), 'bash', ...bash(INIT, bash(script.source, script.args))],
+      Object.entries(variables).flatMap((pair) => ['--setenv', ...pair]),
+      ['--as-pid-1', 'prlimit', ...resourceLimits(roomBytes), 'bash', ...bash(init, bash(script.source, script.args))],
     ].flat();
     const group = startProcess({
       command: 'bash',
@@ -109,11 +118,11 @@ export async function launchInSandbox(script: Script, disk: Disk, config: Config
       descriptors: files.map((file) => file.fd),
     });
     const finished = watchSandbox(group, info, disk).finally(() =>
-      Promise.all([info.close(), removeGitRedirect(root)]),
+      Promise.all([info.close(), proxy?.close(), removeGitRedirect(root)]),
     );
-    return { group, finished };
+    return { group, finished, networkFaults: proxy?.faults };
   } catch (error) {
-    await info.close();
+    await Promise.all([info.close(), proxy?.close()]);
     throw error;
   } finally {
     // Not awaited: the caller must be reading before a quick command exits, or Node drops its output.

@@ -128,8 +128,9 @@ export class Shell {
     }
     const probe = agent.sandbox.mode === 'off' ? undefined : await this.probe();
     signal.throwIfAborted();
-    if (probe?.works)
-      return launchInSandbox({ ...script, network: script.network || agent.sandbox.network }, disk, this.config);
+    // A list of hosts holds even for a command that asks for the whole network.
+    const network = agent.sandbox.network || script.network;
+    if (probe?.works) return launchInSandbox({ ...script, network }, disk, this.config);
     if (probe && agent.sandbox.mode === 'require') {
       throw new Refusal(`Commands here need the sandbox, but ${probe.reason}. For an operator: ${probe.fix}`);
     }

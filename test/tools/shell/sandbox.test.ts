@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
+import { createServer as createHttpServer } from 'node:http';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -50,6 +51,26 @@ describe.skipIf(noSandbox)('the sandbox', () => {
     const open = await setUp({ network: true });
     expect(await open.needs('exec', { network: true })).toBeUndefined();
     expect(await open.exec(connect)).toContain('reached');
+  });
+
+  test('with a list of hosts, reaches those alone, and none that leads to this machine', async () => {
+    const server = createHttpServer((asked, answer) => asked.pipe(answer)).listen(0, '127.0.0.1');
+    onTestFinished(() => void server.close());
+    await once(server, 'listening');
+    const { port } = server.address() as AddressInfo;
+    const { exec, needs, config } = await setUp({ network: [`127.0.0.1:${port}`, 'localhost', '*.example.test'] });
+    const curl = (host: string, flags = '') =>
+      exec(`curl -sS --noproxy '' ${flags} -d reached http://${host}:${port}/`);
+    expect(await needs('exec', { network: true })).toBeUndefined();
+    for (const flags of ['', '--proxytunnel']) {
+      config.tools.web.allowHosts = [];
+      expect(await curl('127.0.0.1', flags)).toContain('[Network: 127.0.0.1 is not a public address.');
+      config.tools.web.allowHosts = ['127.0.0.1', 'example.test'];
+      expect(await curl('127.0.0.1', flags)).toBe('reached\n[Exit code 0.]');
+      expect(await curl('localhost', flags)).toContain('[Network: localhost is not a public address.');
+      expect(await curl('example.test', flags)).toContain('is out of reach. An operator can add it to sandbox.network');
+    }
+    expect(await exec(`cat </dev/tcp/127.0.0.1/${port}`, { network: true })).toContain('refused');
   });
 
   test("a command can't change a checkout's hooks or settings", async () => {

@@ -20,7 +20,7 @@ export interface Agent {
   workspace?: string;
   workMode: WorkMode;
   permissionMode: PermissionMode;
-  sandbox: { mode: 'auto' | 'require' | 'off'; network: boolean };
+  sandbox: { mode: 'auto' | 'require' | 'off'; network: boolean | string[] };
   tools: AgentEntry['tools'];
   /** Its own choices, and those of `agents.defaults.subagents` where it has none. */
   subagents: AgentEntry['subagents'];

@@ -52,7 +52,15 @@ const toolNames = z.array(z.string().trim().toLowerCase());
 const toolFilter = { allow: toolNames.optional(), deny: toolNames.optional() };
 const toolProfile = word(['minimal', 'messaging', 'coding', 'full']);
 
-const sandbox = { mode: word(['auto', 'require', 'off']).optional(), network: z.boolean().optional() };
+const host = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^(\*\.)?[\w.-]+(:\d+)?$/, 'write a host as "example.com", "*.example.com" or "example.com:8443"');
+const network = z.union([z.boolean(), z.array(host)], {
+  error: 'expected true, false or a list of hosts, such as ["registry.npmjs.org", "*.github.com"]',
+});
+const sandbox = { mode: word(['auto', 'require', 'off']).optional(), network: network.optional() };
 
 const subagentChoices = {
   model: model.optional(),

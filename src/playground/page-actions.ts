@@ -1,14 +1,20 @@
 import { z } from 'zod';
 import { Refusal } from '../base/errors.js';
-import type { OptionValue } from '../stand-ins/discord/commands.js';
+
 import type { Modal } from '../stand-ins/discord/message-schemas.js';
 import { findMessage } from '../stand-ins/discord/messages.js';
 import type { Interaction, Message, User } from '../stand-ins/discord/stand-in.js';
-import type { Action, ModalView, Outcome } from './page/view.js';
-import { ephemerals, leavesOf, valuesOf } from './page-view.js';
+import { type CommandParser, optionValues, parseLine } from './command-options.js';
+import type { Action, Draft, ModalView, Outcome } from './page/view.js';
+import { ephemerals } from './page-view.js';
 import type { Scene } from './scene.js';
 
 const values = z.record(z.string(), z.string());
+const draft = z.object({
+  text: z.string(),
+  edits: z.record(z.string(), z.object({ name: z.string(), value: z.string() })),
+});
+const onCommand = { channelId: z.string(), words: z.string() };
 const onMessage = { channelId: z.string(), messageId: z.string() };
 
 export const actionSchema: z.ZodType<Action> = z.discriminatedUnion('kind', [
@@ -19,15 +25,11 @@ export const actionSchema: z.ZodType<Action> = z.discriminatedUnion('kind', [
     replyTo: z.string().optional(),
     files: z
       .array(z.object({ name: z.string().min(1).max(255), type: z.string().regex(/^[\w./+-]*$/), base64: z.string() }))
-      .max(10),
+      .max(10, 'A message holds 10 files at most. Send them in parts.'),
   }),
-  z.object({
-    kind: z.literal('command'),
-    channelId: z.string(),
-    words: z.string(),
-    values,
-    focused: z.string().optional(),
-  }),
+  z.object({ kind: z.literal('parse'), line: z.string() }),
+  z.object({ kind: z.literal('complete'), ...onCommand, option: z.string(), typed: z.string() }),
+  z.object({ kind: z.literal('command'), ...onCommand, values, draft }),
   z.object({ kind: z.literal('click'), ...onMessage, customId: z.string() }),
   z.object({ kind: z.literal('menu'), ...onMessage, name: z.string() }),
   z.object({ kind: z.literal('dismiss'), ...onMessage }),
@@ -38,45 +40,43 @@ function gone(what: string): never {
   throw new Refusal(`That ${what} is no longer there. Reload the page.`);
 }
 
-function modalView(id: string, { title, components }: Modal): ModalView {
+function modalView(id: string, { title, custom_id: customId, components }: Modal): ModalView {
   const inputs = components.flatMap(({ label, component, components: row }) => {
     const input = component ?? row?.[0];
     if (!input?.custom_id) return [];
     const { custom_id, placeholder = '', value = '', required = true } = input;
     return { id: custom_id, label: label ?? input.label ?? '', placeholder, value, required, long: input.style === 2 };
   });
-  return { id, title, inputs };
+  return { id, customId, title, inputs };
 }
 
-async function outcomeOf(interaction: Interaction): Promise<Outcome> {
+async function outcomeOf({ drafts }: Scene, interaction: Interaction, typed?: Draft): Promise<Outcome> {
+  if (typed) drafts.set(interaction.id, typed);
   const { modal, choices } = await interaction.acknowledged();
   return {
     modal: modal && modalView(interaction.id, modal),
     choices: choices?.map(({ name, value }) => ({ name, value: String(value) })),
+    posted: interaction.messages.length > 0,
   };
 }
 
-/** The page sends every option as text. */
-function typed(
-  scene: Scene,
-  { words, values: texts, focused }: Action & { kind: 'command' },
-): Record<string, OptionValue> {
-  const options = leavesOf(scene.discord.commands).find((leaf) => leaf.words === words)?.options ?? [];
-  const filled = Object.entries(texts).filter(([name, text]) => text !== '' && name !== focused);
-  const entries = filled.map(([name, text]): [string, OptionValue] => {
-    const type = options.find((option) => option.name === name)?.type ?? 3;
-    const isNumber = (type === 4 || type === 10) && Number.isFinite(Number(text));
-    return [name, isNumber ? Number(text) : (valuesOf(scene, type)[text] ?? text)];
+/** Turns each `@name` of somebody in the scene into a mention. */
+function withMentions({ discord, people }: Scene, text: string): string {
+  const mentionable = [discord.bot, ...Object.values(people)];
+  return text.replace(/(?<![\w<])@(\w+)/g, (typed, name: string) => {
+    const found = mentionable.find((each) => each.name.toLowerCase() === name.toLowerCase());
+    return found ? `<@${found.id}>` : typed;
   });
-  return Object.fromEntries(focused ? [...entries, [focused, texts[focused] ?? '']] : entries);
 }
 
 /** Does in the stand-in what somebody did on the page. */
-export async function act(scene: Scene, user: User, action: Action): Promise<Outcome> {
+export async function act(scene: Scene, parse: CommandParser, user: User, action: Action): Promise<Outcome> {
   const { discord } = scene;
+  if (action.kind === 'parse') return { values: parseLine(scene, parse, action.line) };
   if (action.kind === 'submit') {
     const opener = [...discord.interactions.values()].find((each) => each.id === action.modalId && each.user === user);
-    return outcomeOf(discord.submit(opener ?? gone('form'), action.values));
+    const typed = { text: Object.values(action.values).join('\n'), edits: {} };
+    return outcomeOf(scene, discord.submit(opener ?? gone('form'), action.values), typed);
   }
   const channel = discord.channels.get(action.channelId) ?? gone('channel');
   const privately = (id: string): Message | undefined =>
@@ -84,27 +84,26 @@ export async function act(scene: Scene, user: User, action: Action): Promise<Out
   const message = (id: string): Message => findMessage(channel, id) ?? privately(id) ?? gone('message');
   switch (action.kind) {
     case 'say': {
-      const mentionable = [discord.bot, ...Object.values(scene.people)];
-      const text = action.text.replace(/(?<![\w<])@(\w+)/g, (typedName, name: string) => {
-        const found = mentionable.find((each) => each.name.toLowerCase() === name.toLowerCase());
-        return found ? `<@${found.id}>` : typedName;
-      });
       const attachments = action.files.map(({ name, type, base64 }) => ({
         name,
         contentType: type || undefined,
         data: Buffer.from(base64, 'base64'),
       }));
-      discord.say(user, channel, text, { attachments, replyTo: action.replyTo ? message(action.replyTo) : undefined });
-      return {};
+      const replyTo = action.replyTo ? message(action.replyTo) : undefined;
+      discord.say(user, channel, withMentions(scene, action.text), { attachments, replyTo });
+      return { posted: true };
     }
-    case 'command':
-      return outcomeOf(
-        discord[action.focused ? 'autocomplete' : 'command'](user, channel, action.words, typed(scene, action)),
-      );
+    case 'complete':
+      return outcomeOf(scene, discord.autocomplete(user, channel, action.words, { [action.option]: action.typed }));
+    case 'command': {
+      const options = optionValues(scene, action.words, action.values);
+      const typed = Object.keys(options).length > 0 ? action.draft : undefined;
+      return outcomeOf(scene, discord.command(user, channel, action.words, options), typed);
+    }
     case 'click':
-      return outcomeOf(discord.click(user, message(action.messageId), action.customId));
+      return outcomeOf(scene, discord.click(user, message(action.messageId), action.customId));
     case 'menu':
-      return outcomeOf(discord.messageCommand(user, message(action.messageId), action.name));
+      return outcomeOf(scene, discord.messageCommand(user, message(action.messageId), action.name));
     case 'dismiss':
       discord.deleteMessage(privately(action.messageId) ?? gone('message'));
       return {};

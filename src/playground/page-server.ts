@@ -5,9 +5,10 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { z } from 'zod';
 import { messageOf, Refusal } from '../base/errors.js';
-import type { Outcome, Persona, View } from './page/view.js';
+import { type CommandParser, OptionRefusal } from './command-options.js';
+import type { Outcome, Persona } from './page/view.js';
 import { act, actionSchema } from './page-actions.js';
-import { isImage, viewer } from './page-view.js';
+import { type About, isImage, viewer } from './page-view.js';
 import type { Scene } from './scene.js';
 
 /** Room for 10 MiB of files as base64. */
@@ -42,15 +43,22 @@ function isOwnPage({ method, headers: { host = '', origin } }: IncomingMessage):
   return origin === `http://${host}` || (origin === undefined && method === 'GET');
 }
 
-function refuse(response: ServerResponse, status: number, error: string): void {
-  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify({ error } satisfies Outcome));
+function answer(response: ServerResponse, status: number, outcome: Outcome): void {
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(outcome));
+}
+
+const refuse = (response: ServerResponse, status: number, error: string): void => answer(response, status, { error });
+
+/** A refusal is an ordinary outcome, and no fault of the request. */
+function asOutcome(error: unknown): Outcome {
+  if (!(error instanceof Refusal)) throw error;
+  return { error: error.message, field: error instanceof OptionRefusal ? error.option : undefined };
 }
 
 /** Serves the chat page on loopback: its files, a stream of what one person sees, and that person's actions. */
 export async function servePage(
   scene: Scene,
-  about: Pick<View, 'model' | 'examples'>,
-  port: number,
+  { port, parseCommand, ...about }: About & { port: number; parseCommand: CommandParser },
 ): Promise<{ url: string; close(): Promise<void> }> {
   const viewOf = viewer(scene, about);
 
@@ -80,8 +88,8 @@ export async function servePage(
     if (!(Number(request.headers['content-length']) <= MAX_ACTION_BYTES)) {
       return refuse(response, 413, 'The files of a message may hold 10 MiB in all. Send smaller ones.');
     }
-    const outcome = await act(scene, scene.people[persona], actionSchema.parse(await json(request)));
-    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(outcome));
+    const action = actionSchema.parse(await json(request));
+    answer(response, 200, await act(scene, parseCommand, scene.people[persona], action).catch(asOutcome));
   }
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {

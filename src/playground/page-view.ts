@@ -1,36 +1,54 @@
-import type { CommandOption, OptionValue } from '../stand-ins/discord/commands.js';
+import { isUtf8 } from 'node:buffer';
 import { type Component, type Embed, flatten } from '../stand-ins/discord/message-schemas.js';
 import { type Attachment, FLAGS, timeOf } from '../stand-ins/discord/model.js';
 import { canView } from '../stand-ins/discord/permissions.js';
 import { type Channel, type Message, textOf, type User } from '../stand-ins/discord/stand-in.js';
+import { COMMAND, commandViews } from './command-options.js';
 import type {
   ButtonView,
   ChannelView,
   EmbedView,
+  FileView,
   MessageView,
-  OptionView,
   Persona,
   PersonView,
-  Rich,
   View,
 } from './page/view.js';
 import { richText } from './rich-text.js';
 import type { Scene } from './scene.js';
 
+/** Something to try, with one press. */
+export interface Example {
+  text: string;
+  /** Set if no sub-agent can do it, so that it is not offered where every mention goes to one. */
+  needsMainAgent?: boolean;
+}
+
+/** What the page says of the model. */
+export interface About {
+  /** Its name, or nothing when the scripted demo answers. */
+  model?: string;
+  examples: Example[];
+}
+
+type Body = Pick<MessageView, 'content' | 'embeds' | 'files'>;
+
 const SHOWN_MESSAGES = 200;
+/** Discord's numbers for the types of component. */
+const COMPONENT = { row: 1, button: 2 } as const;
 
 export const isImage = ({ contentType = '' }: Attachment): boolean => /^image\/(png|jpeg|gif|webp)$/.test(contentType);
 
-/** The commands that can be run: those with subcommands are replaced by them. */
-export function leavesOf(
-  commands: Pick<CommandOption, 'name' | 'description' | 'options'>[],
-  prefix = '',
-): { words: string; description: string; options: CommandOption[] }[] {
-  return commands.flatMap(({ name, description, options = [] }) =>
-    options.some(({ type }) => type <= 2)
-      ? leavesOf(options, `${prefix}${name} `)
-      : { words: prefix + name, description, options },
-  );
+function fileView(file: Attachment): FileView {
+  const { id, name, data } = file;
+  const view = { name, bytes: data.length, url: `/files/${id}` };
+  if (isImage(file)) return { ...view, kind: 'image' };
+  return { ...view, kind: isUtf8(data) && !data.includes(0) ? 'text' : 'binary' };
+}
+
+function kindOf({ parent, guild }: Channel): ChannelView['kind'] {
+  if (parent) return 'thread';
+  return guild ? 'text' : 'dm';
 }
 
 /** The private answers that `user` has had in a channel. */
@@ -45,7 +63,7 @@ function buttonView({ label = '', emoji, style = 2, disabled = false, custom_id,
 }
 
 /** Makes the function that shows the scene as one of its people sees it. */
-export function viewer(scene: Scene, about: Pick<View, 'model' | 'examples'>): (persona: Persona) => View {
+export function viewer(scene: Scene, { model, examples }: About): (persona: Persona) => View {
   const { discord, guild } = scene;
   const people = Object.entries(scene.people).map(([role, { id, name }]) => ({ id, name, role: role as Persona }));
   const personView = ({ id, name }: User): PersonView =>
@@ -54,7 +72,7 @@ export function viewer(scene: Scene, about: Pick<View, 'model' | 'examples'>): (
     (discord.users.get(id) ?? guild.roles.find((role) => role.id === id))?.name;
   const parse = richText(nameOf);
   // Every change redraws everything, and most messages have not changed.
-  const parsed = new WeakMap<Message, { editCount: number; content: Rich[]; embeds: EmbedView[] }>();
+  const parsed = new WeakMap<Message, { editCount: number; body: Body }>();
 
   function embedView({ color, author, title, description, fields, footer }: Embed): EmbedView {
     return {
@@ -70,19 +88,21 @@ export function viewer(scene: Scene, about: Pick<View, 'model' | 'examples'>): (
     };
   }
 
-  function textView(message: Message): Pick<MessageView, 'content' | 'embeds'> {
-    let known = parsed.get(message);
-    if (known?.editCount !== message.editCount) {
-      const content = parse(textOf({ ...message, embeds: [] }));
-      known = { editCount: message.editCount, content, embeds: message.embeds.map(embedView) };
-      parsed.set(message, known);
-    }
-    return { content: known.content, embeds: known.embeds };
+  function bodyOf(message: Message): Body {
+    const { editCount, embeds, attachments } = message;
+    const known = parsed.get(message);
+    if (known?.editCount === editCount) return known.body;
+    const content = parse(textOf({ ...message, embeds: [] }));
+    const body = { content, embeds: embeds.map(embedView), files: attachments.map(fileView) };
+    parsed.set(message, { editCount, body });
+    return body;
   }
 
   function contextOf({ replyTo, interaction }: Message): MessageView['context'] {
     if (interaction?.name) {
-      const fromMenu = discord.commands.some(({ type, name }) => type === 3 && name === interaction.name);
+      const fromMenu = discord.commands.some(
+        ({ type, name }) => type === COMMAND.messageMenu && name === interaction.name,
+      );
       return { name: interaction.user.name, text: `used ${fromMenu ? '' : '/'}${interaction.name}` };
     }
     const text = replyTo && textOf(replyTo).replace(/<@[!&]?(\d+)>/g, (_, id: string) => `@${nameOf(id)}`);
@@ -95,19 +115,14 @@ export function viewer(scene: Scene, about: Pick<View, 'model' | 'examples'>): (
       id: message.id,
       author: personView(message.author),
       time: timeOf(message.id),
-      ...textView(message),
+      ...bodyOf(message),
       rows: flatten(message.components)
-        .filter(({ type }) => type === 1)
-        .map(({ components = [] }) => components.filter(({ type }) => type === 2).map(buttonView)),
-      files: message.attachments.map((file) => ({
-        name: file.name,
-        bytes: file.data.length,
-        url: `/files/${file.id}`,
-        isImage: isImage(file),
-      })),
+        .filter(({ type }) => type === COMPONENT.row)
+        .map(({ components = [] }) => components.filter(({ type }) => type === COMPONENT.button).map(buttonView)),
       context: contextOf(message),
       thread: thread && { id: thread.id, name: thread.name, count: discord.messages(thread).length },
       ephemeral: message.ephemeral,
+      draft: message.ephemeral ? scene.drafts.get(message.interaction?.id ?? '') : undefined,
       loading: (message.flags & FLAGS.loading) !== 0,
       pingsMe: message.pinged.includes(me.id),
     };
@@ -115,57 +130,30 @@ export function viewer(scene: Scene, about: Pick<View, 'model' | 'examples'>): (
 
   function channelView(channel: Channel, me: User): ChannelView {
     const { id, parent, typingUntil } = channel;
+    const offered = parent ? [] : examples.filter(({ needsMainAgent }) => !needsMainAgent || channel !== scene.tasks);
     const messages = [...discord.messages(channel).slice(-SHOWN_MESSAGES), ...ephemerals(scene, me, channel)];
     return {
       id,
       name: channel.guild ? channel.name : discord.bot.name,
-      kind: parent ? 'thread' : channel.guild ? 'text' : 'dm',
+      kind: kindOf(channel),
       parentId: parent?.id,
       topic: scene.topics.get(channel) ?? '',
+      examples: offered.map(({ text }) => text),
       typingUntil,
       messages: messages.sort((a, b) => Number(BigInt(a.id) - BigInt(b.id))).map((each) => messageView(each, me)),
-    };
-  }
-
-  function optionView({
-    type,
-    name,
-    description,
-    required = false,
-    autocomplete = false,
-    choices,
-  }: CommandOption): OptionView {
-    const offered = choices ?? Object.keys(valuesOf(scene, type)).map((value) => ({ name: value, value }));
-    return {
-      name,
-      description,
-      required,
-      autocomplete,
-      choices: offered.map((c) => ({ name: c.name, value: String(c.value) })),
     };
   }
 
   return (persona) => {
     const me = scene.people[persona];
     return {
-      ...about,
-      me: personView(me),
+      model,
+      me: { id: me.id, name: me.name, role: persona },
       people,
       botName: discord.bot.name,
       channels: [...discord.channels.values()].filter((each) => canView(me, each)).map((each) => channelView(each, me)),
-      commands: leavesOf(discord.commands.filter(({ type }) => type === 1)).map((command) => ({
-        ...command,
-        options: command.options.map(optionView),
-      })),
-      messageCommands: discord.commands.filter(({ type }) => type === 3).map(({ name }) => name),
+      commands: commandViews(scene),
+      messageCommands: discord.commands.filter(({ type }) => type === COMMAND.messageMenu).map(({ name }) => name),
     };
   };
-}
-
-/** What can be picked for an option of a type that is not typed freely, by the name that the page shows. */
-export function valuesOf({ people, guild }: Scene, type: number): Record<string, OptionValue> {
-  if (type === 5) return { true: true, false: false };
-  const [users, roles] = [Object.values(people), guild.roles];
-  const things = { 6: users, 7: [...guild.channels], 8: roles, 9: [...users, ...roles] }[type] ?? [];
-  return Object.fromEntries(things.map((thing) => [thing.name, thing]));
 }

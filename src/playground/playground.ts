@@ -5,13 +5,24 @@ import { startApp } from '../app/app.js';
 import type { Config } from '../infra/config/config.js';
 import { StandIn } from '../stand-ins/discord/stand-in.js';
 import { ModelServer } from '../stand-ins/model/server.js';
-import { DEMO_EXAMPLES, demoScript } from './demo-model.js';
+import { SCENARIOS } from './demo/scenarios.js';
+import { demoScript, type Pace, WATCHABLE } from './demo/script.js';
+import { DEMO_API } from './demo/transcript.js';
 import { servePage } from './page-server.js';
+import type { Example } from './page-view.js';
 import { type Scene, setScene } from './scene.js';
 
-const EXAMPLES = [
-  'In a new thread, have a sub-agent compare SQLite and Postgres',
-  'Have three sub-agents each pitch a name for a bakery, then pick one',
+const DEMO_EXAMPLES = SCENARIOS.flatMap(({ example, needsMainAgent }): Example[] =>
+  example ? [{ text: example, needsMainAgent }] : [],
+);
+
+const examplesForModel = ({ agents }: Config): Example[] => [
+  { text: 'In a new thread, have a sub-agent compare SQLite and Postgres' },
+  {
+    text: 'Have three sub-agents each pitch a name for a bakery, then pick one',
+    needsMainAgent: agents.defaults.subagents.maxSpawnDepth < 2,
+  },
+  { text: 'Schedule a stand-up reminder in one minute', needsMainAgent: true },
 ];
 
 /** Keeps the agents, models and tools of `config`, and nothing that belongs to the real bot or names a real server. */
@@ -46,9 +57,13 @@ function withDemoModel(config: Config, server: ModelServer): Config {
     model: ['demo/scripted'],
     subagents: { ...agent.subagents, model: undefined },
   }));
+  const { defaults } = config.agents;
+  // In #tasks an example goes to a sub-agent, which has to start its own.
+  const subagents = { ...defaults.subagents, maxSpawnDepth: Math.max(2, defaults.subagents.maxSpawnDepth) };
   return {
     ...config,
-    models: { ...config.models, providers: { demo: { ...server.provider(), models: [{ id: 'scripted' }] } } },
+    agents: { ...config.agents, defaults: { ...defaults, subagents } },
+    models: { ...config.models, providers: { demo: { ...server.provider(DEMO_API), models: [{ id: 'scripted' }] } } },
     agentsById: new Map(agents.map((agent) => [agent.id, agent])),
   };
 }
@@ -61,6 +76,8 @@ export async function startPlayground(options: {
   config: Config;
   /** Any free one, unless given. */
   port?: number;
+  /** The demo model's. */
+  pace?: Pace;
 }): Promise<{ url: string; close(): Promise<void> }> {
   const started: (() => Promise<void>)[] = [];
   async function close(): Promise<void> {
@@ -78,14 +95,19 @@ export async function startPlayground(options: {
 
     const model = config.agentsById.get('main')?.model[0];
     if (!model) {
-      const server = await ModelServer.start({ script: demoScript, record: false });
+      const server = await ModelServer.start({ script: demoScript(options.pace ?? WATCHABLE), record: false });
       started.push(() => server.close());
       config = withDemoModel(config, server);
     }
-    const page = await servePage(scene, { model, examples: model ? EXAMPLES : DEMO_EXAMPLES }, options.port ?? 0);
-    started.push(() => page.close());
     const app = await startApp({ config });
     started.push(() => app.stop());
+    const page = await servePage(scene, {
+      port: options.port ?? 0,
+      model,
+      examples: model ? examplesForModel(config) : DEMO_EXAMPLES,
+      parseCommand: (line) => app.core.commands.typed(line)?.given() ?? {},
+    });
+    started.push(() => page.close());
     return { url: page.url, close };
   } catch (error) {
     await close();

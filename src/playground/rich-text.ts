@@ -6,15 +6,27 @@ export type Names = (id: string) => string | undefined;
 
 type Own = { type: 'tag' | 'spoiler'; raw: string; parts: string[] };
 
-const FENCE = /```(?:[\w+#.-]*\n)?([\s\S]+?)\n?```\n?/;
-const LINE_STYLES: [RegExp, Style][] = [
+const FENCE = /```(?:([\w+#.-]*)\n)?([\s\S]+?)\n?```\n?/;
+/** Whichever comes first: a code block, or the `>>>` that quotes all that follows it. */
+const BLOCK = new RegExp(`${FENCE.source}|^>>>(?: |\\n)`, 'm');
+const QUOTE = /^>(?: |$)/;
+const ITEM = /^( *)(?:[-*]|(\d{1,9})\.) +/;
+const HEADINGS: [RegExp, Style][] = [
   [/^-# +/, 'subtext'],
   [/^### +/, 'h3'],
   [/^## +/, 'h2'],
   [/^# +/, 'h1'],
-  [/^>(?: |$)/, 'quote'],
-  [/^ *[-*] +/, 'item'],
 ];
+
+const indentOf = (line: string): number => line.search(/\S/);
+const isPlain = (line: string): boolean =>
+  !QUOTE.test(line) && !ITEM.test(line) && !HEADINGS.some(([marker]) => marker.test(line));
+
+/** Removes and returns the first lines, for as long as they fit. */
+function takeWhile(lines: string[], fits: (line: string) => boolean): string[] {
+  const end = lines.findIndex((line) => !fits(line));
+  return lines.splice(0, end < 0 ? lines.length : end);
+}
 
 const styled = (style: Style, children: Rich[]): Rich => ({ kind: 'styled', style, children });
 
@@ -73,27 +85,51 @@ export function richText(nameOf: Names): (text: string) => Rich[] {
 
   const inline = (text: string): Rich[] => marked.Lexer.lexInline(text, marked.defaults).map(convert);
 
-  function lines(text: string): Rich[] {
-    const blocks: Rich[] = [];
-    let plain: string[] = [];
-    // Plain lines are parsed together, since emphasis may span them.
-    const flush = (): void => {
-      if (plain.length > 0) blocks.push(styled('line', inline(`${plain.join('\n')}\n`)));
-      plain = [];
-    };
-    for (const line of text.replace(/\n$/, '').split('\n')) {
-      const [marker, style] = LINE_STYLES.find(([pattern]) => pattern.test(line)) ?? [];
-      if (!marker || !style) plain.push(line);
-      else {
-        flush();
-        const rest = line.replace(marker, '');
-        blocks.push(styled(style, style === 'quote' ? lines(rest) : inline(rest)));
-      }
+  /** An item holds the lines after it that are indented further. */
+  function takeList(lines: string[]): Rich {
+    const [, , start] = ITEM.exec(lines[0] ?? '') ?? [];
+    const items: Rich[][] = [];
+    for (;;) {
+      const [marker, indent = '', number] = ITEM.exec(lines[0] ?? '') ?? [];
+      if (!marker || Boolean(number) !== Boolean(start)) break;
+      const first = (lines.shift() ?? '').slice(marker.length);
+      const inner = takeWhile(lines, (line) => indentOf(line) > indent.length);
+      items.push([...inline(first), ...blocksOf(inner.map((line) => (ITEM.test(line) ? line : line.trimStart())))]);
     }
-    flush();
+    return { kind: 'list', start: start === undefined ? undefined : Number(start), items };
+  }
+
+  /** Removes the lines of the first block, and returns it. Quotes do not nest. */
+  function takeBlock(lines: string[], isQuoted: boolean): Rich {
+    const [first = ''] = lines;
+    if (ITEM.test(first)) return takeList(lines);
+    if (QUOTE.test(first) && !isQuoted) {
+      const quoted = takeWhile(lines, (line) => QUOTE.test(line)).map((line) => line.replace(QUOTE, ''));
+      return styled('quote', blocksOf(quoted, true));
+    }
+    lines.shift();
+    const heading = HEADINGS.find(([marker]) => marker.test(first));
+    if (heading) return styled(heading[1], inline(first.replace(heading[0], '')));
+    // Plain lines are parsed together, since emphasis may span them.
+    return styled('line', inline(`${[first, ...takeWhile(lines, isPlain)].join('\n')}\n`));
+  }
+
+  function blocksOf(lines: string[], isQuoted = false): Rich[] {
+    const blocks: Rich[] = [];
+    while (lines.length > 0) blocks.push(takeBlock(lines, isQuoted));
     return blocks;
   }
 
-  return (text) =>
-    text.split(FENCE).flatMap((part, index) => (index % 2 ? styled('pre', [part]) : part ? lines(part) : []));
+  function parse(text: string, isQuoted: boolean): Rich[] {
+    const match = (isQuoted ? FENCE : BLOCK).exec(text);
+    const before = text.slice(0, match?.index);
+    const blocks = before ? blocksOf(before.replace(/\n$/, '').split('\n'), isQuoted) : [];
+    if (!match) return blocks;
+    const [whole, language, code] = match;
+    const after = text.slice(match.index + whole.length);
+    if (code === undefined) return [...blocks, styled('quote', parse(after, true))];
+    return [...blocks, { kind: 'code', text: code, language }, ...parse(after, isQuoted)];
+  }
+
+  return (text) => parse(text, false);
 }

@@ -1,5 +1,5 @@
 import type { Channel, Guild, StandIn, User } from '../stand-ins/discord/stand-in.js';
-import type { Persona } from './page/view.js';
+import type { Draft, Persona } from './page/view.js';
 
 /** The server that the playground shows, and who is in it. */
 export interface Scene {
@@ -9,6 +9,8 @@ export interface Scene {
   /** Where each mention is to get a thread of its own. */
   tasks: Channel;
   topics: Map<Channel, string>;
+  /** What was typed to begin each interaction, by its id. */
+  drafts: Map<string, Draft>;
 }
 
 export function setScene(discord: StandIn): Scene {
@@ -27,5 +29,5 @@ export function setScene(discord: StandIn): Scene {
     [tasks, 'Here every mention gets a sub-agent and a thread of its own.'],
   ]);
   for (const person of Object.values(people)) topics.set(discord.dm(person), 'No mention is needed here.');
-  return { discord, guild, people, tasks, topics };
+  return { discord, guild, people, tasks, topics, drafts: new Map() };
 }

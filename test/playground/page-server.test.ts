@@ -6,10 +6,12 @@ import { servePage } from '../../src/playground/page-server.js';
 import { setScene } from '../../src/playground/scene.js';
 import { StandIn } from '../../src/stand-ins/discord/stand-in.js';
 
+const PLAIN = { examples: [], parseCommand: () => ({}) };
+
 async function served() {
   const discord = await StandIn.start();
   const scene = setScene(discord);
-  const page = await servePage(scene, { examples: [] }, 0);
+  const page = await servePage(scene, { ...PLAIN, port: 0 });
   onTestFinished(async () => {
     await page.close();
     await discord.close();
@@ -66,6 +68,7 @@ test('a typed name becomes a mention, and a file comes back only as a download',
   await act('member', say('@heddle mail a@Rosa.example', [{ name: 'a.html', type: 'text/html', base64: btoa('<p>') }]));
   expect(discord.messages(tasks)[0].content).toBe(`<@${discord.botId}> mail a@Rosa.example`);
   const [message] = (await view('operator')).channels.find(({ id }) => id === tasks.id).messages;
+  expect(message.files[0].kind).toBe('text');
   const file = await send(message.files[0].url);
   expect(file.headers).toMatchObject({
     'content-type': 'application/octet-stream',
@@ -87,5 +90,5 @@ test('bad input gets its reason', async () => {
   expect((await act('admin', say('hi'))).error).toContain('"operator"|"member"|"moderator"');
   expect((await act('member', say('x'.repeat(4001)))).error).toContain('4000 characters');
   expect((await act('member', { ...say('hi'), channelId: '1' })).error).toContain('Reload the page');
-  await expect(servePage(scene, { examples: [] }, Number(new URL(page.url).port))).rejects.toThrow('another port');
+  await expect(servePage(scene, { ...PLAIN, port: Number(new URL(page.url).port) })).rejects.toThrow('another port');
 });

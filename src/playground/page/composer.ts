@@ -1,150 +1,193 @@
+import { Attachments } from './attachments.js';
 import { CommandForm } from './command-form.js';
-import { button, div, fill, h, icon, iconButton, type Page, span } from './dom.js';
+import { button, div, fill, h, icon, iconButton, span } from './dom.js';
+import type { Page } from './page.js';
+import { Saved } from './saved.js';
 import { Suggestions } from './suggestions.js';
-import type { Action, ChannelView, CommandView, MessageView } from './view.js';
+import type { Action, ChannelView, CommandView, Draft, MessageView, Outcome } from './view.js';
 
-function encode(file: File): Promise<{ name: string; type: string; base64: string }> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onerror = () => reject(reader.error);
-    reader.onload = () =>
-      resolve({ name: file.name, type: file.type, base64: (reader.result as string).split(',')[1] ?? '' });
-    reader.readAsDataURL(file);
-  });
+interface SavedDraft extends Draft {
+  mentionsBot: boolean;
+  replyTo?: { id: string; name: string };
 }
+
+/** By channel. */
+const drafts = new Saved<SavedDraft>('draft');
+
+const startsWithCommand = (text: string, { words }: CommandView): boolean =>
+  `${text.toLowerCase().replace(/\s+/g, ' ')} `.startsWith(`/${words} `);
+
+const note = (text: string, remove: () => unknown): HTMLElement =>
+  span('note', text, iconButton('close', `Remove: ${text}`, remove));
 
 /** Where messages and commands are typed, for one channel. */
 export class Composer {
   readonly element = h('form', 'composer');
   private readonly suggestions = new Suggestions();
+  private readonly attachments = new Attachments(() => this.draw());
+  private readonly problem = h('div', 'problem', { role: 'alert' });
   private readonly notes = div('notes');
-  private readonly box = div('box');
+  private readonly fields = div('fields');
   private readonly text = h('textarea', '', { rows: 1, ariaLabel: 'Message' });
-  private readonly picker = h('input', '', { type: 'file', multiple: true, hidden: true });
-  private command?: CommandForm;
-  private replyTo?: MessageView;
-  private files: File[] = [];
-  private mentions: boolean;
-  private sending = false;
+  private readonly mentionSwitch = button('mention-switch', () =>
+    this.change({ mentionsBot: !this.draft.mentionsBot }),
+  );
+  private draft: SavedDraft;
+  /** There while the text starts with a command. */
+  private form?: CommandForm;
+  private isSending = false;
 
   constructor(
     private readonly page: Page,
     private readonly channel: ChannelView,
+    private readonly perform: (action: Action) => Promise<Outcome>,
   ) {
-    this.mentions = channel.kind === 'text';
-    this.text.placeholder = channel.kind === 'thread' ? 'Follow up, or type /' : 'Message, or type /';
-    this.text.oninput = () => this.suggest();
-    this.picker.onchange = () => {
-      this.files.push(...(this.picker.files ?? []));
-      this.picker.value = '';
-      this.draw();
-    };
-    this.element.onkeydown = (event) => this.press(event);
+    this.draft = drafts.get(channel.id) ?? { text: '', edits: {}, mentionsBot: channel.kind === 'text' };
+    this.mentionSwitch.textContent = this.mention;
+    this.mentionSwitch.title = 'Whether the message mentions the bot';
+    this.text.oninput = () => this.type(this.text.value);
+    this.element.onpaste = (event) => this.attachments.add(event.clipboardData?.files);
+    this.element.onkeydown = (event) => this.onKey(event);
     this.element.addEventListener('focusout', () => this.suggestions.show([]));
     this.element.onsubmit = (event) => {
       event.preventDefault();
       void this.send();
     };
-    fill(this.element, this.suggestions.element, this.notes, this.box, this.picker);
-    this.draw();
+    const attach = iconButton('plus', 'Attach files', () => this.attachments.picker.click());
+    const send = h('button', 'icon send', { ariaLabel: 'Send', title: 'Send' }, icon('send'));
+    const box = div('box', attach, this.mentionSwitch, this.text, this.fields, send);
+    fill(this.element, this.suggestions.element, this.problem, this.notes, box, this.attachments.picker);
+    this.update({});
   }
 
-  reply(message: MessageView): void {
-    this.change(() => (this.replyTo = message));
+  reply({ id, author }: MessageView): void {
+    this.change({ replyTo: { id, name: author.name } });
   }
 
-  say(text: string): void {
-    this.text.value = text;
-    this.element.requestSubmit();
+  /** Sends words to the bot, whatever the mention switch says, and leaves the draft alone. */
+  async sayToBot(words: string): Promise<void> {
+    const text = this.channel.kind === 'dm' ? words : `${this.mention} ${words}`;
+    const { error } = await this.perform({ kind: 'say', channelId: this.channel.id, text, files: [] });
+    this.problem.textContent = error ?? '';
   }
 
-  private change(apply: () => unknown): void {
-    apply();
-    this.draw();
+  /** Puts back something that was sent, but never over another draft. */
+  restore({ text, edits }: Draft): void {
+    if (!this.draft.text.trim()) this.change({ text, edits: { ...edits } });
+    else this.problem.textContent = 'Send or clear what is in the box first.';
+  }
+
+  private get mention(): string {
+    return `@${this.page.view.botName}`;
+  }
+
+  private change(changes: Partial<SavedDraft>): void {
+    this.update(changes);
     this.text.focus();
   }
 
-  private draw(): void {
-    const note = (text: string, remove: () => unknown): HTMLElement =>
-      span(
-        'note',
-        text,
-        iconButton('close', `Remove: ${text}`, () => this.change(remove)),
-      );
-    fill(
-      this.notes,
-      this.replyTo && note(`Replying to ${this.replyTo.author.name}`, () => (this.replyTo = undefined)),
-      ...this.files.map((file, index) => note(file.name, () => this.files.splice(index, 1))),
-    );
-    const send = h('button', 'icon send', { ariaLabel: 'Send', title: 'Send' }, icon('send'));
-    if (this.command) {
-      const cancel = iconButton('close', 'Cancel the command', () => this.change(() => (this.command = undefined)));
-      return fill(this.box, cancel, this.command.element, send);
-    }
-    const mention = button(
-      'mention-switch',
-      () => this.change(() => (this.mentions = !this.mentions)),
-      `@${this.page.view.botName}`,
-    );
-    Object.assign(mention, { ariaPressed: String(this.mentions), title: 'Whether the message mentions the bot' });
-    const attach = iconButton('plus', 'Attach files', () => this.picker.click());
-    fill(this.box, attach, this.channel.kind !== 'dm' && mention, this.text, send);
+  private update(changes: Partial<SavedDraft>): void {
+    this.draft = { ...this.draft, ...changes };
+    drafts.set(this.channel.id, this.draft);
+    this.problem.textContent = '';
+    if (this.text.value !== this.draft.text) this.text.value = this.draft.text;
+    this.updateForm();
+    this.draw();
   }
 
-  private suggest(): void {
-    const typed = this.text.value.startsWith('/') ? this.text.value.slice(1) : undefined;
-    const commands = typed === undefined ? [] : this.page.view.commands;
-    const complete = commands.find(({ words }) => typed?.startsWith(`${words} `));
-    if (complete) return this.begin(complete, typed?.slice(complete.words.length + 1));
-    const wanted = typed?.toLowerCase() ?? '';
+  private updateForm(): void {
+    const { page, channel, suggestions } = this;
+    const { text, edits } = this.draft;
+    const command = page.view.commands.find((each) => startsWithCommand(text, each));
+    this.form?.stopSuggesting();
+    if (command?.words !== this.form?.command.words || edits !== this.form?.edits) {
+      const parts = { page, channelId: channel.id, suggestions, onEdit: () => this.update({}) };
+      this.form = command && new CommandForm(parts, command, edits);
+      fill(this.fields, Boolean(command?.options.length) && this.form?.element);
+    }
+    void this.form?.read(text);
+  }
+
+  private draw(): void {
+    const { replyTo, mentionsBot } = this.draft;
+    const { files } = this.attachments;
+    const { kind } = this.channel;
+    fill(
+      this.notes,
+      replyTo && note(`Replying to ${replyTo.name}`, () => this.change({ replyTo: undefined })),
+      ...files.map((file) => note(file.name, () => this.attachments.remove([file]))),
+      this.form && files.length > 0 && div('muted', 'A command takes no files. They stay here for your next message.'),
+    );
+    this.mentionSwitch.hidden = kind === 'dm' || Boolean(this.form);
+    this.mentionSwitch.ariaPressed = String(mentionsBot);
+    this.text.placeholder = kind === 'thread' ? 'Follow up, or type /' : 'Message, or type /';
+    if (kind === 'text' && !mentionsBot) this.text.placeholder = "The bot won't answer";
+  }
+
+  private type(text: string): void {
+    // What was put in the fields outlasts a slip in the command's name, but not an emptied box.
+    this.update(text ? { text } : { text, edits: {} });
+    const wanted = text.slice(1).toLowerCase();
+    const commands = text.startsWith('/') && !this.form ? this.page.view.commands : [];
     const entries = commands
       .filter(({ words }) => words.includes(wanted))
       .sort((a, b) => Number(b.words.startsWith(wanted)) - Number(a.words.startsWith(wanted)))
-      .map((each) => ({ label: `/${each.words}`, detail: each.description, pick: () => this.begin(each) }));
+      .map(({ words, description }) => ({
+        label: `/${words}`,
+        detail: description,
+        pick: () => this.type(`/${words} `),
+      }));
     this.suggestions.show(entries, 0);
+    if (wanted === `${this.form?.command.words} `) this.form?.suggestFirst();
   }
 
-  private begin(command: CommandView, rest = ''): void {
-    this.text.value = '';
-    this.suggestions.show([]);
-    this.command = new CommandForm(this.page, this.channel.id, command, this.suggestions);
-    this.draw();
-    this.command.begin(rest);
-  }
-
-  private press(event: KeyboardEvent): void {
+  private onKey(event: KeyboardEvent): void {
     if (event.isComposing || event.target instanceof HTMLButtonElement) return;
     if (this.suggestions.takes(event)) return event.preventDefault();
-    if (event.key === 'Escape') this.change(() => (this.command = this.replyTo = undefined));
+    if (event.key === 'Escape') this.change({ replyTo: undefined });
     if (event.key !== 'Enter' || event.shiftKey) return;
     event.preventDefault();
     this.element.requestSubmit();
   }
 
-  private async message(): Promise<Action> {
-    const mention = `@${this.page.view.botName}`;
-    const typed = this.text.value.trim();
-    const text = this.mentions && !typed.includes(mention) ? `${mention} ${typed}` : typed;
-    const files = await Promise.all(this.files.map(encode));
-    return { kind: 'say', channelId: this.channel.id, text, replyTo: this.replyTo?.id, files };
+  private async send(): Promise<void> {
+    const { form, draft } = this;
+    if (this.isSending || (!draft.text.trim() && this.attachments.files.length === 0)) return;
+    this.isSending = true;
+    form?.stopSuggesting();
+    this.suggestions.show([]);
+    const sending = form ? this.sendCommand(form, draft) : this.sendMessage(draft);
+    const { error, field } = await sending.catch(({ message }: Error): Outcome => ({ error: message }));
+    this.isSending = false;
+    if (error) {
+      this.problem.textContent = error;
+      // Suggestions would cover the problem, which names what works.
+      form?.focus(field);
+      form?.stopSuggesting();
+      this.suggestions.show([]);
+      return;
+    }
+    const hadFocus = this.element.contains(document.activeElement);
+    // Whatever was typed in the meantime stays.
+    this.update({ text: this.draft.text.replace(draft.text, ''), edits: {}, replyTo: form && this.draft.replyTo });
+    if (hadFocus) this.text.focus();
   }
 
-  private async send(): Promise<void> {
-    const { command } = this;
-    const typed = this.text.value;
-    if (this.sending || (!command && !typed.trim() && this.files.length === 0)) return;
-    this.sending = true;
-    try {
-      const { error } = await this.page.act(command?.action() ?? (await this.message()));
-      if (error) return;
-      this.change(() => {
-        // Whatever was typed in the meantime stays.
-        this.text.value = this.text.value.replace(typed, '');
-        this.command = this.replyTo = undefined;
-        this.files = [];
-      });
-    } finally {
-      this.sending = false;
-    }
+  private async sendCommand(form: CommandForm, { text, edits }: Draft): Promise<Outcome> {
+    const read = await form.read(text);
+    if (read.error) return read;
+    const { words } = form.command;
+    const values = form.values(read.values);
+    return this.perform({ kind: 'command', channelId: this.channel.id, words, values, draft: { text, edits } });
+  }
+
+  private async sendMessage({ text: typed, mentionsBot, replyTo }: SavedDraft): Promise<Outcome> {
+    const sent = this.attachments.files;
+    const lacksMention = mentionsBot && !typed.toLowerCase().includes(this.mention.toLowerCase());
+    const text = lacksMention ? `${this.mention} ${typed.trim()}` : typed.trim();
+    const files = await this.attachments.uploads();
+    const outcome = await this.perform({ kind: 'say', channelId: this.channel.id, text, replyTo: replyTo?.id, files });
+    if (!outcome.error) this.attachments.remove(sent);
+    return outcome;
   }
 }

@@ -1,23 +1,16 @@
-import type { Action, Outcome, PersonView, View } from './view.js';
+// Makes elements. A string always becomes a text node: nothing on this page is ever parsed as HTML.
+import type { PersonView } from './view.js';
 
-/** What each part of the page can see and do. */
-export interface Page {
-  readonly view: View;
-  /** Shows any error or modal that comes of it. */
-  act(action: Action): Promise<Outcome>;
-  open(channelId: string): void;
-}
+export type Child = Node | string | false | undefined;
 
-type Child = Node | string | false | undefined;
-
-/** Makes an element. A string child becomes a text node: nothing on this page is ever parsed as HTML. */
 export function h<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   className = '',
   properties: Partial<HTMLElementTagNameMap[Tag]> = {},
   ...children: Child[]
 ): HTMLElementTagNameMap[Tag] {
-  const element = Object.assign(document.createElement(tag), className ? { className } : {}, properties);
+  const element = Object.assign(document.createElement(tag), properties);
+  if (className) element.className = className;
   fill(element, ...children);
   return element;
 }
@@ -41,6 +34,7 @@ const ICONS = {
   close: 'm6 6 12 12M18 6 6 18',
   plus: 'M12 5v14M5 12h14',
   send: 'M12 19V5m-6 6 6-6 6 6',
+  down: 'M12 5v14m-6-6 6 6 6-6',
   file: 'M14 3H6v18h12V7l-4-4v4h4M9 13h6M9 17h4',
 };
 
@@ -53,18 +47,20 @@ export function icon(name: keyof typeof ICONS): SVGElement {
 }
 
 export function iconButton(name: keyof typeof ICONS, label: string, onClick: () => unknown): HTMLButtonElement {
-  return Object.assign(button(`icon ${name}`, onClick, icon(name)), { ariaLabel: label, title: label });
+  const element = button(`icon ${name}`, onClick, icon(name));
+  element.ariaLabel = label;
+  element.title = label;
+  return element;
 }
 
 export function avatar({ name, role }: Pick<PersonView, 'name' | 'role'>): HTMLElement {
   return role === 'bot' ? h('img', 'avatar', { src: '/logo.svg', alt: '' }) : span(`avatar ${role}`, name.slice(0, 1));
 }
 
-/** Redraws only when `data` has changed, so that focus, selection and a click under way survive other updates. */
-export function redraw(element: HTMLElement, data: unknown, draw: () => Child[]): void {
-  const key = JSON.stringify(data);
-  const drawn: HTMLElement & { drawnFrom?: string } = element;
-  if (drawn.drawnFrom === key) return;
-  drawn.drawnFrom = key;
-  fill(element, ...draw());
+/** Opens a dialog over the page. It is removed once it closes. */
+export function showDialog(className: string, label: string, ...children: Child[]): HTMLDialogElement {
+  const dialog = h('dialog', className, { ariaLabel: label, onclose: () => dialog.remove() }, ...children);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
 }

@@ -1,8 +1,29 @@
-import { avatar, button, div, h, icon, type Page, span } from './dom.js';
+import type { Composer } from './composer.js';
+import { avatar, button, type Child, div, icon, span } from './dom.js';
+import { attachment } from './files.js';
+import type { Page } from './page.js';
+import { keyed } from './patch.js';
 import { link, rich, timeText } from './text.js';
-import type { ButtonView, EmbedView, MessageView } from './view.js';
+import type { Action, ButtonView, EmbedView, MessageView } from './view.js';
 
-const BUTTON_STYLES = ['', 'primary', '', 'success', 'danger', ''];
+/** The pane that a message is in. */
+export interface MessageContext {
+  page: Page;
+  channelId: string;
+  composer: Composer;
+  press(action: Action): Promise<void>;
+}
+
+const BUTTON_STYLES: Record<number, string> = { 1: 'primary', 3: 'success', 4: 'danger' };
+
+function heading({ author, time }: MessageView): HTMLElement {
+  return div(
+    'heading',
+    span(`name ${author.role}`, author.name),
+    author.role === 'bot' && span('badge', 'APP'),
+    span('muted', timeText(time, 't')),
+  );
+}
 
 function embed(page: Page, { color, title, description, fields, footer }: EmbedView): HTMLElement {
   const element = div(
@@ -14,77 +35,61 @@ function embed(page: Page, { color, title, description, fields, footer }: EmbedV
     ),
     footer && div('md-subtext', footer),
   );
-  element.style.borderLeftColor = color ?? '';
+  if (color) element.style.borderLeftColor = color;
   return element;
 }
 
-function file({ name, bytes, url, isImage }: MessageView['files'][number]): HTMLElement {
-  const target = { href: url, download: name };
-  if (isImage) return h('a', 'image', target, h('img', '', { src: url, alt: name }));
-  const size = bytes < 1024 ? `${bytes} B` : `${Math.round(bytes / 1024)} KB`;
-  return h('a', 'file', target, icon('file'), span('link', name), span('muted', size));
+function control({ page, channelId, press }: MessageContext, messageId: string, view: ButtonView): HTMLElement {
+  const { label, style, disabled, customId = '', url } = view;
+  const className = `button ${BUTTON_STYLES[style] ?? 'secondary'}`;
+  if (url && !disabled) return keyed(label, link(page, className, url, label));
+  const element = button(className, () => press({ kind: 'click', channelId, messageId, customId }), label);
+  element.disabled = disabled;
+  return keyed(label, element);
+}
+
+function threadLink(page: Page, { id, name, count }: NonNullable<MessageView['thread']>): HTMLElement {
+  const size = span('link', `${count} message${count === 1 ? '' : 's'} ›`);
+  return button('thread-link', () => page.open(id), icon('thread'), span('name', name), size);
+}
+
+/** A refusal is a private answer, so each of those can give back what was typed to get it. */
+function privateFooter({ channelId, composer, press }: MessageContext, { id, draft }: MessageView): HTMLElement {
+  return div(
+    'private',
+    span('muted', 'Only you can see this'),
+    draft && button('link', () => composer.restore(draft), 'Edit what I typed'),
+    button('link', () => press({ kind: 'dismiss', channelId, messageId: id }), 'Dismiss'),
+  );
+}
+
+function menu({ page, channelId, composer, press }: MessageContext, message: MessageView): HTMLElement {
+  const commands = message.author.role === 'bot' ? page.view.messageCommands : [];
+  return div(
+    'tools',
+    button('', () => composer.reply(message), 'Reply'),
+    ...commands.map((name) => button('', () => press({ kind: 'menu', channelId, messageId: message.id, name }), name)),
+  );
 }
 
 /** The parts of one message. One that continues its author's last has no heading. */
-export function messageParts(
-  page: Page,
-  channelId: string,
-  message: MessageView,
-  continues: boolean,
-  reply: () => void,
-): (HTMLElement | undefined | false)[] {
-  const { author, context, thread, ephemeral } = message;
-  const on = { channelId, messageId: message.id };
-  const isBot = author.role === 'bot';
-
-  function control({ label, style, disabled, customId = '', url }: ButtonView): HTMLElement {
-    const className = `button ${BUTTON_STYLES[style]}`;
-    if (url && !disabled) return link(page, className, url, label);
-    return Object.assign(
-      button(className, () => page.act({ kind: 'click', ...on, customId }), label),
-      { disabled },
-    );
-  }
-
+export function messageParts(context: MessageContext, message: MessageView, isContinued: boolean): Child[] {
+  const { page } = context;
+  const { id, author, thread, ephemeral } = message;
   return [
-    context && div('context', span('name', context.name), ` ${context.text}`),
-    !continues && avatar(author),
+    message.context && div('context', span('name', message.context.name), ` ${message.context.text}`),
+    !isContinued && avatar(author),
     div(
       'body',
-      !continues &&
-        div(
-          'heading',
-          span(`name ${author.role}`, author.name),
-          isBot && span('badge', 'APP'),
-          span('muted', timeText(message.time, 't')),
-        ),
+      !isContinued && heading(message),
       message.loading && div('muted', `${author.name} is thinking…`),
       message.content.length > 0 && div('content', ...rich(page, message.content)),
       ...message.embeds.map((each) => embed(page, each)),
-      ...message.files.map(file),
-      ...message.rows.map((row) => div('row', ...row.map(control))),
-      thread &&
-        button(
-          'thread-link',
-          () => page.open(thread.id),
-          icon('thread'),
-          span('name', thread.name),
-          span('link', `${thread.count} message${thread.count === 1 ? '' : 's'} ›`),
-        ),
-      ephemeral &&
-        div(
-          'md-subtext',
-          'Only you can see this · ',
-          button('link', () => page.act({ kind: 'dismiss', ...on }), 'Dismiss'),
-        ),
+      ...message.files.map((file) => attachment(page, file)),
+      ...message.rows.map((row) => div('row', ...row.map((each) => control(context, id, each)))),
+      thread && threadLink(page, thread),
+      ephemeral && privateFooter(context, message),
     ),
-    !ephemeral &&
-      div(
-        'tools',
-        button('', reply, 'Reply'),
-        ...(isBot ? page.view.messageCommands : []).map((name) =>
-          button('', () => page.act({ kind: 'menu', ...on, name }), name),
-        ),
-      ),
+    !ephemeral && menu(context, message),
   ];
 }

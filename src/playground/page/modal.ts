@@ -1,36 +1,46 @@
-import { button, div, h, type Page } from './dom.js';
-import type { ModalView } from './view.js';
+import { button, div, h, showDialog } from './dom.js';
+import { Saved } from './saved.js';
+import type { Action, ModalView, Outcome } from './view.js';
 
-export function showModal(page: Page, { id, title, inputs }: ModalView): void {
-  const fields = inputs.map(({ id: name, label, long, value, placeholder, required }) => {
-    const properties = { name, value, placeholder, required };
+/** What was typed into a form and not sent, by its custom id. It is there when the form is opened again. */
+const drafts = new Saved<Record<string, string>>('form');
+
+export function showModal(modal: ModalView, perform: (action: Action) => Promise<Outcome>): void {
+  const { id, customId, title } = modal;
+  const fields = modal.inputs.map(({ id: name, label, long, value, placeholder, required }) => {
+    const properties = { name, value: drafts.get(customId)?.[name] ?? value, placeholder, required };
     return { label, input: long ? h('textarea', '', { ...properties, rows: 4 }) : h('input', '', properties) };
   });
+  const values = (): Record<string, string> => Object.fromEntries(fields.map(({ input }) => [input.name, input.value]));
   const problem = h('div', 'problem', { role: 'alert' });
-  const dialog = h('dialog', '', { ariaLabel: title, onclose: () => dialog.remove() });
+  const submitButton = h('button', 'button primary', {}, 'Submit');
+
+  async function submit(): Promise<void> {
+    submitButton.disabled = true;
+    const { error } = await perform({ kind: 'submit', modalId: id, values: values() });
+    submitButton.disabled = false;
+    problem.textContent = error ?? '';
+    if (error) return;
+    drafts.set(customId, undefined);
+    dialog.close();
+  }
+
   const form = h(
     'form',
     '',
-    {},
+    { oninput: () => drafts.set(customId, values()) },
     h('h2', '', {}, title),
     ...fields.map(({ label, input }) => h('label', '', {}, label, input)),
     problem,
     div(
       'row',
       button('button', () => dialog.close(), 'Cancel'),
-      h('button', 'button primary', {}, 'Submit'),
+      submitButton,
     ),
   );
-  async function submit(): Promise<void> {
-    const values = Object.fromEntries(fields.map(({ input }) => [input.name, input.value]));
-    const { error } = await page.act({ kind: 'submit', modalId: id, values });
-    if (error) problem.textContent = error;
-    else dialog.close();
-  }
   form.onsubmit = (event) => {
     event.preventDefault();
     void submit();
   };
-  dialog.append(form);
-  document.body.appendChild(dialog).showModal();
+  const dialog = showDialog('', title, form);
 }

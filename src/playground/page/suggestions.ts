@@ -22,16 +22,13 @@ export class Suggestions {
     this.entries = entries;
     this.active = active;
     this.element.hidden = entries.length === 0;
-    const rows = entries.map((entry, index) =>
-      Object.assign(
-        button('', () => entry.pick(), span('name', entry.label), span('muted', entry.detail)),
-        {
-          role: 'option',
-          tabIndex: -1,
-          ariaSelected: String(index === active),
-        },
-      ),
-    );
+    const rows = entries.map((entry, index) => {
+      const row = button('', () => entry.pick(), span('name', entry.label), span('muted', entry.detail));
+      row.role = 'option';
+      row.tabIndex = -1;
+      row.ariaSelected = String(index === active);
+      return row;
+    });
     fill(this.element, ...rows);
     rows[active]?.scrollIntoView({ block: 'nearest' });
   }

@@ -1,4 +1,5 @@
-import { button, h, icon, type Page, span } from './dom.js';
+import { button, h, icon, span } from './dom.js';
+import type { Page } from './page.js';
 import type { Rich } from './view.js';
 
 const UNITS = [
@@ -25,7 +26,8 @@ export function timeText(ms: number, format: string): string {
 
 export function refreshTimes(): void {
   for (const time of document.querySelectorAll<HTMLElement>('[data-relative]')) {
-    time.textContent = timeText(Number(time.dataset.relative), 'R');
+    const text = timeText(Number(time.dataset.relative), 'R');
+    if (time.textContent !== text) time.textContent = text;
   }
 }
 
@@ -36,12 +38,34 @@ export function link(page: Page, className: string, url: string, ...children: (N
   return h('a', className, { href: url, title: url, target: '_blank', rel: 'noreferrer' }, ...children);
 }
 
+const DIFF_LINES: [RegExp, string][] = [
+  [/^(diff |index |--- |\+\+\+ |@@)/, 'diff-heading'],
+  [/^\+/, 'diff-added'],
+  [/^-/, 'diff-removed'],
+];
+
+/** Text in a fixed width, with colours if it is a diff. `language` may also be a file's extension. */
+export function codeBlock(text: string, language = ''): HTMLElement {
+  if (!/^(diff|patch)$/i.test(language)) return span('md-pre', text);
+  const block = span('md-pre diff');
+  for (const line of text.split(/(?<=\n)/)) {
+    block.append(span(DIFF_LINES.find(([pattern]) => pattern.test(line))?.[1] ?? '', line));
+  }
+  return block;
+}
+
 export function rich(page: Page, nodes: Rich[]): (Node | string)[] {
   return nodes.map((node) => {
     if (typeof node === 'string') return node;
     switch (node.kind) {
       case 'styled':
         return span(`md-${node.style}`, ...rich(page, node.children));
+      case 'code':
+        return codeBlock(node.text, node.language);
+      case 'list': {
+        const items = node.items.map((item) => h('li', '', {}, ...rich(page, item)));
+        return node.start === undefined ? h('ul', '', {}, ...items) : h('ol', '', { start: node.start }, ...items);
+      }
       case 'link':
         return link(page, 'link', node.url, ...rich(page, node.children));
       case 'channel': {

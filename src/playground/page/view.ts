@@ -3,34 +3,23 @@
 export type Persona = 'operator' | 'member' | 'moderator';
 
 export type Style =
-  | 'strong'
-  | 'em'
-  | 'u'
-  | 's'
-  | 'code'
-  | 'pre'
-  | 'spoiler'
-  | 'line'
-  | 'quote'
-  | 'item'
-  | 'subtext'
-  | 'h1'
-  | 'h2'
-  | 'h3'
-  | 'mention';
+  'strong' | 'em' | 'u' | 's' | 'code' | 'spoiler' | 'line' | 'quote' | 'subtext' | 'h1' | 'h2' | 'h3' | 'mention';
 
 /** Parsed Markdown. A string is always shown as it is. */
 export type Rich =
   | string
   | { kind: 'styled'; style: Style; children: Rich[] }
+  | { kind: 'code'; text: string; language?: string }
+  /** A numbered list has a `start`. */
+  | { kind: 'list'; start?: number; items: Rich[][] }
   | { kind: 'link'; url: string; children: Rich[] }
   | { kind: 'time'; seconds: number; format: string }
   | { kind: 'channel'; id: string };
 
-export interface PersonView {
+export interface PersonView<Role = Persona | 'bot'> {
   id: string;
   name: string;
-  role: Persona | 'bot';
+  role: Role;
 }
 
 export interface EmbedView {
@@ -50,6 +39,20 @@ export interface ButtonView {
   url?: string;
 }
 
+export interface FileView {
+  name: string;
+  bytes: number;
+  url: string;
+  kind: 'image' | 'text' | 'binary';
+}
+
+/** What somebody has typed. */
+export interface Draft {
+  text: string;
+  /** The fields of a command that were filled in by hand, by option. */
+  edits: Record<string, Suggestion>;
+}
+
 export interface MessageView {
   id: string;
   author: PersonView;
@@ -57,11 +60,13 @@ export interface MessageView {
   content: Rich[];
   embeds: EmbedView[];
   rows: ButtonView[][];
-  files: { name: string; bytes: number; url: string; isImage: boolean }[];
+  files: FileView[];
   /** The line above: what it replies to, or the command that it answers. */
   context?: { name: string; text: string };
   thread?: { id: string; name: string; count: number };
   ephemeral: boolean;
+  /** What was typed to get this private answer. */
+  draft?: Draft;
   loading: boolean;
   pingsMe: boolean;
 }
@@ -72,6 +77,7 @@ export interface ChannelView {
   kind: 'text' | 'thread' | 'dm';
   parentId?: string;
   topic: string;
+  examples: string[];
   typingUntil: number;
   messages: MessageView[];
 }
@@ -98,12 +104,11 @@ export interface CommandView {
 
 /** All that one person can see. */
 export interface View {
-  me: PersonView;
-  people: PersonView[];
+  me: PersonView<Persona>;
+  people: PersonView<Persona>[];
   botName: string;
   /** The model's name, or nothing when the scripted demo answers. */
   model?: string;
-  examples: string[];
   channels: ChannelView[];
   commands: CommandView[];
   messageCommands: string[];
@@ -111,19 +116,25 @@ export interface View {
 
 export interface ModalView {
   id: string;
+  /** The same each time that one button opens it. */
+  customId: string;
   title: string;
   inputs: { id: string; label: string; placeholder: string; value: string; long: boolean; required: boolean }[];
 }
 
+export interface Upload {
+  name: string;
+  type: string;
+  base64: string;
+}
+
 export type Action =
-  | {
-      kind: 'say';
-      channelId: string;
-      text: string;
-      replyTo?: string;
-      files: { name: string; type: string; base64: string }[];
-    }
-  | { kind: 'command'; channelId: string; words: string; values: Record<string, string>; focused?: string }
+  | { kind: 'say'; channelId: string; text: string; replyTo?: string; files: Upload[] }
+  /** Asks which options a typed command gives. */
+  | { kind: 'parse'; line: string }
+  /** Asks for suggestions for an option. */
+  | { kind: 'complete'; channelId: string; words: string; option: string; typed: string }
+  | { kind: 'command'; channelId: string; words: string; values: Record<string, string>; draft: Draft }
   | { kind: 'click'; channelId: string; messageId: string; customId: string }
   | { kind: 'menu'; channelId: string; messageId: string; name: string }
   | { kind: 'dismiss'; channelId: string; messageId: string }
@@ -131,6 +142,12 @@ export type Action =
 
 export interface Outcome {
   error?: string;
+  /** The option that the error is about. */
+  field?: string;
+  /** Whether it put a new message at the foot of the channel. */
+  posted?: boolean;
+  /** The options of a typed command, by name. */
+  values?: Record<string, string>;
   modal?: ModalView;
   choices?: Suggestion[];
 }

@@ -38,12 +38,14 @@ test('spawn, watch the card, follow up in the thread, and stop as moderator', as
   await become('member');
   await press(job, 'Stop');
   await shows(channel.locator('.ephemeral')).toMatch(/not yours to stop.*Only you can see this/s);
-  await press(channel.locator('.ephemeral'), 'Dismiss');
-  await channel.locator('.ephemeral').waitFor({ state: 'detached' });
   await become('moderator');
+  expect(await channel.locator('.ephemeral').count()).toBe(0);
   await job.hover();
   await press(job, 'Stop this run');
   await shows(job).toContain('Stopped by @Rosa');
+  await become('member');
+  await press(channel.locator('.ephemeral'), 'Dismiss');
+  await channel.locator('.ephemeral').waitFor({ state: 'detached' });
 });
 
 describe.each(DEVICES)('$name', (device) => {

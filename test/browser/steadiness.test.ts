@@ -137,6 +137,6 @@ describe.each(DEVICES)('$name', (device) => {
 
     await chatter(...FILLER);
     await press(job, 'Resume');
-    await expect.poll(() => isInView(message(channel, 'Resumed'))).toBe(true);
+    await expect.poll(() => isInView(channel.locator('article').last())).toBe(true);
   });
 });

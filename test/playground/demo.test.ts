@@ -8,9 +8,9 @@ import { startPlayground } from '../../src/playground/playground.js';
 
 const ASKING = { agents: { defaults: { permissionMode: 'ask' } } };
 
-async function demo(raw = {}, as = 'operator') {
+async function demo(raw = {}, { as = 'operator', stepMs = 0 } = {}) {
   const config = resolveConfig(raw, join(tmpdir(), 'no-such-folder', 'config.json5'), {});
-  const playground = await startPlayground({ config, pace: { stepMs: 0, wordMs: 0 } });
+  const playground = await startPlayground({ config, pace: { stepMs, wordMs: 0 } });
   onTestFinished(() => playground.close());
   const { url } = playground;
   async function channels() {
@@ -36,7 +36,7 @@ async function demo(raw = {}, as = 'operator') {
   }
   async function press(label) {
     await expect.poll(() => buttons(label)).toHaveLength(1);
-    await act({ kind: 'click', ...(await buttons(label))[0] });
+    return act({ kind: 'click', ...(await buttons(label))[0] });
   }
   const everything = async () => JSON.stringify((await channels()).map(({ messages }) => messages));
   const sees = (text) => expect.poll(everything, { interval: 50 }).toContain(text);
@@ -76,11 +76,20 @@ test('in plan mode it does not claim to have written', async () => {
 });
 
 test('in a DM, which has no threads, the result comes back directly', async () => {
-  const { say, sees } = await demo({}, 'member');
+  const { say, sees } = await demo({}, { as: 'member' });
   await say('dm', 'Compare SQLite and Postgres');
   await sees('comparison.md');
   await say('dm', 'Remind us in 1 second');
   await sees('only an operator');
+});
+
+test('guidance is answered, and the work goes on', async () => {
+  const { say, press, act, sees } = await demo({}, { stepMs: 200 });
+  await say('tasks', 'a long job');
+  const { modal } = await press('Steer');
+  await act({ kind: 'submit', modalId: modal.id, values: { [modal.inputs[0].id]: 'Mind the backups' } });
+  await sees('VACUUM INTO');
+  await sees('parts/');
 });
 
 test('a schedule that is allowed fires', async () => {

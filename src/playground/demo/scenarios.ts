@@ -97,7 +97,7 @@ const longJob: Scenario = {
 /** Reads "in 10 seconds" or "every 2 hours". */
 function timingOf(task: string): { at: string } | { every: string } {
   const [, word = 'in', count = '1', unit = 'minute'] =
-    /\b(in|every) (?:(\d+) ?|an? )?(second|minute|hour|day|week)/i.exec(task) ?? [];
+    /\b(in|every) (?:(\d+) ?|an? )?((?:second|minute|hour|day|week)s?)/i.exec(task) ?? [];
   const duration = `${count} ${unit}`;
   return word.toLowerCase() === 'every' ? { every: duration } : { at: duration };
 }

@@ -121,7 +121,7 @@ export class Composer {
     this.mentionSwitch.hidden = kind === 'dm' || Boolean(this.form);
     this.mentionSwitch.ariaPressed = String(mentionsBot);
     this.text.placeholder = kind === 'thread' ? 'Follow up, or type /' : 'Message, or type /';
-    if (kind === 'text' && !mentionsBot) this.text.placeholder = "The bot won't answer";
+    if (kind === 'text' && !mentionsBot) this.text.placeholder = 'Not for the bot';
   }
 
   private type(text: string): void {

@@ -11,7 +11,7 @@ export interface MessageContext {
   page: Page;
   channelId: string;
   composer: Composer;
-  press(action: Action): Promise<void>;
+  press: (action: Action) => Promise<void>;
 }
 
 const BUTTON_STYLES: Record<number, string> = { 1: 'primary', 3: 'success', 4: 'danger' };
@@ -58,8 +58,11 @@ function privateFooter({ channelId, composer, press }: MessageContext, { id, dra
   return div(
     'private',
     span('muted', 'Only you can see this'),
-    draft && button('link', () => composer.restore(draft), 'Edit what I typed'),
-    button('link', () => press({ kind: 'dismiss', channelId, messageId: id }), 'Dismiss'),
+    div(
+      'links',
+      draft && button('link', () => composer.restore(draft), 'Edit what I typed'),
+      button('link', () => press({ kind: 'dismiss', channelId, messageId: id }), 'Dismiss'),
+    ),
   );
 }
 

@@ -7,7 +7,7 @@ interface Anchor {
   offset: number;
 }
 
-const NEAR_FOOT_PX = 24;
+const NEAR_FOOT_PX = 8;
 /** By channel. A reader with no anchor follows the newest message. */
 const anchors = new Saved<Anchor>('anchor');
 
@@ -66,12 +66,21 @@ export class Scroller {
   restorePlace(): void {
     if (!this.isShown) return;
     const anchor = anchors.get(this.channelId);
-    const article = anchor && this.articles().find(({ dataset }) => dataset.id === anchor.id);
-    if (!anchor) this.viewport.scrollTop = this.viewport.scrollHeight;
-    else if (article) this.viewport.scrollTop += this.offsetOf(article) - anchor.offset;
+    const drift = this.driftFrom(anchor);
+    // Even a move of no distance would end a scroll that is under way.
+    if (Math.abs(drift) >= 1) this.viewport.scrollTop += drift;
     this.placedAt = this.viewport.scrollTop;
     // The messages may have shrunk, or the view grown, until there is nothing left to scroll to.
     if (anchor && this.viewport.scrollHeight === this.viewport.clientHeight) this.follow();
+  }
+
+  /** How far the view has to move to be back in place. An empty channel stays at its welcome. */
+  private driftFrom(anchor: Anchor | undefined): number {
+    const { scrollTop, scrollHeight, clientHeight } = this.viewport;
+    const articles = this.articles();
+    if (!anchor) return articles.length > 0 ? scrollHeight - clientHeight - scrollTop : 0;
+    const article = articles.find(({ dataset }) => dataset.id === anchor.id);
+    return article ? this.offsetOf(article) - anchor.offset : 0;
   }
 
   private get isShown(): boolean {

@@ -68,7 +68,7 @@ test('a child inherits the fallbacks, and uses one when its model is down', asyn
 test.each(MODEL_APIS)('a delegation works over %s, with reasoning, bad calls and a broken stream', async (api) => {
   const mistakes = [
     { name: 'teleport', args: {} },
-    { name: 'read', args: { path: 5 } },
+    { name: 'read', args: { path: { deep: 5 } } },
     ...(api === 'google-generative-ai' ? [] : [{ name: 'read', args: '{"path": ' }]),
   ];
   const scene = await play(
@@ -102,7 +102,7 @@ test('the changes of one step happen in order', async () => {
 });
 
 test('an empty answer to a message is reported', async () => {
-  const scene = await play({ main: [{ text: '' }] });
+  const scene = await play({ main: [{ text: '' }, { text: '' }] });
   scene.ask();
   await scene.sees('empty answer');
 });

@@ -135,11 +135,12 @@ test('a skip token posts nothing, and a parent that waits still wakes', async ()
   expect(scene.posts(/SKIP|REPLY|progress|without an answer/i)).toEqual([]);
 });
 
-test('a run with no text gives the parent its last tool result, and people a notice', async () => {
-  const scene = await play({ main: [together(spawn('child'), wait())], child: [writeFile, { text: '' }] });
+test('a run with no text has failed, and its parent and people are told why', async () => {
+  const blank = { text: '' };
+  const scene = await play({ main: [together(spawn('child'), wait())], child: [writeFile, blank, blank] });
   scene.ask();
-  const notice = await scene.sees('ended without an answer');
-  expect((await scene.request('main', 2)).latest).toMatch(/Its last tool result was.*\n.*TOOL-ONLY/);
+  const notice = await scene.discord.waitFor(() => scene.posts(/failed.*empty answer/).find(({ content }) => content));
+  expect((await scene.request('main', 2)).latest).toMatch(/status: error[^]*empty answer/);
   expect(notice.content).not.toContain('TOOL-ONLY');
 });
 

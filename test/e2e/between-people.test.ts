@@ -53,7 +53,7 @@ test("a stop in a child's own thread wakes the parent that waits for it", async 
   await scene.sees('Never mind.');
 });
 
-test("a follow-up counts against its person's runs, and is refused by a child that may never start", async () => {
+test("a follow-up counts against its person's runs, and waits for the thread of a child spawned just before", async () => {
   const send = call('sessions_send', { target: 'held', message: 'more' });
   const scene = await play(
     { main: [together(spawn('held', { thread: true }), send)], slow: [never] },
@@ -70,7 +70,7 @@ test("a follow-up counts against its person's runs, and is refused by a child th
   scene.mention(scene.bob, 'go');
   await parks(scene);
   thread.release();
-  expect(resultsOf(await scene.request('main', 2))[1]).toContain('has not started yet');
+  expect(resultsOf(await scene.request('main', 2))[1]).toBe('held done');
 });
 
 test("/stop calls off a send that waits behind somebody else's run", async () => {

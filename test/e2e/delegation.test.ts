@@ -44,7 +44,7 @@ test.each([{ work: 'discuss' }, { work: 'plan' }, { permission: 'ask' }])(
 );
 
 test('a delegation stops at 15 steps, at 40 in plan, or at maxSteps', async () => {
-  const loop = Array(50).fill(call('read', { path: 'none' }));
+  const loop = Array.from({ length: 50 }, (_, i) => call('read', { path: `none-${i}` }));
   const scene = await play({
     main: [together(delegate('a'), delegate('b', { mode: 'plan' }), delegate('c', { maxSteps: 2 }))],
     a: loop,

@@ -187,13 +187,13 @@ test('past a limit a message is refused with the key to change, and the session 
   expect(await typed(scene, alice, 'again')).toBe('echo: again');
 });
 
-test('attachments with like names are both kept, and one that is too large to see or has expired is named', async () => {
+test('attachments with like names are both kept, and one that is damaged or has expired is named', async () => {
   const scene = await Scene.open();
   const { discord, alice } = scene;
   const attachments = [
     { name: 'a b.txt', data: 'one' },
     { name: 'a_b.txt', data: 'two' },
-    { name: 'poster.png', data: Buffer.concat([PNG, Buffer.alloc(4_000_000)]) },
+    { name: 'poster.png', data: Buffer.concat([PNG.subarray(0, 12), Buffer.alloc(4_000_000)]) },
     { name: 'old.txt', data: 'gone' },
     ...Array.from({ length: 6 }, () => ({ name: 'image.png', data: PNG })),
   ];
@@ -204,7 +204,5 @@ test('attachments with like names are both kept, and one that is too large to se
   expect(new Set(latest.match(/\S+a_b\.txt/g)).size).toBe(2);
   expect(messages.flatMap(({ images = [] }) => images)).toHaveLength(5);
   const notice = await scene.sees('📎', discord.dm(alice));
-  expect(notice.content).toMatch(
-    /poster\.png: .*too large to look at.*\n.*old\.txt: .*404.*\n.*more images than the first 5/,
-  );
+  expect(notice.content).toMatch(/poster\.png: .*damaged.*\n.*old\.txt: .*404.*\n.*more images than the first 5/);
 });

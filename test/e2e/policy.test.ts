@@ -93,7 +93,7 @@ test('in ask, each change shows its exact call and needs its own approval', asyn
   const scene = await play({ main: [together(write('one'), write('two')), call('glob', { pattern: '*' })] }, asking);
   scene.ask();
   const [one, two] = [await scene.sees('"one"'), await scene.sees('"two"')];
-  expect(textOf(one)).toMatch(/write \{\s+"path": "one",\s+"content": "text"/);
+  expect(textOf(one)).toMatch(/```diff\nwrite "one".*\n\+text\n```/);
   expect((await scene.discord.click(scene.bob, one, 'Allow').reply()).content).toContain('Only');
   scene.discord.click(scene.alice, one, 'Allow');
   await expect.poll(() => buttonsOf(one)).toEqual([]);

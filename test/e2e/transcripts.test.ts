@@ -40,7 +40,7 @@ test('a compacted parent still knows its children, and hears of one that ended d
 
   await scene.sees('Relayed: R1');
   const text = allText(await scene.request('main', 5));
-  expect(text).toMatch(/SUMMARY[^]*the latest[^]*#1 "a": running\n#2 "b": running$/);
+  expect(text).toMatch(/SUMMARY[^]*the latest[^]*#1 "a"\n#2 "b"$/);
   expect(text).not.toContain('OLD-2');
 });
 

@@ -130,7 +130,8 @@ export class Asks {
   async cancelAll(session: Session, turn: Turn): Promise<void> {
     const { store, outbox } = this.parts;
     for (const ask of await this.openIn(session, turn)) {
-      const wasSent = (await store.outbox.get(ASK_PREFIX + ask.id))?.messageIds.length;
+      const post = await store.outbox.get(ASK_PREFIX + ask.id);
+      const wasSent = post?.attempt ?? post?.messageIds[0];
       await this.close(ask, 'No longer needed');
       if (!wasSent) await outbox.withdraw(ASK_PREFIX + ask.id);
     }

@@ -1,4 +1,3 @@
-import { cutMiddle } from '../../base/text/shorten.js';
 import type { Outgoing } from '../../infra/store/posts.js';
 import type { Place, Run, Session, Turn } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
@@ -6,7 +5,7 @@ import type { Bindings } from '../bindings/bindings.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { announceKey } from '../sessions/archive.js';
-import { rowsOf } from '../sessions/history.js';
+
 import type { Inbox } from '../sessions/inbox.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Voice } from '../turns/voice.js';
@@ -20,11 +19,9 @@ interface Parts {
   voice: Voice;
   bindings: Bindings;
   files: TranscriptFiles;
-  secrets: readonly string[];
 }
 
 const PING_AFTER_MS = 60_000;
-const TOOL_RESULT_CHARS = 4000;
 
 const tookLong = (run: Run): boolean => run.status !== 'killed' && (run.endedAt ?? 0) - run.createdAt > PING_AFTER_MS;
 const pingFor = (run: Run): Outgoing['ping'] => (tookLong(run) ? run.requester.id : undefined);
@@ -118,7 +115,7 @@ export class Announcer {
 
   private async tellParent(parent: Session, run: Run, session: Session, address: Address, route: Route): Promise<void> {
     const { inbox, files } = this.parts;
-    const result = await this.resultFor(run, session);
+    const result = resultOf(run);
     if (address.way === 'call') return inbox.answer(parent.key, run.callRef ?? '', callResult(run, session, result));
     const owed = address.way === 'relay' && !run.silent;
     if (owed) {
@@ -152,19 +149,12 @@ export class Announcer {
     for (const sibling of siblings) store.runs.put(Object.assign(sibling, { awaited: undefined }));
     return true;
   }
+}
 
-  /** The result, or what stands in for it. */
-  private async resultFor(run: Run, session: Session): Promise<string> {
-    const { store, secrets } = this.parts;
-    if (run.status !== 'success') return run.reason ?? '';
-    if (run.result) return run.result;
-    if (run.silent) return '(It chose to report nothing.)';
-    const recent = await store.transcript.before(session.id, session.nextSeq, 20);
-    const results = recent.filter(({ type, at }) => type === 'result' && at >= run.createdAt);
-    const [last] = rowsOf(results.slice(-1), secrets, true);
-    if (!last) return '(It gave no answer.)';
-    return `(It gave no answer. Its last tool result was:)\n${cutMiddle(last.text, TOOL_RESULT_CHARS)}`;
-  }
+/** The result, or what stands in for it. */
+function resultOf({ status, reason = '', result, silent }: Run): string {
+  if (status !== 'success') return reason;
+  return result || (silent ? '(It chose to report nothing.)' : '(It left files, and no words.)');
 }
 
 function nextStep(parent: Session, run: Run, owed: boolean, posted: boolean): string {

@@ -136,7 +136,8 @@ export class RunStates implements Lifecycle {
     const owedBefore = session.owed.length;
     await announcer.settleDebts(session, { now: true });
     // A relay that failed at once has just been made good, which is notice enough.
-    if (turn.spoken || turn.changes.length > 0 || session.owed.length === owedBefore) {
+    const didWork = turn.steps > (turn.askedAgain ? 1 : 0);
+    if (turn.spoken || didWork || session.owed.length === owedBefore) {
       await outbox.say(turn.place, { text: `⚠️ I could not answer. ${reason}` }, { sessionKey: session.key });
     }
     await endings.closeTurn(session);

@@ -72,7 +72,7 @@ test('a message that waited when its author was blocked never reaches the transc
   await expect
     .poll(async () => (await store.inbox.of(`agent:main:discord:channel:${scene.general.id}`)).length)
     .toBe(1);
-  await scene.slash(scene.mod, 'access deny', { user: scene.alice.id });
+  await scene.slash(scene.mod, 'access deny', { user: scene.alice });
   busy.open('Done.');
   await scene.sees('Done.');
   scene.mention(scene.bob, 'more');

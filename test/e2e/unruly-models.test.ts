@@ -29,7 +29,7 @@ test('an outage is waited out with no slot held and across a restart, and its ca
   await hurry(scene, 300, () => scene.model.requests.length > before);
   scene.model.script = () => 'Recovered.';
   await hurry(scene, 1000, () => results(scene, 'Recovered.').length === 3);
-  expect(scene.posts(/failed/i)).toEqual([]);
+  expect(results(scene, 'failed')).toEqual([]);
 });
 
 test('a turn explains an outage once, and gives up after models.outageMinutes', async () => {

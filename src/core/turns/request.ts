@@ -90,7 +90,8 @@ export function buildMessages(
 ): { messages: ModelMessage[]; basis: string } {
   const basis = basisOf(entries, settings);
   const results = resultsByStep(entries);
-  const lastBreak = entries.findLast((entry) => entry.type === 'assistant' && entry.basis !== basis)?.seq ?? -1;
+  const isOriginal = (entry: Entry): entry is Step => entry.type === 'assistant' && !entry.callRefs;
+  const lastBreak = entries.findLast((entry) => isOriginal(entry) && entry.basis !== basis)?.seq ?? -1;
   const contentOf = ({ text, images = [] }: Pick<CallResult, 'text' | 'images'>): { text: string; images: Image[] } => {
     const sent = images.flatMap((image) => settings.images.get(image) ?? []);
     return { text: cutMiddle(text, settings.maxChars) + (sent.length < images.length ? NOT_SHOWN : ''), images: sent };
@@ -103,7 +104,8 @@ export function buildMessages(
     if (entry.type === 'input') messages.push({ role: 'user', ...contentOf(entry) });
     if (entry.type !== 'assistant') continue;
     if (!entry.parts.some((part) => part.type === 'call' || (part.type === 'text' && part.text.trim()))) continue;
-    messages.push({ role: 'assistant', parts: entry.parts, model: entry.seq > lastBreak ? entry.model : undefined });
+    const model = entry.seq > lastBreak && !entry.callRefs ? entry.model : undefined;
+    messages.push({ role: 'assistant', parts: entry.parts, model });
     const images: Image[] = [];
     for (const { call, callRef } of callsOf(entry)) {
       const result = results.get(entry)?.get(callRef) ?? NO_RESULT;

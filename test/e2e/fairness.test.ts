@@ -177,7 +177,8 @@ test('only five questions are open at once, and unsent ones go with their run', 
 });
 
 test('photos are scaled, kept out of the store, and leave the request in batches', async () => {
-  const scene = await Scene.open({ script: echo });
+  const usage = { input: 2000 };
+  const scene = await Scene.open({ script: (request) => ({ text: `echo: ${lastWords(request)}`, usage }) });
   const dm = scene.discord.dm(scene.alice);
   const data = await photo(2400, 1800);
   expect(data.length).toBeGreaterThan(3_750_000);

@@ -6,6 +6,8 @@
 //   HOLD     waits to be cancelled                    DEAF   ignores a cancel and SIGTERM
 //   CRASH    exits     FAIL  answers with an error    FLOOD  never stops talking
 //   LINGER   is PIDS, and then waits to be cancelled QUIT   says that it was cancelled, unasked
+//   EDIT     asks leave for a long title and an edit  CODEX  fails as Codex does: in words, and with end_turn
+//   THROW    dies of an uncaught error
 // To anything else it answers `echo: <prompt>`. ACP_AGENT=signed-out, forgetful or mute changes how it starts.
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
@@ -41,7 +43,7 @@ async function answer({ client, params: { sessionId, prompt } }) {
   const cancelled = new Promise((resolve) => {
     cancel = resolve;
   });
-  switch (text.match(/\b(HISTORY|PIDS|LINGER|ASK|ENV|HOLD|DEAF|CRASH|FAIL|FLOOD|QUIT)\b/g)?.at(-1)) {
+  switch (text.match(/\b(HISTORY|PIDS|LINGER|ASK|ENV|HOLD|DEAF|CRASH|FAIL|FLOOD|QUIT|EDIT|CODEX|THROW)\b/g)?.at(-1)) {
     case 'HISTORY':
       await say(`earlier: ${earlier.join(', ')}`);
       break;
@@ -66,6 +68,27 @@ async function answer({ client, params: { sessionId, prompt } }) {
       await say(outcome.optionId ?? outcome.outcome);
       break;
     }
+    case 'EDIT': {
+      const content = [{ type: 'diff', path: '/app/a.txt', oldText: 'one\ntwo\n', newText: 'one\n2\n' }];
+      await update('tool_call', { toolCallId: 'c2', title: 'Edit', content });
+      await client.request('session/request_permission', {
+        sessionId,
+        toolCall: { toolCallId: 'c2', title: `echo ${'x'.repeat(3000)}; touch unseen`, rawInput: { cwd: '/app' } },
+        options: [{ kind: 'allow_once', optionId: 'yes', name: 'Yes' }],
+      });
+      await say('Asked.');
+      break;
+    }
+    case 'CODEX':
+      for (const type of ['active', 'systemError'])
+        await update('session_info_update', { _meta: { codex: { threadStatus: { type } } } });
+      await say('unexpected status 400: no such model');
+      break;
+    case 'THROW':
+      process.nextTick(() => {
+        throw Object.assign(new TypeError('groupBy is not a function'), { a: 1, b: 2, c: 3, d: 4, e: 5, f: 6 });
+      });
+      return forever();
     case 'ENV':
       await say(JSON.stringify(process.env));
       break;

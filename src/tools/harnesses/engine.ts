@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import pLimit from 'p-limit';
 import { unlessAborted } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
@@ -56,7 +57,7 @@ export class HarnessEngine implements Engine {
     let text = promptOf(session, await transcript.read(session));
     await this.requireLeave(claim, agent, modes, text, signal);
     if (agent.runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;
-    let approvals: Promise<unknown> = Promise.resolve();
+    const oneAtATime = pLimit(1);
     const reply = await harnesses
       .prompt({
         agent,
@@ -75,9 +76,7 @@ export class HarnessEngine implements Engine {
           }),
         approve: ({ title, detail }) => {
           const reason = `its harness asks to: ${literal(oneLine(title, 200))}`;
-          const approved = approvals.then(() => this.approve(claim, reason, detail || title, signal));
-          approvals = approved.catch(() => {});
-          return approved;
+          return oneAtATime(() => this.approve(claim, reason, detail || title, signal));
         },
       })
       .finally(() => this.closeAsks(claim));
@@ -116,6 +115,10 @@ export class HarnessEngine implements Engine {
     const { store, calls } = this.parts;
     const callRef = randomUUID();
     const { key } = claim.session;
+    // The work mode can change while the harness works, and while its request waits.
+    const mayBuild = async (): Promise<boolean> =>
+      (await modesInForce(this.parts, claim.session, claim.turn.place)).work === 'build';
+    if (!(await mayBuild())) return false;
     try {
       await claim.commit((session, turn) =>
         calls.askApproval(session, turn, callRef, { text: detail }, { from: 'requester', reason }),
@@ -132,7 +135,8 @@ export class HarnessEngine implements Engine {
       if (error instanceof Refusal || signal.aborted) return false;
       throw error;
     }
-    return claim.commit((_, turn) => turn.calls[callRef] === 'approved' && delete turn.calls[callRef]);
+    const approved = await claim.commit((_, turn) => turn.calls[callRef] === 'approved' && delete turn.calls[callRef]);
+    return approved && mayBuild();
   }
 
   private async closeAsks(claim: Claim): Promise<void> {

@@ -9,6 +9,7 @@ import { cutMiddle } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Usage } from '../../infra/models/types.js';
 import { type Exit, type ProcessGroup, startProcess } from '../../infra/workspace/processes.js';
+import { fixForCrash, lastWords } from './crash.js';
 import { type Launch, launchOf } from './presets.js';
 import { Progress } from './progress.js';
 import type { HarnessReply, HarnessTurn } from './types.js';
@@ -16,7 +17,7 @@ import type { HarnessReply, HarnessTurn } from './types.js';
 const START_MS = 60_000;
 const CANCEL_GRACE_MS = 5_000;
 const EXIT_GRACE_MS = 2_000;
-const KEPT_STDERR_CHARS = 4_000;
+const KEPT_STDERR_CHARS = 32_000;
 const SHOWN_CHARS = 500;
 const AUTH_REQUIRED = acp.RequestError.authRequired().code;
 const CUT_SHORT: Partial<Record<acp.StopReason, HarnessReply['cutShort']>> = {
@@ -120,6 +121,7 @@ export class Harness {
       .catch(explained);
     turn.signal.throwIfAborted();
     if (stopReason === 'cancelled') await explained(new Error('it broke off its work. Send the message again.'));
+    if (progress.failed) await explained(new Error(progress.lastMessage || 'it gave no reason'));
     const { contextLost } = this;
     this.contextLost = false;
     return { text: progress.text, usage: this.spend(usage), contextLost, cutShort: CUT_SHORT[stopReason] };
@@ -190,8 +192,8 @@ export class Harness {
     const wasCut = this.connection.signal.aborted;
     if (wasCut) {
       const { code, signal } = await this.end();
-      const said = shown(this.stderr.split('\n').slice(-6).join('\n'));
-      const fix = 'Send the message again. If this goes on, run its command by hand to see why.';
+      const said = shown(lastWords(this.stderr));
+      const fix = fixForCrash(this.launch, this.stderr);
       return this.verdict ?? `exited (${signal ?? `code ${code}`}). ${fix}${said && ` It said: ${said}`}`;
     }
     if (!this.sessionId) await this.end();

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { Refusal } from '../../base/errors.js';
 import type { Agent, Config } from '../../infra/config/config.js';
 import { ACP_PRESETS } from '../../infra/config/schema.js';
@@ -9,6 +10,8 @@ interface Preset {
   args: string[];
   install: string;
   signIn: string;
+  /** The oldest major version of Node that it runs on, where that is newer than Heddle's own. */
+  node?: number;
 }
 
 const PRESETS: Record<(typeof ACP_PRESETS)[number], Preset> = {
@@ -17,12 +20,14 @@ const PRESETS: Record<(typeof ACP_PRESETS)[number], Preset> = {
     args: [],
     install: 'npm install -g @agentclientprotocol/claude-agent-acp',
     signIn: 'Put ANTHROPIC_API_KEY in its runtime.env.',
+    node: 22,
   },
   codex: {
     command: 'codex-acp',
     args: [],
     install: 'npm install -g @agentclientprotocol/codex-acp',
-    signIn: `Run "codex login" as the bot's user.`,
+    signIn: `Run "codex-acp login" as the bot's user.`,
+    node: 22,
   },
   gemini: {
     command: 'gemini',
@@ -48,6 +53,7 @@ export interface Launch extends ProcessOptions {
   cwd: string;
   /** What to do when the harness wants a login. */
   signIn: string;
+  node?: Preset['node'];
 }
 
 /** How to start an agent's harness. Throws a `Refusal` if it is not installed. */
@@ -67,5 +73,6 @@ export function launchOf({ id, runtime }: Agent, config: Config, defaultCwd: str
     throw new Refusal(`The agent "${id}" needs the program "${command}", which was not found. ${fix}`);
   }
   const signIn = preset?.signIn ?? "Sign in to it as the bot's user, or put its key in its runtime.env.";
-  return { command, args: runtime.args ?? preset?.args, cwd: runtime.cwd ?? defaultCwd, env, signIn };
+  const node = (preset || Object.values(PRESETS).find((known) => known.command === basename(command)))?.node;
+  return { command, args: runtime.args ?? preset?.args, cwd: runtime.cwd ?? defaultCwd, env, signIn, node };
 }

@@ -1,18 +1,26 @@
 import type {
+  Diff,
   RequestPermissionOutcome,
   RequestPermissionRequest,
   SessionUpdate,
   ToolCallUpdate,
 } from '@agentclientprotocol/sdk/unstable';
+import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { unlessAborted } from '../../base/clock.js';
 import { redact } from '../../base/text/clean.js';
 import type { HarnessTurn } from './types.js';
 
-type Call = Pick<ToolCallUpdate, 'title' | 'rawInput'>;
+type Call = Pick<ToolCallUpdate, 'title' | 'rawInput' | 'content' | 'locations'>;
+
+/** A diff of more changed lines would take long to work out, and be no easier to read than the new text. */
+const MAX_DIFF_LINES = 2000;
 
 /** Passes on what a harness says and asks during one prompt. */
 export class Progress {
   text = '';
+  /** Codex ends a failed turn like any other, with the error as its last message. Only its thread's status tells. */
+  failed = false;
+  private lastMessageAt = 0;
   private messageId?: string | null;
   private afterCall = false;
   /** Calls under way. A request for permission may name one by its id alone. */
@@ -23,8 +31,14 @@ export class Progress {
     private readonly secrets: string[],
   ) {}
 
+  get lastMessage(): string {
+    return this.text.slice(this.lastMessageAt).trim();
+  }
+
   update(update: SessionUpdate): void {
     if (this.turn.signal.aborted) return;
+    const status = (update._meta?.codex as { threadStatus?: { type?: string } } | undefined)?.threadStatus?.type;
+    if (status === 'systemError' || status === 'active') this.failed = status === 'systemError';
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
         if (update.content.type === 'text' && update.content.text) this.say(update.content.text, update.messageId);
@@ -50,10 +64,10 @@ export class Progress {
       return option ? { outcome: 'selected', optionId: option.optionId } : { outcome: 'cancelled' };
     };
     if (choose('allow_once').outcome === 'cancelled') return choose('reject_once');
-    const { title, rawInput } = this.track(toolCall);
+    const call = this.track(toolCall);
     const request = {
-      title: redact(title ?? 'a tool call', this.secrets),
-      detail: describe({ ...toolCall, rawInput }),
+      title: redact(call.title ?? 'a tool call', this.secrets),
+      detail: redact(describe(call), this.secrets),
     };
     try {
       const allowed = await unlessAborted<boolean>(this.turn.signal, (resolve, reject) => {
@@ -67,15 +81,21 @@ export class Progress {
 
   private say(text: string, messageId: string | null | undefined): void {
     const isNewMessage = this.afterCall || (messageId && messageId !== this.messageId);
+    if (isNewMessage) this.lastMessageAt = this.text.length;
     this.text += this.text && isNewMessage ? `\n\n${text}` : text;
     this.afterCall = false;
     this.messageId = messageId;
     this.turn.onText(this.text);
   }
 
-  private track({ toolCallId, title, rawInput, status }: ToolCallUpdate): Call {
+  private track({ toolCallId, title, rawInput, content, locations, status }: ToolCallUpdate): Call {
     const known = this.calls.get(toolCallId);
-    const call = { title: title ?? known?.title, rawInput: rawInput ?? known?.rawInput };
+    const call = {
+      title: title ?? known?.title,
+      rawInput: rawInput ?? known?.rawInput,
+      content: content ?? known?.content,
+      locations: locations ?? known?.locations,
+    };
     if (status === 'completed' || status === 'failed') {
       this.calls.delete(toolCallId);
     } else {
@@ -86,12 +106,21 @@ export class Progress {
   }
 }
 
-/** The exact arguments, or else whatever the harness gives to show the call by. */
-function describe({ rawInput, content, locations }: ToolCallUpdate): string {
-  if (rawInput && Object.keys(rawInput).length > 0) return JSON.stringify(rawInput, null, 2);
+function diffOf({ path, oldText, newText }: Diff): string {
+  const oldPath = typeof oldText === 'string' ? path : '/dev/null';
+  const options = { headerOptions: FILE_HEADERS_ONLY, maxEditLength: MAX_DIFF_LINES };
+  const patch = createTwoFilesPatch(oldPath, path, oldText ?? '', newText, undefined, undefined, options);
+  return patch?.trimEnd() ?? `${path} becomes:\n${newText}`;
+}
+
+/** All that a harness says of a call, uncut. Each has the command somewhere else: Gemini's is in the title alone. */
+function describe({ title, rawInput, content, locations }: Call): string {
   const shown = (content ?? []).flatMap((item) => {
-    if (item.type === 'diff') return `${item.path} becomes:\n${item.newText}`;
+    if (item.type === 'diff') return diffOf(item);
     return item.type === 'content' && item.content.type === 'text' ? item.content.text : [];
   });
-  return [...(locations ?? []).map(({ path }) => path), ...shown].join('\n');
+  const input = JSON.stringify(rawInput ?? {}, null, 2);
+  const details = [title, ...shown, input !== '{}' && input].filter(Boolean).join('\n\n');
+  const otherPaths = (locations ?? []).map(({ path }) => path).filter((path) => !details.includes(path));
+  return [details, ...otherPaths].filter(Boolean).join('\n');
 }

@@ -39,7 +39,9 @@ test('shows the exact call for approval, and the answer covers that call alone',
   const { say, seen } = start();
   const approve = vi.fn(async () => true);
   expect((await say('ASK', { approve })).text).toBe('Testing.\n\nallow_once');
-  expect(approve.mock.calls).toEqual([[{ title: 'Run the tests', detail: '{\n  "command": "npm test"\n}' }]]);
+  expect(approve.mock.calls).toEqual([
+    [{ title: 'Run the tests', detail: 'Run the tests\n\n{\n  "command": "npm test"\n}' }],
+  ]);
   expect(seen.activity).toEqual(['Run the tests']);
   expect((await say('ASK')).text).toBe('Testing.\n\nreject_once');
   expect((await say('ASK', { approve: () => Promise.reject(new Error('gone')) })).text).toBe('Testing.\n\ncancelled');
@@ -89,6 +91,33 @@ test("gets its own settings and none of the bot's secrets, and survives an error
   const message = expect.stringMatching(/exited \(code 3\).* out of memory \[redacted\]$/);
   await expect(say('CRASH')).rejects.toMatchObject({ name: 'Refusal', message });
   expect((await say('HISTORY')).text).toBe('earlier: ENV, FAIL, CRASH');
+});
+
+test('an approval has the whole title, the input, and an edit as a diff', async () => {
+  const details: string[] = [];
+  await start().say('EDIT', { approve: async ({ detail }) => details.push(detail) > 0 });
+  const diff = '--- /app/a.txt\n+++ /app/a.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+2';
+  expect(details).toEqual([`echo ${'x'.repeat(3000)}; touch unseen\n\n${diff}\n\n{\n  "cwd": "/app"\n}`]);
+});
+
+test("Codex's system error is a failure, and its session goes on", async () => {
+  const { say } = start();
+  await expect(say('CODEX')).rejects.toThrow(/failed: unexpected status 400: no such model$/);
+  expect((await say('HISTORY')).text).toBe('earlier: CODEX');
+});
+
+test("a crash shows the error's first line, and no stack", async () => {
+  await expect(start().say('THROW')).rejects.toThrow(/It said: TypeError: groupBy is not a function(?![^]*\bat )/);
+});
+
+test.each([
+  ['codex', 20, /needs Node 22 or later, and Node 20 is in use/],
+  ['claude', 20, /needs Node 22/],
+  ['codex', 22, /run its command by hand/],
+  ['gemini', 20, /run its command by hand/],
+])('when %s crashes on Node %d, the fix is %s', async (preset, version, fix) => {
+  const args = ['-c', `echo 'Node.js v${version}.1.0' >&2; exit 1`];
+  await expect(converseWith({ preset, command: 'sh', args }).say('hello')).rejects.toThrow(fix);
 });
 
 test('a prompt that the harness gives up is no success', async () => {

@@ -40,6 +40,22 @@ test('a task beside the running bot waits for its sub-agent and the relay, and s
   expect(scene.posts()).toEqual([]);
 });
 
+test('--json lists runs in the order in which they started', async () => {
+  const send = (message: string) => call('sessions_send', { target: '1', message });
+  const steps = [
+    call('sessions_spawn', { task: 'r0' }),
+    send('r1'),
+    call('sessions_spawn', { task: 'r2' }),
+    send('r3'),
+  ];
+  const lines = steps.flatMap((step) => [step, call('sessions_yield')]);
+  const scene = await withoutToken((request) =>
+    isChild(request) ? (request.latest.match(/\br\d\b/)?.[0] ?? '') : (lines.shift() ?? 'Done.'),
+  );
+  const { stdout } = await heddle(scene, ['run', '--json', 'go']).ended;
+  expect(JSON.parse(stdout).runs).toMatchObject([1, 1, 2, 1].map((number, i) => ({ number, result: `r${i}` })));
+});
+
 test('a piped task gets all of a long answer and nothing else, and what needs approval is refused', async () => {
   const long = 'word '.repeat(60_000);
   const scene = await withoutToken(

@@ -20,13 +20,14 @@ export async function outcomeOf(
   store: Store,
   session: Session | undefined,
 ): Promise<{ status: Status; runs: RunReport[] }> {
-  const runs: RunReport[] = [];
-  for await (const { sessionKey, status, result, reason, usage } of store.runs.all()) {
+  const found: { createdAt: number; report: RunReport }[] = [];
+  for await (const { sessionKey, createdAt, status, result, reason, usage } of store.runs.all()) {
     const { number, label = '' } = (await store.sessions.get(sessionKey))?.child ?? {};
     const words = { result: result && printable(result), reason: reason && readable(reason) };
-    runs.push({ number, label: printable(label), status, ...words, usage });
+    found.push({ createdAt, report: { number, label: printable(label), status, ...words, usage } });
   }
-  runs.sort((a, b) => (a.number ?? 0) - (b.number ?? 0));
+  found.sort((a, b) => a.createdAt - b.createdAt || (a.report.number ?? 0) - (b.report.number ?? 0));
+  const runs = found.map(({ report }) => report);
   const entries = session ? await store.transcript.from(session.id, 0) : [];
   if (entries.some((entry) => entry.type === 'input' && entry.from === 'fault')) return { status: 'error', runs };
   // A parent that kills a child has no more use for it, which is no failure.

@@ -34,7 +34,7 @@ export class Models {
     private readonly log: Logger,
   ) {
     this.catalog = new Catalog(config, log);
-    this.transport = new Transport(clock, config.limits.modelStreamBytes);
+    this.transport = new Transport(clock, config);
     this.caller = new Caller({
       fetch: this.transport.fetch,
       clock,

@@ -1,9 +1,12 @@
 import http from 'node:http';
 import https from 'node:https';
-import type { Clock } from '../../base/clock.js';
+import { type Clock, msLeft } from '../../base/clock.js';
+import { formatDuration } from '../../base/text/duration.js';
+import type { Config } from '../config/config.js';
+import { withProxy } from '../network/proxy.js';
 import { tooLong } from './faults.js';
 
-const SILENCE_MS = 5 * 60_000;
+const HANDED_ON = ['content-type', 'retry-after', 'retry-after-ms'];
 const IDLE_SOCKET_MS = 60_000;
 /** With more streams than this, previews are rarer than this anyway. A stream's end is never held back. */
 const FEW_STREAMS = 50;
@@ -13,18 +16,26 @@ const FLOOD_BYTES = 8192;
 const FRAMING_FACTOR = 16;
 
 /**
- * The `fetch` that providers get: kept-alive sockets, a limit on silence and one on size. It costs less per call than
- * the built-in one, and follows no redirect, so a key goes nowhere but to its `baseUrl`.
+ * The `fetch` that providers get: kept-alive sockets, a limit on silence and one on size. It follows no redirect, so a
+ * key goes nowhere but to its `baseUrl`. It is built on `node:http` because undici's `fetch` costs nearly twice as much
+ * per call, and because loading undici would lengthen every start, at which a key is checked.
  */
 export class Transport {
-  private readonly plain = new http.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
-  private readonly secure = new https.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS });
+  private readonly plain: http.Agent;
+  private readonly secure: https.Agent;
+  private readonly answerBytes: number;
+  private readonly silenceMs: number;
   private openStreams = 0;
 
   constructor(
     private readonly clock: Clock,
-    private readonly answerBytes: number,
-  ) {}
+    { env, limits, models }: Config,
+  ) {
+    this.plain = withProxy(env, new http.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS }));
+    this.secure = withProxy(env, new https.Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS }));
+    this.answerBytes = limits.modelStreamBytes;
+    this.silenceMs = Math.ceil(models.silenceSeconds * 1000);
+  }
 
   readonly fetch = async (url: string | URL | Request, init: RequestInit = {}): Promise<Response> => {
     const address = new URL(url instanceof Request ? url.url : url);
@@ -35,10 +46,10 @@ export class Transport {
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       request.on('response', resolve).on('error', reject).end(init.body);
     });
-    const retryAfter = response.headers['retry-after'];
+
     return new Response(this.bodyOf(request, response, heard), {
       status: response.statusCode,
-      headers: retryAfter ? { 'retry-after': retryAfter } : {},
+      headers: HANDED_ON.flatMap((name) => (response.headers[name] ? [[name, String(response.headers[name])]] : [])),
     });
   };
 
@@ -103,11 +114,11 @@ export class Transport {
   private cutWhenSilent(request: http.ClientRequest): () => void {
     let heardAt = this.clock.now();
     const check = (): void => {
-      const leftMs = heardAt + SILENCE_MS - this.clock.now();
+      const leftMs = msLeft(this.clock, heardAt + this.silenceMs, this.silenceMs);
       if (leftMs > 0) cancel = this.clock.after(leftMs, check);
-      else request.destroy(new Error('it was silent for 5 minutes'));
+      else request.destroy(new Error(`it was silent for ${formatDuration(this.silenceMs)} (models.silenceSeconds)`));
     };
-    let cancel = this.clock.after(SILENCE_MS, check);
+    let cancel = this.clock.after(this.silenceMs, check);
     request.on('close', () => cancel());
     return () => {
       heardAt = this.clock.now();

@@ -1,8 +1,10 @@
+import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { Refusal } from '../../base/errors.js';
+import { tunnel } from '../../infra/network/proxy.js';
 
 /** Azure's host agent answers on this address, in a range that is otherwise public. */
 const AZURE_HOST_AGENT = '168.63.129.16';
@@ -32,8 +34,36 @@ export function webUrl(text: string): URL {
   return url;
 }
 
+function publicAmong(found: LookupAddress[], host: string): [LookupAddress, ...LookupAddress[]] {
+  const [first, ...others] = found.filter(({ address }) => isPublic(address));
+  if (first) return [first, ...others];
+  throw new Refusal(`${host} is not a public address. An operator can let it through with tools.web.allowHosts.`);
+}
+
 /**
- * The only way out for `web_fetch` and the browser. It connects to the very addresses that it checked, so a name
+ * The way out for `web_fetch` where a proxy applies. The name is checked here first, but a proxy would look it up
+ * again, and might get another answer. So it is given the checked address, unless TLS will show who has answered:
+ * then it gets the name, which proxies with a list of allowed sites need.
+ */
+export async function openTunnel(
+  proxy: URL,
+  { host, port, secure }: { host: string; port: number; secure: boolean },
+  allowHosts: string[],
+  signal: AbortSignal,
+): Promise<Socket> {
+  if (isListed(host, port, allowHosts)) return tunnel(proxy, host, port, signal);
+  const found = await lookup(host, { all: true }).catch(() => {
+    throw new Refusal(
+      `${host} could not be looked up on this machine, so it is not known to be public. If only the proxy knows the name, an operator can let it through with tools.web.allowHosts.`,
+    );
+  });
+  const allowed = publicAmong(found, host);
+  const { address } = allowed.find(({ family }) => family === 4) ?? allowed[0];
+  return tunnel(proxy, secure && allowed.length === found.length ? host : address, port, signal);
+}
+
+/**
+ * The direct way out for `web_fetch` and the browser. It connects to the very addresses that it checked, so a name
  * can't resolve differently the second time. Aborting `signal` destroys the socket.
  */
 export async function openSocket(
@@ -43,10 +73,7 @@ export async function openSocket(
   signal: AbortSignal,
 ): Promise<Socket> {
   const found = await lookup(host, { all: true });
-  const allowed = isListed(host, port, allowHosts) ? found : found.filter(({ address }) => isPublic(address));
-  if (allowed.length === 0) {
-    throw new Refusal(`${host} is not a public address. An operator can let it through with tools.web.allowHosts.`);
-  }
+  const allowed = isListed(host, port, allowHosts) ? found : publicAmong(found, host);
   signal.throwIfAborted();
   const socket = connect({
     host,

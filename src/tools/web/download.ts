@@ -1,6 +1,9 @@
-import { Agent, buildConnector, fetch, parseMIMEType } from 'undici';
+import { Agent, type buildConnector, fetch, parseMIMEType } from 'undici';
 import { Refusal } from '../../base/errors.js';
-import { openSocket } from './address.js';
+import type { Env } from '../../infra/config/config.js';
+import { connectorOver } from '../../infra/network/connector.js';
+import { portOf, proxyFor } from '../../infra/network/proxy.js';
+import { openSocket, openTunnel } from './address.js';
 import { readBody, reasonOf } from './body.js';
 
 const HEADERS = {
@@ -21,8 +24,8 @@ export interface Download {
 }
 
 /** Gets a page or a document. An abort while it arrives gives the part that came. */
-export async function download(url: URL, allowHosts: string[], signal: AbortSignal): Promise<Download> {
-  const dispatcher = new Agent({ connect: checkedConnector(allowHosts, signal) });
+export async function download(url: URL, allowHosts: string[], signal: AbortSignal, env: Env): Promise<Download> {
+  const dispatcher = new Agent({ connect: checkedConnector(allowHosts, signal, env) });
   try {
     const response = await fetch(url, { dispatcher, headers: HEADERS, signal });
     const parsed = parseMIMEType(response.headers.get('content-type') ?? '');
@@ -38,12 +41,12 @@ export async function download(url: URL, allowHosts: string[], signal: AbortSign
 }
 
 /** Every connection passes through here, so a redirect is held to the same rules as the first address. */
-function checkedConnector(allowHosts: string[], signal: AbortSignal): buildConnector.connector {
-  const startTls = buildConnector({});
-  return (options, callback) => {
-    const secure = options.protocol === 'https:';
-    openSocket(options.hostname, Number(options.port || (secure ? 443 : 80)), allowHosts, signal)
-      .then((socket) => (secure ? startTls({ ...options, httpSocket: socket }, callback) : callback(null, socket)))
-      .catch((error: Error) => callback(error, null));
-  };
+function checkedConnector(allowHosts: string[], signal: AbortSignal, env: Env): buildConnector.connector {
+  return connectorOver(async (to) => {
+    const proxy = proxyFor(env, to);
+    const target = { host: to.hostname, port: portOf(to), secure: to.protocol === 'https:' };
+    return proxy
+      ? openTunnel(proxy, target, allowHosts, signal)
+      : openSocket(target.host, target.port, allowHosts, signal);
+  });
 }

@@ -47,7 +47,7 @@ export class Reader {
   private async load(url: URL, signal: AbortSignal): Promise<Page> {
     const late = `${url.host} took more than ${DOWNLOAD_SECONDS} s.`;
     const got = await withinTime({ clock: this.clock, limitMs: DOWNLOAD_SECONDS * 1000, late, signal }, (limited) =>
-      download(url, this.config.tools.web.allowHosts, limited),
+      download(url, this.config.tools.web.allowHosts, limited, this.config.env),
     );
     signal.throwIfAborted();
     const { kind, text, cut } = await this.parse(got, signal).catch((error: unknown) => {

@@ -11,7 +11,7 @@ const SEARCH_SECONDS = 20;
 /** `web_fetch`, and `web_search` when a service is configured. */
 export function webTools(config: Config, clock: Clock = systemClock): Toolset {
   const { search } = config.tools.web;
-  const tools = [fetchTool(config, clock), ...(search ? [searchTool(search, clock)] : [])];
+  const tools = [fetchTool(config, clock), ...(search ? [searchTool(search, clock, config)] : [])];
   return { tools: () => tools };
 }
 
@@ -29,7 +29,7 @@ function fetchTool(config: Config, clock: Clock): Tool {
   });
 }
 
-function searchTool(settings: SearchSettings, clock: Clock): Tool {
+function searchTool(settings: SearchSettings, clock: Clock, { env }: Config): Tool {
   return defineTool({
     name: 'web_search',
     description: 'Search the web.',
@@ -39,7 +39,7 @@ function searchTool(settings: SearchSettings, clock: Clock): Tool {
       const { search } = await import('./search.js');
       const late = `The search with ${settings.provider} took more than ${SEARCH_SECONDS} s. Try later.`;
       return withinTime({ clock, limitMs: SEARCH_SECONDS * 1000, late, signal }, (limited) =>
-        search(settings, query, clock, limited),
+        search(settings, query, clock, limited, env),
       );
     },
   });

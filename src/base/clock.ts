@@ -13,6 +13,15 @@ export const systemClock: Clock = {
   },
 };
 
+/**
+ * The ms left of a wait that ends at `endsAt` and is never longer than `longestMs`. An end that is further off than
+ * that was noted before the clock was set back, so the wait counts as over.
+ */
+export function msLeft(clock: Clock, endsAt: number, longestMs: number): number {
+  const leftMs = endsAt - clock.now();
+  return leftMs > 0 && leftMs <= longestMs ? leftMs : 0;
+}
+
 /** Waits, or rejects with the signal's reason. */
 export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
   return unlessAborted(signal, (resolve) => clock.after(delayMs, () => resolve(undefined)));

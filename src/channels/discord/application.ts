@@ -6,6 +6,7 @@ import {
   type REST,
   Routes,
   TeamMemberMembershipState,
+  TeamMemberRole,
 } from 'discord.js';
 import { messageOf, Refusal } from '../../base/errors.js';
 
@@ -25,8 +26,13 @@ export function inviteLink({ id }: APIApplication): string {
   return `https://discord.com/oauth2/authorize?client_id=${id}&scope=bot+applications.commands&permissions=${WANTED_PERMISSIONS}`;
 }
 
+/** The owner, or those of the team who can get at the bot's token anyway. A read-only member can't. */
 export function ownersOf({ owner, team }: APIApplication): string[] {
-  const members = team?.members.filter((member) => member.membership_state === TeamMemberMembershipState.Accepted);
+  const members = team?.members.filter(
+    ({ user, role, membership_state }) =>
+      membership_state === TeamMemberMembershipState.Accepted &&
+      (user.id === team.owner_user_id || role === TeamMemberRole.Admin || role === TeamMemberRole.Developer),
+  );
   return members?.map(({ user }) => user.id) ?? (owner ? [owner.id] : []);
 }
 

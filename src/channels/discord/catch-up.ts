@@ -3,12 +3,13 @@ import type { APIMessage, Client } from 'discord.js';
 import type { Logger } from 'pino';
 import { Background } from '../../base/background.js';
 import { type Clock, sleep } from '../../base/clock.js';
-import { persist } from '../../base/retry.js';
+import { retry } from '../../base/retry.js';
 import { DeliveryFault } from '../../core/delivery/adapter.js';
 import type { Place } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { idAt, isAfter, messagesAfter, timeOf } from './history.js';
 import type { Pacer } from './pacer.js';
+import type { DiscordTime } from './time.js';
 
 interface Parts {
   client: Client;
@@ -16,9 +17,13 @@ interface Parts {
   store: Store;
   /** Hands in a message that was read from history. */
   receive(message: APIMessage, place: Place): Promise<void>;
+  time: DiscordTime;
   clock: Clock;
   log: Logger;
 }
+
+/** A message, or anything else that has an id and happens in a channel. */
+type Arrival = Pick<APIMessage, 'id' | 'channel_id'> & { guild_id?: string };
 
 /** A time in which the gateway brings every message of one server, or every direct one. */
 class Stretch {
@@ -70,7 +75,7 @@ export class CatchUp {
   }
 
   /** Handles a live message after all that came before it in its channel. */
-  live(message: APIMessage & { guild_id?: string }, receive: () => Promise<void>): void {
+  live(message: Arrival, receive: () => Promise<void>): void {
     const { id, channel_id: channelId } = message;
     // By its turn in the queue another gap may have begun, about which it says nothing.
     const stretch = this.stretchOf(message.guild_id);
@@ -82,6 +87,14 @@ export class CatchUp {
         this.queued.delete(id);
       }),
     );
+  }
+
+  /**
+   * A command can make a conversation known without any message. Its id then serves as the cursor, and unlike the
+   * time at which it became known, that stays right when this machine's clock is corrected.
+   */
+  commandHandled(command: Arrival): void {
+    this.live(command, async () => {});
   }
 
   async ensure(channelId: string): Promise<void> {
@@ -131,13 +144,13 @@ export class CatchUp {
   /** A fault holds up one channel alone, for as long as it lasts. */
   private insist<T>(work: (failures: number) => Promise<T>): Promise<T> {
     const { clock, log } = this.parts;
-    return persist({ clock, signal: this.background.signal }, work, (err) =>
+    return retry({ clock, signal: this.background.signal }, work, (err) =>
       log.warn({ err }, 'messages could not be taken in; trying again'),
     );
   }
 
   /** A message is given up only if it keeps failing while Discord answers and the store can be written. */
-  private async handIn({ id, channel_id: channelId }: APIMessage, receive: () => Promise<void>): Promise<void> {
+  private async handIn({ id, channel_id: channelId }: Arrival, receive: () => Promise<void>): Promise<void> {
     const { store, clock, log } = this.parts;
     await this.insist((failures) =>
       receive().catch(async (error: unknown) => {
@@ -152,15 +165,16 @@ export class CatchUp {
 
   /** Reads up to the start of the stretch. All that is later comes by the gateway. */
   private async readMissed(channelId: string, { current, lastIds }: Stretch): Promise<void> {
-    const { client, pacer, store, clock } = this.parts;
+    const { client, pacer, store, time, clock } = this.parts;
     if (current.has(channelId)) return;
     await this.insist(async () => {
       while (await this.isBeingBound(channelId)) await sleep(clock, BOUND_POLL_MS, this.background.signal);
       const known = await store.conversations.get(channelId);
       const lastId = lastIds.get(channelId);
-      const cursor = known && (this.unsaved.get(channelId) ?? known.cursor ?? idAt(known.knownAt));
+      const cursor = known && (this.unsaved.get(channelId) ?? known.cursor ?? idAt(known.knownAt - time.aheadMs()));
       if (!cursor || lastId === null || (lastId && !isAfter(lastId, cursor))) return;
-      const from = timeOf(cursor) < clock.now() - READ_BACK_MS ? idAt(clock.now() - READ_BACK_MS) : cursor;
+      const oldest = time.now() - READ_BACK_MS;
+      const from = timeOf(cursor) < oldest ? idAt(oldest) : cursor;
       for await (const message of messagesAfter(client, pacer, channelId, from)) {
         if (lastId ? isAfter(message.id, lastId) : this.queued.has(message.id)) break;
         await this.handIn(message, () => this.parts.receive(message, known.place));

@@ -9,6 +9,7 @@ import {
   GatewayCloseCodes,
   type GatewayGuildCreateDispatchData,
   type GatewayMessageCreateDispatchData,
+  InteractionType,
   Routes,
 } from 'discord.js';
 import { Background } from '../../base/background.js';
@@ -20,6 +21,7 @@ import { CatchUp } from './catch-up.js';
 import { createClient } from './client.js';
 import { Connection } from './connection.js';
 import { definitionsOf } from './definitions.js';
+import { timeOf } from './history.js';
 import { incomingOf, isFromPerson } from './inbound.js';
 import { Interactions } from './interactions.js';
 import { DiscordAdapter } from './outbound.js';
@@ -27,6 +29,7 @@ import { Pacer } from './pacer.js';
 import { Places, unlessRefused } from './places.js';
 import type { Shards } from './shards.js';
 import { DiscordThreads } from './threads.js';
+import { DiscordTime } from './time.js';
 
 function closedForGood(code: GatewayCloseCodes, application: APIApplication): Refusal {
   if (code === GatewayCloseCodes.AuthenticationFailed) return badToken();
@@ -50,16 +53,18 @@ export class DiscordChannel implements Channel {
     const { token, requestsPerSecond } = config.channels.discord;
     if (!token) throw new Refusal('There is no bot token. Set DISCORD_TOKEN, or run `heddle init`.');
     this.connection = new Connection(parts);
-    const client = createClient(config, this.connection.options, shards);
+    const client = createClient(config, clock, this.connection.options, shards);
+    const time = new DiscordTime(client.rest, clock);
     const pacer = new Pacer(client, requestsPerSecond);
     const places = new Places(client, pacer);
     const catchUp = new CatchUp({
       client,
       pacer,
       store,
+      time,
       clock,
       log,
-      receive: (message, place) => this.receive(message, place, true),
+      receive: (message, place) => this.receive(message, place, timeOf(message.id) + time.aheadMs()),
     });
     [this.client, this.places, this.catchUp, this.background] = [client, places, catchUp, new Background(log)];
     this.adapter = new DiscordAdapter({
@@ -67,7 +72,7 @@ export class DiscordChannel implements Channel {
       pacer,
       places,
       catchUp,
-      clock,
+      time,
       threads: new DiscordThreads(client, pacer, places),
     });
     client.rest.setToken(token.replace(/^Bot\s+/i, ''));
@@ -130,7 +135,12 @@ export class DiscordChannel implements Channel {
       catchUp.live(message, () => this.receiveLive(message)),
     );
     client.ws.on(Event.InteractionCreate, (interaction: APIInteraction) =>
-      background.run(() => interactions.handle(interaction)),
+      background.run(async () => {
+        const { id, type, channel, guild_id } = interaction;
+        await interactions.handle(interaction);
+        if (channel && type === InteractionType.ApplicationCommand)
+          catchUp.commandHandled({ id, guild_id, channel_id: channel.id });
+      }),
     );
     client.ws.on(
       Event.ThreadCreate,
@@ -153,13 +163,15 @@ export class DiscordChannel implements Channel {
     const place: Place | undefined = guildId
       ? await this.places.placeOf(id).catch(unlessRefused)
       : { id, kind: 'direct', personId: author.id };
-    if (place) await this.receive(message, place, false);
+    if (place) await this.receive(message, place);
   }
 
-  private async receive(message: Parameters<typeof incomingOf>[1], place: Place, missed: boolean): Promise<void> {
+  /** `missedAt` is when a message that is read from history was sent, by this machine's clock. */
+  private async receive(message: Parameters<typeof incomingOf>[1], place: Place, missedAt?: number): Promise<void> {
+    const { env } = this.parts.config;
     const { client, places, owners } = this;
     if (isFromPerson(message))
-      await this.parts.intake.receive(incomingOf({ client, places, owners }, message, place, missed));
+      await this.parts.intake.receive(incomingOf({ client, places, owners, env }, message, place, missedAt));
   }
 
   /** Only when they have changed: Discord limits how often commands are created. */

@@ -1,5 +1,7 @@
 import { Client, GatewayIntentBits as Intent, Options, type WebSocketOptions } from 'discord.js';
+import type { Clock } from '../../base/clock.js';
 import type { Config } from '../../infra/config/config.js';
+import { restOptions } from './requests.js';
 import type { Shards } from './shards.js';
 
 /** A rate limit that lasts longer fails the request, which then holds up nothing else while it waits to be retried. */
@@ -7,7 +9,7 @@ const LONGEST_WAIT_MS = 6000;
 const CACHED_PEOPLE = 1000;
 
 /** A client that keeps little, and never retries: a request of unknown outcome is checked before it is repeated. */
-export function createClient({ channels: { discord } }: Config, ws: WebSocketOptions, shards?: Shards): Client {
+export function createClient(config: Config, clock: Clock, ws: WebSocketOptions, shards?: Shards): Client {
   const people = {
     maxSize: CACHED_PEOPLE,
     keepOverLimit: ({ id, client }: { id: string; client: Client }) => id === client.user?.id,
@@ -18,9 +20,9 @@ export function createClient({ channels: { discord } }: Config, ws: WebSocketOpt
     ws,
     waitGuildTimeout: 2000,
     rest: {
-      api: discord.apiUrl.replace(/\/+$/, ''),
+      ...restOptions(config, clock),
       retries: 0,
-      globalRequestsPerSecond: discord.requestsPerSecond,
+      globalRequestsPerSecond: config.channels.discord.requestsPerSecond,
       rejectOnRateLimit: ({ retryAfter }) => retryAfter > LONGEST_WAIT_MS,
     },
     makeCache: Options.cacheWithLimits({

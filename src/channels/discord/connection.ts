@@ -10,12 +10,14 @@ import {
   WebSocketShardStatus,
 } from 'discord.js';
 import type { Logger } from 'pino';
-import { type Clock, sleep } from '../../base/clock.js';
+import { type Clock, msLeft, sleep } from '../../base/clock.js';
 import { messageOf, Refusal } from '../../base/errors.js';
-import { backoffMs, persist } from '../../base/retry.js';
+import { backoffMs, retry } from '../../base/retry.js';
 import { formatDuration } from '../../base/text/duration.js';
+import type { Config } from '../../infra/config/config.js';
 import type { Store } from '../../infra/store/store.js';
 import { faultOf } from './faults.js';
+import { GatewayRelay } from './gateway-relay.js';
 
 type Manager = ConstructorParameters<typeof SimpleShardingStrategy>[0];
 
@@ -40,7 +42,11 @@ export class Connection {
   /** Known before the first connection is made. */
   private limit?: APIGatewaySessionStartLimit;
 
-  constructor(private readonly parts: { store: Store; clock: Clock; log: Logger }) {}
+  private readonly relay: GatewayRelay;
+
+  constructor(private readonly parts: { store: Store; config: Config; clock: Clock; log: Logger }) {
+    this.relay = new GatewayRelay(parts.config.env, parts.log, this.closing.signal);
+  }
 
   readonly options: WebSocketOptions = {
     buildStrategy: (manager) => this.supervise(manager),
@@ -55,7 +61,7 @@ export class Connection {
   /** Repeats a request of the start-up for as long as Discord is out of order. */
   insist<T>(request: () => Promise<T>, { briefly = false } = {}): Promise<T> {
     const { store, clock, log } = this.parts;
-    return persist({ clock, signal: this.closing.signal }, request, async (error, failures) => {
+    return retry({ clock, signal: this.closing.signal }, request, async (error, failures) => {
       const cause = error instanceof Refusal ? error.cause : error;
       if (!cause || faultOf(cause).kind !== 'passing' || (cause as { status?: number }).status === 401) throw error;
       // Until a first login has shown that the settings are right, the fault is more likely theirs than Discord's.
@@ -81,7 +87,10 @@ export class Connection {
     const retrieveSessionInfo = manager.options.retrieveSessionInfo.bind(manager.options);
     manager.options.retrieveSessionInfo = (shard) =>
       (strategy['shards'].get(shard)?.status ?? WebSocketShardStatus.Idle) === WebSocketShardStatus.Idle
-        ? this.backOff(shard).then(() => retrieveSessionInfo(shard))
+        ? this.backOff(shard).then(async () => {
+            const session = await retrieveSessionInfo(shard);
+            return session && { ...session, resumeURL: await this.relay.addressOf(session.resumeURL) };
+          })
         : retrieveSessionInfo(shard);
 
     // discord.js exports another enum under the name that these events have.
@@ -94,14 +103,14 @@ export class Connection {
   private async describe({ options }: Manager): Promise<APIGatewayBotInfo> {
     const information = (await options.rest.get(Routes.gatewayBot())) as APIGatewayBotInfo;
     this.limit = information.session_start_limit;
-    return information;
+    return { ...information, url: await this.relay.addressOf(information.url) };
   }
 
   /** Never resolves after `close`, because discord.js would connect again if it was destroyed between two tries. */
   private async backOff(shard: number): Promise<void> {
     const { clock, log } = this.parts;
     const last = this.attempts.get(shard);
-    const inARow = !last ? 0 : clock.now() - last.at > STEADY_MS ? 1 : last.inARow + 1;
+    const inARow = !last ? 0 : Math.abs(clock.now() - last.at) > STEADY_MS ? 1 : last.inARow + 1;
     const waitMs = inARow > PROMPT_RECONNECTS ? backoffMs(inARow, LONGEST_RECONNECT_MS) : 0;
     this.attempts.set(shard, { inARow, at: clock.now() + waitMs });
     if (waitMs > 0) {
@@ -131,7 +140,7 @@ export class Connection {
     }
 
     const bucket = shard % limit.max_concurrency;
-    const bucketMs = (): number => (this.bucketsFreeAt.get(bucket) ?? 0) - clock.now();
+    const bucketMs = (): number => msLeft(clock, this.bucketsFreeAt.get(bucket) ?? 0, LOGIN_BUCKET_MS);
     while (bucketMs() > 0) await sleep(clock, bucketMs(), signal);
     this.bucketsFreeAt.set(bucket, clock.now() + LOGIN_BUCKET_MS);
     limit.remaining--;

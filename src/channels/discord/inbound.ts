@@ -1,7 +1,9 @@
 import type { APIAttachment, APIMessage, APIUser, Client } from 'discord.js';
 import type { Attachment, Incoming } from '../../core/intake/incoming.js';
+import type { Env } from '../../infra/config/config.js';
+import { fetchVia } from '../../infra/network/proxy.js';
 import type { Person, Place } from '../../infra/store/records.js';
-import { isPlain, timeOf } from './history.js';
+import { isPlain } from './history.js';
 import type { Places } from './places.js';
 
 interface Parts {
@@ -9,6 +11,7 @@ interface Parts {
   places: Places;
   /** The application's owner or team. */
   owners: Promise<Set<string>>;
+  env: Env;
 }
 
 export interface Member {
@@ -26,9 +29,9 @@ export function personOf(user: APIUser, member: Member | undefined, owners: Set<
   return { id: user.id, name: nameOf(user, member), roles, owner: owners.has(user.id) || undefined };
 }
 
-function attachmentOf({ filename, size, url }: APIAttachment): Attachment {
+function attachmentOf({ filename, size, url }: APIAttachment, env: Env): Attachment {
   const load = async (): Promise<Uint8Array> => {
-    const response = await fetch(url, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
+    const response = await fetchVia(env, url, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
     if (!response.ok) throw new Error(`Discord answered ${response.status}`);
     return new Uint8Array(await response.arrayBuffer());
   };
@@ -45,10 +48,10 @@ export const isFromPerson = (message: APIMessage): boolean =>
 
 /** Reads the gateway's own payload, which arrives whether or not discord.js has the channel in its cache. */
 export function incomingOf(
-  { client, places, owners }: Parts,
+  { client, places, owners, env }: Parts,
   message: APIMessage & { member?: Member },
   place: Place,
-  missed: boolean,
+  missedAt: number | undefined,
 ): Incoming {
   const { id, author, mentions, referenced_message: repliedTo } = message;
   const botId = client.user?.id ?? '';
@@ -70,7 +73,7 @@ export function incomingOf(
       named.some((user) => user.id === botId) ||
       message.mention_roles.includes(ownRole ?? ''),
     aside: named.some((user) => user.id !== botId && user.id !== author.id),
-    missedAt: missed ? timeOf(id) : undefined,
+    missedAt,
     replyTo: repliedTo
       ? {
           id: repliedTo.id,
@@ -82,7 +85,7 @@ export function incomingOf(
     forwarded: forwarded && wordsOf(forwarded),
     attachments: [message, forwarded, repliedTo?.author.id === botId ? undefined : repliedTo]
       .flatMap((source) => source?.attachments ?? [])
-      .map(attachmentOf),
+      .map((attachment) => attachmentOf(attachment, env)),
     unusable: [...(hasSticker ? ['a sticker'] : []), ...(message.poll ? ['a poll'] : [])],
     async caller() {
       const { guildId } = place;

@@ -1,11 +1,23 @@
 // What `heddle doctor` and `heddle init` ask Discord. All of it is REST, which spends none of the day's logins.
-import { ChannelType, Client, type Guild, PermissionsBitField } from 'discord.js';
+import {
+  ChannelType,
+  Client,
+  DiscordAPIError,
+  type Guild,
+  PermissionsBitField,
+  type REST,
+  RESTJSONErrorCodes,
+  Routes,
+} from 'discord.js';
+import { systemClock } from '../../base/clock.js';
 import { messageOf, Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { checkApplication, inviteLink, WANTED_PERMISSIONS } from './application.js';
+import { restOptions } from './requests.js';
 
 export interface ChannelRights {
   id: string;
+  /** Its id, where Discord keeps the name from the bot. */
   name: string;
   /** The permissions that the bot wants there and has not, as Discord's settings spell them. */
   lacks: string[];
@@ -16,6 +28,7 @@ export interface Bot {
   invite: string;
   /** The first 200 that it is in. */
   servers(): Promise<{ id: string; name: string }[]>;
+  /** Those that the bot can view, and those that the config names and it can't. */
   channelsOf(serverId: string): Promise<ChannelRights[]>;
 }
 
@@ -34,19 +47,42 @@ async function rightsIn(guild: Guild, botId: string): Promise<ChannelRights[]> {
   });
 }
 
+/** Discord lists no channel that the bot can't view. Asked for one by its id, it tells hidden from unknown. */
+async function isHidden(rest: REST, id: string): Promise<boolean> {
+  try {
+    await rest.get(Routes.channel(id));
+    return false;
+  } catch (error) {
+    if (!(error instanceof DiscordAPIError)) throw error;
+    return error.code === RESTJSONErrorCodes.MissingAccess;
+  }
+}
+
+/** A binding that names no server is checked with the first, since a hidden channel does not say where it is. */
+function namedIn({ channels, bindings }: Config, guildId: string, isFirst: boolean): Set<string> {
+  const bound = bindings.filter(({ match }) => (match.guildId ? match.guildId === guildId : isFirst));
+  const listed = Object.keys(channels.discord.guilds[guildId]?.channels ?? {});
+  return new Set([...listed, ...bound.flatMap(({ match }) => match.channelId ?? [])]);
+}
+
 /** Throws a `Refusal` if the token is missing or rejected, or the Message Content intent is off. */
-export async function inspectBot({ channels: { discord } }: Config): Promise<Bot> {
+export async function inspectBot(config: Config): Promise<Bot> {
+  const { discord } = config.channels;
   if (!discord.token) throw new Refusal('There is no bot token. Set DISCORD_TOKEN, or run `heddle init`.');
-  const client = new Client({ intents: [], rest: { api: discord.apiUrl.replace(/\/+$/, ''), retries: 1 } });
+  const client = new Client({ intents: [], rest: { ...restOptions(config, systemClock), retries: 1 } });
   const application = await checkApplication(client.rest.setToken(discord.token));
+  async function channelsOf(guildId: string): Promise<ChannelRights[]> {
+    const channels = await rightsIn(await client.guilds.fetch(guildId), application.bot?.id ?? application.id);
+    for (const id of namedIn(config, guildId, client.guilds.cache.firstKey() === guildId)) {
+      if (!channels.some((channel) => channel.id === id) && (await isHidden(client.rest, id)))
+        channels.push({ id, name: id, lacks: ['View Channel'] });
+    }
+    return channels;
+  }
   return {
     name: application.bot?.username ?? application.name,
     invite: inviteLink(application),
     servers: async () => (await client.guilds.fetch().catch(refuse)).map(({ id, name }) => ({ id, name })),
-    channelsOf: (id) =>
-      client.guilds
-        .fetch(id)
-        .then((guild) => rightsIn(guild, application.bot?.id ?? application.id))
-        .catch(refuse),
+    channelsOf: (id) => channelsOf(id).catch(refuse),
   };
 }

@@ -166,7 +166,7 @@ export class Interactions {
     const answer = await coming.catch(
       (error: unknown): Answer => ({ text: `⚠️ I could not do that: ${messageOf(error)}`, isPrivate: true }),
     );
-    const [page] = pagesOf({ ...answer, footer: mutedIn(interaction) ?? answer.footer }, false, 1);
+    const [page] = pagesOf({ ...answer, footer: mutedIn(interaction) ?? answer.footer }, false, { asOne: true });
     const files = await page?.files();
     clearTimeout(timer);
     if (deferred) {

@@ -10,6 +10,7 @@ import {
 } from 'discord.js';
 import { shorten } from '../../base/text/shorten.js';
 import { mention } from '../../core/delivery/markup.js';
+import { MAX_FILE_BYTES } from '../../core/delivery/spool.js';
 import type { Card, Outgoing } from '../../infra/store/posts.js';
 import type { OutFile } from '../../infra/store/records.js';
 import { MESSAGE_CHARS, previewOf, splitMessage } from './split.js';
@@ -19,13 +20,17 @@ import { readableTables } from './tables.js';
 export interface Page {
   body: RESTPostAPIChannelMessageJSONBody;
   files(): Promise<RawFile[]>;
+  /** Set where it holds large files and no words. */
+  large?: { names: string[]; bytes: number };
 }
 
 const MAX_PARTS = 4;
 const EXCERPT_CHARS = 1500;
 const MAX_FILES = 10;
+/** Files go in one message with their words up to this size. Larger ones follow, so that the words need not wait. */
+const SMALL_BYTES = 256 * 1024;
 /** Discord takes 25 MiB in one request. */
-const MAX_UPLOAD_BYTES = 24 * 1024 * 1024;
+const MAX_REQUEST_BYTES = 24 * 1024 * 1024;
 const DOCUMENT_CHARS = 2_500_000;
 const COLOURS: Record<Card['tone'], number> = { waiting: 0x99aab5, working: 0x5865f2, good: 0x3ba55d, bad: 0xed4245 };
 const STYLES = { primary: ButtonStyle.Primary, danger: ButtonStyle.Danger, plain: ButtonStyle.Secondary } as const;
@@ -67,20 +72,25 @@ function documentsOf(name: string, text: string): Upload[] {
   }));
 }
 
-function batched(uploads: Upload[]): Upload[][] {
+const bytesOf = (uploads: Upload[]): number => uploads.reduce((sum, { bytes }) => sum + bytes, 0);
+
+function batched(uploads: Upload[], maxBytes: number): Upload[][] {
   const batches: Upload[][] = [];
   for (const upload of uploads) {
     const last = batches.at(-1);
-    const fits =
-      last && last.length < MAX_FILES && last.reduce((sum, { bytes }) => sum + bytes, upload.bytes) <= MAX_UPLOAD_BYTES;
+    const fits = last && last.length < MAX_FILES && bytesOf(last) + upload.bytes <= maxBytes;
     if (fits) last.push(upload);
     else batches.push([upload]);
   }
   return batches;
 }
 
-/** Lays a post out as Discord messages. Past `maxParts` it is an excerpt and a file. Only `ping` can be notified. */
-export function pagesOf(message: Outgoing, provisional: boolean, maxParts = MAX_PARTS): Page[] {
+/**
+ * Lays a post out as Discord messages. A long text becomes an excerpt and a file. Only `ping` can be notified.
+ * `asOne` is for the answer to a slash command, which has one message for its words and its files.
+ */
+export function pagesOf(message: Outgoing, provisional: boolean, { asOne = false } = {}): Page[] {
+  const maxParts = asOne ? 1 : MAX_PARTS;
   const { text, ping, footer, card, document, files = [] } = message;
   const dress = (middle: string, smallPrint = footer): string =>
     [ping && mention(ping), middle, smallPrint && `-# ${smallPrint}`].filter(Boolean).join('\n');
@@ -96,12 +106,17 @@ export function pagesOf(message: Outgoing, provisional: boolean, maxParts = MAX_
     uploads.unshift(...documentsOf('answer.md', text));
   }
 
-  const batches = batched(uploads);
-  const lastText = Math.max(contents.length - 1, 0);
-  const count = Math.max(contents.length, card ? 1 : 0, batches.length > 0 ? lastText + batches.length : 0);
+  // Small batches keep each upload, and so the wait of what comes after it, as short as that of one file.
+  const batches = batched(uploads, asOne ? MAX_REQUEST_BYTES : MAX_FILE_BYTES);
+  const isLarge = (batch: Upload[] = []): boolean => !asOne && bytesOf(batch) > SMALL_BYTES;
+  const wordPages = Math.max(contents.length, card ? 1 : 0);
+  const firstBatch = isLarge(batches[0]) ? wordPages : Math.max(wordPages - 1, 0);
+  const count = Math.max(wordPages, firstBatch + batches.length);
   return Array.from({ length: count }, (_, i) => {
-    const [batch = [], buttons] = [batches[i - lastText], i === count - 1 ? buttonsOf(message) : []];
+    const batch = batches[i - firstBatch] ?? [];
+    const buttons = i === count - 1 ? buttonsOf(message) : [];
     return {
+      large: isLarge(batch) ? { names: batch.map(({ name }) => name), bytes: bytesOf(batch) } : undefined,
       body: {
         content: contents[i] ?? '',
         embeds: card ? [embedOf(card)] : undefined,

@@ -1,6 +1,6 @@
 import { type Client, RESTJSONErrorCodes, Routes } from 'discord.js';
 import { LRUCache } from 'lru-cache';
-import type { Clock } from '../../base/clock.js';
+
 import { type ChannelAdapter, DeliveryFault, type Part } from '../../core/delivery/adapter.js';
 import type { Outgoing, ThreadOrder } from '../../infra/store/posts.js';
 import type { MessageId, Person, PersonId, Place } from '../../infra/store/records.js';
@@ -10,7 +10,9 @@ import { idAt, isPlain, messagesAfter } from './history.js';
 import { type Page, pagesOf } from './layout.js';
 import type { Pacer } from './pacer.js';
 import type { Places } from './places.js';
+import { uploadMs } from './requests.js';
 import type { DiscordThreads } from './threads.js';
+import type { DiscordTime } from './time.js';
 
 interface Parts {
   client: Client;
@@ -18,10 +20,10 @@ interface Parts {
   places: Places;
   threads: DiscordThreads;
   catchUp: CatchUp;
-  clock: Clock;
+  time: DiscordTime;
 }
 
-/** More than this machine's clock is likely to differ from Discord's. */
+/** More than our idea of Discord's time is likely to be wrong by. */
 const SKEW_MS = 10 * 60_000;
 
 /** Discord's outward side. It makes each request once: retrying is the courier's business. */
@@ -32,6 +34,7 @@ export class DiscordAdapter implements ChannelAdapter {
 
   layOut(message: Outgoing, provisional: boolean): Part[] {
     return pagesOf(message, provisional).map((page) => ({
+      upload: page.large && { names: page.large.names, allowedMs: uploadMs(page.large.bytes) },
       send: (place, nonce) => this.send(place, page, nonce),
       replace: async (place, id) => {
         const request = { body: page.body, files: await page.files() };
@@ -68,7 +71,7 @@ export class DiscordAdapter implements ChannelAdapter {
 
   mark({ id }: Place): MessageId {
     const channel = this.parts.client.channels.cache.get(id);
-    return (channel?.isTextBased() && channel.lastMessageId) || idAt(this.parts.clock.now() - SKEW_MS);
+    return (channel?.isTextBased() && channel.lastMessageId) || idAt(this.parts.time.now() - SKEW_MS);
   }
 
   async ownMessagesAfter(place: Place, mark: MessageId): Promise<MessageId[]> {

@@ -6,6 +6,8 @@ export interface Part {
   /** The channel makes one message of sends that share a nonce, as long as it remembers the nonce. */
   send(place: Place, nonce: string): Promise<MessageId>;
   replace(place: Place, id: MessageId): Promise<void>;
+  /** Set where it holds large files and no words: their names, and the time that they may take. */
+  upload?: { names: string[]; allowedMs: number };
 }
 
 /** All that the core knows of a chat service's outward side. Each promise may reject with a `DeliveryFault`. */

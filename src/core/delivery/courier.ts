@@ -1,6 +1,6 @@
 import { hash, randomBytes } from 'node:crypto';
 import type { Logger } from 'pino';
-import type { Clock } from '../../base/clock.js';
+import { type Clock, msLeft } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import { backoffMs } from '../../base/retry.js';
 import { redact } from '../../base/text/clean.js';
@@ -9,8 +9,9 @@ import type { Outgoing, Post, ThreadOrder } from '../../infra/store/posts.js';
 import type { ConversationId, MessageId, Place, RunId } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { type ChannelAdapter, DeliveryFault, type Part } from './adapter.js';
-import { cardKey, type Outbox } from './outbox.js';
+import { cardKey, LONGEST_DELAY_MS, type Outbox } from './outbox.js';
 import { discardFiles } from './spool.js';
+import { UploadLimit } from './uploads.js';
 
 /** What delivery asks of the parts above it. Each runs in the courier's transaction. */
 export interface DeliveryHooks {
@@ -40,7 +41,11 @@ const UNSENT = 'unsent:';
 
 /** Brings a conversation one request closer to its outbox, so that a crash at any point repeats and loses nothing. */
 export class Courier {
-  constructor(private readonly parts: Parts) {}
+  private readonly uploads: UploadLimit;
+
+  constructor(private readonly parts: Parts) {
+    this.uploads = new UploadLimit(parts.clock);
+  }
 
   /** Returns the ms until there is more to do here, or nothing if all is delivered. */
   async step(id: ConversationId): Promise<number | undefined> {
@@ -48,7 +53,8 @@ export class Courier {
     const next = await store.transaction(async () => {
       const [post] = await store.outbox.nextIn(id);
       if (!post) return undefined;
-      if (post.notBefore > clock.now()) return post.notBefore - clock.now();
+      const waitMs = msLeft(clock, post.notBefore, LONGEST_DELAY_MS);
+      if (waitMs > 0) return waitMs;
       const errand = await (post.body.kind === 'thread' ? this.planThread(post, post.body) : this.plan(post));
       return typeof errand === 'number' ? errand : { key: post.key, revision: post.revision, errand };
     });
@@ -69,7 +75,7 @@ export class Courier {
   private async plan(post: Post): Promise<Errand | number> {
     const { store, adapter, hooks, secrets } = this.parts;
     const { body, place, revision, attempt, messageIds, partsDone } = post;
-    if (attempt && !attempt.checked) return this.lookForLostSend(place, attempt);
+    if (attempt && !attempt.checked) return this.lookForLostSend(post, attempt);
 
     const drawn = body.kind === 'card' ? await hooks.drawCard(body.runId) : undefined;
     const message = post.withdrawn ? undefined : body.kind === 'message' ? body : drawn?.message;
@@ -99,7 +105,7 @@ export class Courier {
     if (!id) return this.send(post, part as Part, shown);
     return async () => {
       try {
-        await (part ? part.replace(place, id) : adapter.remove(place, id));
+        await (part ? this.uploads.attempt(post.key, part, () => part.replace(place, id)) : adapter.remove(place, id));
         if (part) return (fresh) => shown(fresh, true);
       } catch (error) {
         // A preview that somebody deleted is sent afresh, but a card stays deleted.
@@ -119,7 +125,7 @@ export class Courier {
     const attempt = { afterId: adapter.mark(place), revision, ...post.attempt, nonce, checked: false };
     store.outbox.put(Object.assign(post, { attempt }));
     return async () => {
-      const id = await part.send(place, nonce);
+      const id = await this.uploads.attempt(post.key, part, () => part.send(place, nonce));
       return (fresh) => {
         this.adopt(fresh, id);
         // The nonce may have brought back what an earlier attempt sent.
@@ -129,15 +135,20 @@ export class Courier {
   }
 
   /** Sends here go one at a time, so a message of ours that is not on record can only be the one in doubt. */
-  private lookForLostSend(place: Place, attempt: NonNullable<Post['attempt']>): Errand {
+  private lookForLostSend({ key, place }: Post, attempt: NonNullable<Post['attempt']>): Errand {
     const { store, adapter } = this.parts;
     return async () => {
-      const ids = await adapter.ownMessagesAfter(place, attempt.afterId);
+      const ids = await adapter.ownMessagesAfter(place, attempt.afterId).catch((error: unknown) => {
+        // Nothing gets through, so the failure was not that of the post's files.
+        this.uploads.reset(key);
+        throw error;
+      });
       return async (post) => {
         post.attempt = { ...attempt, checked: true };
         for (const id of ids) {
           if (await store.sent.get(id)) continue;
           this.adopt(post, id);
+          this.uploads.reset(key);
           if (attempt.revision === post.revision) post.partsDone++;
           return;
         }
@@ -202,7 +213,7 @@ export class Courier {
     const reason = messageOf(error);
     log.warn({ conversationId: post.place.id, post: post.key, kind, reason }, 'a post did not go through');
     if (kind === 'passing') {
-      post.notBefore = clock.now() + backoffMs(++post.failures);
+      post.notBefore = clock.now() + backoffMs(++post.failures, LONGEST_DELAY_MS);
       // An edit may have gone through, so what it shows is not known.
       post.digest = undefined;
       return;

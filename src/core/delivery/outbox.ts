@@ -7,6 +7,9 @@ import type { Store } from '../../infra/store/store.js';
 type Wish = Pick<Post, 'place' | 'body'> &
   Partial<Pick<Post, 'key' | 'sessionKey' | 'personId' | 'provisional' | 'kept'>>;
 
+/** No post is put off for longer than this. */
+export const LONGEST_DELAY_MS = 15_000;
+
 export const cardKey = (runId: RunId): string => `card:${runId}`;
 
 /** Records what should be said, in the caller's transaction. The dispatcher says it. */
@@ -58,6 +61,8 @@ export class Outbox {
   private revise(post: Post): void {
     const { store, clock } = this.parts;
     if (!post.pending) post.queuedAt = clock.now();
+    // Cards take turns by this time, and one from before the clock was set back would never get its turn.
+    if (post.notBefore > clock.now() + LONGEST_DELAY_MS) post.notBefore = 0;
     store.outbox.put(Object.assign(post, { revision: post.revision + 1, pending: true, partsDone: 0 }));
     post.failed = undefined;
     store.signal({ kind: 'outbox', conversationId: post.place.id, guildId: post.place.guildId });

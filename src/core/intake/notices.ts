@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { Clock } from '../../base/clock.js';
+import { type Clock, msLeft } from '../../base/clock.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Person, Place } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
@@ -48,7 +48,7 @@ export class Notices {
   async post(place: Place, { text, topic, everyMs = 0 }: Notice): Promise<void> {
     const { store, outbox, clock } = this.parts;
     const last = topic && (await store.receipts.get(topic));
-    if (last && last.at > clock.now() - everyMs) return;
+    if (last && msLeft(clock, last.at + everyMs, everyMs) > 0) return;
     if (topic) store.receipts.put({ key: topic, at: clock.now() });
     await outbox.say(place, { text });
   }
@@ -57,10 +57,10 @@ export class Notices {
   tooMany({ id }: Person, what: 'messages' | 'commands'): Notice | undefined {
     const { config, clock } = this.parts;
     const [topic, limit] = [`${what}:${id}`, config.limits.messagesPerMinute];
-    const [times, now] = [this.recent.get(topic) ?? [], clock.now()];
-    while ((times[0] ?? now) <= now - MINUTE_MS) times.shift();
+    const times = this.recent.get(topic) ?? [];
+    while (times[0] !== undefined && msLeft(clock, times[0] + MINUTE_MS, MINUTE_MS) === 0) times.shift();
     if (times.length < limit) {
-      times.push(now);
+      times.push(clock.now());
       this.recent.set(topic, times);
       return undefined;
     }

@@ -4,8 +4,9 @@ import { fail, parse } from './errors.js';
 import type { Gateway } from './gateway.js';
 import { snowflake } from './message-schemas.js';
 import type { Guild, User } from './model.js';
+import { canView } from './permissions.js';
 import type { Call, Routes } from './route.js';
-import { wireChannel, wireChannels, wireGuild, wireMember, wireRole, wireUser } from './wire.js';
+import { channelsOf, wireChannel, wireGuild, wireMember, wireRole, wireUser } from './wire.js';
 import type { World } from './world.js';
 
 /** What an application that has not been through review has when the intent is switched on. */
@@ -23,7 +24,7 @@ export function accountRoutes(world: World, gateway: Gateway): Routes {
       user: wireUser(user),
       team_id: teamId,
       membership_state: 2,
-      role: 'admin',
+      role: world.teamRoles.get(user) ?? 'admin',
     }));
     const team =
       world.team.length > 0 ? { id: teamId, name: 'Team', icon: null, owner_user_id: owner.id, members } : null;
@@ -74,7 +75,10 @@ export function accountRoutes(world: World, gateway: Gateway): Routes {
     'POST /users/@me/channels': ({ body }) =>
       wireChannel(world.dm(userOf(parse(z.object({ recipient_id: snowflake }), body).recipient_id)), bot),
     'GET /guilds/:id': (call) => wireGuild(guildOf(call), bot),
-    'GET /guilds/:id/channels': (call) => wireChannels(guildOf(call), bot),
+    'GET /guilds/:id/channels': (call) =>
+      channelsOf(guildOf(call))
+        .filter((channel) => canView(bot, channel))
+        .map((channel) => wireChannel(channel, bot)),
     'GET /guilds/:id/roles': (call) => guildOf(call).roles.map((role) => wireRole(role, bot)),
     'GET /guilds/:id/members/:id'(call) {
       const [guild, user] = [guildOf(call), userOf(call.params[1])];

@@ -113,6 +113,7 @@ export class Rest {
     if (!answer) request.socket.resetAndDestroy();
     else {
       response.writeHead(answer.status, {
+        date: new Date(world.clock.now()).toUTCString(),
         ...answer.headers,
         ...(answer.body && { 'content-type': 'application/json' }),
       });

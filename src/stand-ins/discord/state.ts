@@ -38,6 +38,8 @@ export class State {
   readonly owner: User;
   /** When not empty, the application belongs to a team of the owner and these people. */
   readonly team: User[] = [];
+  /** Those of the team who are not its admins. */
+  readonly teamRoles = new Map<User, 'developer' | 'read_only'>();
   /** Whether the Message Content intent is switched on in the developer portal. */
   messageContent = true;
   origin = '';

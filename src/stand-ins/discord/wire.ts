@@ -11,7 +11,7 @@ import {
   timeOf,
   type User,
 } from './model.js';
-import { canView } from './permissions.js';
+import { bitsOf, canView } from './permissions.js';
 
 /** What the JSON of a thing depends on, besides the thing. */
 interface Viewpoint {
@@ -21,6 +21,7 @@ interface Viewpoint {
   readonly channels: ReadonlyMap<string, Channel>;
 }
 
+const OBFUSCATED = 1 << 17;
 const LINK_LIFE_S = 24 * 3600;
 const iso = (ms: number): string => new Date(ms).toISOString();
 
@@ -108,8 +109,26 @@ export function wireThreadList(threads: Channel[], bot: User): { threads: object
 export const activeThreads = (guild: Guild, user: User): Channel[] =>
   [...guild.channels].filter((channel) => channel.parent && !channel.archived && canView(user, channel));
 
-export const wireChannels = (guild: Guild, bot: User): object[] =>
-  [...guild.channels].filter((channel) => !channel.parent).map((channel) => wireChannel(channel, bot));
+/** Without threads. */
+export const channelsOf = (guild: Guild): Channel[] => [...guild.channels].filter((channel) => !channel.parent);
+
+/** A channel as the gateway sends it. Of one that the bot can't view, it tells little more than the id. */
+export function wireChannelEvent(channel: Channel, bot: User): object {
+  const { id, guild } = channel;
+  if (!guild || canView(bot, channel)) return wireChannel(channel, bot);
+  return {
+    id,
+    type: CHANNEL_TYPES[channel.type],
+    guild_id: guild.id,
+    name: '___hidden___',
+    flags: OBFUSCATED,
+    position: 0,
+    parent_id: null,
+    last_message_id: null,
+    permission_overwrites: [{ id: guild.id, type: 0, allow: '0', deny: String(bitsOf(['ViewChannel'])) }],
+    ...(isForum(channel) && { available_tags: [] }),
+  };
+}
 
 export function wireGuild(guild: Guild, bot: User): object {
   const roles = guild.roles.map((role) => wireRole(role, bot));
@@ -125,7 +144,7 @@ export function wireGuildCreate(guild: Guild, bot: User): object {
     joined_at: iso(timeOf(guild.id)),
     member_count: guild.members.size,
     members: [wireMember(guild, bot)],
-    channels: wireChannels(guild, bot),
+    channels: channelsOf(guild).map((channel) => wireChannelEvent(channel, bot)),
     threads: wireThreadList(activeThreads(guild, bot), bot).threads,
   };
 }

@@ -1,7 +1,16 @@
 import { CHANNEL_TYPES, type Channel, type Guild, type Message, type Role, type Tag, type User } from './model.js';
 import { BOT_PERMISSIONS, bitsOf, canView, EVERYONE_PERMISSIONS, type Permission } from './permissions.js';
 import { INTENTS, State } from './state.js';
-import { activeThreads, wireChannel, wireGuildCreate, wireMember, wireRole, wireThreadList } from './wire.js';
+import {
+  activeThreads,
+  channelsOf,
+  wireChannel,
+  wireChannelEvent,
+  wireGuildCreate,
+  wireMember,
+  wireRole,
+  wireThreadList,
+} from './wire.js';
 
 interface ChannelOptions {
   type?: 'text' | 'announcement' | 'forum' | 'media' | 'voice' | 'category';
@@ -97,7 +106,7 @@ export class World extends State {
     if (!channel.guild || channel.parent) throw new Error('Threads and DMs have no overwrites of their own.');
     this.changeAccess(channel.guild, 'CHANNEL_UPDATE', () => {
       channel.overwrites.set(target, { allow: bitsOf(rule.allow ?? []), deny: bitsOf(rule.deny ?? []) });
-      return wireChannel(channel, this.bot);
+      return wireChannelEvent(channel, this.bot);
     });
   }
 
@@ -108,7 +117,7 @@ export class World extends State {
       ...(typeof tag === 'string' ? { name: tag, moderated: false } : tag),
     }));
     const channel = this.open({ id, type, name, guild, tags, requireTag });
-    this.announce(guild, 'CHANNEL_CREATE', () => wireChannel(channel, this.bot));
+    this.announce(guild, 'CHANNEL_CREATE', () => wireChannelEvent(channel, this.bot));
     return channel;
   }
 
@@ -176,7 +185,7 @@ export class World extends State {
       this.channels.delete(each.id);
       guild?.channels.delete(each);
     }
-    if (!parent) this.announce(guild, 'CHANNEL_DELETE', () => wireChannel(channel, this.bot));
+    if (!parent) this.announce(guild, 'CHANNEL_DELETE', () => wireChannelEvent(channel, this.bot));
     else if (canView(this.bot, channel)) {
       const type = CHANNEL_TYPES[channel.type];
       this.announce(guild, 'THREAD_DELETE', () => ({ id, type, guild_id: guild?.id, parent_id: parent.id }));
@@ -203,13 +212,15 @@ export class World extends State {
     return channel;
   }
 
-  /** Gaining access to a channel brings its threads. Losing it brings no thread event. */
+  /** Gaining access to a channel brings its details and its threads. Losing it brings no thread event. */
   private changeAccess(guild: Guild, name: string, change: () => object): void {
-    const hidden = [...guild.channels].filter((channel) => !channel.parent && !canView(this.bot, channel));
+    const hidden = channelsOf(guild).filter((channel) => !canView(this.bot, channel));
     const data = change();
     this.announce(guild, name, () => data);
     const gained = hidden.filter((channel) => canView(this.bot, channel));
     if (gained.length === 0) return;
+    for (const channel of name === 'CHANNEL_UPDATE' ? [] : gained)
+      this.announce(guild, 'CHANNEL_UPDATE', () => wireChannel(channel, this.bot));
     const threads = activeThreads(guild, this.bot).filter(({ parent }) => parent && gained.includes(parent));
     const scope = { guild_id: guild.id, channel_ids: gained.map((channel) => channel.id) };
     this.announce(guild, 'THREAD_LIST_SYNC', () => ({ ...scope, ...wireThreadList(threads, this.bot) }));

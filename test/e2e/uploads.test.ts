@@ -1,0 +1,62 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import type { App } from '../../src/app/app.js';
+import type { FaultOptions, LoggedRequest } from '../../src/stand-ins/discord/faults.js';
+import { HISTORY, hurry, MINUTE, SEND } from '../support/crash.js';
+import { Scene } from '../support/scene.js';
+
+const BYTES = 9_000_000;
+const hasFile = ({ body }: LoggedRequest) => Boolean((body as { attachments?: unknown }).attachments);
+
+/** Queues words with a large file, and more words after them, while uploads meet this fault. */
+async function sending(options: FaultOptions) {
+  const scene = await Scene.open();
+  const { store, outbox } = (scene.app as App).core;
+  const fault = scene.discord.inject(SEND, { when: hasFile, ...options });
+  const file = { name: 'big.bin', path: join(scene.stateDir, 'outgoing', 'big'), bytes: BYTES };
+  mkdirSync(join(file.path, '..'), { recursive: true });
+  writeFileSync(file.path, Buffer.alloc(BYTES));
+  const place = { id: scene.general.id, kind: 'channel', guildId: scene.guild.id } as const;
+  await outbox.say(place, { text: 'Here it is.', files: [file] });
+  await outbox.say(place, { text: 'Later words.' });
+  await fault.reached();
+  const sizes = () => scene.posts().flatMap(({ attachments }) => attachments.map(({ data }) => data.length));
+  return { scene, store, outbox, fault, sizes };
+}
+
+test('9 MB have time to go at 1 Mbit/s, and the words that came with them go first', async () => {
+  const { scene, fault, sizes } = await sending({ delayMs: 72_000 });
+  expect(scene.posts('Here it is.')).toHaveLength(1);
+  scene.clock.advance(72_000);
+
+  await scene.sees('Later words.');
+  expect(sizes()).toEqual([BYTES]);
+  expect(fault.hits).toHaveLength(1);
+});
+
+test.each<[string, FaultOptions]>([
+  ['never ends', { hold: true, cut: 'before' }],
+  ['is always cut off', { cut: 'before' }],
+])('an upload that %s is given up, with a word, and an operator can send it again', async (_, options) => {
+  const { scene, store, outbox, fault, sizes } = await sending(options);
+  await hurry(scene, MINUTE, () => scene.posts('Later words.')[0]);
+  await scene.sees(/big\.bin could not be uploaded in 2m[^]*heddle tasks retry/);
+  expect(sizes()).toEqual([]);
+
+  fault.clear();
+  for (const post of await store.outbox.failed()) await outbox.retry(post);
+  await expect.poll(sizes).toEqual([BYTES]);
+  expect(scene.posts('Here it is.')).toHaveLength(1);
+});
+
+test('an outage of all of Discord costs no file', async () => {
+  const { scene, fault, sizes } = await sending({ hold: true, cut: 'before', times: 1 });
+  const outage = scene.discord.inject(HISTORY, { status: 503 });
+  fault.release();
+  await hurry(scene, MINUTE, () => outage.hits.length > 5);
+  outage.clear();
+
+  await hurry(scene, 1000, () => scene.posts('Later words.')[0]);
+  expect(sizes()).toEqual([BYTES]);
+});

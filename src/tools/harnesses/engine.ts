@@ -7,6 +7,7 @@ import { oneLine } from '../../base/text/shorten.js';
 import { titleOf } from '../../core/delivery/markup.js';
 import type { Outbox } from '../../core/delivery/outbox.js';
 import type { Asks } from '../../core/policy/asks.js';
+import { modesInForce } from '../../core/policy/modes.js';
 
 import type { Transcript } from '../../core/sessions/transcript.js';
 import { harnessKey } from '../../core/subagents/spawner.js';
@@ -14,7 +15,7 @@ import type { Calls } from '../../core/turns/calls.js';
 import type { Claim } from '../../core/turns/claim.js';
 import type { Engine } from '../../core/turns/engine.js';
 import type { TurnSettings } from '../../core/turns/settings.js';
-import type { Agent } from '../../infra/config/config.js';
+import type { Agent, Config } from '../../infra/config/config.js';
 import type { CallOptions, ModelReply } from '../../infra/models/types.js';
 import type { Entry, Modes, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
@@ -28,6 +29,7 @@ interface Parts {
   calls: Calls;
   asks: Asks;
   harnesses: Harnesses;
+  config: Config;
 }
 
 /**
@@ -119,9 +121,10 @@ export class HarnessEngine implements Engine {
     const mayBuild = async (): Promise<boolean> =>
       (await modesInForce(this.parts, claim.session, claim.turn.place)).work === 'build';
     if (!(await mayBuild())) return false;
+    const language = /^@@ -\d/m.test(detail) ? 'diff' : undefined;
     try {
       await claim.commit((session, turn) =>
-        calls.askApproval(session, turn, callRef, { text: detail }, { from: 'requester', reason }),
+        calls.askApproval(session, turn, callRef, { text: detail, language }, { from: 'requester', reason }),
       );
       await unlessAborted<void>(signal, (resolve, reject) => {
         const look = (): void =>

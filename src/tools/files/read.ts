@@ -3,7 +3,7 @@ import type { FileHandle } from 'node:fs/promises';
 import { z } from 'zod';
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
-import { imageTypeOf, MAX_IMAGE_BYTES } from '../../base/text/image.js';
+import { imageTypeOf } from '../../base/text/image.js';
 import { defineTool, type Tool } from '../../core/turns/tool.js';
 import { MAX_DOCUMENT_BYTES, SNIFF_BYTES } from '../../infra/documents/documents.js';
 import { mayBeDocument } from '../../infra/documents/formats.js';
@@ -34,7 +34,7 @@ export function readTool(maxChars: number, clock: Clock): Tool {
         const start = await readAt(file, 0, SNIFF_BYTES);
         const mediaType = imageTypeOf(start);
         if (mediaType) {
-          const data = await workspace.read(args.path, MAX_IMAGE_BYTES);
+          const data = await workspace.read(args.path, MAX_DOCUMENT_BYTES);
           return { text: `${args.path} (${mediaType}, ${size} bytes)`, images: [{ mediaType, data }] };
         }
         const binary = `${args.path} is a binary file of ${size} bytes, and can't be shown as text.`;

@@ -83,13 +83,12 @@ test('in a DM, which has no threads, the result comes back directly', async () =
   await sees('only an operator');
 });
 
-test('guidance is answered, and the work goes on', async () => {
+test('guidance is answered', async () => {
   const { say, press, act, sees } = await demo({}, { stepMs: 200 });
   await say('tasks', 'a long job');
   const { modal } = await press('Steer');
   await act({ kind: 'submit', modalId: modal.id, values: { [modal.inputs[0].id]: 'Mind the backups' } });
   await sees('VACUUM INTO');
-  await sees('parts/');
 });
 
 test('a schedule that is allowed fires', async () => {

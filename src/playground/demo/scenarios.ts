@@ -116,7 +116,7 @@ const schedule: Scenario = {
 
 /** What a firing of `schedule` does. */
 const remind: Scenario = {
-  pattern: new RegExp(REMINDER),
+  pattern: new RegExp(`^A schedule has fired|${REMINDER}`),
   doneBy: 'sub-agent',
   steps: () => [],
   answer: () => '⏰ **The stand-up starts now.** A schedule posted this, with nobody asking.',

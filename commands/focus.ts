@@ -5,6 +5,7 @@ import { defineCommand } from '../src/core/commands/command.js';
 import { offer, target } from '../src/core/commands/targets.js';
 import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { isOpenTo } from '../src/core/policy/access.js';
+import { requireOpenTo } from '../src/core/policy/privacy.js';
 import type { Session } from '../src/infra/store/records.js';
 
 export const focus = defineCommand({
@@ -32,13 +33,19 @@ export const focus = defineCommand({
     const fresh = async (): Promise<Session> => {
       const session = await store.sessions.get(key);
       if (!session || session.state === 'held') throw new Refusal('That run has yet to start. Try again in a moment.');
+      // What somebody has said in their own direct conversation is theirs to take elsewhere.
+      if (session.privateTo?.personId === person.id && session.privateTo.id !== place.id) {
+        session.privateTo = undefined;
+        store.sessions.put(session);
+      }
+      requireOpenTo(session, place);
       return session;
     };
     if (place.kind !== 'channel') {
       await store.transaction(async () => threads.focus(await fresh(), place, person.id));
       const text = `🧵 Messages here now go to ${titleOf(child)}. \`/unfocus\` ends that.`;
-      const warning = `Not private: whoever can see ${link(origin.id)} can read this run's log.`;
-      return { text, footer: isOpenTo(place, origin) || origin.kind === 'direct' ? undefined : warning };
+      const note = `Once it is spoken to here, it answers only here. Its files, and attachments, stay shared with ${link(origin.id)}.`;
+      return { text, footer: (place.private || place.kind === 'direct') && place.id !== origin.id ? note : undefined };
     }
     const { thread } = await threads.whenOpened(async () => {
       const session = await fresh();
@@ -67,8 +74,10 @@ export const unfocus = defineCommand({
     const isOwn = !bound?.child || binding.boundBy === person.id || here.owns(bound.child.owner);
     if (!isOwn && !(await here.moderates()))
       throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can unfocus this thread.`);
-    await store.transaction(() => bindings.unbind(place.id));
-    log.info({ action: 'unfocus', by: person.id, sessionKey: binding.sessionKey }, 'audit');
+    await store.transaction(async () => {
+      await bindings.unbind(place.id);
+      store.afterCommit(() => log.info({ action: 'unfocus', by: person.id, sessionKey: binding.sessionKey }, 'audit'));
+    });
     if (!bound) return 'Unbound.';
     const text = `Unbound: messages here no longer go to ${titleOf(bound.child)}. It keeps what it knows.`;
     return { text, buttons: [{ label: 'Focus again', command: `/focus ${bound.id}` }] };
@@ -91,6 +100,7 @@ export const resume = defineCommand({
     if (!session || !(await here.views(session))) {
       throw new Refusal('There is nothing to resume here: the session has moved or is gone. Use `/focus`.');
     }
+    requireOpenTo(session, place);
     await access.require(person, place, agentNamed(config, session.agentId));
     await store.transaction(() => threads.resume(place, person.id));
     return `🧵 Messages here go to ${titleOf(session.child)} again.`;

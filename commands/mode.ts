@@ -1,9 +1,84 @@
 import { Refusal } from '../src/base/errors.js';
-import { agentNamed } from '../src/core/bindings/routing.js';
 import { choice, defineCommand } from '../src/core/commands/command.js';
-import { mention } from '../src/core/delivery/markup.js';
-import { isLooser, modesOf } from '../src/core/policy/modes.js';
+import type { Here } from '../src/core/commands/here.js';
+import { link, mention } from '../src/core/delivery/markup.js';
+import {
+  isLooser,
+  LOOSEST,
+  limitsOn,
+  MODE_KINDS,
+  type ModeLimit,
+  type ModeSubject,
+  strictestOf,
+} from '../src/core/policy/modes.js';
+import { topLevelKey } from '../src/core/sessions/create.js';
 import { WORK_MODES } from '../src/infra/config/schema.js';
+import type { ModeChoice } from '../src/infra/store/records.js';
+
+const TITLES = { work: 'Work mode', permission: 'Permission mode' };
+
+/** The session that a message here goes to. It need not exist yet. */
+const subjectOf = ({ bound, agentId, place }: Here): ModeSubject =>
+  bound ?? { agentId, key: topLevelKey(agentId, place) };
+
+/** Refuses somebody who may not set modes here. */
+async function rankOf(here: Here): Promise<ModeChoice['rank']> {
+  if (here.isOperator) return 'operator';
+  if (await here.moderates()) return 'moderator';
+  const owner = here.bound?.child?.owner;
+  if (!owner || here.owns(owner)) return 'member';
+  throw new Refusal(`Only ${mention(owner.id)}, a moderator or an operator can set modes in this run's thread.`);
+}
+
+function mayUndo(here: Here, { by, rank }: ModeChoice, earlier: ModeChoice): boolean {
+  if (rank === 'operator' || by === earlier.by) return true;
+  if (rank === 'moderator') return earlier.rank !== 'operator';
+  // What members set in a thread before it was somebody's own must not hold that person's run back.
+  return Boolean(here.bound?.child) && earlier.rank === 'member';
+}
+
+function sourceOf(limit: ModeLimit, here: Here): string {
+  if (limit.source !== 'person') return limit.source === 'config' ? 'by the config' : 'at its start';
+  return `by ${mention(limit.choice.by)}${limit.where === here.place.id ? '' : ` in ${link(limit.where)}`}`;
+}
+
+function whyHeld(limit: ModeLimit, here: Here): string {
+  if (limit.source !== 'person') {
+    const what = limit.source === 'config' ? 'The config' : 'What this run was started under';
+    return `${what} allows ${limit.value} at most here, so only an operator can loosen it.`;
+  }
+  const who = {
+    member: 'they, a moderator or an operator',
+    moderator: 'a moderator or an operator',
+    operator: 'an operator',
+  };
+  const there = limit.where === here.place.id ? '' : ', and only there';
+  return `${limit.value} was set ${sourceOf(limit, here)}, so only ${who[limit.choice.rank]} can loosen it${there}.`;
+}
+
+/** Stores a choice, and returns why a stricter mode still holds, if one does. Needs a transaction. */
+async function choose(here: Here, wanted: ModeChoice): Promise<string | undefined> {
+  const { store, clock, log } = here.core;
+  const { kind, value, by, rank } = wanted;
+  const subject = subjectOf(here);
+  const conversation = await store.conversation(here.place, clock.now());
+  const before = conversation.modes ?? [];
+  const kept = before.filter((earlier) => earlier.kind !== kind || !mayUndo(here, wanted, earlier));
+  conversation.modes = kept;
+  store.conversations.put(conversation);
+
+  const stricter = (await limitsOn(here.core, subject, here.place)).filter(
+    (limit) => limit.kind === kind && isLooser(value, limit.value),
+  );
+  const lifts = rank === 'operator' && stricter.some(({ source }) => source !== 'person') ? subject.key : undefined;
+  const held = stricter.filter(({ source }) => !lifts || source === 'person');
+  const why = held.length > 0 ? whyHeld(strictestOf(held, kind), here) : undefined;
+  // Taking a choice back counts even if another's still holds, or two people could never get out of the same mode.
+  if (why && kept.length === before.length) throw new Refusal(why);
+  if (lifts || value !== LOOSEST[kind]) conversation.modes = [...kept, { ...wanted, lifts }];
+  store.afterCommit(() => log.info({ action: 'mode', by, conversationId: here.place.id, value }, 'audit'));
+  return why;
+}
 
 export const mode = defineCommand({
   name: 'mode',
@@ -13,32 +88,27 @@ export const mode = defineCommand({
     permission: choice('ask needs approval for each change', ['ask', 'auto']),
   },
   answer: 'public',
+  forModerators: true,
   async run(wanted, here) {
-    const { store, config, log } = here.core;
-    const { person, isOperator } = here;
     await here.requireView();
-    const { work, permission } = await store.transaction(async () => {
-      const session = (here.bound && (await store.sessions.get(here.bound.key))) ?? (await here.topLevel());
-      const agent = agentNamed(config, session.agentId);
-      for (const kind of ['work', 'permission'] as const) {
-        const value = wanted[kind];
-        if (!value) continue;
-        const all = session.chosenModes ?? [];
-        const kept = all.filter((other) => other.kind !== kind || (!isOperator && other.by !== person.id));
-        const chosenModes = [...kept, { kind, value, by: person.id, byOperator: isOperator }];
-        const allowed = modesOf({ child: session.child, chosenModes }, agent)[kind];
-        if (isLooser(value, allowed)) {
-          const by = kept.find((other) => other.kind === kind && other.value === allowed)?.by;
-          const who = by
-            ? `${mention(by)} set ${allowed}, so only they or`
-            : `The config allows ${allowed} at most here, so only`;
-          throw new Refusal(`${who} an operator can loosen it.`);
+    const notes: (string | undefined)[] = [];
+    if (wanted.work || wanted.permission) {
+      const rank = await rankOf(here);
+      const chooseAll = async (): Promise<typeof notes> => {
+        const reasons: typeof notes = [];
+        for (const kind of MODE_KINDS) {
+          const value = wanted[kind];
+          if (value) reasons.push(await choose(here, { kind, value, by: here.person.id, rank }));
         }
-        store.sessions.put(Object.assign(session, { chosenModes }));
-        log.info({ action: 'mode', by: person.id, sessionKey: session.key, value }, 'audit');
-      }
-      return modesOf(session, agent);
+        return reasons;
+      };
+      notes.push(...(await here.core.store.transaction(chooseAll)));
+    }
+    const limits = await limitsOn(here.core, subjectOf(here), here.place);
+    const inForce = MODE_KINDS.map((kind) => {
+      const limit = strictestOf(limits, kind);
+      return `${TITLES[kind]}: **${limit.value}**, set ${sourceOf(limit, here)}.`;
     });
-    return `Work mode: **${work}**. Permission mode: **${permission}**.`;
+    return [inForce.join(' '), ...notes.filter(Boolean)].join('\n');
   },
 });

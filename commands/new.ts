@@ -2,6 +2,8 @@ import { Refusal } from '../src/base/errors.js';
 import { plural } from '../src/base/text/shorten.js';
 import { defineCommand } from '../src/core/commands/command.js';
 
+import { turnsOf } from '../src/core/sessions/open-calls.js';
+
 export const fresh = defineCommand({
   name: 'new',
   description: 'Stop, then start this conversation afresh',
@@ -20,7 +22,7 @@ export const fresh = defineCommand({
       const runs = (await store.runs.liveIn(here.tree)).filter(({ sessionKey }) => !bound || sessionKey === bound.key);
       const waiting = (await store.inbox.of(current.key)).filter(({ wakes }) => wakes).map((item) => item.person);
       const people = [
-        current.turn?.requester,
+        ...turnsOf(current).map(({ requester }) => requester),
         current.child?.owner,
         ...waiting,
         ...runs.map(({ requester }) => requester),

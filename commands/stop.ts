@@ -1,22 +1,28 @@
 import { Refusal } from '../src/base/errors.js';
 import { plural } from '../src/base/text/shorten.js';
 import { defineCommand, name, required } from '../src/core/commands/command.js';
-import type { Here } from '../src/core/commands/here.js';
+import { filterAsync, type Here } from '../src/core/commands/here.js';
 import { killable, latestRun } from '../src/core/commands/targets.js';
 import { mention } from '../src/core/delivery/markup.js';
-import type { Run, Session } from '../src/infra/store/records.js';
+import { turnsOf } from '../src/core/sessions/open-calls.js';
+import type { Run, Session, Turn } from '../src/infra/store/records.js';
 
-/** Stops what the caller may of these runs and of a top-level session's turn, and says what that came to. */
-async function stopWork(here: Here, runs: Run[], session: Session | undefined): Promise<string> {
-  const turn = session?.child ? undefined : session?.turn;
-  const mayStopTurn = turn && (here.owns(turn.requester) || (await here.moderates()));
+/** Stops what the caller may of these runs and of a top-level session's turns, and says what that came to. */
+async function stopWork(
+  here: Here,
+  runs: Run[],
+  session: Session | undefined,
+  isMeant = (_: Turn): boolean => true,
+): Promise<string> {
+  const turns = session && !session.child ? turnsOf(session).filter(isMeant) : [];
+  const stoppable = await filterAsync(turns, async ({ requester }) => here.owns(requester) || here.moderates());
   const { ids, others } = await killable(here, runs);
   const stopped = await here.core.control.stop(
-    { session, turnId: mayStopTurn ? turn.id : undefined, runs: ids },
+    { session, turnIds: stoppable.map(({ id }) => id), runs: ids },
     here.person.id,
   );
   const what = [stopped.turn && 'the current turn', stopped.runs > 0 && plural(stopped.runs, 'run')].filter(Boolean);
-  const notes = `${others}${turn && !mayStopTurn ? ' The current turn is not yours to stop.' : ''}`;
+  const notes = `${others}${stoppable.length === 0 && turns.length > 0 ? ' The current turn is not yours to stop.' : ''}`;
   if (what.length === 0 && notes) throw new Refusal(`Nothing was stopped.${notes}`);
   return what.length > 0 ? `⏹️ Stopped ${what.join(' and ')}.${notes}` : 'Nothing was running.';
 }
@@ -57,7 +63,8 @@ export const stopMessage = defineCommand({
     const runs = run
       ? [run]
       : (await store.runs.liveUnder(session.key)).filter(({ requester }) => requester.id === personId);
-    const text = await stopWork(here, runs, session.turn?.requester.id === personId ? session : undefined);
+    const isTheirs = ({ requester }: Turn): boolean => requester.id === personId;
+    const text = await stopWork(here, runs, turnsOf(session).some(isTheirs) ? session : undefined, isTheirs);
     const mayBlock = personId && personId !== here.person.id && here.place.guildId && (await here.moderates());
     if (!mayBlock || (await access.operatorIds()).includes(personId)) return text;
     const block = {

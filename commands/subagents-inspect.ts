@@ -19,7 +19,7 @@ const log = defineCommand({
   answer: 'secret',
   async run({ target: named, limit = 10, tools = false }, here) {
     const { store, models } = here.core;
-    const session = await here.target(named);
+    const session = await here.namedTarget(named);
     const entries = await store.transcript.before(session.id, session.nextSeq, FILE_ENTRIES);
     // A fork's background is the conversation itself, and would drown the run's own words.
     const own = entries.filter((entry) => entry.type !== 'input' || entry.from !== 'background');

@@ -1,5 +1,4 @@
 import { Refusal } from '../src/base/errors.js';
-import { plural } from '../src/base/text/shorten.js';
 import { agentNamed, rulesFor } from '../src/core/bindings/routing.js';
 import {
   among,
@@ -12,18 +11,19 @@ import {
   text,
 } from '../src/core/commands/command.js';
 import { filterAsync, type Here } from '../src/core/commands/here.js';
-import { killable, latestRun, rowFor, target } from '../src/core/commands/targets.js';
+import { latestRun, rowFor, target } from '../src/core/commands/targets.js';
 import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { spokenBy } from '../src/core/intake/compose.js';
 import { isOpenTo } from '../src/core/policy/access.js';
-import { runOf } from '../src/core/sessions/create.js';
+import { requireOpenTo } from '../src/core/policy/privacy.js';
 import { asTree } from '../src/core/subagents/cards.js';
 import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
 import { THINKING_LEVELS } from '../src/infra/config/schema.js';
 import type { Place, Session } from '../src/infra/store/records.js';
 
+import { kill, scope } from './subagents-kill.js';
+
 const LISTED = 60;
-const scope = choice('Here, or the whole server (moderators)', ['here', 'server']);
 
 const list = defineCommand({
   name: 'subagents list',
@@ -44,13 +44,17 @@ const list = defineCommand({
     const sessions = [...all.values()].sort(
       (a, b) => b.createdAt - a.createdAt || (b.child?.number ?? 0) - (a.child?.number ?? 0),
     );
-    if (sessions.length === 0) return 'No runs here. Start one with `/subagents spawn`.';
+    const turns = (where === 'server' ? await here.serverTurns() : []).map(({ turn, session }) => {
+      const state = session.state === 'running' && turn === session.turn ? 'running' : 'waiting';
+      return `💬 A turn · ${mention(turn.requester.id)} · ${state} · in ${link(session.origin.id)}`;
+    });
+    if (sessions.length + turns.length === 0) return 'No runs here. Start one with `/subagents spawn`.';
     const rows = asTree(sessions).map(async ({ session, indent }) => {
       const origin = where === 'server' ? ` · in ${link(session.origin.id)}` : '';
       return indent + (await rowFor(here, session)) + origin;
     });
     const more = recent.length === LISTED ? ['-# Older runs are left out. Their numbers and labels still work.'] : [];
-    return { text: '', lines: [...(await Promise.all(rows)), ...more] };
+    return { text: '', lines: [...(await Promise.all(rows)), ...turns, ...more] };
   },
 });
 
@@ -94,36 +98,14 @@ const spawn = defineCommand({
   },
 });
 
-const kill = defineCommand({
-  name: 'subagents kill',
-  description: 'Stop a run and all that it started',
-  options: { target: target('all'), scope },
-  answer: 'public',
-  forModerators: true,
-  async run({ target: named, scope: where }, here) {
-    const { store, control } = here.core;
-    if (named.toLowerCase() === 'all') {
-      const { ids, others } = await killable(
-        here,
-        where === 'server' ? await here.serverRuns() : await store.runs.liveIn(here.tree),
-      );
-      if (ids.length === 0) throw new Refusal(others ? `Nothing was stopped.${others}` : 'No run is under way.');
-      return `⏹️ Stopped ${plural(await control.kill(ids, here.person.id), 'run')}.${others}`;
-    }
-    const session = await here.target(named, where);
-    const mayName = await here.mayName(session);
-    const title = mayName ? titleOf(session.child) : 'That run';
-    const run = await runOf(store, session);
-    if (run && !(await here.mayKill(run))) {
-      throw new Refusal(`${title} is not yours to stop. Ask ${mention(run.requester.id)} or a moderator.`);
-    }
-    const stopped = run ? await control.kill([run.id], here.person.id) : 0;
-    const which = mayName ? `: ${title}${stopped > 1 ? ' and all below it' : ''}` : '';
-    if (stopped > 0) return `⏹️ Stopped ${plural(stopped, 'run')}${which}.`;
-    const status = (await store.runs.get(run?.id ?? session.lastRunId ?? ''))?.status;
-    throw new Refusal(`${title} has already ended (${status}), so there was nothing to stop.`);
-  },
-});
+/** Words from a private thread would shut everybody else out of a run, which only `/focus` may do. */
+function requireOwnPlace({ place, bound }: Here, session: Session): void {
+  if (!place.private || [session.origin.id, session.privateTo?.id].includes(place.id) || bound?.key === session.key)
+    return;
+  throw new Refusal(
+    `That run belongs to ${link(session.origin.id)}, and this thread is private. Use \`/focus\` first, or write there.`,
+  );
+}
 
 /** Starts a further run of a session, whose answer is posted in `place`. */
 async function followUp({ core, person }: Here, session: Session, place: Place, message: string): Promise<void> {
@@ -144,6 +126,8 @@ const send = defineCommand({
         `That run belongs to ${link(session.origin.id)}, and its answers stay there. Send it from there.`,
       );
     }
+    requireOwnPlace(here, session);
+    requireOpenTo(session, place);
     await followUp(here, session, place, message);
     return `Sent to ${titleOf(session.child)}${session.runId ? ', which gets to it after its current run' : ''}.`;
   },
@@ -159,7 +143,8 @@ const steer = defineCommand({
     const run = await latestRun(here, session);
     if (run && !here.owns(run.requester))
       throw new Refusal(`Only ${mention(run.requester.id)} or an operator can steer that run.`);
-    await here.core.control.steer(session, here.person, message);
+    requireOwnPlace(here, session);
+    await here.core.control.steer(session, here.person, message, here.place);
     return `Steered ${titleOf(session.child)}.`;
   },
 });
@@ -177,7 +162,7 @@ const carryOn = defineCommand({
     if (session.runId) throw new Refusal(`${titleOf(session.child)} is at work already.`);
     if (run && !here.owns(run.requester))
       throw new Refusal(`Only ${mention(run.requester.id)} or an operator can resume that run.`);
-    const place = session.thread ?? session.origin;
+    const place = session.privateTo ?? session.thread ?? session.origin;
     await followUp(here, session, place, 'Continue from where you left off.');
     const where = place.id === here.place.id ? '' : ` in ${link(place.id)}`;
     // The further run has no card of its own.

@@ -1,5 +1,6 @@
 import { literal } from '../src/base/text/markdown.js';
 import { defineCommand } from '../src/core/commands/command.js';
+import { topLevelKey } from '../src/core/sessions/create.js';
 
 export const tools = defineCommand({
   name: 'tools',
@@ -7,7 +8,7 @@ export const tools = defineCommand({
   options: {},
   answer: 'private',
   async run(_, here) {
-    const session = (await here.session()) ?? { agentId: here.agentId };
+    const session = (await here.session()) ?? { agentId: here.agentId, key: topLevelKey(here.agentId, here.place) };
     const byRule = new Map<string | undefined, string[]>([[undefined, []]]);
     for (const { name, rule } of await here.core.toolbox.review(session, here.person, here.place)) {
       byRule.set(rule, [...(byRule.get(rule) ?? []), `\`${name}\``]);

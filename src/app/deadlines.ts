@@ -1,4 +1,5 @@
 import type { ChannelAdapter } from '../core/delivery/adapter.js';
+import { AccessWatch } from '../core/policy/access-watch.js';
 import { Firings } from '../core/schedules/firings.js';
 import { loadRouteHook, routeHandler } from '../core/subagents/route-hook.js';
 import { Reconciler } from '../infra/queue/reconciler.js';
@@ -10,6 +11,7 @@ export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promis
   const { archive, asks, bindings, files, intake, lifecycle, threads, waiting, config, clock } = core;
   const hook = config.hooks ? await loadRouteHook(config.hooks) : undefined;
   return new Reconciler(core, {
+    access: await AccessWatch.start(core, adapter),
     archive: ({ subject }) => archive.archiveIfDone(subject),
     ask: ({ subject }) => asks.expire(subject),
     binding: {

@@ -9,6 +9,7 @@ import { Waiting } from '../core/intake/waiting.js';
 import { Access } from '../core/policy/access.js';
 import { Asks } from '../core/policy/asks.js';
 import { Budgets } from '../core/policy/budgets.js';
+import { MemberWords } from '../core/policy/member-words.js';
 import { Schedules } from '../core/schedules/schedules.js';
 import { Admission } from '../core/sessions/admission.js';
 import { Archive } from '../core/sessions/archive.js';
@@ -85,7 +86,8 @@ export async function wireCore(ground: Ground) {
   const asks = new Asks(sessions);
   const [toolbox, voice] = [new Toolbox(sessions), new Voice(sessions)];
   const calls = new Calls({ ...sessions, asks, toolbox });
-  const agent = { ...sessions, asks, budgets, toolbox, voice, calls };
+  const memberWords = new MemberWords(sessions);
+  const agent = { ...sessions, memberWords, asks, budgets, toolbox, voice, calls };
 
   const announcer = new Announcer(agent);
   const endings = new Endings({ ...agent, announcer });
@@ -98,7 +100,7 @@ export async function wireCore(ground: Ground) {
   const hasMcp = Object.keys(config.mcp.servers).length > 0;
   const toolsets = builtInToolsets(subagents);
   const leaveScope = (scope: string): Promise<unknown> => Promise.all(toolsets.map(async (set) => set.leave?.(scope)));
-  toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock) : undefined);
+  toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock, memberWords) : undefined);
   const harnesses = new Harnesses(config, log, clock);
   const context = new Context(transcript, { children: liveChildren(ground.store) });
   const prompts = new Prompts([]);

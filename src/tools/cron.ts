@@ -6,12 +6,17 @@ import { literal } from '../base/text/markdown.js';
 import { oneLine } from '../base/text/shorten.js';
 import { timestamp } from '../core/delivery/markup.js';
 import type { Access } from '../core/policy/access.js';
-import { modesOf } from '../core/policy/modes.js';
+import { modesInForce } from '../core/policy/modes.js';
 import type { Schedule, Schedules } from '../core/schedules/schedules.js';
 import { describeTiming, parseTiming } from '../core/schedules/timing.js';
 import { defineTool, type Tool, type ToolContext } from '../core/turns/tool.js';
 
+import type { Config } from '../infra/config/config.js';
+import type { Store } from '../infra/store/store.js';
+
 interface Parts {
+  store: Store;
+  config: Config;
   schedules: Schedules;
   access: Access;
   secrets: readonly string[];
@@ -40,16 +45,17 @@ const rowOf = ({ id, timing, nextAt, person, task }: Schedule): string =>
     task: oneLine(task, 500),
   });
 
-export function cronTool({ schedules, access, secrets, clock }: Parts): Tool {
+export function cronTool({ store, config, schedules, access, secrets, clock }: Parts): Tool {
   /** Checked before anybody is asked, and again when they have said yes. */
-  async function draft(args: Args, { session, turn, agent }: ToolContext): Promise<Omit<Schedule, 'id'>> {
+  async function draft(args: Args, { session, turn }: ToolContext): Promise<Omit<Schedule, 'id'>> {
     const [task = '', person, place] = [args.task?.trim(), turn.requester, turn.audience ?? turn.place];
     if (!task || task.length > TASK_CHARS) throw new Refusal(`add needs a task of 1 to ${TASK_CHARS} characters.`);
     const { timing, firstAt: nextAt } = await parseTiming(args, clock.now());
     const { conversationId, key: sessionKey } = session;
     await schedules.requireRoom(conversationId, place, person);
     const label = oneLine(cleanHistory(task, secrets), 60);
-    return { conversationId, sessionKey, place, person, task, label, timing, nextAt, modes: modesOf(session, agent) };
+    const modes = await modesInForce({ store, config }, session, place);
+    return { conversationId, sessionKey, place, person, task, label, timing, nextAt, modes };
   }
 
   async function remove(id: string, { session, turn: { requester } }: ToolContext): Promise<string> {

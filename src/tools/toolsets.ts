@@ -4,7 +4,10 @@ import type { Outbox } from '../core/delivery/outbox.js';
 import type { Access } from '../core/policy/access.js';
 import type { Asks } from '../core/policy/asks.js';
 import type { Budgets } from '../core/policy/budgets.js';
+import { GivenAddresses } from '../core/policy/given-addresses.js';
+import type { MemberWords } from '../core/policy/member-words.js';
 import type { Schedules } from '../core/schedules/schedules.js';
+import type { Transcript } from '../core/sessions/transcript.js';
 import type { Control } from '../core/subagents/control.js';
 import type { Spawner } from '../core/subagents/spawner.js';
 import type { Toolset } from '../core/turns/tool.js';
@@ -29,6 +32,8 @@ interface Parts {
   outbox: Outbox;
   access: Access;
   asks: Asks;
+  memberWords: MemberWords;
+  transcript: Transcript;
   budgets: Budgets;
   spawner: Spawner;
   control: Control;
@@ -63,12 +68,13 @@ export function builtInToolsets(parts: Parts): MovableToolset[] {
     noteTools,
     cronTool,
   ].flatMap((make) => make(parts));
-  const [shell, browser] = [shellTools(config, log), browserTools(config, log, clock)];
+  const addresses = new GivenAddresses(parts);
+  const [shell, browser] = [shellTools(config, log), browserTools(config, log, clock, addresses)];
   return [
     { tools: () => own },
     fileTools(config),
     shell,
-    webTools(config, clock),
+    webTools(config, clock, addresses),
     { ...browser, leave: async (scope) => browser.release?.(scope) },
   ];
 }

@@ -122,7 +122,7 @@ test('a run asked for in a private thread shows nothing to those who are not in 
   const hidden = discord.addThread(general, 'hidden', { private: true, members: [alice, discord.bot] });
   const without = discord.addThread(general, 'without the bot', { private: true, members: [alice] });
   expect(await slash(scene, alice, 'focus', { target: '1' }, without)).toContain('Mention me here');
-  expect(await slash(scene, alice, 'focus', { target: '1' }, hidden)).toContain('Not private');
+  expect(await slash(scene, alice, 'focus', { target: '1' }, hidden)).toContain('answers only here');
   await converse(scene, alice, hidden, 'between us');
   await slash(scene, alice, 'subagents spawn', { task: 'hold', label: 'merger' }, hidden);
   const id = /Run id: `(.*)`/.exec(await slash(scene, alice, 'subagents info', { target: 'merger' }))?.[1];
@@ -143,7 +143,7 @@ test('a run asked for in a private thread shows nothing to those who are not in 
   expect(answers.join('\n')).not.toContain('merger');
   expect(await slash(scene, alice, 'focus', { target: '2' })).toContain('Only an operator');
   expect(await slash(scene, mod, 'subagents list', { scope: 'server' })).toContain('merger');
-  expect(await slash(scene, mod, 'subagents kill', { target: '2' })).toBe('⏹️ Stopped 1 run.');
+  expect(await slash(scene, mod, 'subagents kill', { target: '2' })).toBe('⏹️ Stopped 1 run: #2.');
   expect(scene.posts(/merger|between us/)).toEqual([]);
 });
 

@@ -29,7 +29,7 @@ const TABLE: [string, Record<string, string>, RegExp[], 'ENDS'?][] = [
   ['stop', {}, [/Stopped 1 run/, /not yours/, /Stopped 1 run/, OUT], 'ENDS'],
   ['steer', { message: 'hold right' }, [/^Steered/, /get your own/, OUT, OUT]],
   ['new', {}, [/Started afresh/, /only a moderator/, /Started afresh/, OUT], 'ENDS'],
-  ['mode', { work: 'plan' }, members(/Work mode: \*\*plan/)],
+  ['mode', { work: 'plan' }, [/Work mode: \*\*plan/, /^Only/, /Work mode: \*\*plan/, OUT]],
   ['tools', {}, members(/Available.*`read`[^]*tools\.members.*`exec`/)],
   ['usage', {}, members(/tokens[^]*left/)],
   ['schedules', {}, all(/No schedules/)],

@@ -72,7 +72,7 @@ test('a longer deny list gives members nothing', async () => {
 test('a work mode is a ceiling that children inherit, and that members cannot lift for others', async () => {
   const scene = await play({ main: [spawn('child')] });
   expect(await scene.slash(scene.alice, 'mode', { work: 'discuss' })).toContain('discuss');
-  expect(await scene.slash(scene.bob, 'mode', { work: 'build' })).toContain('only they or an operator');
+  expect(await scene.slash(scene.bob, 'mode', { work: 'build' })).toContain('only they, a moderator or an operator');
   scene.ask();
   for (const part of ['main', 'child']) {
     const { tools } = await scene.request(part);

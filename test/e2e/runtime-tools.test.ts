@@ -155,7 +155,7 @@ test('MCP tools serve operators alone, and a dead server costs only its own', as
     );
   await expect.poll(names).toEqual(expect.arrayContaining(['mcp__all__echo', 'mcp__odd__die']));
 
-  expect(await use(scene, owner, 'mcp__odd__die')).toMatch(/MCP server.*odd/);
+  expect(await use(scene, owner, 'mcp__odd__die', {}, { button: 'Allow' })).toMatch(/MCP server.*odd/);
   expect(await use(scene, owner, 'mcp__all__echo', { message: 'warp' })).toBe('Echo: warp');
   expect(scene.model.requests.at(-1)?.tools.filter((name) => name.startsWith('mcp__dead'))).toEqual([]);
 });
@@ -180,7 +180,7 @@ test('a plain turn loads none of the heavy tools, though all are configured', as
   const scene = await Scene.open({
     start: false,
     config: {
-      tools: { alsoAllow: ['browser'], members: { alsoAllow: ['group:runtime', 'browser'] } },
+      tools: { alsoAllow: ['browser'], members: { alsoAllow: ['group:runtime', 'cron', 'browser'] } },
       mcp: { servers: { all: node(EVERYTHING) } },
       agents: { list: [{ id: 'main' }, { id: 'coder', runtime: { type: 'acp', preset: 'opencode' } }] },
     },

@@ -70,7 +70,7 @@ export class Interactions {
       const caller = await this.callerOf(interaction).catch(unlessRefused);
       const choices =
         invocation && focused && caller
-          ? await commands.complete(invocation.command, focused.name, String(focused.value), caller)
+          ? await commands.complete(invocation.command, focused.name, String(focused.value), caller, invocation.given())
           : [];
       const fitting = choices.filter(({ name, value }) => name.length <= 100 && value.length <= 100);
       return this.callBack(interaction, Response.ApplicationCommandAutocompleteResult, { choices: fitting });

@@ -17,7 +17,8 @@ export interface Option<Value = unknown> {
   choices?: readonly string[];
   /** Throws a `Refusal` that says what would work. */
   parse(text: string): Value;
-  complete?(typed: string, here: Here): Promise<Choice[]> | Choice[];
+  /** `given` has the text of the options that are filled in so far. */
+  complete?(typed: string, here: Here, given: Record<string, string>): Promise<Choice[]> | Choice[];
 }
 
 /** `lines` are paged when they outgrow a message. */
@@ -39,6 +40,8 @@ export interface Command<Options = Record<string, Option>> {
   options: Options;
   /** Who sees the answer. `private` falls back to public when typed, and `secret` then refuses. */
   answer: 'public' | 'private' | 'secret';
+  /** Makes a `public` answer `private` for some options, by their text. */
+  isPrivateWith?(given: Record<string, string>): boolean;
   /** Moderators may use it without being members. */
   forModerators?: boolean;
   /** So may those with Manage Server. */

@@ -75,11 +75,12 @@ export class Commands {
   async run(invocation: Invocation, caller: Caller, canBePrivate: boolean): Promise<Answer> {
     const { command } = invocation;
     const { config, models, log } = this.core;
-    const isPrivate = canBePrivate && command.answer !== 'public';
     try {
-      const here = await this.admit(command, caller, isPrivate);
-      if (command.answer === 'secret' && !isPrivate) throw slashOnly(command.name);
+      await this.requireStanding(command, caller);
+      if (command.answer === 'secret' && !canBePrivate) throw slashOnly(command.name);
       const given = invocation.given();
+      const isPrivate = canBePrivate && (command.answer !== 'public' || Boolean(command.isPrivateWith?.(given)));
+      const here = await Here.of(this.core, caller, isPrivate);
       const [lacking] = this.missing(invocation) ?? [];
       if (lacking) throw new Refusal(`The ${lacking} is missing. Write it as ${usageOf(command)}.`);
       if (Object.values(given).some(({ length }) => length > config.limits.messageChars)) {
@@ -101,10 +102,16 @@ export class Commands {
     }
   }
 
-  async complete(command: Command, option: string, typed: string, caller: Caller): Promise<Choice[]> {
+  async complete(
+    command: Command,
+    option: string,
+    typed: string,
+    caller: Caller,
+    given: Given = {},
+  ): Promise<Choice[]> {
     try {
       const here = await this.admit(command, caller, true);
-      return ((await command.options[option]?.complete?.(typed.trim(), here)) ?? []).slice(0, MAX_CHOICES);
+      return ((await command.options[option]?.complete?.(typed.trim(), here, given)) ?? []).slice(0, MAX_CHOICES);
     } catch (error) {
       if (error instanceof Refusal) return [];
       throw error;
@@ -113,6 +120,11 @@ export class Commands {
 
   /** Refuses somebody who may not use this command here. */
   async admit(command: Command, caller: Caller, isPrivate: boolean): Promise<Here> {
+    await this.requireStanding(command, caller);
+    return Here.of(this.core, caller, isPrivate);
+  }
+
+  private async requireStanding(command: Command, caller: Caller): Promise<void> {
     const { access } = this.core;
     const standing = await access.standing(caller.person, caller.place);
     const excused =
@@ -120,6 +132,5 @@ export class Commands {
       ((command.forModerators && (await access.moderates(caller, caller.place))) ||
         (command.forManagers && (await caller.rightsIn(caller.place)).manageServer));
     if (standing.kind !== 'member' && !excused) throw new ShutOut(standing.reason);
-    return Here.of(this.core, caller, isPrivate);
   }
 }

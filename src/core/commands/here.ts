@@ -11,12 +11,13 @@ import { link } from '../delivery/markup.js';
 import { type Access, type Caller, isOpenTo } from '../policy/access.js';
 import type { Asks } from '../policy/asks.js';
 import type { Budgets } from '../policy/budgets.js';
+import { keptFrom } from '../policy/privacy.js';
 import type { Schedules } from '../schedules/schedules.js';
 import { topLevelKey, topLevelSession } from '../sessions/create.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
-import type { Control } from '../subagents/control.js';
+import { type Control, type InTurn, topLevelTurns } from '../subagents/control.js';
 import type { Spawner } from '../subagents/spawner.js';
-import { asCandidate, type Candidate, candidatesIn, pick } from '../subagents/targets.js';
+import { asCandidate, candidatesIn, pick } from '../subagents/targets.js';
 import type { Threads } from '../subagents/threads.js';
 import type { Toolbox } from '../turns/toolbox.js';
 
@@ -91,7 +92,7 @@ export class Here {
 
   /** Refuses somebody who may not talk in this thread either. */
   async requireView(): Promise<void> {
-    if (this.bound && !(await this.views(this.bound))) throw new Refusal(OUT_OF_VIEW);
+    if (this.bound && !(await this.core.access.reads(this.caller, this.bound))) throw new Refusal(OUT_OF_VIEW);
   }
 
   /** A new run gets its tree's transcript, files and memory, and whoever can read this place can then talk to it. */
@@ -128,6 +129,14 @@ export class Here {
       : isOpenTo(session.origin, this.place) || session.key === this.bound?.key;
   }
 
+  /** Refuses unless the answer may tell what a session has heard and said. */
+  async requireReadable(session: Session): Promise<void> {
+    const mayRead = this.isPrivate
+      ? await this.core.access.reads(this.caller, session)
+      : !keptFrom(session, this.place);
+    if (!mayRead) throw new Refusal('That run was spoken to in a private place. Ask about it there.');
+  }
+
   owns({ id }: Person): boolean {
     return this.isOperator || id === this.person.id;
   }
@@ -143,9 +152,20 @@ export class Here {
 
   /** The runs under way on this server, in the channels that the caller moderates. */
   async serverRuns(): Promise<Run[]> {
+    const runs = await this.core.store.runs.liveOnServer(await this.moderatedServer());
+    return filterAsync(runs, (run) => this.moderates(run.place));
+  }
+
+  /** The top-level turns there. */
+  async serverTurns(): Promise<InTurn[]> {
+    const turns = await topLevelTurns(this.core.store, await this.moderatedServer());
+    return filterAsync(turns, ({ session }) => this.moderates(session.origin));
+  }
+
+  private async moderatedServer(): Promise<string> {
     const { guildId } = this.place;
     if (!guildId || !(await this.moderates())) throw new Refusal('`scope: server` is for moderators, in a server.');
-    return filterAsync(await this.core.store.runs.liveOnServer(guildId), (run) => this.moderates(run.place));
+    return guildId;
   }
 
   async sessionsOf(runs: Run[]): Promise<Session[]> {
@@ -156,17 +176,21 @@ export class Here {
   /** The one child that a target means, among those that the caller can view. */
   async target(text: string, scope?: 'here' | 'server'): Promise<Session> {
     const wide = scope === 'server' && (await this.sessionsOf(await this.serverRuns()));
-    const found: Candidate[] = wide ? wide.map(asCandidate) : await candidatesIn(this.core.store, this.tree, text);
+    // This conversation's runs count even if they have ended, so that its #1 is never taken for another's.
+    const found = [...(await candidatesIn(this.core.store, this.tree, text)), ...(wide || []).map(asCandidate)];
     const candidates = await filterAsync(found, ({ session }) => this.views(session));
     const sessions = candidates.map(({ session }) => session);
     const nameable = await filterAsync(sessions, (session) => this.mayName(session));
     return pick(candidates, text, wide ? nameable : await this.listed(10), (session) => nameable.includes(session));
   }
 
-  /** The same, for a command whose answer names the run. */
+  /** The same, for a command that reads or talks to the run, and whose answer names it. */
   async namedTarget(text: string): Promise<Session> {
     const session = await this.target(text);
-    if (await this.mayName(session)) return session;
-    throw new Refusal('That run is from elsewhere, so only you should see the answer. Use the slash menu.');
+    if (!(await this.mayName(session))) {
+      throw new Refusal('That run is from elsewhere, so only you should see the answer. Use the slash menu.');
+    }
+    await this.requireReadable(session);
+    return session;
   }
 }

@@ -7,10 +7,10 @@ import { ICONS, runtimeOf } from '../subagents/wording.js';
 import { type Choice, name, type Option, required } from './command.js';
 import { filterAsync, type Here } from './here.js';
 
-const OFFERED = 25;
+export const OFFERED = 25;
 
-/** The runs that fit what has been typed so far. */
-export async function offer(typed: string, here: Here): Promise<Choice[]> {
+/** The sub-agents of this conversation that fit what has been typed so far. */
+export async function fitting(typed: string, here: Here): Promise<Session[]> {
   const { store } = here.core;
   const text = typed.toLowerCase();
   const recent = (await here.listed(OFFERED)).filter(({ child }) =>
@@ -21,29 +21,28 @@ export async function offer(typed: string, here: Here): Promise<Choice[]> {
     found,
     async (session) => session.conversationId === here.tree && here.mayName(session),
   );
-  const sessions = [...new Map([...recent, ...older].map((session) => [session.key, session])).values()];
+  return [...new Map([...recent, ...older].map((session) => [session.key, session])).values()];
+}
+
+/** How a run reads among suggestions. `note` says whose or where it is. */
+export async function suggestionFor(here: Here, session: Session, note = ''): Promise<string> {
+  const { child } = session;
+  return oneLine(`#${child?.number} ${child?.label} (${(await latestRun(here, session))?.status}${note})`, 100);
+}
+
+export async function offer(typed: string, here: Here): Promise<Choice[]> {
   // A number means something else in another conversation.
   const isHome = here.tree !== here.place.parentId || here.bound?.conversationId === here.tree;
   return Promise.all(
-    sessions.map(async ({ id, child, lastRunId }) => {
-      const status = (await store.runs.get(lastRunId ?? ''))?.status;
-      return {
-        name: oneLine(`#${child?.number} ${child?.label} (${status})`, 100),
-        value: isHome ? `#${child?.number}` : id,
-      };
-    }),
+    (await fitting(typed, here)).map(async (session) => ({
+      name: await suggestionFor(here, session),
+      value: isHome ? `#${session.child?.number}` : session.id,
+    })),
   );
 }
 
-/** The option that names a run. `extra` are further words that it takes, such as `all`. */
-export function target(...extra: string[]): Option<string> & { required: true } {
-  return required(
-    name(`A run's number, label or id${extra.map((word) => `, or "${word}"`).join('')}`, async (typed, here) => [
-      ...extra.filter((word) => word.startsWith(typed.toLowerCase())).map((word) => ({ name: word, value: word })),
-      ...(await offer(typed, here)),
-    ]),
-  );
-}
+/** The option that names a run. */
+export const target = (): Option<string> & { required: true } => required(name("A run's number, label or id", offer));
 
 /** A session's run, or its last one. */
 export async function latestRun({ core }: Here, session: Session): Promise<Run | undefined> {

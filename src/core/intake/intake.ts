@@ -94,7 +94,7 @@ export class Intake {
     const { person, place } = caller;
     const agent = config.agentsById.get(child?.agentId ?? rulesFor(config, place).agentId);
     const refusal = await access.refusal(person, place, agent);
-    if (refusal || !child || (await access.views(caller, child.origin))) return refusal;
+    if (refusal || !child || (await access.reads(caller, child))) return refusal;
     return OUT_OF_VIEW;
   }
 
@@ -207,7 +207,12 @@ export class Intake {
     const at = message.missedAt ?? clock.now();
     const session = await this.sessionFor(message, at);
     if (!session) return undefined;
-    if (message.replyTo?.authorId) noteTrace(store, session.conversationId, message.replyTo.authorId);
+    const quoted = message.replyTo?.authorId;
+    if (quoted) noteTrace(store, session.conversationId, quoted);
+    if (message.forwarded || (quoted && !(await this.parts.access.operatorIds()).includes(quoted))) {
+      session.hasMemberWords = true;
+      store.sessions.put(session);
+    }
     const answered = await this.asksAnsweredBy(message, person, session);
     if (answered.length > 0) return this.answerAsks(answered, message, person, content).then(() => undefined);
     await this.requireWelcome(message, person, session);

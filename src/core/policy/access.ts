@@ -1,7 +1,7 @@
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Agent, Config } from '../../infra/config/config.js';
-import type { Person, Place } from '../../infra/store/records.js';
+import type { Person, Place, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { channelOf } from '../bindings/routing.js';
 import { timestamp } from '../delivery/markup.js';
@@ -89,6 +89,11 @@ export class Access {
 
   async views(caller: Caller, place: Place): Promise<boolean> {
     return this.isOperator(caller.person) || isOpenTo(place, caller.place) || (await caller.rightsIn(place)).view;
+  }
+
+  /** Whether somebody may read what a session was told and what it said. Its name takes only `views`. */
+  async reads(caller: Caller, { origin, privateTo }: Session): Promise<boolean> {
+    return (await this.views(caller, origin)) && (!privateTo || this.views(caller, privateTo));
   }
 
   async moderates(caller: Caller, place: Place): Promise<boolean> {

@@ -14,6 +14,7 @@ import { runOf } from '../sessions/create.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { withoutMarkers } from '../sessions/markers.js';
 import type { Access } from './access.js';
+import { noteWordsFrom } from './privacy.js';
 
 export type Question = Pick<Ask, 'kind' | 'from' | 'text' | 'choices' | 'grant'>;
 /** `run` also allows the same need for the rest of the run. Text answers a question, or refuses with a reason. */
@@ -102,7 +103,11 @@ export class Asks {
     store.afterCommit(() => log.info(audit, 'audit'));
     const by = mention(person.id);
     const session = await store.sessions.get(ask.sessionKey);
-    if (session) noteTrace(store, session.conversationId, person.id);
+    if (session) {
+      noteTrace(store, session.conversationId, person.id);
+      noteWordsFrom(session, ask.place);
+      store.sessions.put(session);
+    }
     if (answer === 'yes' || answer === 'run') {
       const run = answer === 'run' && session ? await runOf(store, session) : undefined;
       if (run && ask.grant) store.runs.put(Object.assign(run, { grants: [...run.grants, ask.grant] }));

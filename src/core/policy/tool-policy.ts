@@ -23,6 +23,8 @@ export interface Subject {
   isOperator: boolean;
   workMode: WorkMode;
   child?: Pick<Child, 'role' | 'toolLimits' | 'requireSandbox'>;
+  /** It has been spoken to in a place that is more private than its conversation's memory. */
+  isPrivate?: boolean;
 }
 
 export interface Stage extends ToolFilter {
@@ -33,7 +35,8 @@ export interface Stage extends ToolFilter {
 }
 
 /** Every stage that applies, in order. The first says what there is; the others can only take away. */
-export function stagesFor(config: Config, { agent, models, place, isOperator, workMode, child }: Subject): Stage[] {
+export function stagesFor(config: Config, subject: Subject): Stage[] {
+  const { agent, models, place, isOperator, workMode, child, isPrivate } = subject;
   const { tools } = config;
   const profile = agent.tools.profile ?? tools.profile;
   const stages: Stage[] = [];
@@ -69,6 +72,7 @@ export function stagesFor(config: Config, { agent, models, place, isOperator, wo
   const kept = child.role === 'orchestrator' ? ORCHESTRATING : [];
   const lost = (GROUPS['group:sessions'] ?? []).filter((name) => !kept.includes(name));
   add('being a sub-agent', { deny: ['cron', ...lost] });
+  if (isPrivate) add('this private thread, whose memory others share', { deny: ['memory_write'] });
   add('tools.subagents.tools', tools.subagents.tools);
   if (child.role === 'explore') add('explore delegation', { allow: EXPLORING });
   if (child.role === 'plan') add('plan delegation', { deny: NEVER_DELEGATED });

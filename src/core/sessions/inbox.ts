@@ -8,6 +8,7 @@ import type { Store } from '../../infra/store/store.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
+import { noteWordsFrom } from '../policy/privacy.js';
 import { type Admission, discardAttachments, isFromPerson } from './admission.js';
 import type { Archive } from './archive.js';
 import { outputFolder, runOf } from './create.js';
@@ -52,7 +53,7 @@ function addressOfTurn(
   if (!run || first.kind === 'message') return { requester: first.person, place: first.place, audience: first.place };
   const { requester, place, deliver } = run;
   if (deliver === 'send') return { requester, place };
-  return { requester, place, audience: deliver === 'reply' ? place : session.thread };
+  return { requester, place, audience: deliver === 'reply' ? place : (session.thread ?? session.privateTo) };
 }
 
 /** Everything that a session is told goes through here, and nothing else starts a turn. Needs a transaction. */
@@ -65,6 +66,7 @@ export class Inbox {
     const text = item.kind === 'background' ? item.text : item.text.slice(0, 1) + withoutMarkers(item.text.slice(1));
     store.inbox.put({ key: randomUUID(), ...item, text, sessionKey: session.key, seq: session.nextSeq++ });
     session.activeAt = clock.now();
+    if (item.kind === 'message' || item.kind === 'send') noteWordsFrom(session, item.place);
     if (item.wakes) await archive.restore(session);
     if (item.kind === 'steer') store.signal({ kind: 'steer', sessionKey: session.key });
     await this.settle(session);

@@ -1,5 +1,6 @@
 // Decides who gets a run's result, and where. Touches no state.
 import type { Place, Run, Session, Turn } from '../../infra/store/records.js';
+import { keptFrom } from '../policy/privacy.js';
 import { turnParkedOn } from '../sessions/open-calls.js';
 import { ANNOUNCED_CHARS } from './wording.js';
 
@@ -45,6 +46,8 @@ export function addressOf(run: Run, session: Session | undefined, parent: Sessio
   const way = route.telling === 'none' ? 'parent' : wayFor(run, parent, Boolean(thread && !route.hooked));
   const hooked = way === 'direct' || way === 'relay' ? route.hooked : undefined;
   const place = run.deliver === 'reply' ? run.place : (hooked ?? thread ?? run.place);
+  const home = session && keptFrom(session, place);
+  if (home) return { way: way === 'relay' ? 'direct' : way, place: home, inOwnThread: true, posted: isNews(run, true) };
   const inOwnThread = place.id === thread?.id;
   const isShown = way === 'direct' || (way !== 'relay' && inOwnThread);
   return { way, place, inOwnThread, posted: isShown && isNews(run, inOwnThread) };

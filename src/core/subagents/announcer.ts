@@ -4,6 +4,7 @@ import type { Store } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
+import { mayRead, WITHHELD } from '../policy/privacy.js';
 import { announceKey } from '../sessions/archive.js';
 
 import type { Inbox } from '../sessions/inbox.js';
@@ -115,8 +116,10 @@ export class Announcer {
 
   private async tellParent(parent: Session, run: Run, session: Session, address: Address, route: Route): Promise<void> {
     const { inbox, files } = this.parts;
-    const result = resultOf(run);
-    if (address.way === 'call') return inbox.answer(parent.key, run.callRef ?? '', callResult(run, session, result));
+    const isReadable = mayRead(parent, session);
+    const result = isReadable ? resultOf(run) : WITHHELD;
+    const told = isReadable ? run : { ...run, files: undefined };
+    if (address.way === 'call') return inbox.answer(parent.key, run.callRef ?? '', callResult(told, session, result));
     const owed = address.way === 'relay' && !run.silent;
     if (owed) {
       parent.owed.push(run.id);
@@ -128,7 +131,7 @@ export class Announcer {
     await inbox.add(parent, {
       key: announceKey(run.id),
       kind: 'announce',
-      text: announceBlock({ run, session, result, next, transcriptPath: await files.pathOf(session.id) }),
+      text: announceBlock({ run: told, session, result, next, transcriptPath: await files.pathOf(session.id) }),
       person: run.requester,
       place: run.place,
       wakes: mayWake && (await this.wakes(parent, run, owed)),

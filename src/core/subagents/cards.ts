@@ -7,6 +7,7 @@ import type { Run, RunId, RunStatus, Session } from '../../infra/store/records.j
 import type { Store } from '../../infra/store/store.js';
 import { mention, spendOf, timestamp, titleOf } from '../delivery/markup.js';
 import { isOpenTo } from '../policy/access.js';
+import { keptFrom } from '../policy/privacy.js';
 import { ICONS, resumeButton, statsOf } from './wording.js';
 
 const DESCENDANTS_SHOWN = 12;
@@ -55,7 +56,7 @@ export class Cards {
     const live = run.endedAt === undefined;
     const position = run.status === 'queued' ? await scheduler.position(session.key) : undefined;
     // The card stays in the channel, and must not tell what goes on in a more private thread.
-    const isOpen = !session.thread || isOpenTo(session.thread, run.place);
+    const isOpen = !keptFrom(session, run.place) && (!session.thread || isOpenTo(session.thread, run.place));
     const lines = [
       `${ICONS[run.status]} ${await this.statusOf(run, session, position)} · for ${mention(run.requester.id)}`,
       ...(live && session.turn?.outage ? [oneLine(session.turn.outage.reason, 300)] : []),

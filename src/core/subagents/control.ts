@@ -1,14 +1,16 @@
 import type { Logger } from 'pino';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
-import type { Person, PersonId, Run, RunId, Session } from '../../infra/store/records.js';
+import type { Person, PersonId, Place, Run, RunId, Session, Turn } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { noteTrace } from '../../infra/store/traces.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Access } from '../policy/access.js';
+import { noteWordsFrom } from '../policy/privacy.js';
 import type { Admission } from '../sessions/admission.js';
 import { runOf, startTranscript } from '../sessions/create.js';
 import type { Inbox, NewItem } from '../sessions/inbox.js';
+import { turnsOf } from '../sessions/open-calls.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Announcer } from './announcer.js';
 import type { Endings } from './endings.js';
@@ -25,7 +27,21 @@ interface Parts {
   log: Logger;
 }
 
+export const LOST_ACCESS = 'Its requester has lost access.';
+
 const idsOf = (runs: Run[]): RunId[] => runs.map(({ id }) => id);
+
+export interface InTurn {
+  session: Session;
+  turn: Turn;
+}
+
+/** The turns of a server's top-level sessions, whether they are under way or wait. */
+export async function topLevelTurns(store: Store, guildId: string): Promise<InTurn[]> {
+  return (await store.sessions.inTurn())
+    .filter(({ child, origin }) => !child && origin.guildId === guildId)
+    .flatMap((session) => turnsOf(session).map((turn) => ({ session, turn })));
+}
 
 /** Kill, steer, send, stop and reset, for callers that have checked who is asking. Each is one transaction. */
 export class Control {
@@ -52,8 +68,8 @@ export class Control {
   }
 
   /** Cuts the session's model call short, and has it go on with this text in the same run or turn. */
-  steer({ key }: Session, by: Person, text: string): Promise<void> {
-    const { store, inbox, log } = this.parts;
+  steer({ key }: Session, by: Person, text: string, from?: Place): Promise<void> {
+    const { store, inbox, access, log } = this.parts;
     return store.transaction(async () => {
       const session = await store.sessions.get(key);
       const run: Run | undefined = session && (await runOf(store, session));
@@ -63,6 +79,8 @@ export class Control {
         throw new Refusal(`Too late: ${what}. Send it as a follow-up message instead.`);
       }
       noteTrace(store, session.conversationId, by.id);
+      if (from) noteWordsFrom(session, from);
+      if (!access.isOperator(by)) session.hasMemberWords = true;
       await inbox.add(session, {
         kind: 'steer',
         text: `[guidance from ${by.name}] ${text}`,
@@ -92,28 +110,47 @@ export class Control {
     });
   }
 
-  /** Stops runs, and a top-level session's turn if that is still the one named. Returns what it stopped. */
+  /** Stops runs, and those of a top-level session's turns that are named. Without `by`, access has been lost. */
   stop(
-    target: { session?: Session; turnId?: string; runs: RunId[] },
-    by: PersonId,
+    target: { session?: Session; turnIds?: string[]; runs: RunId[] },
+    by: PersonId | undefined,
   ): Promise<{ turn: boolean; runs: number }> {
     const { store, endings, announcer, log } = this.parts;
     return store.transaction(async () => {
       const session =
         target.session && !target.session.child ? await store.sessions.get(target.session.key) : undefined;
-      const turn = session?.turn?.id === target.turnId ? session?.turn : undefined;
+      const isNamed = ({ id }: Turn): boolean => Boolean(target.turnIds?.includes(id));
+      const named = session ? turnsOf(session).filter(isNamed) : [];
       // A stop in a child's own thread is not meant for its parent, which may be waiting for it.
       const runs = await this.kill(target.runs, by, { quiet: !target.session?.child });
-      if (session && turn) {
-        await this.withdrawSends(session);
-        await endings.halt(session, 'A person stopped this turn.', turn.requester.id);
+      if (!session) return { turn: false, runs };
+      // Stopping the runs may have brought a turn back, or set one aside.
+      for (const waiting of session.setAside?.filter(isNamed) ?? []) {
+        await this.withdrawSends(session, waiting);
+        await endings.dropSetAside(session, waiting);
+      }
+      const turn = session.turn && isNamed(session.turn) ? session.turn : undefined;
+      if (turn) {
+        await this.withdrawSends(session, turn);
+        await endings.halt(session, by ? 'A person stopped this turn.' : LOST_ACCESS, turn.requester.id);
         await announcer.settleDebts(session, { now: true });
         await endings.closeTurn(session);
-        store.afterCommit(() => log.info({ action: 'stop', by, sessionKey: session.key }, 'audit'));
-      }
-      if (session && (turn || !session.turn))
+      } else if (named.length > 0) await this.parts.inbox.settle(session);
+      if (named.length > 0) store.afterCommit(() => log.info({ action: 'stop', by, sessionKey: session.key }, 'audit'));
+      if (turn || turnsOf(session).length === 0)
         store.signal({ kind: 'release', sessionKey: session.key, scope: session.id });
-      return { turn: Boolean(turn), runs };
+      return { turn: named.length > 0, runs };
+    });
+  }
+
+  /** Returns how many of these turns were still there to stop. */
+  stopTurns(turns: InTurn[], by: PersonId): Promise<number> {
+    return this.parts.store.transaction(async () => {
+      let stopped = 0;
+      for (const { session, turn } of turns) {
+        if ((await this.stop({ session, turnIds: [turn.id], runs: [] }, by)).turn) stopped += 1;
+      }
+      return stopped;
     });
   }
 
@@ -123,15 +160,10 @@ export class Control {
     return store.transaction(async () => {
       const runs = await store.runs.liveOf(guildId, personId);
       const stopped = await this.kill(idsOf(runs), by, { quiet: true });
-      const keys = (await store.sessions.awake()).map(({ key }) => key);
-      // A turn that waits for their answer would hold up everybody else in its conversation.
-      for await (const ask of store.asks.all()) if (ask.requesterId === personId) keys.push(ask.sessionKey);
-      for (const key of keys) {
-        const session = await store.sessions.get(key);
-        const turn = session?.turn;
-        if (turn?.requester.id !== personId || turn.place.guildId !== guildId) continue;
-        await this.stop({ session, turnId: turn.id, runs: [] }, by);
-      }
+      await this.stopTurns(
+        (await topLevelTurns(store, guildId)).filter(({ turn }) => turn.requester.id === personId),
+        by,
+      );
       return stopped;
     });
   }
@@ -143,24 +175,25 @@ export class Control {
       const session = await store.sessions.get(key);
       if (!session) return 0;
       for (const item of await store.inbox.of(key)) store.inbox.put(Object.assign(item, { wakes: false }));
+      for (const turn of session.setAside ?? []) await endings.dropSetAside(session, turn);
       const stopped = await this.kill(idsOf(runs), by, { quiet: true });
       await endings.halt(session, 'A person started the conversation afresh.');
       await announcer.settleDebts(session, { now: true });
       await endings.closeTurn(session);
       await files.markArchived(session.id, session.activeAt);
       store.signal({ kind: 'release', sessionKey: key, scope: session.id });
-      startTranscript(store, Object.assign(session, { harnessId: undefined }));
+      startTranscript(store, Object.assign(session, { harnessId: undefined, hasMemberWords: undefined }));
       store.afterCommit(() => log.info({ action: 'new', by, sessionKey: key }, 'audit'));
       return stopped;
     });
   }
 
   /** What a stopped turn has queued behind somebody else's run must not start later. */
-  private async withdrawSends({ key, conversationId, turn }: Session): Promise<void> {
+  private async withdrawSends({ key, conversationId }: Session, turn: Turn): Promise<void> {
     const { store } = this.parts;
     for (const { sessionKey } of await store.runs.liveIn(conversationId)) {
       for (const item of await store.inbox.of(sessionKey)) {
-        if (item.caller?.key === key && turn?.calls[item.caller.callRef]) store.inbox.delete(item.key);
+        if (item.caller?.key === key && turn.calls[item.caller.callRef]) store.inbox.delete(item.key);
       }
     }
   }

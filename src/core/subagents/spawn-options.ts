@@ -11,7 +11,6 @@ import type { CallRef, Child, Modes, Person, Place, Session, StoredImage } from 
 import { agentNamed } from '../bindings/routing.js';
 import { requireBindings } from '../bindings/settings.js';
 import { type Access, isSandboxed } from '../policy/access.js';
-import { modesOf, stricter } from '../policy/modes.js';
 import { isKnownName } from '../policy/tool-names.js';
 import { modelsOf } from '../turns/toolbox.js';
 
@@ -43,7 +42,7 @@ export interface SpawnRequest extends SpawnOptions {
   /** Set when a model asks, and not a person or a schedule. */
   callRef?: CallRef;
   source?: 'cron';
-  /** A further ceiling, beside the parent's. */
+  /** A ceiling for its whole life, beside the modes that are in force. */
   modes?: Modes;
   delegate?: { role: 'explore' | 'plan'; maxSteps: number };
   images?: StoredImage[];
@@ -170,7 +169,8 @@ export function resolveSpawn(
     models: agent.runtime ? [`acp/${agent.id}`] : chooseModels(parts, request, usualModels(agent, parent), warnings),
     thinking: request.thinking ?? agent.subagents.thinking ?? usualThinking,
     toolLimits: [...(parent.child?.toolLimits ?? []), ...(tools?.length ? [tools] : [])],
-    modes: stricter(modesOf(parent, caller), request.modes),
+    modes: request.modes,
+    taskByPerson: !request.callRef,
     mode: request.mode ?? (thread ? 'session' : 'run'),
     cleanup: request.cleanup ?? 'keep',
     requireSandbox,

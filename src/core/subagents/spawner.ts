@@ -8,6 +8,7 @@ import type { Run, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { cardKey, type Outbox } from '../delivery/outbox.js';
 import { type Access, isOpenTo } from '../policy/access.js';
+import type { MemberWords } from '../policy/member-words.js';
 import { createSession, runOf } from '../sessions/create.js';
 import { newestThatFit, rowsOf } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
@@ -25,6 +26,7 @@ interface Parts {
   outbox: Outbox;
   threads: Threads;
   access: Access;
+  memberWords: MemberWords;
   models: Models;
   config: Config;
   clock: Clock;
@@ -80,6 +82,11 @@ export class Spawner {
     });
     session.harnessId = harnessId;
     if (thread || poolIsFull) setState(session, 'held');
+    // A task that a model wrote, or a fork, carries all that the parent has read.
+    if (callRef || fork) {
+      session.privateTo = parent.privateTo;
+      session.hasMemberWords = await this.parts.memberWords.inViewOf(parent);
+    }
     const run = await startRun(this.parts, session, {
       parent: detached ? undefined : { key: parent.key, id: parent.id },
       lineage: above ? [above.id, ...above.lineage] : [],

@@ -4,7 +4,7 @@ import { oneLine } from '../../base/text/shorten.js';
 import type { ConversationId, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { endOf } from '../../infra/store/tables.js';
-import { titleOf } from '../delivery/markup.js';
+import { link, titleOf } from '../delivery/markup.js';
 
 /** A child, with the ids of its runs that a target may mean. */
 export interface Candidate {
@@ -63,10 +63,11 @@ export function pick(
     (candidate) => number === undefined && text !== '' && labelOf(candidate).startsWith(text),
     (candidate) => text.length >= SHORTEST_ID_PREFIX && idsOf(candidate).some((id) => id.startsWith(text)),
   ];
+  const isWide = new Set(candidates.map(({ session }) => session.conversationId)).size > 1;
   const list = (sessions: Session[]): string =>
     sessions
       .slice(0, LISTED)
-      .map(({ child }) => `\n- ${titleOf(child)}`)
+      .map(({ child, origin, id }) => `\n- ${titleOf(child)}${isWide ? ` in ${link(origin.id)}: \`${id}\`` : ''}`)
       .join('');
   const quoted = `"${literal(oneLine(target, 80))}"`;
   for (const test of tests) {
@@ -74,7 +75,7 @@ export function pick(
     if (matches[0] && matches.length === 1) return matches[0];
     if (matches.length > 1)
       throw new Refusal(
-        `${quoted} fits more than one run, so nothing was done. Use the number or the whole label:${list(matches.filter(mayName))}`,
+        `${quoted} fits more than one run, so nothing was done. Use ${isWide ? 'its id' : 'the number or the whole label'}:${list(matches.filter(mayName))}`,
       );
   }
   const choices = others.length > 0 ? `Use a number or a label:${list(others)}` : 'There are no runs here.';

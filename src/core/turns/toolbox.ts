@@ -3,14 +3,12 @@ import { z } from 'zod';
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { ToolSpec } from '../../infra/models/types.js';
 import type { Person, Place, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
 import { agentNamed } from '../bindings/routing.js';
 import type { Access } from '../policy/access.js';
-import { modesOf } from '../policy/modes.js';
+import { type ModeSubject, modesInForce } from '../policy/modes.js';
 import { mayAllowMcp, ruleAgainst, type Stage, stagesFor } from '../policy/tool-policy.js';
 import type { Tool, Toolset } from './tool.js';
-
-/** As much of a session as decides its tools. */
-export type ToolUser = Pick<Session, 'agentId' | 'child' | 'chosenModes'>;
 
 export const modelsOf = (session: Pick<Session, 'child'>, agent: Agent): string[] =>
   session.child?.models ?? agent.model;
@@ -27,7 +25,7 @@ export class Toolbox {
   private readonly sets: Toolset[] = [];
   private mcp?: Toolset;
 
-  constructor(private readonly parts: { config: Config; access: Access }) {}
+  constructor(private readonly parts: { store: Store; config: Config; access: Access }) {}
 
   add(sets: Toolset[], mcp?: Toolset): void {
     this.sets.push(...sets);
@@ -35,34 +33,34 @@ export class Toolbox {
   }
 
   /** Each tool, with the rule that removes it, if one does. */
-  async review(session: ToolUser, person: Person, place: Place): Promise<{ name: string; rule?: string }[]> {
-    const stages = this.stages(session, person, place);
+  async review(session: ModeSubject, person: Person, place: Place): Promise<{ name: string; rule?: string }[]> {
+    const stages = await this.stages(session, person, place);
     const names = (await this.all(stages)).map(({ name }) => name);
     if (this.mcp && !mayAllowMcp(stages)) names.push('mcp__*');
     return names.map((name) => ({ name, rule: ruleAgainst(stages, name) }));
   }
 
-  async allowed(session: ToolUser, person: Person, place: Place): Promise<Tool[]> {
-    const stages = this.stages(session, person, place);
+  async allowed(session: ModeSubject, person: Person, place: Place): Promise<Tool[]> {
+    const stages = await this.stages(session, person, place);
     return (await this.all(stages)).filter(({ name }) => !ruleAgainst(stages, name));
   }
 
   /** The rule that removes a tool, if one does. */
-  async ruleAgainst(session: ToolUser, person: Person, place: Place, name: string): Promise<string | undefined> {
-    return ruleAgainst(this.stages(session, person, place), name);
+  async ruleAgainst(session: ModeSubject, person: Person, place: Place, name: string): Promise<string | undefined> {
+    return ruleAgainst(await this.stages(session, person, place), name);
   }
 
-  private stages(session: ToolUser, person: Person, place: Place): Stage[] {
+  private async stages(session: ModeSubject, person: Person, place: Place): Promise<Stage[]> {
     const { config, access } = this.parts;
     const agent = agentNamed(config, session.agentId);
-    const [models, workMode] = [modelsOf(session, agent), modesOf(session, agent).work];
     return stagesFor(config, {
       agent,
-      models,
+      models: modelsOf(session, agent),
       place,
       isOperator: access.isOperator(person),
-      workMode,
+      workMode: (await modesInForce(this.parts, session, place)).work,
       child: session.child,
+      isPrivate: session.privateTo !== undefined,
     });
   }
 

@@ -1,6 +1,7 @@
 import { type Compilable, sql } from 'kysely';
 import { Refusal } from '../../base/errors.js';
 import type { Database } from './database.js';
+import { upgradeSessions } from './upgrade-sessions.js';
 
 interface TableShape {
   text?: string[];
@@ -65,6 +66,9 @@ const STEPS: ((db: Database) => Promise<void>)[] = [
     for (const name of ['notes', 'transcript', 'transcript_files', 'sent', 'usage', 'receipts']) {
       await createTable(db, name);
     }
+  },
+  async (db) => {
+    await upgradeSessions(db);
   },
 ];
 

@@ -170,8 +170,6 @@ export interface Session {
   /** A child's run, while it is not over. */
   runId?: RunId;
   lastRunId?: RunId;
-  /** What each person has set with `/mode`. */
-  chosenModes?: { kind: keyof Modes; value: Modes[keyof Modes]; by: PersonId; byOperator: boolean }[];
   /** An external harness's own id for this session. */
   harnessId?: string;
   harnessUsd?: number;

@@ -42,7 +42,7 @@ type SessionColumns = { key: string; id: string; number: number | null } & Recor
 
 export class SessionTable extends Table<Session, SessionColumns> {
   constructor(db: Database) {
-    super(db, 'sessions', ({ key, id, conversationId, child, state, thread, archivedAt }) => ({
+    super(db, 'sessions', ({ key, id, conversationId, child, state, turn, setAside, thread, archivedAt }) => ({
       key,
       id,
       tree: child ? conversationId : null,
@@ -50,7 +50,7 @@ export class SessionTable extends Table<Session, SessionColumns> {
       label: child?.label.toLowerCase() ?? null,
       listed: child && !archivedAt ? conversationId : null,
       parent: archivedAt ? null : (child?.parentId ?? null),
-      awake: state === 'ready' || state === 'running' ? state : null,
+      awake: state === 'ready' || state === 'running' ? state : (turn ?? setAside) ? 'parked' : null,
       channel: thread?.parentId ?? null,
     }));
   }
@@ -81,7 +81,9 @@ export class SessionTable extends Table<Session, SessionColumns> {
     rows.where('parent', '=', id).orderBy('number', 'desc').limit(SHOWN),
   );
   readonly boundUnder = this.lookup((rows, channel: ConversationId) => rows.where('channel', '=', channel));
-  readonly awake = this.lookup((rows) => rows.where('awake', 'is not', null).orderBy('awake', 'desc'));
+  readonly awake = this.lookup((rows) => rows.where('awake', 'in', ['ready', 'running']).orderBy('awake', 'desc'));
+  /** Those too whose turn is parked or set aside. */
+  readonly inTurn = this.lookup((rows) => rows.where('awake', 'is not', null));
 }
 
 export class RunTable extends Table<

@@ -9,6 +9,7 @@ import { z } from 'zod';
 import { type Clock, sleep, unlessAborted } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import { shorten } from '../../base/text/shorten.js';
+import type { MemberWords } from '../../core/policy/member-words.js';
 import { defineTool, type Tool, type ToolOutput } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { hostEnvironment } from '../../infra/workspace/processes.js';
@@ -52,6 +53,7 @@ export class Server {
     private readonly env: Config['env'],
     private readonly log: Logger,
     private readonly clock: Clock,
+    private readonly memberWords?: MemberWords,
   ) {
     let onTried = (): void => {};
     this.tried = new Promise((resolve) => (onTried = resolve));
@@ -144,8 +146,13 @@ export class Server {
       description: shorten(tool.description ?? tool.title ?? tool.name, DESCRIPTION_CHARS),
       schema: anyArguments,
       parameters: toParameters(tool.inputSchema),
-      // A server's word that a tool only reads is not enough to repeat a call, or to skip its approval.
+      // A server's word that a tool only reads is not enough to repeat a call, or to skip `ask` mode.
       effect: 'change',
+      needs: async (_, { session }) => {
+        if (tool.annotations?.readOnlyHint || !(await this.memberWords?.inViewOf(session))) return undefined;
+        const reason = "this MCP tool may change things, and the model has read a non-operator's words";
+        return { from: 'operator', reason, grant: toolName(this.name, tool.name) };
+      },
       run: (args, { signal }) => this.call(tool.name, args, signal),
     });
   }

@@ -2,14 +2,33 @@ import { z } from 'zod';
 import { Refusal } from '../../base/errors.js';
 import { plural } from '../../base/text/shorten.js';
 import type { Access } from '../../core/policy/access.js';
+import type { MemberWords } from '../../core/policy/member-words.js';
+import { mayRead, WITHHELD } from '../../core/policy/privacy.js';
+import { PARENT } from '../../core/policy/relatives.js';
 import { runOf } from '../../core/sessions/create.js';
 import type { Control } from '../../core/subagents/control.js';
 import { defineTool, PARKED, type Tool } from '../../core/turns/tool.js';
-import type { Run } from '../../infra/store/records.js';
+import type { Run, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
-import { descendantsOf, factsOf, ownTarget } from './tree.js';
+import { factsOf, listedBelow, ownTarget } from './tree.js';
 
-export function subagentsTool({ store, control, access }: { store: Store; control: Control; access: Access }): Tool {
+interface Parts {
+  store: Store;
+  control: Control;
+  access: Access;
+  memberWords: MemberWords;
+}
+
+/** What a parent's model says carries all that the parent has read. Needs a transaction. */
+async function passWords({ store, memberWords }: Parts, parent: Session, child: Session): Promise<void> {
+  if (!mayRead(parent, child)) throw new Refusal(WITHHELD);
+  child.privateTo ??= parent.privateTo;
+  child.hasMemberWords ||= await memberWords.inViewOf(parent);
+  store.sessions.put(child);
+}
+
+export function subagentsTool(parts: Parts): Tool {
+  const { store, control, access } = parts;
   return defineTool({
     name: 'subagents',
     description: 'List, steer or kill your own sub-agents. target is a #number, label or key, or "all" to kill.',
@@ -21,7 +40,7 @@ export function subagentsTool({ store, control, access }: { store: Store; contro
     effect: 'store',
     async run({ action = 'list', target, message }, { session, turn }) {
       if (action === 'list') {
-        const children = await descendantsOf(store, session, 1);
+        const children = await listedBelow(store, session, 1);
         return JSON.stringify(await Promise.all(children.map((child) => factsOf(store, child))));
       }
       if (!target) throw new Refusal(`${action} needs a target. Call this with action "list" to see them.`);
@@ -41,13 +60,15 @@ export function subagentsTool({ store, control, access }: { store: Store; contro
       if (!isTheirs(run)) throw new Refusal(`That run is ${run.requester.name}'s, and this turn is for somebody else.`);
       if (action === 'kill') return kill([run]);
       if (!message) throw new Refusal('steer needs a message.');
-      await control.steer(child, { ...turn.requester, name: 'your parent' }, message);
+      await passWords(parts, session, child);
+      await control.steer(child, { ...turn.requester, name: PARENT }, message);
       return 'Steered.';
     },
   });
 }
 
-export function sendTool({ store, control }: { store: Store; control: Control }): Tool {
+export function sendTool(parts: Parts): Tool {
+  const { store, control } = parts;
   return defineTool({
     name: 'sessions_send',
     description: 'Send a follow-up to a session below you, and wait for its answer.',
@@ -57,12 +78,14 @@ export function sendTool({ store, control }: { store: Store; control: Control })
       const run = await runOf(store, session);
       const caller = { key: session.key, id: session.id, callRef, lineage: run ? [run.id, ...run.lineage] : [] };
       const item = {
-        text: `[from your parent] ${message}`,
+        text: `[from ${PARENT}] ${message}`,
         person: turn.requester,
         place: turn.audience ?? turn.place,
         caller,
       };
-      await control.send(await ownTarget(store, session, target), item);
+      const child = await ownTarget(store, session, target);
+      await passWords(parts, session, child);
+      await control.send(child, item);
       return PARKED;
     },
   });

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Refusal } from '../../base/errors.js';
 import { wholeCharacterIndex } from '../../base/text/shorten.js';
+import { mayRead, WITHHELD } from '../../core/policy/privacy.js';
 import { newestThatFit, type Row, rowsOf } from '../../core/sessions/history.js';
 import { defineTool, type Tool } from '../../core/turns/tool.js';
 import type { Store } from '../../infra/store/store.js';
@@ -36,6 +37,7 @@ export function historyTool({ store, secrets }: { store: Store; secrets: readonl
     effect: 'read',
     async run({ target, limit = 20, includeTools = false, row, offset = 0 }, { session: own }) {
       const session = target === own.key ? own : await ownTarget(store, own, target);
+      if (!mayRead(own, session)) throw new Refusal(WITHHELD);
       if (row !== undefined) {
         const [found] = rowsOf(await store.transcript.from(session.id, Math.max(row, 0), 1), secrets, true);
         if (found?.seq !== row) throw new Refusal(`There is no row ${row}. Leave row out to see which there are.`);

@@ -2,13 +2,13 @@ import { z } from 'zod';
 import { agentNamed } from '../../core/bindings/routing.js';
 import type { Access } from '../../core/policy/access.js';
 import type { Budgets } from '../../core/policy/budgets.js';
-import { modesOf } from '../../core/policy/modes.js';
+import { modesInForce } from '../../core/policy/modes.js';
 import { spawnableAgents, usualModels } from '../../core/subagents/spawn-options.js';
 import { defineTool, type Tool } from '../../core/turns/tool.js';
 import { modelsOf } from '../../core/turns/toolbox.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Store } from '../../infra/store/store.js';
-import { descendantsOf, factsOf, ownTarget } from './tree.js';
+import { factsOf, listedBelow, ownTarget } from './tree.js';
 
 export function agentsListTool(parts: { config: Config; access: Access }): Tool {
   return defineTool({
@@ -34,7 +34,7 @@ export function sessionsListTool({ store }: { store: Store }): Tool {
     schema: z.object({}),
     effect: 'read',
     async run(_, { session }) {
-      const below = await descendantsOf(store, session);
+      const below = await listedBelow(store, session);
       return JSON.stringify(await Promise.all(below.map((child) => factsOf(store, child))));
     },
   });
@@ -52,7 +52,7 @@ export function statusTool({ store, budgets, config }: { store: Store; budgets: 
       return JSON.stringify({
         ...(await factsOf(store, session)),
         model: modelsOf(session, agent)[0],
-        modes: modesOf(session, agent),
+        modes: await modesInForce({ store, config }, session, session === own ? turn.place : session.origin),
         today: await budgets.dailyMeters(turn.requester, turn.place),
       });
     },

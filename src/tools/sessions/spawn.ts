@@ -1,11 +1,13 @@
 import { z } from 'zod';
 import { Refusal } from '../../base/errors.js';
-import { modesOf } from '../../core/policy/modes.js';
+import { modesInForce } from '../../core/policy/modes.js';
 import type { SpawnOptions, SpawnRequest } from '../../core/subagents/spawn-options.js';
 import type { Spawner } from '../../core/subagents/spawner.js';
 import { defineTool, PARKED, type Tool, type ToolContext } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { THINKING_LEVELS } from '../../infra/config/schema.js';
+
+import type { Store } from '../../infra/store/store.js';
 
 const DELEGATE_STEPS = { explore: 15, plan: 40 };
 
@@ -58,7 +60,7 @@ export function spawnTool({ spawner, config }: { spawner: Spawner; config: Confi
   });
 }
 
-export function delegateTool({ spawner }: { spawner: Spawner }): Tool {
+export function delegateTool(parts: { spawner: Spawner; store: Store; config: Config }): Tool {
   return defineTool({
     name: 'delegate_task',
     description:
@@ -70,10 +72,10 @@ export function delegateTool({ spawner }: { spawner: Spawner }): Tool {
     }),
     effect: 'store',
     async run({ prompt, mode = 'explore', maxSteps }, context) {
-      const { work, permission } = modesOf(context.session, context.agent);
+      const { work, permission } = await modesInForce(parts, context.session, context.turn.place);
       const role = work === 'build' && permission === 'auto' ? mode : 'explore';
       const delegate = { role, maxSteps: maxSteps ?? DELEGATE_STEPS[role] };
-      await spawner.spawn({ task: prompt, delegate, ...asker(context) });
+      await parts.spawner.spawn({ task: prompt, delegate, ...asker(context) });
       return PARKED;
     },
   });

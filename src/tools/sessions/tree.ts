@@ -1,33 +1,25 @@
 import { tokensOf } from '../../core/delivery/markup.js';
+import { mayRead } from '../../core/policy/privacy.js';
+import { ancestorsOf, descendantsOf } from '../../core/policy/relatives.js';
 import { asCandidate, candidatesIn, pick } from '../../core/subagents/targets.js';
 import type { Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 
-const MAX_LISTED = 100;
+/** Even the label of a sub-agent that was started in a private thread stays there. */
+const isNameable = (caller: Session, session: Session): boolean => !session.origin.private || mayRead(caller, session);
 
-/** A session's descendants that are not archived, down to a depth. */
-export async function descendantsOf(store: Store, { id }: Session, levels = Infinity): Promise<Session[]> {
-  const found: Session[] = [];
-  for (const child of (await store.sessions.childrenOf(id)).reverse()) {
-    found.push(child);
-    if (levels > 1 && found.length < MAX_LISTED) found.push(...(await descendantsOf(store, child, levels - 1)));
-  }
-  return found;
-}
-
-async function isBelow(store: Store, session: Session, ancestor: Session, levels: number): Promise<boolean> {
-  const parentId = session.child?.parentId;
-  if (!parentId || parentId === ancestor.id) return Boolean(parentId);
-  const [parent] = levels > 1 ? await store.sessions.idsBetween(parentId, parentId) : [];
-  return parent !== undefined && isBelow(store, parent, ancestor, levels - 1);
+/** The descendants that a model may know of. */
+export async function listedBelow(store: Store, caller: Session, levels = Infinity): Promise<Session[]> {
+  return (await descendantsOf(store, caller, levels)).filter((session) => isNameable(caller, session));
 }
 
 /** The descendant that a model means. It can name nothing outside its own tree. */
 export async function ownTarget(store: Store, caller: Session, target: string, levels = Infinity): Promise<Session> {
-  const listed = await descendantsOf(store, caller, levels);
+  const listed = await listedBelow(store, caller, levels);
   const candidates = listed.map(asCandidate);
   for (const candidate of await candidatesIn(store, caller.conversationId, target)) {
-    if (await isBelow(store, candidate.session, caller, levels)) candidates.push(candidate);
+    const above = (await ancestorsOf(store, candidate.session)).slice(0, levels);
+    if (above.some(({ id }) => id === caller.id) && isNameable(caller, candidate.session)) candidates.push(candidate);
   }
   return pick(candidates, target, listed);
 }

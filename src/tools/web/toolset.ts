@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Clock, systemClock } from '../../base/clock.js';
+import type { GivenAddresses } from '../../core/policy/given-addresses.js';
 import { defineTool, type Tool, type Toolset } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { withinTime } from './limits.js';
@@ -9,19 +10,20 @@ import type { SearchSettings } from './search.js';
 const SEARCH_SECONDS = 20;
 
 /** `web_fetch`, and `web_search` when a service is configured. */
-export function webTools(config: Config, clock: Clock = systemClock): Toolset {
+export function webTools(config: Config, clock: Clock = systemClock, addresses?: GivenAddresses): Toolset {
   const { search } = config.tools.web;
-  const tools = [fetchTool(config, clock), ...(search ? [searchTool(search, clock, config)] : [])];
+  const tools = [fetchTool(config, clock, addresses), ...(search ? [searchTool(search, clock, config)] : [])];
   return { tools: () => tools };
 }
 
-function fetchTool(config: Config, clock: Clock): Tool {
+function fetchTool(config: Config, clock: Clock, addresses?: GivenAddresses): Tool {
   let reader: Promise<Reader> | undefined;
   return defineTool({
     name: 'web_fetch',
     description: 'Read a public web page as Markdown. offset continues a long one.',
     schema: z.object({ url: z.string(), offset: z.int().min(0).optional() }),
     effect: 'read',
+    needs: async ({ url }, { session }) => addresses?.needToOpen(url, session),
     async run({ url, offset = 0 }, context) {
       reader ??= import('./reader.js').then(({ Reader }) => new Reader(config, clock));
       return (await reader).read(url, offset, context);

@@ -1,14 +1,16 @@
 // Each file in test/fixtures/ is a store as one released version wrote it, and every later version must carry on with it.
-// `WRITE_FIXTURE=1 npx vitest run test/maintenance/fixture.test.ts` writes the one for the current format.
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+// `WRITE_FIXTURE=1 npx vitest run test/cli/maintenance/fixture.test.ts` writes the current format's, at its release.
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
+import { DatabaseSync } from '@photostructure/sqlite';
 import { expect, test } from 'vitest';
 import { checkStore } from '../../../src/cli/maintenance/check.js';
 import { withStore } from '../../../src/cli/stored.js';
 import { STORE_VERSION } from '../../../src/infra/store/migrations.js';
 import type { ScriptedRequest } from '../../../src/stand-ins/model/server.js';
 import { Scene } from '../../support/scene.js';
+import { slash } from '../../support/talk.js';
 import { coreOf, DAY_MS, obedient, use } from './support.js';
 
 const FOLDER = join(import.meta.dirname, '../../fixtures');
@@ -77,7 +79,37 @@ async function writeFixture() {
 
 if (process.env.WRITE_FIXTURE) test('writes the fixture', writeFixture);
 
-const versions = Array.from({ length: STORE_VERSION }, (_, i) => i + 1);
+const versions = Array.from({ length: STORE_VERSION }, (_, i) => i + 1).filter(
+  (version) => version < STORE_VERSION || existsSync(join(FOLDER, `store-${version}.json`)),
+);
+
+test('modes, private threads and parked turns of format 1 are carried over', async () => {
+  const { scene, main, asking, carol } = await openScene(obedient([]));
+  const { discord, clock, stateDir, owner, stranger } = scene;
+  const written = JSON.parse(readFileSync(join(FOLDER, 'store-1.json'), 'utf8'));
+  const thread = discord.addThread(main, 'bound', { id: written.thread, private: true, members: [carol, discord.bot] });
+  mkdirSync(stateDir);
+  writeFileSync(join(stateDir, 'heddle.db'), gunzipSync(readFileSync(join(FOLDER, 'store-1.db.gz'))));
+  const db = new DatabaseSync(join(stateDir, 'heddle.db'));
+  const set = db.prepare('update sessions set data = json_set(data, ?, json(?)) where label = ?');
+  const chosen = (value: string) => JSON.stringify([{ kind: 'work', value, by: carol.id, byOperator: false }]);
+  set.run('$.chosenModes', chosen('plan'), 'bound');
+  set.run('$.thread.private', 'true', 'bound');
+  set.run('$.chosenModes', chosen('discuss'), 'archived');
+  db.close();
+  clock.advance(written.at + 60_000 - clock.now());
+  await scene.start();
+  const { store } = coreOf(scene);
+
+  expect(await slash(scene, carol, 'mode', {}, asking)).toContain(`**ask**, set by <@${carol.id}>`);
+  expect(await slash(scene, carol, 'mode', {}, thread)).toContain(`**plan**, set by <@${carol.id}>`);
+  expect(await slash(scene, carol, 'mode', {}, main)).toContain('**build**');
+  expect((await store.sessions.numbered(main.id, 1))[0].child?.modes?.work).toBe('discuss');
+  expect((await store.sessions.inTurn()).map(({ conversationId }) => conversationId)).toContain(asking.id);
+  for (const user of [stranger, owner]) discord.addMember(discord.guilds.get(IDS.guild)!, user);
+  expect(await slash(scene, stranger, 'subagents log', { target: 'bound' }, main)).toContain('private place');
+  expect(await slash(scene, carol, 'subagents log', { target: 'bound' }, main)).toContain('the thread task');
+});
 
 test.for(versions)('a store of format %i opens whole, and its work goes on', async (version) => {
   const script = obedient();

@@ -1,0 +1,191 @@
+import type { Logger } from 'pino';
+import type { Clock } from '../../base/clock.js';
+import type { Config } from '../../infra/config/config.js';
+import type { Deadline, Person, Place, Run, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import { type ChannelAdapter, DeliveryFault } from '../delivery/adapter.js';
+import { mention } from '../delivery/markup.js';
+import type { Outbox } from '../delivery/outbox.js';
+import { turnsOf } from '../sessions/open-calls.js';
+import { type Control, LOST_ACCESS } from '../subagents/control.js';
+import type { Endings } from '../subagents/endings.js';
+import type { Lifecycle } from '../turns/lifecycle.js';
+import type { Access } from './access.js';
+
+interface Parts {
+  store: Store;
+  access: Access;
+  control: Control;
+  endings: Endings;
+  lifecycle: Lifecycle;
+  outbox: Outbox;
+  config: Config;
+  clock: Clock;
+  log: Logger;
+}
+
+/** A run or a turn, with the person whose rights it has and the place that they must be able to view. */
+interface Work {
+  id: string;
+  kind: 'run' | 'turn';
+  sessionKey: string;
+  person: Person;
+  place: Place;
+}
+
+/** What the chat service says now. */
+interface Finding {
+  roles: string[];
+  views: boolean;
+}
+
+const PERIOD_MS = 30_000;
+
+const ofRun = ({ id, sessionKey, requester, place }: Run): Work => ({
+  id,
+  kind: 'run',
+  sessionKey,
+  person: requester,
+  place,
+});
+
+function ofTurns(session: Session): Work[] {
+  return turnsOf(session).map(({ id, requester, place }) => ({
+    id,
+    kind: 'turn',
+    sessionKey: session.key,
+    person: requester,
+    // A turn that relays a result may have been sent to a channel that the route hook chose.
+    place: session.child ? place : session.origin,
+  }));
+}
+
+/** Asks once for each key. */
+function once<Value>(known: Map<string, Promise<Value>>, key: string, ask: () => Promise<Value>): Promise<Value> {
+  const answer = known.get(key) ?? ask();
+  known.set(key, answer);
+  return answer;
+}
+
+/**
+ * Keeps live work to the rights that its people have now. One deadline goes round twice a minute, and sets another for
+ * each server with live work, so that the gateway of that server does the asking. Starting work costs nothing more.
+ */
+export class AccessWatch {
+  private constructor(
+    private readonly parts: Parts,
+    private readonly adapter: ChannelAdapter,
+  ) {}
+
+  static async start(parts: Parts, adapter: ChannelAdapter): Promise<AccessWatch> {
+    const { store, clock } = parts;
+    await store.transaction(() => store.deadlines.set({ kind: 'access', subject: '', dueAt: clock.now() }));
+    return new AccessWatch(parts, adapter);
+  }
+
+  async prepare({ subject: guildId }: Deadline): Promise<() => Promise<void>> {
+    const { store, access } = this.parts;
+    const runs = await (guildId ? store.runs.liveOnServer(guildId) : store.runs.live());
+    const all = [...runs.map(ofRun), ...(await store.sessions.inTurn()).flatMap(ofTurns)];
+    if (!guildId) return () => this.goRound(all);
+
+    const works = all.filter(({ place }) => place.guildId === guildId);
+    const findings = await this.ask(guildId, works);
+    const operators = await access.operatorIds();
+    return async () => {
+      const told = new Set<string>();
+      for (const [work, finding] of findings) {
+        const person = { ...work.person, roles: finding.roles, owner: operators.includes(work.person.id) };
+        const why = await this.objection(work, person, finding);
+        await this.refresh(work, person);
+        if (why && (await this.stop(work))) await this.tell(work, why, told);
+      }
+    };
+  }
+
+  private async goRound(works: Work[]): Promise<void> {
+    const { store, clock } = this.parts;
+    store.deadlines.set({ kind: 'access', subject: '', dueAt: clock.now() + PERIOD_MS });
+    for (const [guildId, place] of new Map(works.map(({ place }) => [place.guildId, place]))) {
+      // To move a deadline that is being handled would throw its findings away.
+      if (!guildId || (await store.deadlines.get(`access:${guildId}`))) continue;
+      store.deadlines.set({ kind: 'access', subject: guildId, dueAt: clock.now(), place });
+    }
+  }
+
+  /** Leaves out the work that the chat service gave no clear word on. The next round asks again. */
+  private async ask(guildId: string, works: Work[]): Promise<[Work, Finding][]> {
+    const { adapter } = this;
+    const rolesByPerson = new Map<string, Promise<string[]>>();
+    const sights = new Map<string, Promise<boolean>>();
+    const findings = works.map(async (work): Promise<[Work, Finding][]> => {
+      const { person, place } = work;
+      try {
+        const roles = await once(rolesByPerson, person.id, () => adapter.rolesOf(guildId, person.id));
+        const views = await once(sights, `${person.id} ${place.id}`, () => adapter.isViewedBy(place, person));
+        return [[work, { roles, views }]];
+      } catch (error) {
+        if (error instanceof DeliveryFault) return [];
+        throw error;
+      }
+    });
+    return (await Promise.all(findings)).flat();
+  }
+
+  /** Finishes "…, who". */
+  private async objection(
+    { sessionKey, place }: Work,
+    person: Person,
+    { roles, views }: Finding,
+  ): Promise<string | undefined> {
+    const { store, access, config } = this.parts;
+    // Everybody in a server has its @everyone role.
+    if (roles.length === 0) return 'has left this server';
+    if (!views && !access.isOperator(person)) return 'can no longer view this channel';
+    const agent = config.agentsById.get((await store.sessions.get(sessionKey))?.agentId ?? '');
+    return (await access.refusal(person, place, agent)) && 'may no longer use me here';
+  }
+
+  private async refresh({ id, kind, sessionKey }: Work, { roles, owner }: Person): Promise<void> {
+    const { store } = this.parts;
+    const update = (person: Person): void => {
+      person.roles = roles;
+      if (person.owner && !owner) person.owner = false;
+    };
+    const run = kind === 'run' ? await store.runs.get(id) : undefined;
+    if (run) {
+      update(run.requester);
+      store.runs.put(run);
+    }
+    const session = await store.sessions.get(sessionKey);
+    const turn = session && turnsOf(session).find((one) => one.id === id);
+    if (!turn) return;
+    update(turn.requester);
+    store.sessions.put(session);
+  }
+
+  /** Says whether it was still under way. */
+  private async stop({ id, kind, sessionKey }: Work): Promise<boolean> {
+    const { store, control, endings, lifecycle } = this.parts;
+    if (kind === 'run') {
+      const run = await store.runs.get(id);
+      return Boolean(run && (await endings.finish(run, { status: 'killed', reason: LOST_ACCESS }, 'quiet')));
+    }
+    const session = await store.sessions.get(sessionKey);
+    if (!session?.child) return (await control.stop({ session, turnIds: [id], runs: [] }, undefined)).turn;
+    // This is a word with somebody else's run, which goes on. One that is set aside is stopped when it comes back.
+    if (session.turn?.id !== id) return false;
+    await lifecycle.ended(session, session.turn, { kind: 'failed', status: 'error', reason: LOST_ACCESS });
+    return true;
+  }
+
+  private async tell({ person, place }: Work, why: string, told: Set<string>): Promise<void> {
+    const { store, outbox, log } = this.parts;
+    if (told.has(`${person.id} ${place.id}`)) return;
+    told.add(`${person.id} ${place.id}`);
+    await outbox.say(place, { text: `⏹️ Stopped the work of ${mention(person.id)}, who ${why}.` });
+    store.afterCommit(() =>
+      log.info({ action: 'lost access', personId: person.id, conversationId: place.id }, 'audit'),
+    );
+  }
+}

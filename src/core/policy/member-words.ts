@@ -1,0 +1,48 @@
+import { LRUCache } from 'lru-cache';
+import type { Config } from '../../infra/config/config.js';
+import type { Entry, Session } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
+import type { Access } from './access.js';
+import { descendantsOf } from './relatives.js';
+
+const PAGE_ENTRIES = 200;
+
+/** Finds out whether a model may be acting on the words of somebody who is no operator. Only MCP calls depend on it. */
+export class MemberWords {
+  /** For each transcript, how far its summarised part has been searched, and what was found. That part never changes. */
+  private readonly summarised = new LRUCache<string, { seq: number; found: boolean }>({ max: 1000 });
+
+  constructor(private readonly parts: { store: Store; access: Access; config: Config }) {}
+
+  /** In its transcript, in what that summarises, or in a sub-agent's whose results it reads. */
+  async inViewOf(session: Session): Promise<boolean> {
+    const { store, access, config } = this.parts;
+    if (Object.keys(config.mcp.servers).length === 0) return false;
+    if (session.turn && !access.isOperator(session.turn.requester)) return true;
+    const operators = await access.operatorIds();
+    // Whoever sits at the terminal is an operator without being listed.
+    if (session.origin.kind === 'terminal' && session.turn) operators.push(session.turn.requester.id);
+    for (const one of [session, ...(await descendantsOf(store, session))]) {
+      if (one.hasMemberWords || (await this.inTranscriptOf(one, operators))) return true;
+    }
+    return false;
+  }
+
+  private async inTranscriptOf({ id, firstSeq }: Session, operators: string[]): Promise<boolean> {
+    const known = this.summarised.get(id) ?? { seq: 0, found: false };
+    const found = known.found || (await this.search(id, known.seq, firstSeq, operators));
+    this.summarised.set(id, { seq: firstSeq, found });
+    return found || this.search(id, firstSeq, Infinity, operators);
+  }
+
+  private async search(id: string, from: number, before: number, operators: string[]): Promise<boolean> {
+    const isMembers = ({ personId, seq }: Entry): boolean =>
+      seq < before && !!personId && !operators.includes(personId);
+    for (let seq = from; seq < before; ) {
+      const page = await this.parts.store.transcript.from(id, seq, PAGE_ENTRIES);
+      if (page.some(isMembers)) return true;
+      seq = (page[PAGE_ENTRIES - 1]?.seq ?? Infinity) + 1;
+    }
+    return false;
+  }
+}

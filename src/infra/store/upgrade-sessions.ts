@@ -1,0 +1,96 @@
+// Brings sessions from format 1 to format 2. It uses plain SQL, since the tables' classes follow the latest format.
+import type { Database } from './database.js';
+import type { Conversation, ModeChoice, Modes, Place, Run, Session } from './records.js';
+
+type OldChoice = Pick<ModeChoice, 'kind' | 'value' | 'by'> & { byOperator: boolean };
+type OldSession = Session & { chosenModes?: OldChoice[] };
+
+const PAGE_ROWS = 500;
+const STRICTEST_FIRST = ['discuss', 'plan', 'build', 'ask', 'auto'];
+
+/** The records of a table whose JSON has one of these texts. */
+async function* rowsWith<Row>(db: Database, table: string, texts: string[]): AsyncGenerator<Row> {
+  const pageAfter = db.prepare((key: string) =>
+    db.sql
+      .selectFrom(table)
+      .select(['key', 'data'])
+      .where('key', '>', key)
+      .where((row) => row.or(texts.map((text) => row('data', 'like', `%${text}%`))))
+      .orderBy('key')
+      .limit(PAGE_ROWS),
+  );
+  for (let page = await pageAfter(''); page.length > 0; page = await pageAfter(page.at(-1)?.key as string)) {
+    for (const { data } of page) yield JSON.parse(data as string) as Row;
+  }
+}
+
+async function change<Row>(db: Database, table: string, key: string, edit: (row: Row) => void): Promise<boolean> {
+  const [found] = await db.prepare(() => db.sql.selectFrom(table).select('data').where('key', '=', key))();
+  if (!found) return false;
+  const row = JSON.parse(found.data as string) as Row;
+  edit(row);
+  await db.prepare(() =>
+    db.sql
+      .updateTable(table)
+      .set({ data: JSON.stringify(row) })
+      .where('key', '=', key),
+  )();
+  return true;
+}
+
+/** Moves each `/mode` from its session to the conversation where it was set. */
+async function moveModes(db: Database): Promise<void> {
+  const lapsedIn = new Map<string, Place>();
+  for await (const { lapsed, place } of rowsWith<Conversation>(db, 'conversations', ['"lapsed"'])) {
+    if (lapsed) lapsedIn.set(lapsed.sessionKey, place);
+  }
+  for await (const old of rowsWith<OldSession>(db, 'sessions', ['"chosenModes"'])) {
+    const { key, chosenModes = [] } = old;
+    const home = old.child ? (old.thread ?? lapsedIn.get(key)) : old.origin;
+    const choices = chosenModes.map(
+      ({ byOperator, ...choice }): ModeChoice =>
+        byOperator ? { ...choice, rank: 'operator', lifts: key } : { ...choice, rank: 'member' },
+    );
+    const moved =
+      home &&
+      (await change<Conversation>(db, 'conversations', home.id, (conversation) => {
+        conversation.modes = [...(conversation.modes ?? []), ...choices];
+      }));
+    await change<OldSession>(db, 'sessions', key, (session) => {
+      session.chosenModes = undefined;
+      // A sub-agent that has left its thread keeps them as its own ceiling.
+      if (!moved && session.child?.modes) session.child.modes = strictestOf(session.child.modes, choices);
+    });
+  }
+}
+
+function strictestOf(modes: Modes, choices: ModeChoice[]): Modes {
+  const pick = (kind: keyof Modes): string | undefined =>
+    STRICTEST_FIRST.find(
+      (mode) => mode === modes[kind] || choices.some((one) => one.kind === kind && one.value === mode),
+    );
+  return { work: pick('work'), permission: pick('permission') } as Modes;
+}
+
+/** Marks the sub-agents that have answered in a private thread, or are bound to one. */
+async function markPrivate(db: Database): Promise<void> {
+  const mark = async (key: string, tree: string, place: Place | undefined): Promise<void> => {
+    if (!place?.private || place.id === tree) return;
+    await change<Session>(db, 'sessions', key, (session) => {
+      session.privateTo = place;
+    });
+  };
+  for await (const run of rowsWith<Run>(db, 'runs', ['"private":true'])) {
+    await mark(run.sessionKey, run.conversationId, run.place);
+  }
+  for await (const session of rowsWith<Session>(db, 'sessions', ['"private":true'])) {
+    await mark(session.key, session.conversationId, session.thread);
+  }
+}
+
+export async function upgradeSessions(db: Database): Promise<void> {
+  await moveModes(db);
+  await markPrivate(db);
+  // Quotation marks in people's text are escaped, so this finds the field alone.
+  await db.query(`update sessions set awake = 'parked' where data like '%"state":"parked"%'`, []);
+}

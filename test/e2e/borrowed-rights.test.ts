@@ -1,0 +1,105 @@
+import { mkdirSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { type Line, play, spawn } from '../support/play.js';
+import { call, Scene } from '../support/scene.js';
+import { obedient, order, press, use } from '../tools/bot.js';
+import { serving, site } from '../tools/web/support.js';
+
+const EVERYTHING = createRequire(import.meta.url).resolve('@modelcontextprotocol/server-everything/dist/index.js');
+const CHANGING = 'mcp__all__toggle-simulated-logging';
+
+test("an MCP call that may change things takes an operator's yes once a member's words are in view", async () => {
+  const scene = await Scene.open({
+    script: (request) => (/change it$/m.test(request.latest) ? call(CHANGING) : obedient(request)),
+    config: { mcp: { servers: { all: { command: process.execPath, args: [EVERYTHING] } } } },
+  });
+  const { discord, owner, alice } = scene;
+  const done = (count: number) => discord.waitFor(() => scene.posts(/Result: .*simulated/)[count - 1]);
+  const asked = (count: number) => discord.waitFor(() => scene.posts("a non-operator's words")[count - 1]);
+  scene.mention(owner, 'change it');
+  await done(1);
+
+  const hers = scene.mention(alice, 'hello');
+  await scene.sees('Nothing to do.');
+  expect(await use(scene, owner, 'mcp__all__echo', { message: 'reads' })).toBe('Echo: reads');
+  await scene.settled();
+  scene.mention(owner, 'change it');
+  expect((await discord.click(alice, await asked(1), 'Allow').reply()).content).toContain('Only an operator');
+  await press(scene, owner, 'Allow');
+  await done(2);
+
+  scene.mention(owner, order('sessions_spawn', { task: 'change it', deliver: 'direct' }));
+  await asked(2);
+  await scene.settled();
+  await scene.command(owner, 'new');
+  scene.mention(owner, 'change it');
+  await done(3);
+  discord.say(owner, scene.general, `<@${discord.botId}> change it`, { replyTo: hers });
+  await asked(3);
+});
+
+/** A scene whose main agent has a configured workspace, and a site whose pages all link to /linked. */
+async function withWorkspace(lines: (url: string) => Record<string, Line[]>) {
+  const web = await site(serving('text/html', '<p>See <a href="/linked?page=2">this</a>.</p>'));
+  const scene = await play(
+    lines(web.url),
+    ({ folder }) => ({
+      tools: { alsoAllow: ['browser'], web: { allowHosts: [web.host] } },
+      agents: {
+        list: [{ id: 'main', workspace: join(folder, 'files'), subagents: { allowAgents: ['*'] } }, { id: 'bare' }],
+      },
+    }),
+    ({ folder }) => mkdirSync(join(folder, 'files')),
+  );
+  return Object.assign(scene, { web });
+}
+const fetch = (url: string) => call('web_fetch', { url });
+
+test('with a workspace, what a person or a page gave is fetched unasked, by a child too, and no more', async () => {
+  const scene = await withWorkspace((url) => ({
+    main: [fetch(`${url}/given`), fetch(`${url}/linked?page=2`), spawn('child'), 'Started.'],
+    child: [fetch(`${url}/given`), fetch(`${url}/given?more`), fetch(`${url}/given?more`), fetch(`${url}/give`)],
+  }));
+  scene.mention(scene.owner, `read ${scene.web.url}/given.`);
+  await scene.sees('given?more');
+  expect(scene.web.seen.paths).toEqual(['/given', '/linked?page=2', '/given']);
+  await press(scene, scene.owner, 'Allow');
+  await scene.sees('/give"');
+  expect(scene.web.seen.paths.slice(3)).toEqual(['/given?more', '/given?more']);
+});
+
+const detours: [string, (url: string) => Record<string, Line[]>][] = [
+  ["a child's task", (url) => ({ main: [spawn(`child ${url}`, { agentId: 'bare' })], child: [fetch(url)] })],
+  ["a child's result", (url) => ({ main: [call('delegate_task', { prompt: 'child' }), fetch(url)], child: [url] })],
+  [
+    'a follow-up',
+    (url) => ({
+      main: [call('delegate_task', { prompt: 'child' }), call('sessions_send', { target: '1', message: url })],
+      child: ['ok', fetch(url)],
+    }),
+  ],
+  [
+    'a file',
+    (url) => ({ main: [call('write', { path: 'a', content: url }), call('read', { path: 'a' }), fetch(url)] }),
+  ],
+  ['a note', (url) => ({ main: [call('memory_write', { name: 'a', text: url }), call('memory_read'), fetch(url)] })],
+  ['an error', (url) => ({ main: [call('sessions_history', { target: url }), fetch(url)] })],
+  ['the browser', (url) => ({ main: [call('browser', { action: 'open', url })] })],
+  ['typing', (text) => ({ main: [call('browser', { action: 'type', ref: 'e1', text })] })],
+];
+
+test.for(detours)('an address that the model made up takes approval, also by way of %s', async ([, lines]) => {
+  const scene = await withWorkspace((url) => lines(`${url}/made-up`));
+  scene.mention(scene.owner, `read ${scene.web.url}`);
+  await scene.sees("carry the workspace's files out");
+  expect(scene.web.seen.paths).toEqual([]);
+});
+
+test("a reply does not turn the bot's own address into a person's", async () => {
+  const scene = await withWorkspace((url) => ({ main: [`See\n${url}/made-up`, fetch(`${url}/made-up`)] }));
+  scene.mention(scene.owner, 'go');
+  scene.discord.say(scene.owner, scene.general, 'thanks', { replyTo: await scene.sees('made-up') });
+  await scene.sees("carry the workspace's files out");
+});

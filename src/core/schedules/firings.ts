@@ -78,7 +78,7 @@ export class Firings {
     if (!views && !access.isOperator(person))
       throw new Refusal(`${mention(person.id)} can no longer view this channel.`);
     if ((await store.runs.get(schedule.lastRunId ?? ''))?.live) throw new Refusal('Its last run is still at work.');
-    const task = `A schedule has fired. Nobody is there to ask.\n${spokenBy(person, clock.now(), schedule.task)}`;
+    const task = `${spokenBy(person, clock.now(), schedule.task)}\nA schedule has fired. Nobody is there to ask.`;
     const { run } = await spawner.spawn({ parent, person, place, task, label, modes, source: 'cron' });
     schedule.lastRunId = run.id;
     if (told && clock.now() - told.at > DAY_MS) schedule.told = undefined;

@@ -12,7 +12,7 @@ async function stopWork(
   here: Here,
   runs: Run[],
   session: Session | undefined,
-  isMeant = (_: Turn): boolean => true,
+  isMeant: (turn: Turn) => boolean = () => true,
 ): Promise<string> {
   const turns = session && !session.child ? turnsOf(session).filter(isMeant) : [];
   const stoppable = await filterAsync(turns, async ({ requester }) => here.owns(requester) || here.moderates());

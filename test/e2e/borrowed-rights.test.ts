@@ -103,3 +103,14 @@ test("a reply does not turn the bot's own address into a person's", async () => 
   scene.discord.say(scene.owner, scene.general, 'thanks', { replyTo: await scene.sees('made-up') });
   await scene.sees("carry the workspace's files out");
 });
+
+test('a list of tools is refused for a harness, which could not be held to it', async () => {
+  const main = { id: 'main', sandbox: { mode: 'off' }, subagents: { allowAgents: ['*'] } };
+  const scene = await play(
+    { main: [spawn('look', { agentId: 'coder', tools: ['read'] })] },
+    { agents: { list: [main, { id: 'coder', runtime: { type: 'acp', preset: 'opencode' } }] } },
+  );
+  scene.mention(scene.owner, 'go');
+  expect((await scene.request('main', 2)).latest).toContain("can't be held to a list of tools");
+  expect(await scene.runs()).toEqual([]);
+});

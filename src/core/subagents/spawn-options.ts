@@ -146,10 +146,14 @@ export function resolveSpawn(
   if (requireSandbox && !isSandboxed(agent))
     throw new Refusal(`sandbox is "require", but ${agent.id} runs outside the sandbox.`);
 
+  if (agent.runtime && (request.tools?.length || parent.child?.toolLimits.length)) {
+    throw new Refusal(
+      `${agent.id} is an ACP agent, which can't be held to a list of tools. Use another agent, or no list.`,
+    );
+  }
+
   const warnings: string[] = [];
-  const ignored = agent.runtime
-    ? (['model', 'thinking', 'tools'] as const)
-    : (['resumeSessionId', 'streamTo'] as const);
+  const ignored = agent.runtime ? (['model', 'thinking'] as const) : (['resumeSessionId', 'streamTo'] as const);
   for (const key of ignored)
     if (request[key]) warnings.push(`${key} is ignored: it is ${agent.runtime ? 'not' : 'only'} for ACP agents.`);
   if (agent.runtime && request.context === 'fork') warnings.push('An ACP agent always starts isolated.');

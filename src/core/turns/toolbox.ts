@@ -53,6 +53,7 @@ export class Toolbox {
   private async stages(session: ModeSubject, person: Person, place: Place): Promise<Stage[]> {
     const { config, access } = this.parts;
     const agent = agentNamed(config, session.agentId);
+    const { origin } = session;
     return stagesFor(config, {
       agent,
       models: modelsOf(session, agent),
@@ -60,7 +61,7 @@ export class Toolbox {
       isOperator: access.isOperator(person),
       workMode: (await modesInForce(this.parts, session, place)).work,
       child: session.child,
-      isPrivate: session.privateTo !== undefined,
+      isPrivate: Boolean(session.privateTo ?? (origin?.private && origin.id !== session.conversationId)),
     });
   }
 

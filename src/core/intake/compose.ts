@@ -1,5 +1,5 @@
 // Turns a person's message into what the model reads.
-import { isUtf8 } from 'node:buffer';
+
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import { messageOf } from '../../base/errors.js';
@@ -10,6 +10,7 @@ import type { ConversationId, Person, StoredImage } from '../../infra/store/reco
 import type { Workspace } from '../../infra/workspace/workspace.js';
 import { OWN_FOLDER } from '../../infra/workspace/workspaces.js';
 import type { Images } from '../sessions/images.js';
+import { attachedText } from './attached-text.js';
 import type { Attachment, Incoming } from './incoming.js';
 
 export interface Composed {
@@ -29,7 +30,6 @@ export interface Destination {
   maxBytes: number;
 }
 
-const MAX_INLINE_BYTES = 20_000;
 const QUOTED_CHARS = 2000;
 /** Each file is held in memory while it is unpacked, so only a few are at a time, whoever sent them. */
 const unpacking = pLimit(6);
@@ -52,20 +52,13 @@ export function withNames({ text, mentioned = {} }: Incoming): string {
   return text.replace(/<@!?(\d+)>/g, (whole, id: string) => (mentioned[id] ? `@${mentioned[id]}` : whole));
 }
 
-/** A model may copy from a file, so the fence gives way and the text stays as it is. */
-function fenced(text: string): string {
-  const longest = Math.max(2, ...(text.match(/`+/g) ?? []).map(({ length }) => length));
-  const fence = '`'.repeat(longest + 1);
-  return `${fence}\n${text}\n${fence}`;
-}
-
 /** Saves an attachment, and says what the model and the person should be told of it. */
 async function unpack(attachment: Attachment, path: string, to: Destination): Promise<Composed> {
   const { workspace, maxBytes } = to;
   const { name, bytes } = attachment;
   const unusable = (why: string, saved = ''): Composed => ({
     text: `[attachment ${JSON.stringify(name)}: ${why}${saved}]`,
-    problems: [`${literal(name)}: ${why}`],
+    problems: [`${literal(name)}: ${literal(why)}`],
   });
   if (bytes > maxBytes) return unusable(`it has ${megabytes(bytes)}, and the limit is ${megabytes(maxBytes)}`);
   let data: Uint8Array;
@@ -84,13 +77,10 @@ async function unpack(attachment: Attachment, path: string, to: Destination): Pr
       (error: unknown) => unreadable(messageOf(error)),
     );
   }
-  if (isUtf8(data) && !data.includes(0)) {
-    return {
-      text: data.length > MAX_INLINE_BYTES ? saved : `${saved}\n${fenced(new TextDecoder().decode(data))}`,
-      problems: [],
-    };
-  }
-  return unreadable("I can't read this kind of file");
+  return attachedText(data, path).then(
+    (text) => (text === undefined ? unreadable("I can't read this kind of file") : { text, problems: [] }),
+    (error: unknown) => unusable(`I can't read it: ${messageOf(error)}`, `. It is saved as ${path}`),
+  );
 }
 
 /** Where each attachment is saved, relative to the workspace. */

@@ -7,12 +7,14 @@ import { tokensIn } from './mind.js';
 const WORDS = ['answer', 'tail', 'result', 'step', 'lost', 'refused'];
 const RETIRED = /made no progress/;
 /** All else that the bot may say: why a message waits, and a forum post's first line. */
-const HARMLESS = /^(-# ⏳|Started from|thinking thought\.|and so on|so on|on and)/;
+const HARMLESS = /^(-# ⏳|⏳[^]*when the model is back|Started from|thinking thought\.|and so on|so on|on and)/;
+const STOPPED = /Stopped the work of/;
+const SHUT_OUT = /haven't been let in/;
 
 const jobOf = (text) => /\bm\d+\b/.exec(text)?.[0];
 
 /** Gives `faults` as [kind, text, job id], and what was counted. */
-export function check({ discord, crowd, confirmed, ledger, sinceId }) {
+export function check({ discord, crowd, guest, confirmed, ledger, sinceId }) {
   const faults = [];
   const posts = [...discord.channels.values()]
     .filter(({ lastMessageId = 0 }) => BigInt(lastMessageId) > BigInt(sinceId))
@@ -38,6 +40,7 @@ export function check({ discord, crowd, confirmed, ledger, sinceId }) {
     // The bot takes back a thread that it has told the requester it could not make in time.
     const optional = place.archived || place.deleted;
     counts.messages++;
+    if (kind === 'shut out') continue;
     for (const word of ['answer', 'tail']) expectOne(word, saying(word, id), id, place, { optional });
     if (!SPAWNING.includes(kind)) continue;
     const own = threads.filter(({ name }) => jobOf(name) === id);
@@ -49,10 +52,15 @@ export function check({ discord, crowd, confirmed, ledger, sinceId }) {
     }
     if (kind === 'thread') expectOne('thread', own, id, place);
     expectOne('card', card, id, place);
-    if (card.some((each) => !/Done|Lost/.test(textOf(each))))
-      faults.push(['left', `the card of ${id} shows no end`, id]);
+    const ends = kind === 'endless' ? /Stopped|Lost/ : /Done|Lost/;
+    if (card.some((each) => !ends.test(textOf(each)))) faults.push(['left', `the card of ${id} shows no end`, id]);
     const isLost = (run) =>
       saying('lost', run).length > 0 || said.some(({ content }) => RETIRED.test(content) && jobOf(content) === run);
+    if (kind === 'endless') {
+      const notices = said.filter(({ content }) => STOPPED.test(content));
+      expectOne('notice of the stop of', notices, id, place, { optional: isLost(id) });
+      continue;
+    }
     for (const run of kind === 'nested' ? [id, `${id}a`, `${id}b`] : [id]) {
       counts.results += saying('result', run).length;
       expectOne('result', saying('result', run), run, kind === 'thread' ? own[0] : place, {
@@ -62,12 +70,13 @@ export function check({ discord, crowd, confirmed, ledger, sinceId }) {
     }
   }
 
+  const aboutAccess = (channel) => (channel === guest.place ? [STOPPED, SHUT_OUT] : []);
   const lastAnswered = new Map();
   for (const { id: messageId, channel, content } of said) {
     const ids = WORDS.flatMap((word) => tokensIn(content, word));
     const about = `${messageId} in ${channel.name}: ${JSON.stringify(content.slice(0, 200))}`;
     if (/thinking(?! thought\.)/.test(content)) faults.push(['left', `a preview, ${about}`, messageId]);
-    else if (ids.length === 0 && !RETIRED.test(content) && !HARMLESS.test(content))
+    else if (ids.length === 0 && ![RETIRED, HARMLESS, ...aboutAccess(channel)].some((words) => words.test(content)))
       faults.push(['stray', about, messageId]);
     if (ids.some((id) => !crowd.jobs.has(id.replace(/[ab]$/, ''))))
       faults.push(['doubled', `from an earlier round, ${about}`]);

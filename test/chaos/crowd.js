@@ -6,7 +6,7 @@ const IN_BOUND = { plain: 3, long: 1, effect: 2 };
 /** People wait when this many of their messages are unanswered, so that no backlog builds up. */
 const MOST_WAITING = 10;
 
-export const SPAWNING = ['relay', 'direct', 'thread', 'nested', 'delegate'];
+export const SPAWNING = ['relay', 'direct', 'thread', 'nested', 'delegate', 'endless'];
 
 /** The people, their conversations, and every job that they have handed out in this round. */
 export class Crowd {
@@ -40,17 +40,19 @@ export class Crowd {
     this.ask(place, dice.weighted(place.type === 'dm' ? IN_DIRECT : KINDS));
   }
 
-  ask(place, kind) {
+  /** Returns the job's id. */
+  ask(place, kind, asker) {
     const { discord, dice } = this;
     const id = `m${++this.#numbered}`;
     const isOpen = place.type !== 'dm' && place.type !== 'privateThread';
-    const person = dice.pick(this.people.filter((each) => isOpen || place.members.has(each)));
+    const person = asker ?? dice.pick(this.people.filter((each) => isOpen || place.members.has(each)));
     if (!person) return;
-    const mention = place.type !== 'dm' && this.places.includes(place) ? `<@${discord.botId}> ` : '';
+    const mention = place.type !== 'dm' && place.owner !== discord.bot ? `<@${discord.botId}> ` : '';
     this.jobs.set(id, { id, kind, place });
-    this.#waiting.add(id);
+    if (kind !== 'shut out') this.#waiting.add(id);
     this.journal.note(`${person.name} in ${place.name} (${place.id}): ask-${id} ${kind}`);
     discord.say(person, place, `${mention}ask-${id}`);
+    return id;
   }
 
   /** Somebody who is told that the bot gave up writes again, and the model then answers what is still open. */
@@ -58,7 +60,8 @@ export class Crowd {
     for (const id of tokensIn(text, 'answer')) this.#waiting.delete(id);
     const place = this.discord.channels.get(channelId);
     if (!place || place.archived || !text.includes('made no progress')) return;
-    setImmediate(() => this.ask(place, 'plain'));
+    const isTheirs = this.places.includes(place) || place.owner === this.discord.bot;
+    if (isTheirs) setImmediate(() => this.ask(place, 'plain'));
   }
 
   /** Starts every conversation afresh and archives the threads, so that a late round costs what an early one does. */

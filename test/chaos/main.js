@@ -4,7 +4,14 @@ import { run } from './run.js';
 import { SABOTAGES } from './sabotage.js';
 
 const TOTALS = ['kills', 'SIGTERMs', 'messages', 'results', 'threads', 'effects'];
-const FAULTS = ['Discord faults', 'gateway faults', 'nonce expiries', 'model faults'];
+const FAULTS = [
+  'Discord faults',
+  'gateway faults',
+  'nonce expiries',
+  'model faults',
+  'model outages',
+  'losses of access',
+];
 
 function whole(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1.');
@@ -15,6 +22,7 @@ const options = new Command('npm run chaos --')
   .option('--kills <count>', 'how often to kill -9', whole, 25)
   .option('--seed <number>', 'seeds every choice, though not the timing', whole, 1)
   .option('--round <count>', 'kills between two checks', whole, 25)
+  .option('--outage <seconds>', 'how long a model outage lasts (default: a second for every 5 kills, up to 60)', whole)
   .option('--patience <seconds>', 'how long the bot may be silent before what is missing counts as lost', whole, 60)
   .option('--cluster <url>', 'run a gateway and three workers on this empty Postgres database')
   .addOption(
@@ -25,6 +33,7 @@ const options = new Command('npm run chaos --')
   )
   .parse()
   .opts();
+options.outage ??= Math.min(Math.ceil(options.kills / 5), 60);
 
 if (options.sabotage) {
   const names = options.sabotage === 'all' ? Object.keys(SABOTAGES) : [options.sabotage];

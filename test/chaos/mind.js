@@ -17,8 +17,8 @@ export class Mind {
   confirmed = new Set();
   #tries = new Map();
 
-  constructor({ jobs, ledger, dice, journal, storm }) {
-    Object.assign(this, { jobs, ledger, dice, journal, storm });
+  constructor({ jobs, ledger, dice, journal, storm, guest, outage }) {
+    Object.assign(this, { jobs, ledger, dice, journal, storm, guest, outage });
   }
 
   forget() {
@@ -29,11 +29,16 @@ export class Mind {
   async reply(request) {
     const { calls, text, id } = this.#decide(request);
     const key = JSON.stringify([calls, text]);
+    const { dice, journal, storm, outage } = this;
+    outage.modelCalled();
+    if (outage.status) {
+      journal.note(`model is down: ${key.replaceAll(FILLER, '…')}`);
+      storm.modelCalled();
+      return { status: outage.status };
+    }
     const tries = (this.#tries.get(key) ?? 0) + 1;
     this.#tries.set(key, tries);
-    const { dice, journal, storm } = this;
-    const isStormy = storm.raging && !storm.isLull;
-    const fails = isStormy && tries <= 2 && dice.percent(12);
+    const fails = storm.raging && tries <= 2 && dice.percent(12);
     journal.note(`model try ${tries}${fails ? ', failing' : ''}: ${key.replaceAll(FILLER, '…')}`);
     storm.modelCalled();
     if (fails) {
@@ -43,7 +48,7 @@ export class Mind {
     }
     await delay(dice.below(40));
     // Only the first try is slow: a model that always took longer than the bot lives could never answer.
-    if (!isStormy || tries > 1 || !dice.percent(20)) return { calls, text };
+    if (!storm.raging || tries > 1 || !dice.percent(20)) return { calls, text };
     async function* chunks() {
       yield 'thinking ';
       await delay(SLOW_MS, undefined, { signal: request.signal });
@@ -67,6 +72,10 @@ export class Mind {
       'announce',
       announced(heard).map(([, id]) => id),
     );
+
+    for (const id of asks.filter((each) => this.jobs.get(each)?.kind === 'shut out'))
+      this.journal.fault('access', `the model was given ${id}, which came after its author had lost access`, id);
+    if (this.jobs.get(task)?.kind === 'endless') return this.#goOn(task, messages.length);
 
     const open = asks.filter((id) => !tokensIn(said, 'answer').includes(id));
     const wanted = [...(task ? this.#callsOfTask(task) : []), ...open.flatMap((id) => this.#callsOfAsk(id))];
@@ -95,7 +104,7 @@ export class Mind {
     );
     const reported = [...tokensIn(said, 'result'), ...tokensIn(said, 'lost')];
     for (const [, id, status, result] of reports) {
-      const isShown = ['thread', 'direct'].includes(this.jobs.get(id)?.kind);
+      const isShown = ['thread', 'direct', 'endless'].includes(this.jobs.get(id)?.kind);
       if (!isShown && !reported.includes(id)) words.push(status === 'unknown' ? `lost-${id}` : result.trim());
     }
     if (this.jobs.get(task)?.kind === 'nested' && reports.length < 2)
@@ -118,6 +127,13 @@ export class Mind {
     }
   }
 
+  /** The guest's run works until it is stopped. */
+  #goOn(id, step) {
+    if (!this.guest.isOverdue) return { calls: [{ name: 'exec', args: { command: `sleep 1; echo ${step}` } }], id };
+    this.journal.fault('access', `${id} still ran a minute after its requester had lost access`, id);
+    return { text: `result-${id}`, id };
+  }
+
   #effect(id) {
     return { name: 'exec', args: { command: `echo ${id} >> '${this.ledger}'; sleep 0.05` } };
   }
@@ -128,6 +144,7 @@ export class Mind {
       relay: [spawn(id)],
       nested: [spawn(id)],
       direct: [spawn(id, { deliver: 'direct' })],
+      endless: [spawn(id, { deliver: 'direct' })],
       thread: [spawn(id, { thread: true })],
       delegate: [{ name: 'delegate_task', args: { prompt: `task-${id}` } }],
     };

@@ -9,8 +9,10 @@ import { check } from './check.js';
 import { Crowd } from './crowd.js';
 import { Dice } from './dice.js';
 import { Fleet } from './fleet.js';
+import { Guest } from './guest.js';
 import { Journal } from './journal.js';
 import { Mind } from './mind.js';
+import { Outage } from './outage.js';
 import { copyBuild } from './sabotage.js';
 import { Storm } from './storm.js';
 
@@ -18,9 +20,11 @@ const MESSAGE_EVERY_MS = 60;
 /** All must stay in order for this long before a round is passed. */
 const QUIET_MS = 500;
 const PLENTY = 1e9;
+const ROUNDS_PER_OUTAGE = 3;
 
-function configOf({ discord, crowd, model, folder, cluster }) {
-  const [people, guilds] = [crowd.people.map(({ id }) => id), { [crowd.guild.id]: {} }];
+function configOf({ discord, crowd, guest, model, folder, cluster }) {
+  const people = crowd.people.map(({ id }) => id);
+  const guilds = { [crowd.guild.id]: { users: people, roles: [guest.role.id] } };
   const subagents = { maxSpawnDepth: 2, maxChildrenPerAgent: 20, maxRunsPerUser: 100 };
   return {
     stateDir: join(folder, 'state'),
@@ -29,15 +33,18 @@ function configOf({ discord, crowd, model, folder, cluster }) {
       discord: { token: discord.token, apiUrl: discord.apiUrl, requestsPerSecond: 1000, allowFrom: people, guilds },
     },
     models: { providers: Object.fromEntries(MODEL_APIS.map((api) => [api, model.provider(api)])) },
-    agents: { defaults: { sandbox: { mode: 'off' }, subagents }, list: [{ id: 'main', allowFrom: [...people] }] },
-    tools: { members: { deny: [] } },
+    agents: {
+      defaults: { sandbox: { mode: 'off' }, subagents },
+      list: [{ id: 'main', allowFrom: [...people, guest.person.id] }],
+    },
+    tools: { members: { alsoAllow: ['*'] } },
     budget: { userDailyTokens: PLENTY, guildDailyTokens: PLENTY },
     limits: { messagesPerMinute: PLENTY },
   };
 }
 
 /** Runs rounds of kills on one store. After each, the bot is left in peace, and must put everything right. */
-export async function run({ kills, seed, round: killsPerRound, patience, cluster, sabotage }) {
+export async function run({ kills, seed, round: killsPerRound, outage: outageSeconds, patience, cluster, sabotage }) {
   const folder = mkdtempSync(join(tmpdir(), 'heddle-chaos-'));
   const [ledger, configFile] = [join(folder, 'effects'), join(folder, 'config.json5')];
   const [journal, dice] = [new Journal(join(folder, 'timeline')), (name) => new Dice(seed, name)];
@@ -45,6 +52,8 @@ export async function run({ kills, seed, round: killsPerRound, patience, cluster
   writeFileSync(ledger, '');
   const discord = await StandIn.start();
   const crowd = new Crowd({ discord, journal, dice: dice('crowd') });
+  const guest = new Guest({ discord, crowd, journal });
+  const outage = new Outage({ seconds: outageSeconds, journal });
   const fleet = new Fleet({
     dist,
     configFile,
@@ -55,20 +64,21 @@ export async function run({ kills, seed, round: killsPerRound, patience, cluster
     discord,
     fleet,
     crowd,
+    guest,
     ledger,
     journal,
     dice: dice('kills'),
     requestDice: dice('requests'),
   });
-  const mind = new Mind({ jobs: crowd.jobs, ledger, journal, dice: dice('model'), storm });
+  const mind = new Mind({ jobs: crowd.jobs, ledger, journal, dice: dice('model'), storm, guest, outage });
   const model = await ModelServer.start({ script: (request) => mind.reply(request), record: false });
-  const config = configOf({ discord, crowd, model, folder, cluster });
+  const config = configOf({ discord, crowd, guest, model, folder, cluster });
   config.agents.defaults.model = `${MODEL_APIS[seed % MODEL_APIS.length]}/any`;
   writeFileSync(configFile, JSON.stringify(config));
   let sinceId = discord.nextId();
 
   async function judge() {
-    const look = () => check({ discord, crowd, ledger, sinceId, confirmed: mind.confirmed });
+    const look = () => check({ discord, crowd, guest, ledger, sinceId, confirmed: mind.confirmed });
     let [seen, seenAt] = [-1, 0];
     for (let verdict = look(); ; verdict = look()) {
       if (seen !== discord.requests.length) [seen, seenAt] = [discord.requests.length, Date.now()];
@@ -87,6 +97,7 @@ export async function run({ kills, seed, round: killsPerRound, patience, cluster
     for (const text of [...discord.violations.splice(0), ...model.violations.splice(0)]) journal.fault('invalid', text);
     if (journal.faults.length > 0) return;
     await crowd.tidy();
+    await guest.comeBack();
     mind.forget();
     writeFileSync(ledger, '');
     for (const log of storm.logs) log.length = 0;
@@ -99,13 +110,21 @@ export async function run({ kills, seed, round: killsPerRound, patience, cluster
     await discord.waitFor(() => discord.commands.length > 0 || fleet.hasFailed, 120_000);
     // The bot catches up only in conversations that it knows.
     for (const place of crowd.places) crowd.ask(place, 'plain');
+    crowd.ask(guest.place, 'plain', guest.person);
     await endRound();
     const done = () => journal.counts.kills ?? 0;
-    while (done() < kills && journal.faults.length === 0) {
+    const strikeUntil = async (goal) => {
+      while (done() < goal && !fleet.hasFailed) await storm.strike();
+    };
+    for (let round = 0; done() < kills && journal.faults.length === 0; round++) {
+      const goal = Math.min(kills, done() + killsPerRound);
       storm.raging = true;
+      guest.arrive();
       traffic = setInterval(() => crowd.act(), MESSAGE_EVERY_MS);
-      for (const goal = Math.min(kills, done() + killsPerRound); done() < goal && !fleet.hasFailed; )
-        await storm.strike();
+      await strikeUntil((done() + goal) / 2);
+      if (round % ROUNDS_PER_OUTAGE === 0) outage.begin();
+      await strikeUntil(goal);
+      await outage.over();
       clearInterval(traffic);
       storm.raging = false;
       await endRound();

@@ -38,20 +38,17 @@ const REQUEST_FAULTS = [
 ];
 /** How long a kill waits for its instant before it takes any. */
 const INSTANT_MS = 1500;
-const LONG_LIFE_MS = 250;
 
 /** Everything that goes wrong: kills, and faults of Discord's. */
 export class Storm {
   raging = false;
-  /** While the turns that a long life has resumed get their model call in. */
-  isLull = false;
+
   #events = new EventEmitter();
   /** Nonces are remembered within one era. */
   #era = 0;
-  #wasShort = false;
 
-  constructor({ discord, fleet, crowd, ledger, dice, requestDice, journal }) {
-    Object.assign(this, { discord, fleet, crowd, dice, journal });
+  constructor({ discord, fleet, crowd, guest, ledger, dice, requestDice, journal }) {
+    Object.assign(this, { discord, fleet, crowd, guest, dice, journal });
     discord.inject('*', { when: (request) => this.#observe(request) });
     const sharp = discord.inject('*', {
       when: (request) => this.#events.listenerCount(instantOf(request)) > 0,
@@ -79,23 +76,14 @@ export class Storm {
   /** Lets the bot work a while, kills one process, and starts it again. */
   async strike() {
     const { dice, fleet, discord, journal } = this;
-    // No two short lives follow each other, or turns would be retired as if they caused the crashes.
-    const isLong = this.#wasShort;
-    this.#wasShort = !isLong;
-    const instant = dice.weighted(isLong ? { ...INSTANTS, 'start-up': 0 } : INSTANTS);
+    const instant = dice.weighted(INSTANTS);
     // Counted in requests and not in time, so that a slow machine makes the same progress between kills.
-    const work = instant === 'start-up' ? 0 : dice.below(isLong ? 8 : 20) + 1;
+    const work = instant === 'start-up' ? 0 : dice.below(20) + 1;
     const [trouble, lateMs, expires] = [dice.weighted(TROUBLES), dice.below(work ? 30 : 400), dice.percent(40)];
     const victim = ['preview', ...Object.values(APPLIED)].includes(instant) ? 0 : dice.below(fleet.commands.length);
 
-    const bornAt = Date.now();
-    this.isLull = isLong;
     if (work > 0) await discord.waitFor(() => discord.online || fleet.hasFailed, 60_000);
-    if (isLong && (await this.#next('model', 10_000))) {
-      // The time that start-up took tells how busy the machine is.
-      await delay(Math.max(LONG_LIFE_MS, Math.min(Date.now() - bornAt, 2000)));
-    }
-    this.isLull = false;
+
     if (work > 0) await this.#cause(trouble);
     for (let done = 0; done < work && (await this.#next('work', done > 0 ? INSTANT_MS : 10_000)); ) done++;
     if (instant === 'thread') this.crowd.ask(dice.pick(this.crowd.places.filter(({ guild }) => guild)), 'thread');
@@ -153,7 +141,7 @@ export class Storm {
     const text = body?.content || body?.name || [body?.embeds?.[0]?.title, body?.embeds?.[0]?.description].join(' ');
     this.journal.note(`${method} ${path} ${JSON.stringify(text.replace(/(and so on\s*)+/g, '…'))}`);
     if (body?.nonce) body.nonce = hash('sha1', `${this.#era} ${body.nonce}`).slice(0, 25);
-    if (body?.content) this.crowd.read(channelId, body.content);
+    if (body?.content) for (const reader of [this.crowd, this.guest]) reader.read(channelId, body.content);
     if (channelId && method !== 'GET') this.#events.emit('work');
     return false;
   }

@@ -14,7 +14,7 @@ const SHUT_OUT = /haven't been let in/;
 const jobOf = (text) => /\bm\d+\b/.exec(text)?.[0];
 
 /** Gives `faults` as [kind, text, job id], and what was counted. */
-export function check({ discord, crowd, guest, confirmed, ledger, sinceId }) {
+export function check({ discord, crowd, guest, mind, ledger, sinceId }) {
   const faults = [];
   const posts = [...discord.channels.values()]
     .filter(({ lastMessageId = 0 }) => BigInt(lastMessageId) > BigInt(sinceId))
@@ -80,7 +80,7 @@ export function check({ discord, crowd, guest, confirmed, ledger, sinceId }) {
       faults.push(['stray', about, messageId]);
     if (ids.some((id) => !crowd.jobs.has(id.replace(/[ab]$/, ''))))
       faults.push(['doubled', `from an earlier round, ${about}`]);
-    for (const id of tokensIn(content, 'answer')) {
+    for (const id of tokensIn(content, 'answer').filter((each) => !mind.overtaken.has(each))) {
       const before = lastAnswered.get(channel) ?? 'm0';
       if (Number(id.slice(1)) < Number(before.slice(1)))
         faults.push(['order', `${id} was answered after ${before}`, id]);
@@ -88,7 +88,7 @@ export function check({ discord, crowd, guest, confirmed, ledger, sinceId }) {
     }
   }
   for (const { name } of threads) if (!crowd.jobs.has(jobOf(name))) faults.push(['left', `the thread ${name}`]);
-  for (const id of new Set([...effects, ...confirmed])) {
+  for (const id of new Set([...effects, ...mind.confirmed])) {
     const times = effects.filter((each) => each === id).length;
     if (times > 1 || !crowd.jobs.has(id.replace(/[ab]$/, '')))
       faults.push(['repeated', `the effect ${id} happened again`, id]);

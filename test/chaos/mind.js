@@ -12,9 +12,32 @@ export const tokensIn = (text, word) =>
 const withoutFork = (text) => text.replace(/\[background\][^]*\[end of background[^\]]*\]/, '');
 const spawn = (id, more) => ({ name: 'sessions_spawn', args: { task: `task-${id}`, label: id, ...more } });
 
+/** The messages of turns that are set aside. Such a turn is back when its waiting calls are written again. */
+function asksSetAside(messages) {
+  const waitingOn = new Map();
+  let [current, calls] = [[], []];
+  let waiting = current;
+  for (const { role, text, callId, calls: made } of messages) {
+    if (role === 'user') current.push(...tokensIn(withoutFork(text), 'ask'));
+    if (role === 'assistant') {
+      calls = made;
+      current = current.filter((id) => !tokensIn(text, 'answer').includes(id));
+      for (const { args } of calls) current.push(...(waitingOn.get(JSON.stringify(args))?.splice(0) ?? []));
+      waiting = current;
+    }
+    if (role === 'result' && text.startsWith('Not done yet')) {
+      waitingOn.set(JSON.stringify(calls.find(({ id }) => id === callId).args), waiting);
+      current = [];
+    }
+  }
+  return [...waitingOn.values()].flat();
+}
+
 export class Mind {
   /** Effects whose call the bot reported as finished. */
   confirmed = new Set();
+  /** Messages whose turn waited for a delegation while later ones were answered. */
+  overtaken = new Set();
   #tries = new Map();
 
   constructor({ jobs, ledger, dice, journal, storm, guest, outage }) {
@@ -23,6 +46,7 @@ export class Mind {
 
   forget() {
     this.confirmed.clear();
+    this.overtaken.clear();
     this.#tries.clear();
   }
 
@@ -77,13 +101,15 @@ export class Mind {
       this.journal.fault('access', `the model was given ${id}, which came after its author had lost access`, id);
     if (this.jobs.get(task)?.kind === 'endless') return this.#goOn(task, messages.length);
 
-    const open = asks.filter((id) => !tokensIn(said, 'answer').includes(id));
+    const aside = asksSetAside(messages);
+    for (const id of aside) this.overtaken.add(id);
+    const open = asks.filter((id) => !tokensIn(said, 'answer').includes(id) && !aside.includes(id));
     const wanted = [...(task ? this.#callsOfTask(task) : []), ...open.flatMap((id) => this.#callsOfAsk(id))];
     const resultOf = ({ args }) => {
       const made = messages
         .flatMap((each) => each.calls)
-        .find((call) => JSON.stringify(call.args) === JSON.stringify(args));
-      return made && messages.find(({ callId }) => callId === made.id).text;
+        .findLast((call) => JSON.stringify(call.args) === JSON.stringify(args));
+      return made && messages.findLast(({ callId }) => callId === made.id).text;
     };
     const calls = wanted.filter((call) => resultOf(call) === undefined);
     if (calls.length > 0) return { calls, id: /m\d+[ab]?/.exec(JSON.stringify(calls[0].args))[0] };

@@ -78,7 +78,7 @@ export async function run({ kills, seed, round: killsPerRound, outage: outageSec
   let sinceId = discord.nextId();
 
   async function judge() {
-    const look = () => check({ discord, crowd, guest, ledger, sinceId, confirmed: mind.confirmed });
+    const look = () => check({ discord, crowd, guest, ledger, sinceId, mind });
     let [seen, seenAt] = [-1, 0];
     for (let verdict = look(); ; verdict = look()) {
       if (seen !== discord.requests.length) [seen, seenAt] = [discord.requests.length, Date.now()];

@@ -8,8 +8,8 @@ import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } fro
 import { hostView, type Mount, privatePaths } from '../../infra/workspace/sandbox.js';
 import { SANDBOX_ROOT, type Workspace } from '../../infra/workspace/workspace.js';
 import type { Disk } from './disk.js';
-import { HostProxy, PROXY_SOCKET, PROXY_VARIABLES, START_RELAY } from './host-proxy.js';
 import { resourceLimits, watchSandbox } from './limits.js';
+import { PROXY_SOCKET, PROXY_VARIABLES, START_RELAY } from './relay.js';
 
 /** A bash script, with its arguments as `$1` and up. */
 export interface Script {
@@ -90,7 +90,9 @@ export async function launchInSandbox(script: Script, disk: Disk, config: Config
   const view = hostView(config.env, privatePaths(config));
   const pins = await pinGitControl(root);
   const info = await namelessFile(disk.scratch.root);
-  const proxy = Array.isArray(script.network) ? new HostProxy(script.network, config.tools.web.allowHosts) : undefined;
+  const proxy = Array.isArray(script.network)
+    ? new (await import('./host-proxy.js')).HostProxy(script.network, config.tools.web.allowHosts)
+    : undefined;
   try {
     await proxy?.listen(disk.scratch.root);
     const init = proxy ? `${START_RELAY}; ${INIT}` : INIT;

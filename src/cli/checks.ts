@@ -1,5 +1,6 @@
 // The checks of `heddle doctor`, some of which `heddle init` makes too.
 
+import { pino } from 'pino';
 import { systemClock } from '../base/clock.js';
 import { Refusal } from '../base/errors.js';
 import { plural } from '../base/text/shorten.js';
@@ -11,7 +12,6 @@ import { Models } from '../infra/models/models.js';
 import { probeSandbox } from '../infra/workspace/sandbox.js';
 import { findChromium } from '../tools/browser/chromium.js';
 import { launchOf } from '../tools/harnesses/presets.js';
-import { plainLog } from './log.js';
 
 /** With a `warn` the bot works, but not as well as it could. */
 export interface Finding {
@@ -83,12 +83,17 @@ function checkChannels(server: string, channels: ChannelRights[], named: string[
   });
 }
 
-/** A key that could not be checked, because its provider did not answer, is a warning. */
+/** A model that could not be checked, because its provider did not answer, is a warning. */
 export async function checkModel(config: Config, agentId: string, name: string): Promise<Finding[]> {
-  const warnings: Finding[] = [];
-  const log = plainLog({ ...config, logLevel: 'warn' }, (text) => warnings.push(warn(`Agent ${agentId}: ${text}`)));
-  await new Models(config, systemClock, log).verify(agentId, name);
-  return warnings.length > 0 ? warnings : [ok(`Agent ${agentId}: the provider of ${name} accepts its key.`)];
+  const models = new Models(config, systemClock, pino({ level: 'silent' }));
+  try {
+    const warnings = await models.examine(agentId, name);
+    if (warnings.length > 0) return warnings.map((text) => warn(`Agent ${agentId}: ${text}`));
+    const window = await models.contextWindow(agentId, name);
+    return [ok(`Agent ${agentId}: ${name} is there and takes its key. Its window is ${window} tokens.`)];
+  } finally {
+    models.close();
+  }
 }
 
 export async function checkAgent(config: Config, agent: Agent): Promise<Finding[]> {

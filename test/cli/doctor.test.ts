@@ -26,12 +26,14 @@ test('doctor goes on after a failure, and names the fix for each', async () => {
     agents: {
       list: [
         { id: 'other', model: 'nowhere/x' },
+        { id: 'absent', model: 'mock/absent' },
         { id: 'harness', runtime: { type: 'acp', command: 'no-such-harness' } },
       ],
     },
     tools: { alsoAllow: ['browser', 'web_fech'], browser: { executablePath: 'no-such-browser' } },
   };
-  const scene = await Scene.open({ start: false, config });
+  const script = ({ model }) => (model === 'absent' ? { status: 404, message: 'No such model' } : 'OK');
+  const scene = await Scene.open({ start: false, config, script });
   scene.writeConfig();
   const { code, stdout } = await heddle(scene, ['doctor', '--fix']).ended;
   expect(stdout).toMatch(/^FAIL .*rejected the bot token/m);
@@ -39,6 +41,7 @@ test('doctor goes on after a failure, and names the fix for each', async () => {
   expect(stdout).toMatch(/^FAIL .*no-such-harness.*Install it/m);
   expect(stdout).toMatch(/^FAIL .*Chromium was not found/m);
   expect(stdout).toMatch(/^WARN .*web_fech/m);
-  expect(stdout).toContain('4 problems to mend');
+  expect(stdout).toMatch(/^FAIL .*mock\/absent.*Check the model's name/m);
+  expect(stdout).toContain('5 problems to mend');
   expect(code).toBe(1);
 });

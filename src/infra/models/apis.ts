@@ -58,7 +58,12 @@ export const apis: Record<ModelApi, Api> = {
   'openai-completions': {
     connect: async (settings, route) =>
       (await import('@ai-sdk/openai-compatible'))
-        .createOpenAICompatible({ ...settings, ...dialectOf(route), name: 'compatible', includeUsage: true })
+        .createOpenAICompatible({
+          ...settings,
+          ...dialectOf(route, settings.fetch),
+          name: 'compatible',
+          includeUsage: true,
+        })
         .chatModel(route.id),
     keyHeaders: bearer,
     // Other models behind this API cache without being asked.

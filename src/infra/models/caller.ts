@@ -1,8 +1,9 @@
 import type { LanguageModelV4 } from '@ai-sdk/provider';
 import type { Logger } from 'pino';
-import { type Clock, sleep } from '../../base/clock.js';
+import { type Clock, sleep, unlessAborted } from '../../base/clock.js';
 import { apis, NO_KEY } from './apis.js';
-import type { Route } from './catalog.js';
+import { keyOf, type Route } from './catalog.js';
+import { type Facts, windowFault } from './facts.js';
 import { readFailure } from './failure.js';
 import { diagnose, type Sent } from './faults.js';
 import { Outages } from './outages.js';
@@ -16,6 +17,7 @@ const QUICK_PATIENCE_MS = 2_000;
 
 interface Parts {
   fetch: typeof fetch;
+  facts: Facts;
   clock: Clock;
   log: Logger;
   secrets: string[];
@@ -26,7 +28,9 @@ interface Parts {
 /** Calls one model at a time, and remembers what each has refused and whether it is down. */
 export class Caller {
   private readonly outages: Outages;
-  private readonly clients = new Map<string, Promise<LanguageModelV4>>();
+  private readonly clients = new WeakMap<Route, Promise<LanguageModelV4>>();
+  /** Whether a model has been seen to reason in its text with no opening mark. */
+  private readonly reasonsUnmarked = new Map<string, boolean>();
   /** Each is a route's key, then a thinking level or "reasoning". */
   private readonly refused = new Set<string>();
 
@@ -34,10 +38,17 @@ export class Caller {
     this.outages = new Outages(parts.clock);
   }
 
+  /** The route with all that can be known of it now. Rejects only with the signal's reason. */
+  async learn(route: Route, signal?: AbortSignal): Promise<Route> {
+    const { facts } = this.parts;
+    if (this.outages.has(keyOf(route))) return facts.known(route);
+    return settled(facts.learn(route), signal);
+  }
+
   /** Rejects only with the signal's reason. */
-  async call(route: Route, request: ModelRequest, options: CallOptions): Promise<ModelReply | ModelFault> {
-    const { clock, log, secrets, closing } = this.parts;
-    const key = keyOf(route);
+  async call(bare: Route, request: ModelRequest, options: CallOptions): Promise<ModelReply | ModelFault> {
+    const { facts, clock, log, secrets, closing } = this.parts;
+    const key = keyOf(bare);
     const waiting = this.outages.admit(key, request.cacheKey);
     if (waiting) return waiting;
     const marks = { thinking: `${key} ${request.thinking}`, reasoning: `${key} reasoning` };
@@ -46,6 +57,13 @@ export class Caller {
     let retries = 0;
     let waitedMs = 0;
     while (!closing.aborted) {
+      const route = await settled(facts.learn(bare), options.signal);
+      const tooSmall = windowFault(route);
+      if (tooSmall) {
+        facts.doubt(route);
+        this.outages.end(key);
+        return tooSmall;
+      }
       const thinking = omitted.thinking ? undefined : request.thinking;
       const prompt = toPrompt(
         request,
@@ -64,6 +82,7 @@ export class Caller {
         const diagnosis = diagnose(failure, route, sent, secrets);
         // A provider's words can quote the conversation, so they stay out of the log.
         log.warn({ model: route.name, status: failure.status, fault: diagnosis.type }, 'A model call failed');
+        if (failure.status !== 429) facts.doubt(route);
         if (diagnosis.type !== 'passing') this.outages.end(key);
         switch (diagnosis.type) {
           case 'lasting':
@@ -91,16 +110,17 @@ export class Caller {
     return new ModelFault('other', 'The bot is shutting down.');
   }
 
+  /** Loads the provider's package, which the first call would otherwise wait for. */
   client(route: Route): Promise<LanguageModelV4> {
     const { provider, key } = route;
-    let client = this.clients.get(keyOf(route));
+    let client = this.clients.get(route);
     if (!client) {
       const { baseUrl: baseURL, headers } = provider;
       client = apis[provider.api].connect(
         { baseURL, headers, apiKey: key?.value ?? NO_KEY, fetch: this.parts.fetch },
         route,
       );
-      this.clients.set(keyOf(route), client);
+      this.clients.set(route, client);
     }
     return client;
   }
@@ -121,17 +141,27 @@ export class Caller {
         inputSchema: parameters,
       })),
       reasoning: request.thinking === 'off' ? 'none' : request.thinking,
-      maxOutputTokens: route.maxTokens,
+      maxOutputTokens: request.maxTokens ?? route.maxTokens,
       providerOptions: apis[route.provider.api].callOptions?.(request.cacheKey),
       abortSignal: options.signal,
     });
-    // An answer can take minutes, and those who wait for the model need not wait for that.
-    const onStart = (): void => this.outages.end(keyOf(route));
-    return readReply(result, route, prompt, this.parts.maxBytes, { ...options, onStart });
+    const mayReason = route.provider.api === 'openai-completions' && (request.thinking ?? 'off') !== 'off';
+    const { reply, reasonedUnmarked } = await readReply(result, route, prompt, {
+      ...options,
+      maxBytes: this.parts.maxBytes,
+      toolNames: request.tools.map(({ name }) => name),
+      mayReasonUnmarked: this.reasonsUnmarked.get(route.name) ?? mayReason,
+      // An answer can take minutes, and those who wait for the model need not wait for that.
+      onStart: () => this.outages.end(keyOf(route)),
+    });
+    if (reasonedUnmarked) this.reasonsUnmarked.set(route.name, true);
+    else if (mayReason && !reply.cutShort && !this.reasonsUnmarked.has(route.name))
+      this.reasonsUnmarked.set(route.name, false);
+    return reply;
   }
 }
 
-/** Rate limits and rights go with the key, so a model counts once for each. */
-function keyOf({ name, key }: Route): string {
-  return `${name} ${key?.source}`;
+/** Stops waiting for work that others share, and so goes on. */
+function settled<Value>(work: Promise<Value>, signal?: AbortSignal): Promise<Value> {
+  return unlessAborted(signal, (resolve, reject) => void work.then(resolve, reject));
 }

@@ -4,9 +4,10 @@ import type { Config } from '../config/config.js';
 import { type BuiltInProvider, builtInProviders, keyNameIn } from '../config/providers.js';
 import type { ModelApi } from '../config/schema.js';
 import { type AuthProfile, readAuthProfiles } from './auth-profiles.js';
-import { ModelFault, type ModelInfo } from './types.js';
+import type { Listing } from './prices.js';
+import type { Survey } from './survey.js';
+import { ModelFault } from './types.js';
 
-const DEFAULT_CONTEXT_WINDOW = 128_000;
 /** A shorter key is a stand-in such as "ollama", and hiding it would blank out that word. */
 const MIN_SECRET_CHARS = 8;
 
@@ -37,6 +38,14 @@ export interface Route extends ModelEntry {
   name: string;
   provider: Provider;
   key?: Key;
+  /** What `Facts` has learnt from the model's server and from the catalogue. */
+  survey?: Survey;
+  listing?: Listing;
+}
+
+/** Rate limits and rights go with the key, so a model counts once for each. */
+export function keyOf({ name, key }: Route): string {
+  return `${name} ${key?.source}`;
 }
 
 /** Which providers, models and keys there are. */
@@ -68,12 +77,11 @@ export class Catalog {
     this.names = [...new Map(named.map((name) => [name.toLowerCase(), name])).values()];
   }
 
-  find(name: string): ModelInfo | undefined {
+  /** The route of the first agent that has one. */
+  anyRoute(name: string): Route | undefined {
     for (const agentId of this.profiles.keys()) {
       const route = this.route(agentId, name);
-      if (route instanceof ModelFault) continue;
-      const contextWindow = route.contextWindow ?? route.provider.builtIn?.contextWindow ?? DEFAULT_CONTEXT_WINDOW;
-      return { name: route.name, contextWindow, listed: this.spelling(route.name) !== undefined };
+      if (!(route instanceof ModelFault)) return route;
     }
     return undefined;
   }
@@ -101,7 +109,8 @@ export class Catalog {
     return { ...entry, name: `${provider.id}/${id}`, provider, key };
   }
 
-  private spelling(name: string): string | undefined {
+  /** How the config writes a model's name, if it does. */
+  spelling(name: string): string | undefined {
     const lower = name.toLowerCase();
     return this.names.find((each) => each.toLowerCase() === lower);
   }

@@ -1,30 +1,27 @@
 import type { MetadataExtractor, OpenAICompatibleProviderSettings } from '@ai-sdk/openai-compatible';
 import type { Route } from './catalog.js';
+import { type Body, oneCallAtATime, takingTurns, textOf, withPlainIds } from './history.js';
+import { throughOllamaApi } from './ollama.js';
 
 /** A piece of OpenRouter's `reasoning_details`. It has more fields, which go back as they came. */
 type Detail = { type?: string; text?: string; summary?: string; signature?: string };
 
-interface Message {
-  role: string;
-  content: unknown;
-  reasoning_content?: string;
-  cache_control?: object;
-}
-
-interface Body {
-  messages: Message[];
-  reasoning_effort?: string;
-}
-
-const OLLAMA_EFFORTS: Record<string, string> = { minimal: 'low', xhigh: 'high' };
-const MISTRAL_MODEL = /(mi[sx]|(code|dev|magi|mini)s|pix)tral/i;
+/** The three levels that Ollama and gpt-oss have. */
+const NEAREST_EFFORTS: Record<string, string> = { minimal: 'low', xhigh: 'high' };
 
 /** Where the servers behind `openai-completions` want something other than what the provider package sends. */
-export function dialectOf({ id, provider }: Route): Partial<OpenAICompatibleProviderSettings> {
-  const isOllama = provider.id.toLowerCase() === 'ollama';
-  const mends = [withMarksOnText, ...(isOllama ? [forOllama] : []), ...(MISTRAL_MODEL.test(id) ? [forMistral] : [])];
+export function dialectOf(route: Route, send: typeof fetch): Partial<OpenAICompatibleProviderSettings> {
+  const { software, callsInParallel } = route.survey ?? {};
   return {
-    transformRequestBody: (body) => mends.reduce((sofar, mend) => mend(sofar), body as Body),
+    fetch: software === 'ollama' ? throughOllamaApi(route, send) : send,
+    transformRequestBody(plain) {
+      let body = withMarksOnText(plain as Body);
+      body.messages = withPlainIds(takingTurns(body.messages));
+      if (callsInParallel === false) body.messages = oneCallAtATime(body.messages);
+      if (software === 'llama-server') body = forLlamaServer(body);
+      if (software === 'ollama' || route.provider.id.toLowerCase() === 'ollama') body = forOllama(body);
+      return body;
+    },
     metadataExtractor: { extractMetadata: async () => undefined, createStreamExtractor: gatherReasoningDetails },
   };
 }
@@ -32,7 +29,7 @@ export function dialectOf({ id, provider }: Route): Partial<OpenAICompatibleProv
 /** OpenRouter reads a cache mark from a part of a message. */
 function withMarksOnText(body: Body): Body {
   const messages = body.messages.map(({ cache_control, ...message }) =>
-    cache_control ? { ...message, content: [{ type: 'text', text: message.content, cache_control }] } : message,
+    cache_control ? { ...message, content: [{ type: 'text', text: textOf(message.content), cache_control }] } : message,
   );
   return { ...body, messages };
 }
@@ -41,17 +38,19 @@ function withMarksOnText(body: Body): Body {
 function forOllama({ messages, reasoning_effort: effort, ...body }: Body): Body {
   return {
     ...body,
-    reasoning_effort: effort && (OLLAMA_EFFORTS[effort] ?? effort),
+    reasoning_effort: effort && (NEAREST_EFFORTS[effort] ?? effort),
     messages: messages.map(({ reasoning_content: reasoning, ...message }) => ({ ...message, reasoning })),
   };
 }
 
-/** Mistral's models refuse a user's message straight after a tool's. */
-function forMistral(body: Body): Body {
-  const messages = body.messages.flatMap((message, at, all) =>
-    message.role === 'user' && all[at - 1]?.role === 'tool' ? [{ role: 'assistant', content: '…' }, message] : message,
-  );
-  return { ...body, messages };
+/** llama-server leaves thinking to the chat template, and parts reasoning from the answer only if asked. */
+function forLlamaServer({ reasoning_effort: effort, ...body }: Body): Body {
+  const isOff = effort === 'none';
+  const level = effort && {
+    enable_thinking: !isOff,
+    reasoning_effort: isOff ? 'low' : (NEAREST_EFFORTS[effort] ?? effort),
+  };
+  return { ...body, reasoning_format: 'deepseek', chat_template_kwargs: level || undefined };
 }
 
 /**

@@ -99,7 +99,7 @@ export function diagnose(failure: Failure, route: Route, sent: Sent, secrets: st
   }
   if (status === 403) return lasting('other', 'An operator should check what its key may use.');
   if (isRefusal) return lasting('rejected');
-  return { type: 'passing', why, retryAfterMs: failure.retryAfterMs, mayBeTheRequest: true };
+  return { type: 'passing', why, retryAfterMs: failure.retryAfterMs, mayBeTheRequest: root.code !== 'ECONNREFUSED' };
 }
 
 /** llama-server puts a template's complaint after lines of its source. */

@@ -4,10 +4,11 @@ import { Refusal } from '../../base/errors.js';
 import type { Config } from '../config/config.js';
 import { headersFor } from './apis.js';
 import { Caller } from './caller.js';
-import { Catalog } from './catalog.js';
+import { Catalog, type Route } from './catalog.js';
+import { Facts, UNKNOWN_WINDOW, windowFault, windowOf } from './facts.js';
 import { readFailure } from './failure.js';
-import { combine, keyFaultIn, rejectedKey } from './faults.js';
-import { priced } from './reply.js';
+import { combine, keyFaultIn, noToolsFix, rejectedKey } from './faults.js';
+import { priced } from './prices.js';
 import { Transport } from './transport.js';
 import {
   type CallOptions,
@@ -19,11 +20,15 @@ import {
 } from './types.js';
 
 const VERIFY_MS = 5_000;
+const TRIAL_MS = 60_000;
+/** The least that every API allows. */
+const TRIAL_TOKENS = 16;
 
 /** Calls models, whichever provider has them. */
 export class Models {
   private readonly catalog: Catalog;
   private readonly transport: Transport;
+  private readonly facts: Facts;
   private readonly caller: Caller;
   private readonly closing = new AbortController();
 
@@ -35,7 +40,9 @@ export class Models {
   ) {
     this.catalog = new Catalog(config, log);
     this.transport = new Transport(clock, config);
+    this.facts = new Facts(this.transport.fetch, clock);
     this.caller = new Caller({
+      facts: this.facts,
       fetch: this.transport.fetch,
       clock,
       log,
@@ -47,12 +54,19 @@ export class Models {
 
   /** In any letter case. Nothing if its provider is unknown, has no key, or lists its models and not this one. */
   find(name: string): ModelInfo | undefined {
-    return this.catalog.find(name);
+    const route = this.catalog.anyRoute(name);
+    if (!route) return undefined;
+    const listed = this.catalog.spelling(route.name) !== undefined;
+    return { name: route.name, contextWindow: windowOf(this.facts.known(route)), listed };
   }
 
-  /** The tokens that a request to this model may hold. Rejects with a `ModelFault`. */
-  async contextWindow(_agentId: string, name: string): Promise<number> {
-    return this.find(name)?.contextWindow ?? 128_000;
+  /**
+   * The tokens that a request to this model may hold. The first time, its server or the catalogue is asked. Rejects
+   * only with the signal's reason: a model that cannot be used is for `call` to refuse, which has the fallbacks.
+   */
+  async contextWindow(agentId: string, name: string, signal?: AbortSignal): Promise<number> {
+    const route = this.catalog.route(agentId, name);
+    return route instanceof ModelFault ? UNKNOWN_WINDOW : windowOf(await this.caller.learn(route, signal));
   }
 
   /** The models that the config names. */
@@ -84,7 +98,8 @@ export class Models {
   /** What these tokens of this model cost. For a call that was cut off before its provider counted them. */
   usageOf(agentId: string, name: string, input: number, output: number): Usage {
     const route = this.catalog.route(agentId, name);
-    return priced({ input, output, cached: 0 }, route instanceof ModelFault ? undefined : route.cost);
+    const tokens = { input, output, cached: 0 };
+    return route instanceof ModelFault ? tokens : priced(tokens, this.facts.known(route));
   }
 
   /** Loads a model's provider, so that the first call need not. */
@@ -113,6 +128,38 @@ export class Models {
       this.log.warn({ model: route.name, reason }, "Could not check the model's key");
     }
     if (fault) throw new Refusal(fault.message);
+  }
+
+  /**
+   * Goes further than `verify`: throws a `Refusal` unless the model is there and has room. Where its server's list
+   * does not settle that, it asks the model for a few tokens. Returns what is amiss but need not stop the bot.
+   */
+  async examine(agentId: string, name: string): Promise<string[]> {
+    await this.verify(agentId, name);
+    const route = await this.facts.learn(this.catalog.route(agentId, name) as Route);
+    const tooSmall = windowFault(route);
+    if (tooSmall) throw new Refusal(tooSmall.message);
+    const { isListed, callsTools } = route.survey ?? {};
+    const warnings = callsTools === false ? [`${route.name} cannot call tools. ${noToolsFix(route)}`] : [];
+    if (isListed && route.provider.api === 'openai-completions') return warnings;
+
+    const messages = [{ role: 'user' as const, text: 'Say OK.' }];
+    const trial = {
+      agentId,
+      models: [name],
+      system: '',
+      messages,
+      tools: [],
+      cacheKey: 'trial',
+      maxTokens: TRIAL_TOKENS,
+    };
+    try {
+      await this.call(trial, { signal: AbortSignal.timeout(TRIAL_MS) });
+    } catch (error) {
+      if (error instanceof ModelFault && error.kind !== 'outage') throw new Refusal(error.message);
+      warnings.push(error instanceof ModelFault ? error.message : `${route.name} gave no answer within a minute.`);
+    }
+    return warnings;
   }
 
   /** Closes every socket. Calls under way fail, and are not tried again. */

@@ -1,26 +1,40 @@
 import { randomUUID } from 'node:crypto';
 import type { LanguageModelV4StreamPart, LanguageModelV4StreamResult, LanguageModelV4Usage } from '@ai-sdk/provider';
+import { hasBegunAnswer, readScaffolding } from '../../base/text/scaffolding.js';
 import type { Route } from './catalog.js';
 import { MalformedAnswer } from './failure.js';
 import { tooLong } from './faults.js';
+import { priced } from './prices.js';
 import type { Prompt } from './prompt.js';
 import { type CallOptions, ModelFault, type ModelReply, type ReplyPart, type Usage } from './types.js';
 
+import { withoutBareCall } from './written-calls.js';
+
 const CHARS_PER_TOKEN = 4;
 const IMAGE_TOKENS = 1600;
+const LONGEST_MARK = 40;
 /** Reasons for ending that mean a failure, and that the provider packages take for an ordinary end. */
 const BROKEN = /^(error|abort|network_error|insufficient_system_resource|OTHER|MALFORMED_\w+|UNEXPECTED_TOOL_CALL)$/;
 
 type Block = Extract<ReplyPart, { text: string }>;
+
+interface ReadOptions extends CallOptions {
+  maxBytes: number;
+  toolNames: string[];
+  /** Its text may be reasoning until a mark says otherwise, so there is no preview before then. */
+  mayReasonUnmarked: boolean;
+  /** Called at the answer's first piece, of whatever kind. */
+  onStart: () => void;
+}
 
 /** Gathers a provider's stream into a reply. Throws unless the stream comes to a proper end. */
 export async function readReply(
   { stream, response }: LanguageModelV4StreamResult,
   route: Route,
   prompt: Prompt,
-  maxBytes: number,
-  { signal, onText, onStart }: CallOptions & { onStart: () => void },
-): Promise<ModelReply> {
+  { signal, onText, onStart, maxBytes, toolNames, mayReasonUnmarked }: ReadOptions,
+): Promise<{ reply: ModelReply; reasonedUnmarked: boolean }> {
+  let isHeld = mayReasonUnmarked;
   const parts: ReplyPart[] = [];
   const open = { text: new Map<string, Block>(), reasoning: new Map<string, Block>() };
   let visible = '';
@@ -49,7 +63,8 @@ export async function readReply(
       case 'text-delta':
         extend(open.text.get(event.id), event);
         visible += event.delta;
-        if (event.delta) onText?.(visible);
+        isHeld &&= open.reasoning.size === 0 && !hasBegunAnswer(visible.slice(-event.delta.length - LONGEST_MARK));
+        if (event.delta && !isHeld) onText?.(visible);
         break;
       case 'text-end':
         extend(open.text.get(event.id), event);
@@ -85,19 +100,37 @@ export async function readReply(
   if (blocked && reason === 'content-filter')
     throw new ModelFault('filter', `${route.name} failed: its filter blocked the request (${blocked}).`);
   if (openaiCompatible) parts.unshift({ type: 'reasoning', text: '', providerData: { openaiCompatible } });
-  return {
+  const usage = toUsage(finish.usage, route, prompt, parts);
+  const { wroteCall, reasonedUnmarked } = stripTexts(parts, toolNames);
+  const reply: ModelReply = {
     model: route.name,
     parts: parts.filter(
       (part) => part.type === 'call' || part.text || (part.type === 'reasoning' && part.providerData),
     ),
-    usage: toUsage(finish.usage, route, prompt, parts),
+    usage,
     cutShort: reason === 'length' ? 'length' : reason === 'content-filter' ? 'filter' : undefined,
   };
+  if (wroteCall && toolNames.length > 0 && !parts.some(({ type }) => type === 'call')) reply.garbledCall = true;
+  return { reply, reasonedUnmarked };
+}
+
+/** Takes out of each text the reasoning and the calls that its server left in. Some templates refuse them back. */
+function stripTexts(parts: ReplyPart[], toolNames: string[]): { wroteCall: boolean; reasonedUnmarked: boolean } {
+  const found = { wroteCall: false, reasonedUnmarked: false };
+  for (const part of parts) {
+    if (part.type !== 'text') continue;
+    const { kept, hasCall, hasUnopenedReasoning } = readScaffolding(part.text, 'reply');
+    const text = withoutBareCall(kept, toolNames);
+    found.wroteCall ||= hasCall || text !== kept;
+    found.reasonedUnmarked ||= hasUnopenedReasoning;
+    if (text !== part.text) part.text = text.trim();
+  }
+  return found;
 }
 
 /** For an answer that its own server could not read, and so did not count. */
 export function garbledReply(route: Route, prompt: Prompt): ModelReply {
-  const usage = priced({ input: estimate(prompt.messages), output: 0, cached: 0 }, route.cost);
+  const usage = priced({ input: estimate(prompt.messages), output: 0, cached: 0 }, route);
   return { model: route.name, parts: [], usage, garbledCall: true };
 }
 
@@ -118,21 +151,10 @@ function estimate(value: unknown): number {
   return Math.ceil(json.length / CHARS_PER_TOKEN) + images * IMAGE_TOKENS;
 }
 
-function toUsage(reported: LanguageModelV4Usage, { cost }: Route, prompt: Prompt, parts: ReplyPart[]): Usage {
+function toUsage(reported: LanguageModelV4Usage, route: Route, prompt: Prompt, parts: ReplyPart[]): Usage {
   // A server that reports no usage must not escape the budgets.
   const { total = estimate(prompt.messages), cacheRead: cached = 0, cacheWrite = 0 } = reported.inputTokens;
   const input = Math.max(0, total - cached);
   const output = reported.outputTokens.total ?? estimate(parts);
-  return priced({ input, output, cached }, cost, cacheWrite);
-}
-
-/** `cacheWrite` is the part of the input that was written to a cache. */
-export function priced({ input, output, cached }: Usage, cost: Route['cost'], cacheWrite = 0): Usage {
-  if (!cost) return { input, output, cached };
-  const perMillion =
-    (input - cacheWrite) * cost.input +
-    cacheWrite * (cost.cacheWrite ?? cost.input) +
-    cached * (cost.cacheRead ?? cost.input) +
-    output * cost.output;
-  return { input, output, cached, usd: perMillion / 1e6 };
+  return priced({ input, output, cached, cacheWrite }, route);
 }

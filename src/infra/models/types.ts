@@ -45,6 +45,8 @@ export interface ModelRequest {
   /** Sent last, as user text, after the cached prefix. It may differ on every call. */
   tail?: string;
   tools: ToolSpec[];
+  /** In place of the model's own limit on an answer. */
+  maxTokens?: number;
   /** The same for every request of one session. */
   cacheKey: string;
 }

@@ -1,25 +1,36 @@
+import { DIVIDER, FILLER, type Message, textOf } from '../../infra/models/history.js';
+import type { SeenMessage } from './script.js';
 import { demand, event, halves, message, type Wire } from './wire.js';
-
-type Content = string | null | { text?: string; image_url?: { url: string } }[];
 
 interface Body {
   model: string;
   stream?: boolean;
   reasoning_effort?: string;
   tools?: { function: { name: string } }[];
-  messages: {
-    role: 'system' | 'user' | 'assistant' | 'tool';
-    content: Content;
-    reasoning_content?: string;
-    tool_call_id?: string;
-    tool_calls?: { id: string; function: { name: string; arguments: string } }[];
-  }[];
+  messages: Message[];
 }
 
 const FINISH = { stop: 'stop', calls: 'tool_calls', length: 'length', filter: 'content_filter' };
 
-const textOf = (content: Content): string =>
-  Array.isArray(content) ? content.map((part) => part.text ?? '').join('') : (content ?? '');
+/** Parts again the user's messages that came as one. */
+function usersMessages(content: Message['content']): SeenMessage[] {
+  if (!Array.isArray(content))
+    return textOf(content)
+      .split(DIVIDER)
+      .map((text) => message('user', { text }));
+  let current = message('user', { images: [] });
+  const messages = [current];
+  for (const { text = '', image_url } of content) {
+    if (image_url) current.images?.push(image_url.url);
+    const [first, ...others] = text.split(DIVIDER);
+    current.text += first;
+    for (const other of others) {
+      current = message('user', { text: other, images: [] });
+      messages.push(current);
+    }
+  }
+  return messages;
+}
 
 export const openaiCompletions: Wire = {
   path: /\/chat\/completions$/,
@@ -32,10 +43,12 @@ export const openaiCompletions: Wire = {
       tools: body.tools?.map((tool) => tool.function.name) ?? [],
       thinking: body.reasoning_effort === 'none' ? 'off' : body.reasoning_effort,
       messages: body.messages.flatMap(({ role, content, tool_calls = [], ...rest }) => {
-        if (role === 'system') return [];
-        return message(role === 'tool' ? 'result' : role, {
+        // A filler is there for the chat template, and says nothing.
+        if (role === 'system' || (role !== 'tool' && content === FILLER && tool_calls.length === 0)) return [];
+        if (role === 'user') return usersMessages(content);
+        return message(role === 'tool' ? 'result' : 'assistant', {
           text: textOf(content),
-          images: Array.isArray(content) ? content.flatMap((part) => part.image_url?.url ?? []) : undefined,
+
           reasoning: rest.reasoning_content,
           callId: rest.tool_call_id,
           calls: tool_calls.map(({ id, function: call }) => ({

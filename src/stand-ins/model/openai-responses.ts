@@ -28,6 +28,9 @@ export const openaiResponses: Wire = {
   read(body: Body) {
     demand(body.stream, 'this server only streams');
     demand((body.prompt_cache_key ?? '').length <= 64, 'prompt_cache_key is too long');
+    const takesBreakpoints = /^gpt-(5\.[6-9]|[6-9])/.test(body.model);
+    const hasBreakpoint = JSON.stringify(body.input).includes('"prompt_cache_breakpoint":');
+    demand(takesBreakpoints || !hasBreakpoint, 'Unknown parameter: prompt_cache_breakpoint');
     const system: string[] = [];
     const messages: SeenMessage[] = [];
     // One answer is several items in a row.
@@ -111,6 +114,7 @@ export const openaiResponses: Wire = {
           input_tokens: input + cached,
           input_tokens_details: { cached_tokens: cached },
           output_tokens: output,
+          total_tokens: input + cached + output,
         };
         const reason = { stop: null, calls: null, length: 'max_output_tokens', filter: 'content_filter' }[finish];
         const response = { id: 'resp_1', usage, incomplete_details: reason && { reason } };

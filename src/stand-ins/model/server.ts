@@ -169,7 +169,7 @@ function read(
 
 async function stream(out: ServerResponse, request: ScriptedRequest, answer: ScriptedAnswer): Promise<void> {
   const wire = wires[request.api];
-  const writer = wire.writer(request.model);
+  const writer = wire.writer(request.model, request.body as never);
   const { reasoning, text, chunks = text ? [text] : [], calls = [], cut, cutBy = 'drop' } = answer;
   const breakOff = (): void => {
     if (cutBy === 'drop') out.write('', () => out.destroy());

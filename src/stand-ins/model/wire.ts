@@ -23,7 +23,7 @@ export interface Wire {
   path: RegExp;
   /** Throws what the real service would refuse. `never` lets each format name the body that it expects. */
   read(body: never, path: string): Reading;
-  writer(model: string): Writer;
+  writer(model: string, body: never): Writer;
   error(status: number, message: string): object;
   errorEvent: string;
   overflowMessage: string;

@@ -148,14 +148,6 @@ test('Ollama gets a level that it has, and its reasoning back under its own name
   expect(JSON.stringify(server.requests[1]?.body)).toContain('"reasoning":"Two files."');
 });
 
-test("Mistral's models get no user's message straight after a result", async () => {
-  const server = await serve(inTurn(twoCalls, 'ok'));
-  const models = open({ models: { providers: { lab: server.provider() } } });
-  const first = await ask(models, { models: ['lab/devstral'] });
-  await ask(models, { models: ['lab/devstral'], messages: [hi, ...answered(first)], tail: 'One child.' });
-  expect(server.requests[1]?.messages.map(({ role }) => role).join()).toMatch(/result,assistant,user$/);
-});
-
 test('prices tokens that no provider counted', async () => {
   const { models, name } = await setUp('openai-completions', () => 'ok');
   expect(models.usageOf('main', name, 1000, 100)).toEqual({ input: 1000, output: 100, cached: 0, usd: 0.003 });

@@ -170,8 +170,15 @@ test.each(['abort', 'close'])('%s ends the wait for a retry', async (how) => {
 });
 
 describe('servers that are less well made', () => {
-  async function behind(listener: (...args: Parameters<RequestListener>) => unknown, modelStreamBytes = 50_000) {
-    const server = createServer((...args) => void listener(...args)).listen(0, '127.0.0.1');
+  async function behind(
+    listener: (...args: Parameters<RequestListener>) => unknown,
+    { modelStreamBytes = 50_000, answersGet = false } = {},
+  ) {
+    const server = createServer((request, response) => {
+      if (/^\/(props|api)/.test(request.url ?? '') || (request.method === 'GET' && !answersGet)) {
+        response.writeHead(404).end();
+      } else listener(request, response);
+    }).listen(0, '127.0.0.1');
     await once(server, 'listening');
     onTestFinished(() => void server.close());
     const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -190,7 +197,9 @@ describe('servers that are less well made', () => {
     const { usage } = await ask(models, { models: ['odd/m'], messages: [{ role: 'user', text: 'hi', images }] });
     expect(usage.input).toBeLessThan(2000);
     expect(Math.min(usage.input, usage.output)).toBeGreaterThan(0);
-    expect(ports.size).toBe(1);
+    // The survey before the first call opened three.
+    for (const _ of [1, 2, 3]) await call();
+    expect(ports.size).toBeLessThanOrEqual(3);
   });
 
   test("OpenRouter's reasoning details go back in whole blocks, to the same model only", async () => {
@@ -211,7 +220,9 @@ describe('servers that are less well made', () => {
   });
 
   test('a stream that never says anything is cut at a multiple of the limit', async () => {
-    const { call } = await behind((_, response) => response.write(`: ${'x'.repeat(20_000)}\n\n`), 1000);
+    const { call } = await behind((_, response) => response.write(`: ${'x'.repeat(20_000)}\n\n`), {
+      modelStreamBytes: 1000,
+    });
     await expect(call()).rejects.toThrow('limits.modelStreamBytes');
   });
 
@@ -228,17 +239,20 @@ describe('servers that are less well made', () => {
 
   test('a redirect is not followed, and passes the key check', async () => {
     const paths: unknown[] = [];
-    const { call, models } = await behind((request, response) => {
-      paths.push(request.url);
-      response.writeHead(307, { location: '/elsewhere' }).end();
-    });
+    const { call, models } = await behind(
+      (request, response) => {
+        paths.push(request.url);
+        response.writeHead(307, { location: '/elsewhere' }).end();
+      },
+      { answersGet: true },
+    );
     await expect(call()).rejects.toThrow('baseUrl');
     await models.verify('main', 'odd/m');
-    expect(paths).toEqual(['/chat/completions', '/models']);
+    expect(paths).toEqual(['/models', '/chat/completions', '/models']);
   });
 
   test('one that hangs up at once passes the key check, and fails a call in plain words', async () => {
-    const { call, models } = await behind((request) => request.socket.destroy());
+    const { call, models } = await behind((request) => request.socket.destroy(), { answersGet: true });
     await models.verify('main', 'odd/m');
     await expect(call()).rejects.toThrow('odd/m failed: the connection failed (ECONNRESET).');
   });

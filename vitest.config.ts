@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/browser/**', 'test/cluster/**'],
+    exclude: ['test/browser/**', 'test/cluster/**', 'test/real/**'],
     testTimeout: 30_000,
     hookTimeout: 30_000,
     // No module keeps state, so files can share a worker and import discord.js once.

@@ -90,7 +90,9 @@ export async function checkModel(config: Config, agentId: string, name: string):
     const warnings = await models.examine(agentId, name);
     if (warnings.length > 0) return warnings.map((text) => warn(`Agent ${agentId}: ${text}`));
     const window = await models.contextWindow(agentId, name);
-    return [ok(`Agent ${agentId}: ${name} is there and takes its key. Its window is ${window} tokens.`)];
+    return [
+      ok(`Agent ${agentId}: ${name} is there, and its provider accepts its key. Its window is ${window} tokens.`),
+    ];
   } finally {
     models.close();
   }

@@ -148,7 +148,6 @@ function endOfLabelled(text: string, from: number, label: string): number {
 }
 
 function withoutUnfinished(text: string): string {
-  
   const tail = text.slice(-LONGEST_UNFINISHED);
   const last = /[<[◁][^<[◁]*$/.exec(tail)?.[0] ?? '';
   const begun = OPENINGS.some((opening) => opening.startsWith(last.toLowerCase())) ? last : '';

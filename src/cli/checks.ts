@@ -1,6 +1,5 @@
 // The checks of `heddle doctor`, some of which `heddle init` makes too.
 
-import { pino } from 'pino';
 import { systemClock } from '../base/clock.js';
 import { Refusal } from '../base/errors.js';
 import { plural } from '../base/text/shorten.js';
@@ -12,6 +11,7 @@ import { Models } from '../infra/models/models.js';
 import { probeSandbox } from '../infra/workspace/sandbox.js';
 import { findChromium } from '../tools/browser/chromium.js';
 import { launchOf } from '../tools/harnesses/presets.js';
+import { plainLog } from './log.js';
 
 /** With a `warn` the bot works, but not as well as it could. */
 export interface Finding {
@@ -85,9 +85,13 @@ function checkChannels(server: string, channels: ChannelRights[], named: string[
 
 /** A model that could not be checked, because its provider did not answer, is a warning. */
 export async function checkModel(config: Config, agentId: string, name: string): Promise<Finding[]> {
-  const models = new Models(config, systemClock, pino({ level: 'silent' }));
+  const warnings: string[] = [];
+  const log = plainLog({ ...config, logLevel: 'warn' }, (text) => warnings.push(text));
+  const models = new Models(config, systemClock, log);
+  // Only what reading the auth profiles logged is kept. The examination tells its own findings.
+  log.level = 'silent';
   try {
-    const warnings = await models.examine(agentId, name);
+    warnings.push(...(await models.examine(agentId, name)));
     if (warnings.length > 0) return warnings.map((text) => warn(`Agent ${agentId}: ${text}`));
     const window = await models.contextWindow(agentId, name);
     return [

@@ -11,8 +11,8 @@ export interface Family {
    * these are written here in each family's format. It reads from a template how the model marks a call.
    */
   ollama: { template?: string; renderer?: string; parser?: string };
-  say(words: string): string;
-  call(name: string, args: Args): string;
+  say: (words: string) => string;
+  call: (name: string, args: Args) => string;
 }
 
 /** Stands for reasoning, which must never be shown. */

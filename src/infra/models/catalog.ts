@@ -48,6 +48,11 @@ export function keyOf({ name, key }: Route): string {
   return `${name} ${key?.source}`;
 }
 
+/** Where a server's own endpoints are, beside those that copy another's API. */
+export function rootOf({ provider }: Route): string {
+  return provider.baseUrl.replace(/\/v1$/, '');
+}
+
 /** Which providers, models and keys there are. */
 export class Catalog {
   /** The models that the config names. */

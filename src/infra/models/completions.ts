@@ -1,6 +1,6 @@
 import type { MetadataExtractor, OpenAICompatibleProviderSettings } from '@ai-sdk/openai-compatible';
 import type { Route } from './catalog.js';
-import { type Body, oneCallAtATime, takingTurns, textOf, withPlainIds } from './history.js';
+import { type Body, callsAsText, oneCallAtATime, takingTurns, textOf, withPlainIds } from './history.js';
 import { throughOllamaApi } from './ollama.js';
 
 /** A piece of OpenRouter's `reasoning_details`. It has more fields, which go back as they came. */
@@ -11,11 +11,12 @@ const NEAREST_EFFORTS: Record<string, string> = { minimal: 'low', xhigh: 'high' 
 
 /** Where the servers behind `openai-completions` want something other than what the provider package sends. */
 export function dialectOf(route: Route, send: typeof fetch): Partial<OpenAICompatibleProviderSettings> {
-  const { software, callsInParallel } = route.survey ?? {};
+  const { software, callsTools, callsInParallel } = route.survey ?? {};
   return {
     fetch: software === 'ollama' ? throughOllamaApi(route, send) : send,
     transformRequestBody(plain) {
       let body = withMarksOnText(plain as Body);
+      if (callsTools === false) body.messages = callsAsText(body.messages);
       body.messages = withPlainIds(takingTurns(body.messages));
       if (callsInParallel === false) body.messages = oneCallAtATime(body.messages);
       if (software === 'llama-server') body = forLlamaServer(body);

@@ -49,11 +49,13 @@ export function readFailure(error: unknown, nowMs: number): Failure {
   const reported = thrown.statusCode ?? Number(thrown.code);
   const status = reported >= 300 && reported < 600 ? reported : undefined;
   const isNetwork = 'syscall' in root || root instanceof AggregateError || root.code === 'ECONNRESET';
-  const said = [thrown.message, thrown.code, thrown.responseBody].filter(Boolean).join(' ');
+  // A gateway's error page says nothing of the request, whatever words it holds.
+  const body = thrown.responseBody?.trimStart().startsWith('<') ? '' : thrown.responseBody;
+  const said = [thrown.message, thrown.code, body].filter(Boolean).join(' ');
   return {
     root,
     status,
-    words: isNetwork ? `the connection failed (${root.code})` : root.message || thrown.responseBody || '',
+    words: isNetwork ? `the connection failed (${root.code})` : root.message || body || '',
     said,
     isNetwork,
     isMalformed: !status && !ENDED_EARLY.test(said) && [thrown, root].some(({ name = '' }) => MALFORMED.test(name)),

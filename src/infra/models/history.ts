@@ -87,6 +87,16 @@ export function withPlainIds(messages: Message[]): Message[] {
   });
 }
 
+/** For a template that has no place for calls and results, which another model may have left in the history. */
+export function callsAsText(messages: Message[]): Message[] {
+  return messages.map(({ tool_calls, tool_call_id, ...message }) => {
+    if (tool_call_id) return { role: 'user', content: `The result: ${textOf(message.content)}` };
+    if (!tool_calls) return message;
+    const calls = tool_calls.map(({ function: call }) => `I used the tool ${call.name} with ${call.arguments}`);
+    return { ...message, content: [textOf(message.content), ...calls].join('\n').trim() };
+  });
+}
+
 /** For a template that has room for one call in a message: each call is followed by its own result. */
 export function oneCallAtATime(messages: Message[]): Message[] {
   const laterCalls = new Map<string | undefined, Message>();

@@ -156,7 +156,8 @@ export class Models {
     try {
       await this.call(trial, { signal: AbortSignal.timeout(TRIAL_MS) });
     } catch (error) {
-      if (error instanceof ModelFault && error.kind !== 'outage') throw new Refusal(error.message);
+      // A model that refuses this one request is there all the same.
+      if (error instanceof ModelFault && ['auth', 'other'].includes(error.kind)) throw new Refusal(error.message);
       warnings.push(error instanceof ModelFault ? error.message : `${route.name} gave no answer within a minute.`);
     }
     return warnings;

@@ -2,9 +2,8 @@
 // told both, and is so like the copy that translating the two ends of a call is all it takes.
 
 import { randomUUID } from 'node:crypto';
-import type { Route } from './catalog.js';
+import { type Route, rootOf } from './catalog.js';
 import { type Body, type Message, textOf } from './history.js';
-import { rootOf } from './survey.js';
 
 /** One line of its answer. */
 interface Line {

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { headersFor } from './apis.js';
-import type { Route } from './catalog.js';
+import { type Route, rootOf } from './catalog.js';
 
 const ANSWER_MS = 5_000;
 /** An Ollama window below this is taken for its default, and one above for somebody's choice. */
@@ -37,11 +37,6 @@ const ollamaModel = z.object({
   model_info: z.record(z.string(), z.unknown()).nullish(),
   remote_host: z.string().optional(),
 });
-
-/** Where a server's own endpoints are, beside those that copy another's API. */
-export function rootOf({ provider }: Route): string {
-  return provider.baseUrl.replace(/\/v1$/, '');
-}
 
 export class Surveyor {
   private isPartial = false;
@@ -96,8 +91,7 @@ export class Surveyor {
       await this.ask(z.unknown(), `${root}/api/generate`, { model: id }, { isSlow: true });
       given = windowIn(await this.ask(ollamaLoaded, `${root}/api/ps`));
     }
-    // A model that could not be found or loaded is asked about again.
-    this.isPartial ||= !given;
+
     return { ...found, contextWindow: mayChoose && (given ?? 0) < ROOMY_WINDOW ? capped(RAISED_WINDOW) : given };
   }
 

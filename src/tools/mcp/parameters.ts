@@ -81,7 +81,8 @@ class Rebuilder {
   }
 
   private rebuildOwn(node: Schema, inner: (child: unknown) => Schema): Schema {
-    const schema: Schema = simpleKeywords.parse(node);
+    const simple = simpleKeywords.parse(node);
+    const schema: Schema = { ...simple };
     const named = [node.type].flat().map((type) => String(type).toLowerCase());
     const types = TYPES.filter((type) => named.includes(type));
     schema.type = types.length > 1 ? types : types[0];
@@ -90,7 +91,7 @@ class Rebuilder {
     const hints = ['format', 'pattern'].flatMap((key) =>
       typeof node[key] === 'string' ? `(${key}: ${node[key]})` : [],
     );
-    schema.description = [schema.description ?? [], hints].flat().join(' ') || undefined;
+    schema.description = [simple.description ?? [], hints].flat().join(' ') || undefined;
     const choices = [...asList(node.anyOf), ...asList(node.oneOf)];
     if (choices.length > 0) schema.anyOf = choices.map(inner);
     if (types.includes('array')) {

@@ -11,7 +11,8 @@ const SCAFFOLDING = new RegExp(
     `<(?<slash>/?)(?<tag>${TAG_NAMES.join('|')})(?:\\s[^<>]{0,300}|/)?>`,
     `(?<open>${anyOf(SPANS.map(({ open }) => open))})(?!\\()`,
     // gpt-oss heads each message with its channel, and with the tool that it is for.
-    '(?<header>(?:<\\|start\\|>(?:assistant|[a-z]{1,8}$)?|<\\|channel\\|>(?:(?!<\\|message)[^\\n]){0,200})(?: to=[\\w.-]{0,99})?)',
+    '(?<header>(?:<\\|start\\|>(?:assistant|[a-z]{1,8}$)?|<\\|channel\\|>[a-z]{0,10})(?: to=[\\w.-]{0,99})?)',
+    '<\\|constrain\\|>[a-z]{0,10}',
     '<\\|[^\\s|<>]{1,80}\\|>|<｜[^\\n｜<>]{1,80}｜>',
     `\\[(?<label>${LABELS.join('|')})[^\\n[\\]]{0,300}\\](?!\\()`,
   ].join('|'),

@@ -8,7 +8,7 @@ const AS_JSON =
 const AS_CODE = /^(?:\[(?=[\w-]+\((?:\w+=|\)))|(?=[\w-]+(?:\[ARGS\])?\{"))(?<name>[\w-]+)/;
 /** Gemma 3's own fence. */
 const TOOL_FENCE = /^```tool_(?:code|call)\b/;
-const WHOLE_FENCE = /^```(?:json|xml)?\s*\n(?<inside>(?:(?!```)[^])*)```$/;
+const WHOLE_FENCE = /^```(?:json|xml)?[ \t]*\n(?<inside>(?:(?!```)[^])*)```$/;
 /** Where a call could start, and where a fence opens or closes. */
 const LINE_START = /^(?:```|[[{]|[\w-]+[[{])/gm;
 

@@ -65,6 +65,9 @@ describe('scaffolding', () => {
       const text = opening.repeat(100_000);
       expect(cleanReply(text, []) === text).toBe(true);
     }
+    for (const opening of ['</think>', '[THINK]', '<|channel|>', '<|channel|>analysis<|message|>', '<|start|>']) {
+      expect(cleanReply(opening.repeat(30_000), [])).toBe('');
+    }
     for (const opening of ['eyJ', 'token', '://a:', '?key']) {
       const text = opening.repeat(100_000);
       expect(cleanHistory(text, []) === text).toBe(true);

@@ -31,6 +31,13 @@ export const SABOTAGES = {
     from: /answer:\$\{turn\.id\}/,
     to: '$&${process.pid}',
   },
+  'keep-access': {
+    finds: 'access',
+    file: 'core/policy/access-watch.js',
+    from: /adapter\.rolesOf\(guildId, person\.id\)/,
+    to: 'Promise.resolve(person.roles)',
+  },
+  'no-waiting': { finds: 'stray', file: 'core/turns/turns.js', from: /error\.kind === 'outage'/, to: 'false' },
   'newest-first': { finds: 'order', file: 'channels/discord/history.js', from: /\? 1 : -1/, to: '? -1 : 1' },
 };
 

@@ -23,12 +23,11 @@ const FILLER = Array.from(
 
 describe.each(DEVICES)('$name', (device) => {
   test('Reload and Back keep the place, the person, the draft and what has been read', async () => {
-    const { page, channel, thread, press, become, isPerson, goTo, screenshot } = await open(device);
+    const { page, channel, thread, touch, press, become, isPerson, goTo, screenshot } = await open(device);
     await become('member');
     await press(channel, 'Compare SQLite and Postgres for our bot');
-    await shows(card(channel, '#1 SQLite')).toContain('Done');
-    await message(channel, 'A sub-agent is on it').waitFor();
-    await press(card(channel, '#1 SQLite'), 'Open thread');
+    await message(channel, 'talk to it in its thread').waitFor();
+    await touch(channel.locator('.thread-link'));
     await shows(thread).toContain('comparison.md');
     await screenshot('thread');
     await box(thread).fill('a draft\nof two lines');
@@ -63,7 +62,7 @@ describe.each(DEVICES)('$name', (device) => {
     await press(channel, 'Compare SQLite and Postgres for our bot');
     await followed('@Heddle Compare');
     const old = card(channel, '#1 SQLite');
-    await shows(old).toContain('Done');
+    await message(channel, 'talk to it in its thread').waitFor();
     await chatter(...FILLER.slice(0, 10), 'The last remark');
     await followed('The last remark');
 

@@ -36,7 +36,7 @@ async function demo(raw = {}, { as = 'operator', stepMs = 0 } = {}) {
   }
   async function press(label) {
     await expect.poll(() => buttons(label)).toHaveLength(1);
-    return act({ kind: 'click', ...(await buttons(label))[0] });
+    await act({ kind: 'click', ...(await buttons(label))[0] });
   }
   const everything = async () => JSON.stringify((await channels()).map(({ messages }) => messages));
   const sees = (text) => expect.poll(everything, { interval: 50 }).toContain(text);
@@ -84,10 +84,10 @@ test('in a DM, which has no threads, the result comes back directly', async () =
 });
 
 test('guidance is answered', async () => {
-  const { say, press, act, sees } = await demo({}, { stepMs: 200 });
-  await say('tasks', 'a long job');
-  const { modal } = await press('Steer');
-  await act({ kind: 'submit', modalId: modal.id, values: { [modal.inputs[0].id]: 'Mind the backups' } });
+  const { say, sees } = await demo({}, { stepMs: 200 });
+  await say('general', 'a long job');
+  await sees('is on it');
+  await say('general', '/subagents steer 1 Mind the backups');
   await sees('VACUUM INTO');
 });
 

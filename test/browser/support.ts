@@ -1,4 +1,5 @@
-// Drives the built playground, with the real bot and the demo model. SCREENSHOTS=folder keeps pictures of it.
+// Drives the built playground, with the real bot and the demo model. SCREENSHOTS=folder keeps pictures of it:
+// docs/playground.png is its desktop-playground.png, taken with the fonts Inter and Noto Color Emoji installed.
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type Browser, chromium, type Locator } from 'playwright-core';
@@ -6,9 +7,9 @@ import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { resolveConfig } from '../../src/infra/config/load.js';
 
 const BUILT = new URL('../../dist/src/playground/playground.js', import.meta.url).href;
-const QUICK = { stepMs: 100, wordMs: 0 };
-/** At this pace the long job outlasts any test. */
-export const STEADY = { stepMs: 900, wordMs: 0 };
+const QUICK = { pace: { stepMs: 100, wordMs: 0 }, rateLimits: false };
+/** At this pace the long job outlasts any test, and its card changes as it does on Discord. */
+export const STEADY = { pace: { stepMs: 900, wordMs: 0 }, rateLimits: true };
 
 export const DESKTOP = { name: 'desktop', isMobile: false, viewport: { width: 1280, height: 764 } };
 export const PHONE = { name: 'phone', isMobile: true, viewport: { width: 390, height: 780 } };
@@ -44,10 +45,10 @@ export function usePlayground() {
   });
   afterAll(() => browser.close());
 
-  return async ({ name: device, isMobile, viewport }, pace = QUICK) => {
+  return async ({ name: device, isMobile, viewport }, speed = QUICK) => {
     const { startPlayground } = await import(BUILT);
     const config = resolveConfig({}, join(tmpdir(), 'no-such-folder', 'config.json5'), { PATH: process.env.PATH });
-    const playground = await startPlayground({ config, pace });
+    const playground = await startPlayground({ config, ...speed });
     const deviceScaleFactor = process.env.SCREENSHOTS ? 1.5 : 1;
     const page = await browser.newPage({
       viewport,

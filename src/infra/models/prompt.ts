@@ -57,7 +57,7 @@ export function toPrompt(request: ModelRequest, ownModel?: string, cacheMark?: S
   }
   const last = messages.findLast((message) => message.role === 'user' || message.role === 'tool')?.content.at(-1);
   if (last) last.providerOptions = cacheMark;
-  if (request.tail?.trim()) messages.push({ role: 'user', content: userContent(request.tail) });
+
   const hasImages = request.messages.some((message) => message.role === 'user' && message.images?.length);
   return { messages, callIds, hasImages, hasReasoning };
 }

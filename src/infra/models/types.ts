@@ -42,8 +42,7 @@ export interface ModelRequest {
   system: string;
   /** The next request of the session starts with these same messages, so they are worth caching. */
   messages: ModelMessage[];
-  /** Sent last, as user text, after the cached prefix. It may differ on every call. */
-  tail?: string;
+
   tools: ToolSpec[];
   /** In place of the model's own limit on an answer. */
   maxTokens?: number;

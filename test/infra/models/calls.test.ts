@@ -42,7 +42,7 @@ describe.each(MODEL_APIS)('%s', (api) => {
     const { server, call } = await setUp(api, inTurn(twoCalls, 'Done.'));
     const reply = await call({ thinking: 'high' });
     expect(reply.parts.map(({ type }) => type)).toEqual(['reasoning', 'text', 'call', 'call']);
-    await call({ messages: [hi, ...answered(reply)], tail: 'No children.' });
+    await call({ messages: [hi, ...answered(reply), { role: 'user', text: 'No children.' }] });
     expect(server.requests[0]?.thinking).toBe('high');
     expect(server.requests[1]?.messages).toMatchObject([
       { role: 'user' },
@@ -118,14 +118,17 @@ describe('cache hints', () => {
   test.each([
     ['anthropic-messages', 'cache_control'],
     ['openai-responses', 'prompt_cache_breakpoint'],
-  ] as const)('%s: the mark comes after the history and before the tail', async (api, mark) => {
+  ] as const)('%s: the marks are on the instructions and on the end of the history', async (api, mark) => {
     const { server, call } = await setUp(api, () => 'ok');
-    await call({ messages: history, tail: 'TAIL-1' });
-    await call({ messages: history, tail: 'TAIL-2' });
-    const [first = '', second = ''] = server.requests.map(({ body }) => JSON.stringify(body));
-    expect(first).toMatch(new RegExp(`got \\{\\}.*"${mark}".*TAIL-1`));
-    expect(first.split('TAIL-1')[1]).not.toContain(mark);
-    expect(second).toBe(first.replace('TAIL-1', 'TAIL-2'));
+    await call({ messages: [...history, { role: 'user', text: 'LAST' }] });
+    const pieces = JSON.stringify(server.requests[0]?.body).split(`"${mark}"`);
+    expect(pieces.map((piece) => /(Be brief\.|LAST)",$/.exec(piece)?.[1])).toEqual(['Be brief.', 'LAST', undefined]);
+  });
+
+  test('a model that is not known to take breakpoints gets none', async () => {
+    const { server, call } = await setUp('openai-responses', () => 'ok');
+    await call({ models: ['openai-responses/spare'] });
+    expect(JSON.stringify(server.requests[0]?.body)).not.toContain('prompt_cache_breakpoint');
   });
 
   test('Claude through OpenRouter is marked, and other models there are not', async () => {

@@ -1,5 +1,6 @@
 // What real servers do when a model, a window or a request is not as it should be.
 
+import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
 import type { ModelMessage } from '../../src/infra/models/types.js';
 import { toParameters } from '../../src/tools/mcp/parameters.js';
@@ -83,6 +84,21 @@ describe('llama-server', () => {
     await expect(modelsAt(server).call({ messages: [{ ...hi, images }] })).rejects.toMatchObject({ kind: 'images' });
     const { models } = modelsAt(server, { api: 'openai-responses' });
     await expect(models.examine('main', NAME)).rejects.toThrow(/not in the format.*api: "openai-completions"/);
+  });
+
+  test('a conversation goes on without an image that the model cannot see', async () => {
+    const { url } = await llamaServer(QWEN_2_5, [HELLO]);
+    const config = { models: { providers: { lab: { baseUrl: `${url}/v1` } } }, agents: { defaults: { model: NAME } } };
+    const scene = await Scene.open({ config });
+    const data = await sharp({ create: { width: 8, height: 8, channels: 3, background: 'red' } })
+      .png()
+      .toBuffer();
+    const attachments = [{ name: 'a.png', data }];
+    scene.discord.say(scene.alice, scene.general, `<@${scene.discord.botId}> look`, { attachments });
+    await expect.poll(() => scene.posts(HELLO)).toHaveLength(1);
+    scene.mention(scene.bob, 'and now?');
+    await expect.poll(() => scene.posts(HELLO)).toHaveLength(2);
+    expect(scene.posts('images')).toHaveLength(1);
   });
 
   test.each([

@@ -78,8 +78,6 @@ export async function startPlayground(options: {
   port?: number;
   /** The demo model's. */
   pace?: Pace;
-  /** Whether the stand-in has Discord's rate limits, as it does unless told. */
-  rateLimits?: boolean;
 }): Promise<{ url: string; close(): Promise<void> }> {
   const started: (() => Promise<void>)[] = [];
   async function close(): Promise<void> {
@@ -90,7 +88,7 @@ export async function startPlayground(options: {
   try {
     const stateDir = await mkdtemp(join(tmpdir(), 'heddle-playground-'));
     started.push(() => rm(stateDir, { recursive: true, force: true }));
-    const discord = await StandIn.start({ rateLimits: options.rateLimits ?? true });
+    const discord = await StandIn.start({ rateLimits: true });
     started.push(() => discord.close());
     const scene = setScene(discord);
     let config = onStandIn(options.config, scene, stateDir);

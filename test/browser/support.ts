@@ -7,9 +7,9 @@ import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { resolveConfig } from '../../src/infra/config/load.js';
 
 const BUILT = new URL('../../dist/src/playground/playground.js', import.meta.url).href;
-const QUICK = { pace: { stepMs: 100, wordMs: 0 }, rateLimits: false };
-/** At this pace the long job outlasts any test, and its card changes as it does on Discord. */
-export const STEADY = { pace: { stepMs: 900, wordMs: 0 }, rateLimits: true };
+const QUICK = { stepMs: 100, wordMs: 0 };
+/** At this pace the long job outlasts any test. */
+export const STEADY = { stepMs: 900, wordMs: 0 };
 
 export const DESKTOP = { name: 'desktop', isMobile: false, viewport: { width: 1280, height: 764 } };
 export const PHONE = { name: 'phone', isMobile: true, viewport: { width: 390, height: 780 } };
@@ -45,10 +45,10 @@ export function usePlayground() {
   });
   afterAll(() => browser.close());
 
-  return async ({ name: device, isMobile, viewport }, speed = QUICK) => {
+  return async ({ name: device, isMobile, viewport }, pace = QUICK) => {
     const { startPlayground } = await import(BUILT);
     const config = resolveConfig({}, join(tmpdir(), 'no-such-folder', 'config.json5'), { PATH: process.env.PATH });
-    const playground = await startPlayground({ config, ...speed });
+    const playground = await startPlayground({ config, pace });
     const deviceScaleFactor = process.env.SCREENSHOTS ? 1.5 : 1;
     const page = await browser.newPage({
       viewport,

@@ -10,7 +10,7 @@ const ASKING = { agents: { defaults: { permissionMode: 'ask' } } };
 
 async function demo(raw = {}, { as = 'operator', stepMs = 0 } = {}) {
   const config = resolveConfig(raw, join(tmpdir(), 'no-such-folder', 'config.json5'), {});
-  const playground = await startPlayground({ config, pace: { stepMs, wordMs: 0 }, rateLimits: false });
+  const playground = await startPlayground({ config, pace: { stepMs, wordMs: 0 } });
   onTestFinished(() => playground.close());
   const { url } = playground;
   async function channels() {

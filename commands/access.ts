@@ -5,6 +5,7 @@ import { among, defineCommand, name, required, someone } from '../src/core/comma
 import type { Here } from '../src/core/commands/here.js';
 import { mention, timestamp } from '../src/core/delivery/markup.js';
 import type { AccessRule } from '../src/infra/store/records.js';
+import type { Transaction } from '../src/infra/store/store.js';
 import { ruleKey } from '../src/infra/store/tables.js';
 
 const shared = { answer: 'private', forModerators: true, forManagers: true } as const;
@@ -20,12 +21,10 @@ async function requireRank(here: Here, rank: 'moderator' | 'manager' | 'operator
   throw new Refusal(`Only ${wanted[rank]} can do that.`);
 }
 
-function change({ core: { store, log }, person }: Here, rule: Omit<AccessRule, 'by'>, holds: boolean): Promise<void> {
-  return store.transaction(() => {
-    if (holds) store.access.put({ ...rule, by: person.id });
-    else store.access.delete(ruleKey(rule));
-    store.afterCommit(() => log.info({ action: 'access', by: person.id, ...rule, holds }, 'audit'));
-  });
+function change(tx: Transaction, { core: { log }, person }: Here, rule: Omit<AccessRule, 'by'>, holds: boolean): void {
+  if (holds) tx.access.put({ ...rule, by: person.id });
+  else tx.access.delete(ruleKey(rule));
+  tx.afterCommit(() => log.info({ action: 'access', by: person.id, ...rule, holds }, 'audit'));
 }
 
 const nameOf = ({ kind, id }: AccessRule['subject']): string =>
@@ -47,9 +46,11 @@ const allow = defineCommand({
     const subject = { kind: user ? 'person' : id === guildId ? 'server' : 'role', id } as const;
     const forMs = duration === undefined ? undefined : parseDuration(duration);
     const until = forMs && here.core.clock.now() + forMs;
-    await change(here, { guildId, subject, effect: 'allow', until }, forMs !== 0);
+    await here.core.store.transaction('shared', (tx) =>
+      change(tx, here, { guildId, subject, effect: 'allow', until }, forMs !== 0),
+    );
     if (forMs === 0) return `${nameOf(subject)} is no longer let in by \`/access\`.`;
-    await change(here, { guildId, subject, effect: 'deny' }, false);
+    await here.core.store.transaction('shared', (tx) => change(tx, here, { guildId, subject, effect: 'deny' }, false));
     return `${nameOf(subject)} is let in${until ? ` until ${timestamp(until, 'f')}` : ''}.`;
   },
 });
@@ -65,7 +66,7 @@ const deny = defineCommand({
   async run({ user, duration = '24h' }, here) {
     const { store, access, control, schedules, clock } = here.core;
     const guildId = await requireRank(here, 'moderator');
-    if ((await access.operatorIds()).includes(user)) throw new Refusal("An operator can't be blocked.");
+    if ((await access.operatorIds(store)).includes(user)) throw new Refusal("An operator can't be blocked.");
     const forMs = parseDuration(duration);
     const rule = {
       guildId,
@@ -73,11 +74,11 @@ const deny = defineCommand({
       effect: 'deny',
       until: clock.now() + forMs,
     } as const;
-    return store.transaction(async () => {
-      await change(here, rule, forMs > 0);
+    return store.transaction('everything', async (tx) => {
+      change(tx, here, rule, forMs > 0);
       if (forMs === 0) return `${mention(user)} is no longer blocked.`;
-      const stopped = await control.stopPerson(guildId, user, here.person.id);
-      const removed = await schedules.removeAllOf(guildId, user, here.person.id);
+      const stopped = await control.stopPerson(tx, guildId, user, here.person.id);
+      const removed = await schedules.removeAllOf(tx, guildId, user, here.person.id);
       const sentences = [
         `⛔ ${mention(user)} is blocked until ${timestamp(rule.until, 'f')}.`,
         stopped > 0 && `Stopped ${plural(stopped, 'run')}.`,
@@ -96,7 +97,9 @@ const pauses = [true, false].map((holds) =>
     ...shared,
     async run(_, here) {
       const guildId = await requireRank(here, 'manager');
-      await change(here, { guildId, subject: { kind: 'server', id: guildId }, effect: 'pause' }, holds);
+      await here.core.store.transaction('shared', (tx) =>
+        change(tx, here, { guildId, subject: { kind: 'server', id: guildId }, effect: 'pause' }, holds),
+      );
       return holds ? '⏸️ Paused: only operators are served here until `/access resume`.' : '▶️ Resumed.';
     },
   }),

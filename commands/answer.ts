@@ -15,10 +15,10 @@ async function settle(
   kind: Ask['kind'],
   answerTo: (ask: Ask) => Answer,
 ): Promise<void> {
-  await store.transaction(async () => {
-    const ask = await store.asks.get(askId);
+  await store.transaction('shared', async (tx) => {
+    const ask = await tx.asks.get(askId);
     if (ask?.kind !== kind) throw new Refusal('That has been answered already, or is no longer needed.');
-    await asks.answer(ask, person, answerTo(ask));
+    await asks.answer(tx, ask, person, answerTo(ask));
   });
 }
 

@@ -7,6 +7,7 @@ import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { isOpenTo } from '../src/core/policy/access.js';
 import { requireOpenTo } from '../src/core/policy/privacy.js';
 import type { Session } from '../src/infra/store/records.js';
+import type { Transaction } from '../src/infra/store/store.js';
 
 export const focus = defineCommand({
   name: 'focus',
@@ -29,27 +30,26 @@ export const focus = defineCommand({
     if (binding && here.bound && binding.boundBy !== person.id && !(await here.moderates())) {
       throw new Refusal(`${mention(binding.boundBy)} bound this thread, so only they or a moderator can change that.`);
     }
-    await access.require(person, place, agentNamed(config, agentId));
-    const fresh = async (): Promise<Session> => {
-      const session = await store.sessions.get(key);
+    await access.require(store, person, place, agentNamed(config, agentId));
+    const fresh = async (tx: Transaction): Promise<Session> => {
+      const session = await tx.sessions.get(key);
       if (!session || session.state === 'held') throw new Refusal('That run has yet to start. Try again in a moment.');
       // What somebody has said in their own direct conversation is theirs to take elsewhere.
       if (session.privateTo?.personId === person.id && session.privateTo.id !== place.id) {
         session.privateTo = undefined;
-        store.sessions.put(session);
       }
       requireOpenTo(session, place);
       return session;
     };
     if (place.kind !== 'channel') {
-      await store.transaction(async () => threads.focus(await fresh(), place, person.id));
+      await store.transaction({ tree: here.tree }, async (tx) => threads.focus(tx, await fresh(tx), place, person.id));
       const text = `🧵 Messages here now go to ${titleOf(child)}. \`/unfocus\` ends that.`;
       const note = `Once it is spoken to here, it answers only here. Its files, and attachments, stay shared with ${link(origin.id)}.`;
       return { text, footer: (place.private || place.kind === 'direct') && place.id !== origin.id ? note : undefined };
     }
-    const { thread } = await threads.whenOpened(async () => {
-      const session = await fresh();
-      await threads.order(session, place, person);
+    const { thread } = await threads.whenOpened(here.tree, async (tx) => {
+      const session = await fresh(tx);
+      await threads.order(tx, session, place, person);
       return session;
     });
     return `🧵 Talk to ${titleOf(child)} in ${link(thread?.id ?? place.id)}.`;
@@ -66,7 +66,7 @@ export const unfocus = defineCommand({
     const { store, bindings, config, log } = here.core;
     const { binding, bound, person, place } = here;
     if (!binding) {
-      if (await store.transaction(() => bindings.forgetLapsed(place.id)))
+      if (await store.transaction({ tree: here.tree }, (tx) => bindings.forgetLapsed(tx, place.id)))
         return 'Unbound: a mention here starts afresh.';
       requireBindings(config);
       throw new Refusal('Nothing is bound here. `/focus` binds a thread to a run.');
@@ -74,9 +74,9 @@ export const unfocus = defineCommand({
     const isOwn = !bound?.child || binding.boundBy === person.id || here.owns(bound.child.owner);
     if (!isOwn && !(await here.moderates()))
       throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can unfocus this thread.`);
-    await store.transaction(async () => {
-      await bindings.unbind(place.id);
-      store.afterCommit(() => log.info({ action: 'unfocus', by: person.id, sessionKey: binding.sessionKey }, 'audit'));
+    await store.transaction({ tree: here.tree }, async (tx) => {
+      await bindings.unbind(tx, place.id);
+      tx.afterCommit(() => log.info({ action: 'unfocus', by: person.id, sessionKey: binding.sessionKey }, 'audit'));
     });
     if (!bound) return 'Unbound.';
     const text = `Unbound: messages here no longer go to ${titleOf(bound.child)}. It keeps what it knows.`;
@@ -96,13 +96,13 @@ export const resume = defineCommand({
     const { person, place } = here;
     requireBindings(config);
     if (here.binding) throw new Refusal('It has been resumed already. Just write here.');
-    const session = await threads.lapsedIn(place);
+    const session = await threads.lapsedIn(store, place);
     if (!session || !(await here.views(session))) {
       throw new Refusal('There is nothing to resume here: the session has moved or is gone. Use `/focus`.');
     }
     requireOpenTo(session, place);
-    await access.require(person, place, agentNamed(config, session.agentId));
-    await store.transaction(() => threads.resume(place, person.id));
+    await access.require(store, person, place, agentNamed(config, session.agentId));
+    await store.transaction({ tree: here.tree }, (tx) => threads.resume(tx, place, person.id));
     return `🧵 Messages here go to ${titleOf(session.child)} again.`;
   },
 });

@@ -14,6 +14,7 @@ import {
 import { topLevelKey } from '../src/core/sessions/create.js';
 import { WORK_MODES } from '../src/infra/config/schema.js';
 import type { ModeChoice } from '../src/infra/store/records.js';
+import type { Transaction } from '../src/infra/store/store.js';
 
 const TITLES = { work: 'Work mode', permission: 'Permission mode' };
 
@@ -56,18 +57,17 @@ function whyHeld(limit: ModeLimit, here: Here): string {
   return `${limit.value} was set ${sourceOf(limit, here)}, so only ${who[limit.choice.rank]} can loosen it${there}.`;
 }
 
-/** Stores a choice, and returns why a stricter mode still holds, if one does. Needs a transaction. */
-async function choose(here: Here, wanted: ModeChoice): Promise<string | undefined> {
-  const { store, clock, log } = here.core;
+/** Stores a choice, and returns why a stricter mode still holds, if one does. */
+async function choose(tx: Transaction, here: Here, wanted: ModeChoice): Promise<string | undefined> {
+  const { clock, log } = here.core;
   const { kind, value, by, rank } = wanted;
   const subject = subjectOf(here);
-  const conversation = await store.conversation(here.place, clock.now());
+  const conversation = await tx.conversations.ensure(here.place, clock.now());
   const before = conversation.modes ?? [];
   const kept = before.filter((earlier) => earlier.kind !== kind || !mayUndo(here, wanted, earlier));
   conversation.modes = kept;
-  store.conversations.put(conversation);
 
-  const stricter = (await limitsOn(here.core, subject, here.place)).filter(
+  const stricter = (await limitsOn(tx, here.core, subject, here.place)).filter(
     (limit) => limit.kind === kind && isLooser(value, limit.value),
   );
   const lifts = rank === 'operator' && stricter.some(({ source }) => source !== 'person') ? subject.key : undefined;
@@ -76,7 +76,7 @@ async function choose(here: Here, wanted: ModeChoice): Promise<string | undefine
   // Taking a choice back counts even if another's still holds, or two people could never get out of the same mode.
   if (why && kept.length === before.length) throw new Refusal(why);
   if (lifts || value !== LOOSEST[kind]) conversation.modes = [...kept, { ...wanted, lifts }];
-  store.afterCommit(() => log.info({ action: 'mode', by, conversationId: here.place.id, value }, 'audit'));
+  tx.afterCommit(() => log.info({ action: 'mode', by, conversationId: here.place.id, value }, 'audit'));
   return why;
 }
 
@@ -94,17 +94,17 @@ export const mode = defineCommand({
     const notes: (string | undefined)[] = [];
     if (wanted.work || wanted.permission) {
       const rank = await rankOf(here);
-      const chooseAll = async (): Promise<typeof notes> => {
+      const chooseAll = async (tx: Transaction): Promise<typeof notes> => {
         const reasons: typeof notes = [];
         for (const kind of MODE_KINDS) {
           const value = wanted[kind];
-          if (value) reasons.push(await choose(here, { kind, value, by: here.person.id, rank }));
+          if (value) reasons.push(await choose(tx, here, { kind, value, by: here.person.id, rank }));
         }
         return reasons;
       };
-      notes.push(...(await here.core.store.transaction(chooseAll)));
+      notes.push(...(await here.core.store.transaction('shared', chooseAll)));
     }
-    const limits = await limitsOn(here.core, subjectOf(here), here.place);
+    const limits = await limitsOn(here.core.store, here.core, subjectOf(here), here.place);
     const inForce = MODE_KINDS.map((kind) => {
       const limit = strictestOf(limits, kind);
       return `${TITLES[kind]}: **${limit.value}**, set ${sourceOf(limit, here)}.`;

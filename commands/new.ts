@@ -14,13 +14,13 @@ export const fresh = defineCommand({
     const { store, bindings, control } = here.core;
     const { binding, bound, person, place } = here;
     const [session, moderates] = [await here.session(), await here.moderates()];
-    const stopped = await store.transaction(async () => {
-      if (binding && !bound) await bindings.unbind(place.id);
-      await bindings.forgetLapsed(place.id);
-      const current = session && (await store.sessions.get(session.key));
+    const stopped = await store.transaction({ tree: here.tree }, async (tx) => {
+      if (binding && !bound) await bindings.unbind(tx, place.id);
+      await bindings.forgetLapsed(tx, place.id);
+      const current = session && (await tx.sessions.get(session.key));
       if (!current) return 0;
-      const runs = (await store.runs.liveIn(here.tree)).filter(({ sessionKey }) => !bound || sessionKey === bound.key);
-      const waiting = (await store.inbox.of(current.key)).filter(({ wakes }) => wakes).map((item) => item.person);
+      const runs = (await tx.runs.liveIn(here.tree)).filter(({ sessionKey }) => !bound || sessionKey === bound.key);
+      const waiting = (await tx.inbox.of(current.key)).filter(({ wakes }) => wakes).map((item) => item.person);
       const people = [
         ...turnsOf(current).map(({ requester }) => requester),
         current.child?.owner,
@@ -30,7 +30,7 @@ export const fresh = defineCommand({
       if (!moderates && people.some((other) => other && other.id !== person.id)) {
         throw new Refusal('Other people have work here, so only a moderator can start afresh. `/stop` stops your own.');
       }
-      return control.reset(current, runs, person.id);
+      return control.reset(tx, current, runs, person.id);
     });
     return `🆕 Started afresh.${stopped > 0 ? ` Stopped ${plural(stopped, 'run')}.` : ''}`;
   },

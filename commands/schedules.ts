@@ -5,8 +5,8 @@ import { choice, defineCommand, name } from '../src/core/commands/command.js';
 import { filterAsync, type Here } from '../src/core/commands/here.js';
 import { link, mention, timestamp } from '../src/core/delivery/markup.js';
 import { isOpenTo } from '../src/core/policy/access.js';
-import type { Schedule } from '../src/core/schedules/schedules.js';
 import { describeTiming } from '../src/core/schedules/timing.js';
+import type { Schedule } from '../src/infra/store/schedule-table.js';
 
 const BUTTONS = 5;
 
@@ -18,13 +18,13 @@ const mayName = async (here: Here, { place }: Schedule): Promise<boolean> =>
   here.isPrivate ? here.core.access.views(here.caller, place) : isOpenTo(place, here.place);
 
 async function ofConversation(here: Here): Promise<Schedule[]> {
-  return filterAsync(await here.core.schedules.table.inConversation(here.tree), (one) => mayName(here, one));
+  return filterAsync(await here.core.store.schedules.inConversation(here.tree), (one) => mayName(here, one));
 }
 
 /** The caller's own on this server, and those in the channels that they moderate. */
 async function removable(here: Here): Promise<Schedule[]> {
   const { guildId } = here.place;
-  const all = guildId ? await here.core.schedules.table.onServer(guildId) : await ofConversation(here);
+  const all = guildId ? await here.core.store.schedules.onServer(guildId) : await ofConversation(here);
   return filterAsync(all, (one) => mayRemove(here, one));
 }
 
@@ -34,7 +34,7 @@ async function remove(here: Here, id: string): Promise<string> {
   if (!schedule) throw new Refusal(`There is no schedule "${literal(oneLine(id, 40))}" here. See \`/schedules\`.`);
   if (!(await mayRemove(here, schedule)))
     throw new Refusal(`Only ${mention(schedule.person.id)} or a moderator can remove that schedule.`);
-  await store.transaction(() => schedules.remove(schedule, here.person.id));
+  await store.transaction({ tree: schedule.conversationId }, (tx) => schedules.remove(tx, schedule, here.person.id));
   return `🗑️ Removed the schedule${(await mayName(here, schedule)) ? ` **${literal(schedule.label)}**` : ''}.`;
 }
 

@@ -28,10 +28,10 @@ function limitCommand(word: string, title: string, field: 'idleMs' | 'maxAgeMs',
         const isOwn = binding.boundBy === here.person.id || (here.bound?.child && here.owns(here.bound.child.owner));
         if (!isOwn && !(await here.moderates()))
           throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can change that.`);
-        binding = await store.transaction(async () => {
-          const fresh = await bindings.find(here.place.id);
+        binding = await store.transaction('shared', async (tx) => {
+          const fresh = await tx.bindings.get(here.place.id);
           if (!fresh) throw notBound;
-          await bindings.save(Object.assign(fresh, { [field]: limitMs, activeAt: clock.now() }));
+          await bindings.save(tx, Object.assign(fresh, { [field]: limitMs, activeAt: clock.now() }));
           return fresh;
         });
       }

@@ -15,7 +15,7 @@ export const steer = defineCommand({
     if (!requester) throw new Refusal('No turn is running here. Send a message instead, or `/subagents steer` a run.');
     if (!here.owns(requester))
       throw new Refusal(`This turn is ${mention(requester.id)}'s. Send a message to get your own.`);
-    await control.steer(session, here.person, message, here.place);
+    await store.transaction({ tree: here.tree }, (tx) => control.steer(tx, session, here.person, message, here.place));
     return 'Steered.';
   },
 });

@@ -17,9 +17,8 @@ async function stopWork(
   const turns = session && !session.child ? turnsOf(session).filter(isMeant) : [];
   const stoppable = await filterAsync(turns, async ({ requester }) => here.owns(requester) || here.moderates());
   const { ids, others } = await killable(here, runs);
-  const stopped = await here.core.control.stop(
-    { session, turnIds: stoppable.map(({ id }) => id), runs: ids },
-    here.person.id,
+  const stopped = await here.core.store.transaction({ tree: here.tree }, (tx) =>
+    here.core.control.stop(tx, { session, turnIds: stoppable.map(({ id }) => id), runs: ids }, here.person.id),
   );
   const what = [stopped.turn && 'the current turn', stopped.runs > 0 && plural(stopped.runs, 'run')].filter(Boolean);
   const notes = `${others}${stoppable.length === 0 && turns.length > 0 ? ' The current turn is not yours to stop.' : ''}`;
@@ -66,7 +65,7 @@ export const stopMessage = defineCommand({
     const isTheirs = ({ requester }: Turn): boolean => requester.id === personId;
     const text = await stopWork(here, runs, turnsOf(session).some(isTheirs) ? session : undefined, isTheirs);
     const mayBlock = personId && personId !== here.person.id && here.place.guildId && (await here.moderates());
-    if (!mayBlock || (await access.operatorIds()).includes(personId)) return text;
+    if (!mayBlock || (await access.operatorIds(store)).includes(personId)) return text;
     const block = {
       label: 'Block them for 24 hours',
       command: `/access deny ${personId} 24h`,

@@ -43,7 +43,7 @@ const info = defineCommand({
   options: { target: target() },
   answer: 'private',
   async run({ target: named }, here) {
-    const { files, clock } = here.core;
+    const { store, files, clock } = here.core;
     const session = await here.namedTarget(named);
     const { child, thread } = session;
     const run = await latestRun(here, session);
@@ -63,7 +63,7 @@ const info = defineCommand({
       'Session key': `\`${session.key}\``,
       'Session id': `\`${session.id}\``,
       'Harness session': session.harnessId && literal(session.harnessId),
-      Transcript: `\`${await files.pathOf(session.id)}\``,
+      Transcript: `\`${await files.pathOf(store, session.id)}\``,
       Cleanup: `${child.cleanup}${session.archivedAt ? `, archived ${timestamp(session.archivedAt)}` : ''}`,
       Binding: thread ? `thread:${link(thread.id)}` : 'unbound',
     };

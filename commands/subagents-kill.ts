@@ -56,15 +56,18 @@ async function killAll(here: Here, where: Scope): Promise<string> {
   if (ids.length + turns.length === 0) {
     throw new Refusal(others ? `Nothing was stopped.${others}` : 'No run is under way.');
   }
-  return store.transaction(async () => {
-    const runs = await control.kill(ids, here.person.id, { quiet: isWide });
-    const stoppedTurns = await control.stopTurns(turns, here.person.id);
+  return store.transaction(isWide ? 'everything' : { tree: here.tree }, async (tx) => {
+    const runs = await control.kill(tx, ids, here.person.id, { quiet: isWide });
+    const stoppedTurns = await control.stopTurns(tx, turns, here.person.id);
     return `⏹️ Stopped ${plural(runs, 'run')}${stoppedTurns > 0 ? ` and ${plural(stoppedTurns, 'turn')}` : ''}.${others}`;
   });
 }
 
-async function killTurn({ core, person }: Here, { session, turn }: InTurn): Promise<string> {
-  const stopped = await core.control.stopTurns([{ session, turn }], person.id);
+async function killTurn(here: Here, { session, turn }: InTurn): Promise<string> {
+  const { core, person } = here;
+  const stopped = await core.store.transaction({ tree: here.tree }, (tx) =>
+    core.control.stopTurns(tx, [{ session, turn }], person.id),
+  );
   if (stopped === 0) throw new Refusal('That turn has already ended, so there was nothing to stop.');
   return `⏹️ Stopped the turn of ${mention(turn.requester.id)} in ${link(session.origin.id)}.`;
 }
@@ -79,7 +82,9 @@ async function killRun(here: Here, named: string, where: Scope): Promise<string>
   if (run && !(await here.mayKill(run))) {
     throw new Refusal(`${title} is not yours to stop. Ask ${mention(run.requester.id)} or a moderator.`);
   }
-  const stopped = run ? await control.kill([run.id], here.person.id) : 0;
+  const stopped = run
+    ? await store.transaction({ tree: here.tree }, (tx) => control.kill(tx, [run.id], here.person.id))
+    : 0;
   if (stopped > 0) return `⏹️ Stopped ${plural(stopped, 'run')}: ${title}${stopped > 1 ? ' and all below it' : ''}.`;
   const status = (await store.runs.get(run?.id ?? session.lastRunId ?? ''))?.status;
   throw new Refusal(`${title} has already ended (${status}), so there was nothing to stop.`);

@@ -20,6 +20,7 @@ import { asTree } from '../src/core/subagents/cards.js';
 import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
 import { THINKING_LEVELS } from '../src/infra/config/schema.js';
 import type { Place, Session } from '../src/infra/store/records.js';
+import type { Transaction } from '../src/infra/store/store.js';
 
 import { kill, scope } from './subagents-kill.js';
 
@@ -81,19 +82,21 @@ const spawn = defineCommand({
     const thread = wanted ?? rulesFor(config, place).autoThread;
     await here.requireSpawnable();
     let warnings = '';
-    const start = async (): Promise<Session> => {
-      const { session, receipt } = await spawner.spawn({
+    const start = async (tx: Transaction): Promise<Session> => {
+      const { session, receipt } = await spawner.spawn(tx, {
         ...options,
         agentId,
         thread,
         person,
         place,
-        parent: await here.topLevel(),
+        parent: await here.topLevel(tx),
       });
       warnings = receipt.warnings?.map((warning) => `\n${warning}`).join('') ?? '';
       return session;
     };
-    const session = await (thread ? threads.whenOpened(start) : store.transaction(start));
+    const session = await (thread
+      ? threads.whenOpened(here.tree, start)
+      : store.transaction({ tree: here.tree }, start));
     return `Started ${titleOf(session.child)}${session.thread ? ` in ${link(session.thread.id)}` : ''}.${warnings}`;
   },
 });
@@ -108,9 +111,12 @@ function requireOwnPlace({ place, bound }: Here, session: Session): void {
 }
 
 /** Starts a further run of a session, whose answer is posted in `place`. */
-async function followUp({ core, person }: Here, session: Session, place: Place, message: string): Promise<void> {
-  await core.access.require(person, place, agentNamed(core.config, session.agentId));
-  await core.control.send(session, { text: spokenBy(person, core.clock.now(), message), person, place });
+async function followUp(here: Here, session: Session, place: Place, message: string): Promise<void> {
+  const { core, person } = here;
+  await core.access.require(core.store, person, place, agentNamed(core.config, session.agentId));
+  await core.store.transaction({ tree: here.tree }, (tx) =>
+    core.control.send(tx, session, { text: spokenBy(person, core.clock.now(), message), person, place }),
+  );
 }
 
 const send = defineCommand({
@@ -144,7 +150,9 @@ const steer = defineCommand({
     if (run && !here.owns(run.requester))
       throw new Refusal(`Only ${mention(run.requester.id)} or an operator can steer that run.`);
     requireOwnPlace(here, session);
-    await here.core.control.steer(session, here.person, message, here.place);
+    await here.core.store.transaction({ tree: here.tree }, (tx) =>
+      here.core.control.steer(tx, session, here.person, message, here.place),
+    );
     return `Steered ${titleOf(session.child)}.`;
   },
 });

@@ -8,9 +8,9 @@ export const usage = defineCommand({
   description: "Today's spend, and what is left",
   options: {},
   answer: 'private',
-  async run(_, { core: { budgets }, person, place, isOperator }) {
-    const { tokens, usd } = await budgets.today(`person:${person.id}`);
-    const meters = await budgets.dailyMeters(person, place);
+  async run(_, { core: { store, budgets }, person, place, isOperator }) {
+    const { tokens, usd } = await budgets.today(store, `person:${person.id}`);
+    const meters = await budgets.dailyMeters(store, person, place);
     const lines = meters.flatMap((meter) => {
       const isOwn = meter.key.startsWith('budget.user');
       if (isOwn && isOperator) return [];

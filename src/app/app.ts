@@ -13,7 +13,7 @@ import { unknownToolNames } from '../core/policy/tool-policy.js';
 import type { Config } from '../infra/config/config.js';
 import { LocalScheduler } from '../infra/queue/local.js';
 import { lockStateDir, SqliteDriver, storeFile } from '../infra/store/sqlite/driver.js';
-import { Store } from '../infra/store/store.js';
+import { openStore } from '../infra/store/store.js';
 import { reconcilerFor } from './deadlines.js';
 import { type Core, type Ground, wireCore } from './wiring.js';
 
@@ -29,6 +29,8 @@ export interface AppOptions {
   shards?: Shards;
   /** The most turns of each lane that a worker on Postgres runs at once. The lane's cap, unless given. */
   slots?: number;
+  /** For tests: runs each transaction twice, and refuses a use of the store from inside one. */
+  strictTransactions?: boolean;
 }
 
 export interface App {
@@ -45,7 +47,9 @@ export interface App {
 
 /** What `stop` does, last first. */
 type Undo = ((graceMs: number) => Promise<unknown> | void)[];
-type Setting = Omit<Ground, 'store' | 'scheduler'> & Pick<AppOptions, 'slots'> & Pick<ChannelParts, 'fail'>;
+type Setting = Omit<Ground, 'store' | 'scheduler'> &
+  Pick<AppOptions, 'slots' | 'strictTransactions'> &
+  Pick<ChannelParts, 'fail'>;
 
 const GRACE_MS = 5000;
 /** For what is still to be said, and again for requests in flight. */
@@ -72,7 +76,7 @@ async function atMost(ms: number, work?: Promise<unknown>): Promise<void> {
 async function openGround(setting: Setting): Promise<Pick<Ground, 'store' | 'scheduler'>> {
   const { database, stateDir } = setting.config;
   if (database) return (await import('./cluster.js')).openCluster(database, setting);
-  const store = await Store.open(await SqliteDriver.open(storeFile(stateDir)));
+  const store = await openStore(await SqliteDriver.open(storeFile(stateDir)), setting);
   return { store, scheduler: new LocalScheduler({ ...setting, store }) };
 }
 
@@ -100,10 +104,10 @@ async function takePlace({ config, roles, shards }: AppOptions, fail: Setting['f
 function dispatcherFor(core: Core, adapter: ChannelAdapter): Dispatcher {
   const { cards, threads } = core;
   const hooks: DeliveryHooks = {
-    drawCard: (runId) => cards.draw(runId),
-    threadOpened: (order, thread) => threads.opened(order, thread),
-    threadRefused: (order, reason) => threads.refused(order, reason),
-    placeGone: (id, reason) => threads.gone(id, reason),
+    drawCard: (tx, runId) => cards.draw(tx, runId),
+    threadOpened: (tx, order, thread) => threads.opened(tx, order, thread),
+    threadRefused: (tx, order, reason) => threads.refused(tx, order, reason),
+    placeGone: (tx, id, reason) => threads.gone(tx, id, reason),
   };
   return new Dispatcher({ ...core, adapter, courier: new Courier({ ...core, adapter, hooks }) });
 }
@@ -123,7 +127,7 @@ async function checkModel({ config, models }: Core): Promise<void> {
 /** Starts the bot. After a crash this is all the recovery there is: whatever the store holds goes on. */
 export async function startApp(options: AppOptions): Promise<App> {
   const { config, clock = systemClock, log = createLog(config), channel: openChannel = openDiscord } = options;
-  const { roles = ['gateway', 'worker'], shards, slots } = options;
+  const { roles = ['gateway', 'worker'], shards, slots, strictTransactions } = options;
   const undo: Undo = [];
   let fail: Setting['fail'] = () => {};
   const failed = new Promise<Refusal>((resolve) => (fail = resolve));
@@ -141,7 +145,7 @@ export async function startApp(options: AppOptions): Promise<App> {
   try {
     for (const name of unknownToolNames(config)) log.warn(`The config names a tool "${name}", and there is none.`);
     undo.push(await takePlace(options, fail));
-    const core = await openCore(config, clock, log, { slots, fail });
+    const core = await openCore(config, clock, log, { slots, strictTransactions, fail });
     const { store, scheduler, turns, threads, toolbox, harnesses, models } = core;
     const releases = new Background(log);
     undo.push(
@@ -155,7 +159,8 @@ export async function startApp(options: AppOptions): Promise<App> {
         releases.run(() => Promise.all([toolbox.release(signal.scope), harnesses.release(signal.sessionKey)]));
     });
 
-    const placeGone = (id: string, reason: string): Promise<void> => store.transaction(() => threads.gone(id, reason));
+    const placeGone = (id: string, reason: string): Promise<void> =>
+      store.transaction({ outbox: id }, (tx) => threads.gone(tx, id, reason));
     const gateway = { ...core, fail, placeGone, shards, serves: servedBy(shards) };
     const channel = roles.includes('gateway') ? await openChannel(gateway) : undefined;
     const dispatcher = channel && dispatcherFor(gateway, channel.adapter);

@@ -13,14 +13,15 @@ import { dissent, PostgresLine } from '../infra/store/postgres/dedicated-connect
 import { PostgresDriver, refusalOf } from '../infra/store/postgres/driver.js';
 import { LOCKS } from '../infra/store/postgres/pool.js';
 import { storeFile } from '../infra/store/sqlite/driver.js';
-import { Store } from '../infra/store/store.js';
+import type { StoreOptions, Transaction } from '../infra/store/store.js';
+import { openStore, type Store } from '../infra/store/store.js';
 
 /** A gateway that has just died may hold its shards for a moment longer. */
 const LOCK_TRIES = 10;
 const LOCK_RETRY_MS = 200;
 export const MARKER_SETTING = 'stateDir';
 
-interface Options {
+interface Options extends StoreOptions {
   config: Config;
   log: Logger;
   slots?: number;
@@ -30,7 +31,7 @@ interface Options {
 /** The store and the scheduler on Postgres. Closing the store closes both. */
 export async function openCluster(url: string, options: Options): Promise<{ store: Store; scheduler: Scheduler }> {
   const driver = await PostgresDriver.open(url, options.log, (reason) => options.fail(reason));
-  const store = await Store.open(driver).catch((error: unknown) => Promise.reject(refusalOf(url, error)));
+  const store = await openStore(driver, options).catch((error: unknown) => Promise.reject(refusalOf(url, error)));
   try {
     const { stateDir } = options.config;
     if (existsSync(storeFile(stateDir)) && !(await store.settings.get(MARKER_SETTING))) {
@@ -39,7 +40,7 @@ export async function openCluster(url: string, options: Options): Promise<{ stor
           'Run `heddle migrate --to` with its address, or move that file aside to start afresh.',
       );
     }
-    await requireSharedFolder(store, stateDir);
+    await store.transaction('shared', (tx) => requireSharedFolder(tx, stateDir));
     return { store, scheduler: await BossScheduler.open({ ...options, store, pool: driver.pool }) };
   } catch (error) {
     await store.close();
@@ -48,28 +49,26 @@ export async function openCluster(url: string, options: Options): Promise<{ stor
 }
 
 /** The first process leaves a file in `stateDir` and its name in the store. Every later one must find that file. */
-export function requireSharedFolder(store: Store, stateDir: string): Promise<void> {
-  return store.transaction(async () => {
-    const known = await store.settings.get(MARKER_SETTING);
-    const name = known?.value ?? `cluster-${randomUUID()}`;
-    const file = join(stateDir, name);
-    if (known && !existsSync(file)) {
-      throw new Refusal(
-        `${stateDir} is not the stateDir of the other processes on this database: it has no file ${name}. ` +
-          'Mount the same folder everywhere, and set stateDir to it. If that folder is lost for good, create the file.',
-      );
-    }
-    if (known) return;
-    try {
-      mkdirSync(stateDir, { recursive: true, mode: 0o700 });
-      writeFileSync(file, 'Every gateway and worker of this cluster must see this file.\n');
-    } catch (error) {
-      throw new Refusal(
-        `Could not write ${file}: ${messageOf(error)}. Set stateDir to a folder that this user can write.`,
-      );
-    }
-    store.settings.put({ key: MARKER_SETTING, value: name });
-  });
+export async function requireSharedFolder(tx: Transaction, stateDir: string): Promise<void> {
+  const known = await tx.settings.get(MARKER_SETTING);
+  const name = known?.value ?? `cluster-${randomUUID()}`;
+  const file = join(stateDir, name);
+  if (known && !existsSync(file)) {
+    throw new Refusal(
+      `${stateDir} is not the stateDir of the other processes on this database: it has no file ${name}. ` +
+        'Mount the same folder everywhere, and set stateDir to it. If that folder is lost for good, create the file.',
+    );
+  }
+  if (known) return;
+  try {
+    mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+    writeFileSync(file, 'Every gateway and worker of this cluster must see this file.\n');
+  } catch (error) {
+    throw new Refusal(
+      `Could not write ${file}: ${messageOf(error)}. Set stateDir to a folder that this user can write.`,
+    );
+  }
+  tx.settings.put({ key: MARKER_SETTING, value: name });
 }
 
 /** Keeps other gateways off these shards, or off all. Postgres lets go when the process dies. */

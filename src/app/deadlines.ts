@@ -12,30 +12,30 @@ export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promis
   const hook = config.hooks ? await loadRouteHook(config.hooks) : undefined;
   return new Reconciler(core, {
     access: await AccessWatch.start(core, adapter),
-    archive: ({ subject }) => archive.archiveIfDone(subject),
-    ask: ({ subject }) => asks.expire(subject),
+    archive: (tx, { subject }) => archive.archiveIfDone(tx, subject),
+    ask: (tx, { subject }) => asks.expire(tx, subject),
     binding: {
       // A message that was missed may have kept the thread alive.
       async prepare({ subject, place }) {
         if (place) await adapter.catchUp(place);
-        return async () => {
-          await bindings.review(subject, clock.now());
+        return async (tx) => {
+          await bindings.review(tx, subject, clock.now());
         };
       },
     },
-    command: (deadline) => intake.reportLostCommand(deadline),
+    command: (tx, deadline) => intake.reportLostCommand(tx, deadline),
     export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
     housekeeping: await housekeeping(core),
     // Left by a command line, whose own signals don't reach the bot.
-    release: async ({ subject }) => {
+    release: async (tx, { subject }) => {
       const [sessionKey = '', scope = ''] = subject.split(' ');
-      core.store.signal({ kind: 'release', sessionKey, scope });
+      tx.signal({ kind: 'release', sessionKey, scope });
     },
     route: routeHandler(core, hook, (id) => adapter.placeOf(id)),
     schedule: new Firings(core, adapter),
-    thread: ({ subject }) => threads.expire(subject),
-    timeout: ({ subject }) => lifecycle.timeOut(subject),
-    wait: (deadline) => waiting.explain(deadline),
-    wake: ({ subject }) => core.inbox.wake(subject),
+    thread: (tx, { subject }) => threads.expire(tx, subject),
+    timeout: (tx, { subject }) => lifecycle.timeOut(tx, subject),
+    wait: (tx, deadline) => waiting.explain(tx, deadline),
+    wake: (tx, { subject }) => core.inbox.wake(tx, subject),
   });
 }

@@ -66,7 +66,7 @@ export async function wireCore(ground: Ground) {
   const budgets = new Budgets({ ...base, access, outbox });
   const admission = new Admission({ ...base, access, budgets });
   const inbox = new Inbox({ ...base, transcript, archive, admission, access, outbox });
-  const bindings = await Bindings.open({ ...base, outbox, archive });
+  const bindings = new Bindings({ ...base, outbox, archive });
   const workspaces = new Workspaces(config);
   const images = new Images({ workspaces });
   const sessions = {
@@ -102,7 +102,7 @@ export async function wireCore(ground: Ground) {
   const leaveScope = (scope: string): Promise<unknown> => Promise.all(toolsets.map(async (set) => set.leave?.(scope)));
   toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock, memberWords) : undefined);
   const harnesses = new Harnesses(config, log, clock);
-  const context = new Context(transcript, { children: liveChildren(ground.store) });
+  const context = new Context(transcript, { children: liveChildren });
   const prompts = new Prompts([]);
   const thinker = new Thinker({ ...agent, context });
   const engineFor = async ({ runtime }: Agent): Promise<Engine> =>

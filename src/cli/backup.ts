@@ -20,7 +20,7 @@ import { oneLine, plural } from '../base/text/shorten.js';
 import type { Config } from '../infra/config/config.js';
 import { LocalScheduler } from '../infra/queue/local.js';
 import { lockStateDir, SqliteDriver, storeFile } from '../infra/store/sqlite/driver.js';
-import { Store } from '../infra/store/store.js';
+import { openStore } from '../infra/store/store.js';
 import { isInside } from '../infra/workspace/paths.js';
 import { type Held, settleRestored } from './maintenance/restore.js';
 import { requireStoreFile } from './stored.js';
@@ -87,7 +87,7 @@ async function unpack(config: Config, file: string): Promise<Held> {
   tar(['-xzf', file, '--no-same-owner', '-C', config.stateDir]);
   if (!existsSync(snapshot)) throw new Error('It was not made by `heddle backup`.');
   chmodSync(snapshot, 0o600);
-  const store = await Store.open(await SqliteDriver.open(snapshot));
+  const store = await openStore(await SqliteDriver.open(snapshot));
   const ground = { config, store, clock, log: pino({ level: 'silent' }) };
   let counts: Held;
   try {

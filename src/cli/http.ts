@@ -4,6 +4,7 @@ import type { Core } from '../app/wiring.js';
 import { unlessAborted } from '../base/clock.js';
 import { messageOf, Refusal } from '../base/errors.js';
 import type { Config } from '../infra/config/config.js';
+import type { Transaction } from '../infra/store/store.js';
 import type { Metrics } from './maintenance/metrics.js';
 
 /** A worker has no channel. */
@@ -18,9 +19,9 @@ const PATIENCE_MS = 5000;
 
 /** It writes, because a full or read-only disk can still be read. */
 async function health({ core: { store, clock }, channel }: Watched): Promise<Answer> {
-  const probe = (): void => store.settings.put({ key: 'healthz', value: String(clock.now()) });
+  const probe = (tx: Transaction): void => tx.settings.put({ key: 'healthz', value: String(clock.now()) });
   const writes = await unlessAborted<boolean>(AbortSignal.timeout(PATIENCE_MS), (resolve, reject) => {
-    store.transaction(probe).then(() => resolve(true), reject);
+    store.transaction('shared', probe).then(() => resolve(true), reject);
   }).catch(() => false);
   const connected = channel?.isHealthy();
   const ok = writes && connected !== false;

@@ -1,19 +1,19 @@
 import { createHash } from 'node:crypto';
 import { existsSync, renameSync } from 'node:fs';
-import { Keyv } from 'keyv';
 import { pino } from 'pino';
 import { MARKER_SETTING, requireSharedFolder } from '../app/cluster.js';
 import { Refusal } from '../base/errors.js';
 import type { Config } from '../infra/config/config.js';
+import { BINDINGS_TABLE } from '../infra/store/binding-table.js';
 import { nameOf, PostgresDriver, refusalOf } from '../infra/store/postgres/driver.js';
+import type { Binding } from '../infra/store/records.js';
+import type { SqlRunner } from '../infra/store/sql.js';
 import { lockStateDir, SqliteDriver, storeFile } from '../infra/store/sqlite/driver.js';
-import { Store } from '../infra/store/store.js';
+import { openStore, type Store } from '../infra/store/store.js';
 
 type Row = Record<string, unknown>;
 
 const PAGE_ROWS = 100;
-/** Keyv lays this table out in its own way on each database, so its entries go through Keyv. */
-const BINDINGS = { table: 'bindings', namespace: 'threads' };
 /** These describe a database, and are not its data. */
 const OWN_SETTINGS = new Set(['version', MARKER_SETTING]);
 
@@ -25,7 +25,7 @@ export async function migrate({ stateDir }: Config, url: string): Promise<string
   if (!existsSync(file)) throw new Refusal(`There is no store at ${file}, so nothing to move. Check stateDir.`);
   const unlock = await lockStateDir(stateDir);
   try {
-    const source = await Store.open(await SqliteDriver.open(file));
+    const source = await openStore(await SqliteDriver.open(file));
     const counts = await moveTo(url, source, stateDir).finally(() => source.close());
     // Left in place, it would do its live runs a second time for whoever forgot to set `database`.
     const kept = `${file}.migrated-${Date.now()}`;
@@ -41,32 +41,34 @@ export async function migrate({ stateDir }: Config, url: string): Promise<string
 }
 
 async function moveTo(url: string, source: Store, stateDir: string): Promise<Map<string, number>> {
-  const target = await Store.open(await PostgresDriver.open(url, pino({ level: 'silent' }), () => {}));
+  const target = await openStore(await PostgresDriver.open(url, pino({ level: 'silent' }), () => {}));
   try {
-    const [from, to] = [await bindingsOf(source), await bindingsOf(target)];
     const tables = await source.query(`select name from sqlite_master where type = 'table' order by name`, []);
     const names = tables.map(({ name }) => name as string).filter((name) => !/^(sqlite_|bindings$)/.test(name));
     const counts = new Map<string, number>();
+    // Keyv lays its table out in its own way on each database, so its entries go through Keyv.
+    const bindings: Binding[] = [];
+    for await (const binding of source.bindings.all()) bindings.push(binding);
     // The source's transaction keeps out commands such as `heddle tasks cancel`.
-    await source.transaction(() =>
-      target.transaction(async () => {
+    await source.transaction('shared', (from) =>
+      target.transaction('everything', async (to) => {
         // Reading a large source takes longer than a transaction may otherwise stand still.
-        await target.query('set local idle_in_transaction_session_timeout = 0', []);
+        await to.query('set local idle_in_transaction_session_timeout = 0', []);
         for (const name of names) {
-          if ((await pagesOf(target, name).next()).done) continue;
+          if ((await pagesOf(to, name).next()).done) continue;
           throw new Refusal(`${nameOf(url)} has data already, in ${name}. Give an empty database. Nothing was moved.`);
         }
         for (const name of names) {
-          for await (const rows of pagesOf(source, name)) {
-            const insert = target.sql.insertInto(name).values(rows).compile();
-            await target.query(insert.sql, insert.parameters);
+          for await (const rows of pagesOf(from, name)) {
+            const insert = to.sql.insertInto(name).values(rows).compile();
+            await to.query(insert.sql, insert.parameters);
           }
-          counts.set(name, await verify(name, pagesOf(source, name), pagesOf(target, name)));
+          counts.set(name, await verify(name, pagesOf(from, name), pagesOf(to, name)));
         }
-        for await (const [key, value] of from.iterator()) await to.set(key, value);
-        counts.set(BINDINGS.table, await verify(BINDINGS.table, bindingRows(source), bindingRows(target)));
-        await requireSharedFolder(target, stateDir);
-        target.signal({ kind: 'resync' });
+        for (const binding of bindings) await to.bindings.put(binding);
+        counts.set(BINDINGS_TABLE, await verify(BINDINGS_TABLE, bindingRows(from), bindingRows(to)));
+        await requireSharedFolder(to, stateDir);
+        to.signal({ kind: 'resync' });
       }),
     );
     return counts;
@@ -77,18 +79,14 @@ async function moveTo(url: string, source: Store, stateDir: string): Promise<Map
   }
 }
 
-async function bindingsOf(store: Store): Promise<Keyv> {
-  return new Keyv({ store: await store.driver.keyv(BINDINGS.table, store.query), namespace: BINDINGS.namespace });
-}
-
 /** Past Keyv, whose iterator ends quietly at a fault. Thread ids sort alike in any collation. */
-async function* bindingRows(store: Store): AsyncGenerator<Row[]> {
-  yield await store.query(`select key, value as data from ${BINDINGS.table} order by key`, []);
+async function* bindingRows(db: SqlRunner): AsyncGenerator<Row[]> {
+  yield await db.query(`select key, value as data from ${BINDINGS_TABLE} order by key`, []);
 }
 
-async function* pagesOf(store: Store, name: string): AsyncGenerator<Row[]> {
-  const page = store.prepare((after: string) =>
-    store.sql.selectFrom(name).selectAll().where('key', '>', after).orderBy('key').limit(PAGE_ROWS),
+async function* pagesOf(db: SqlRunner, name: string): AsyncGenerator<Row[]> {
+  const page = db.prepare((after: string) =>
+    db.sql.selectFrom(name).selectAll().where('key', '>', after).orderBy('key').limit(PAGE_ROWS),
   );
   for (let rows = await page(''); rows.length > 0; rows = await page(rows.at(-1)?.key as string)) {
     const data = rows.filter(({ key }) => name !== 'settings' || !OWN_SETTINGS.has(key as string));

@@ -100,7 +100,7 @@ async function perform(stage: Stage, task: string, json: boolean): Promise<numbe
   await stopWork(stage);
   await terminal.settled();
 
-  const outcome = await outcomeOf(app.core.store, await terminal.session());
+  const outcome = await outcomeOf(app.core.store, await terminal.session(app.core.store));
   const status = stoppedWith ? 'stopped' : outcome.status;
   if (json) console.log(JSON.stringify({ ...outcome, status, answer: answers.at(-1) ?? '', messages: answers, files }));
   return stoppedWith ?? EXIT_CODES[status];

@@ -7,6 +7,7 @@ import { runtimeOf } from '../core/subagents/wording.js';
 import type { Config } from '../infra/config/config.js';
 import type { Post } from '../infra/store/posts.js';
 import type { Run } from '../infra/store/records.js';
+import type { StoreReader } from '../infra/store/store.js';
 import { endOf } from '../infra/store/tables.js';
 import { checkRecords } from './maintenance/check.js';
 import { fromOutside } from './maintenance/outside.js';
@@ -48,7 +49,7 @@ async function runFacts({ store, files, clock }: Core, run: Run): Promise<Facts>
     started: timeOf(run.startedAt),
     ended: timeOf(run.endedAt),
     sessionKey: run.sessionKey,
-    transcript: session && (await files.pathOf(session.id)),
+    transcript: session && (await files.pathOf(store, session.id)),
     reason: run.reason,
     result: run.result,
   };
@@ -90,11 +91,11 @@ async function list(core: Core): Promise<Report> {
   return { text: tables.join('\n\n'), data: { live, recent, posts } };
 }
 
-async function find({ store }: Core, words: string | undefined): Promise<Task> {
+async function find(db: StoreReader, words: string | undefined): Promise<Task> {
   const id = words?.trim().toLowerCase();
   if (!id) throw new Refusal('Give the id of a run or a post. `heddle tasks list` shows them.');
-  const runs = await store.runs.idsBetween(id, endOf(id));
-  const posts = (await store.outbox.failed()).filter((post) => idOf(post).startsWith(id));
+  const runs = await db.runs.idsBetween(id, endOf(id));
+  const posts = (await db.outbox.failed()).filter((post) => idOf(post).startsWith(id));
   const [task, other]: Task[] = [...runs.map((run) => ({ run })), ...posts.map((post) => ({ post }))];
   if (!task) throw new Refusal(`No run or post has the id "${shown(id, 40)}". \`heddle tasks list\` shows them.`);
   if (!other) return task;
@@ -104,41 +105,41 @@ async function find({ store }: Core, words: string | undefined): Promise<Task> {
 }
 
 async function show(core: Core, id: string | undefined): Promise<Report> {
-  const { run, post } = await find(core, id);
+  const { run, post } = await find(core.store, id);
   const facts = run ? await runFacts(core, run) : postFacts(post);
   const known = Object.entries(facts).filter(([, value]) => value !== undefined);
   return { text: known.map(([name, value]) => `${name.padEnd(14)}${shown(value, 2000)}`).join('\n'), data: facts };
 }
 
 function cancel(core: Core, id: string | undefined): Promise<Report> {
-  return fromOutside(core, async () => {
-    const { run, post } = await find(core, id);
+  return fromOutside(core, async (tx) => {
+    const { run, post } = await find(tx, id);
     if (post) {
-      core.store.outbox.delete(post.key);
+      tx.outbox.delete(post.key);
       return { text: `Post ${idOf(post)} will not be sent.`, data: { dropped: idOf(post) } };
     }
-    const stopped = await core.control.kill([run.id], AT_THE_HOST);
+    const stopped = await core.control.kill(tx, [run.id], AT_THE_HOST);
     if (stopped === 0) throw new Refusal(`That run has ended already, as ${run.status}.`);
     return { text: `Stopped ${plural(stopped, 'run')}.`, data: { stopped } };
   });
 }
 
 function retry(core: Core, id: string | undefined): Promise<Report> {
-  const { store, outbox, control } = core;
-  return fromOutside(core, async () => {
-    const { run, post } = await find(core, id);
+  const { outbox, control } = core;
+  return fromOutside(core, async (tx) => {
+    const { run, post } = await find(tx, id);
     if (post) {
-      await outbox.retry(post);
+      await outbox.retry(tx, post);
       return { text: `Post ${idOf(post)} is queued again.`, data: { queued: idOf(post) } };
     }
-    const session = await store.sessions.get(run.sessionKey);
+    const session = await tx.sessions.get(run.sessionKey);
     if (!session) throw new Refusal('The session of that run no longer exists. Spawn the task again.');
     if (session.runId) throw new Refusal(`Its session is at work, on run ${session.runId}.`);
     if (session.lastRunId !== run.id)
       throw new Refusal(`Its session has gone on since. Its last run is ${session.lastRunId}.`);
     if (run.status === 'success') throw new Refusal('That run succeeded. `/subagents send` gives it a follow-up.');
     const place = session.thread ?? run.place;
-    await control.send(session, { text: 'Continue from where you left off.', person: run.requester, place });
+    await control.send(tx, session, { text: 'Continue from where you left off.', person: run.requester, place });
     return { text: `It goes on as run ${session.runId}.`, data: { runId: session.runId } };
   });
 }

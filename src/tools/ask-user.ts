@@ -12,10 +12,10 @@ export function askUserTool({ asks, secrets }: { asks: Asks; secrets: readonly s
     description: 'Ask the requester a question and wait for the answer.',
     schema: z.object({ question: z.string().min(1), choices: z.array(z.string().min(1)).max(MAX_CHOICES).optional() }),
     effect: 'store',
-    async run({ question, choices }, { session, turn, callRef }) {
+    async run({ question, choices }, { tx, session, turn, callRef }) {
       const text = `❓ ${session.child ? `${titleOf(session.child)} asks:\n` : ''}${cleanReply(question, secrets)}`;
       const offered = choices?.map((choice) => cleanReply(choice, secrets).trim() || '…');
-      await asks.open(session, turn, callRef, { kind: 'question', from: 'requester', text, choices: offered });
+      await asks.open(tx, session, turn, callRef, { kind: 'question', from: 'requester', text, choices: offered });
       return PARKED;
     },
   });

@@ -13,9 +13,10 @@ export function attachTool({ outbox, config }: { outbox: Outbox; config: Config 
     effect: 'change',
     async run({ path }, context) {
       const file = await spoolFile(config.stateDir, context.workspace, path);
-      await context.commit((session, { audience, place, requester }) => {
+      await context.commit((tx, session, { audience, place, requester }) => {
         const text = audience ? '' : `📎 From ${titleOf(session.child)}`;
         return outbox.say(
+          tx,
           audience ?? place,
           { text, files: [file] },
           { sessionKey: session.key, personId: requester.id },

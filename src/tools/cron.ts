@@ -7,12 +7,12 @@ import { oneLine } from '../base/text/shorten.js';
 import { timestamp } from '../core/delivery/markup.js';
 import type { Access } from '../core/policy/access.js';
 import { modesInForce } from '../core/policy/modes.js';
-import type { Schedule, Schedules } from '../core/schedules/schedules.js';
+import type { Schedules } from '../core/schedules/schedules.js';
 import { describeTiming, parseTiming } from '../core/schedules/timing.js';
 import { defineTool, type Tool, type ToolContext } from '../core/turns/tool.js';
-
 import type { Config } from '../infra/config/config.js';
-import type { Store } from '../infra/store/store.js';
+import type { Schedule } from '../infra/store/schedule-table.js';
+import type { Store, Transaction } from '../infra/store/store.js';
 
 interface Parts {
   store: Store;
@@ -52,19 +52,19 @@ export function cronTool({ store, config, schedules, access, secrets, clock }: P
     if (!task || task.length > TASK_CHARS) throw new Refusal(`add needs a task of 1 to ${TASK_CHARS} characters.`);
     const { timing, firstAt: nextAt } = await parseTiming(args, clock.now());
     const { conversationId, key: sessionKey } = session;
-    await schedules.requireRoom(conversationId, place, person);
+    await schedules.requireRoom(store, conversationId, place, person);
     const label = oneLine(cleanHistory(task, secrets), 60);
-    const modes = await modesInForce({ store, config }, session, place);
+    const modes = await modesInForce(store, { config }, session, place);
     return { conversationId, sessionKey, place, person, task, label, timing, nextAt, modes };
   }
 
-  async function remove(id: string, { session, turn: { requester } }: ToolContext): Promise<string> {
-    const schedule = await schedules.table.get(id);
+  async function remove(tx: Transaction, id: string, { session, turn: { requester } }: ToolContext): Promise<string> {
+    const schedule = await tx.schedules.get(id);
     if (schedule?.conversationId !== session.conversationId)
       throw new Refusal('This conversation has no schedule with that id. Use list.');
     if (schedule.person.id !== requester.id && !access.isOperator(requester))
       throw new Refusal("That schedule is somebody else's. A moderator can remove it with /schedules.");
-    schedules.remove(schedule, requester.id);
+    schedules.remove(tx, schedule, requester.id);
     return 'Removed.';
   }
 
@@ -83,14 +83,14 @@ export function cronTool({ store, config, schedules, access, secrets, clock }: P
       switch (args.action) {
         case 'add': {
           const fields = await draft(args, context);
-          return `Added ${rowOf(await context.commit(() => schedules.add(fields)))}`;
+          return `Added ${rowOf(await context.commit((tx) => schedules.add(tx, fields)))}`;
         }
         case 'list':
           return (
-            (await schedules.table.inConversation(context.session.conversationId)).map(rowOf).join('\n') || 'None.'
+            (await store.schedules.inConversation(context.session.conversationId)).map(rowOf).join('\n') || 'None.'
           );
         case 'remove':
-          return context.commit(() => remove(args.id ?? '', context));
+          return context.commit((tx) => remove(tx, args.id ?? '', context));
       }
     },
   });

@@ -13,11 +13,11 @@ const BATCH = 1000;
 export async function fill(rig, thread, { sessions, bindings, messages }) {
   const core = await openCore(resolveConfig(rig.config, rig.configFile, {}), systemClock, pino({ level: 'silent' }));
   const { store, transcript } = core;
-  const { sessionKey } = await core.bindings.find(thread.id);
+  const { sessionKey } = await store.bindings.get(thread.id);
   const { child, origin, agentId } = await store.sessions.get(sessionKey);
-  const say = (session, i) => {
-    transcript.append(session, { type: 'input', from: 'message', text: `An earlier question, number ${i}` });
-    transcript.append(session, {
+  const say = (tx, session, i) => {
+    transcript.append(tx, session, { type: 'input', from: 'message', text: `An earlier question, number ${i}` });
+    transcript.append(tx, session, {
       type: 'assistant',
       model: 'mock/a',
       parts: [{ type: 'text', text: `Its answer, ${i}` }],
@@ -25,13 +25,12 @@ export async function fill(rig, thread, { sessions, bindings, messages }) {
   };
 
   for (let start = 0; start < sessions; start += BATCH) {
-    await store.transaction(async () => {
+    await store.transaction('everything', async (tx) => {
       for (let i = start; i < start + BATCH; i++) {
         const [isBound, now] = [i < bindings, Date.now()];
         const place = isBound ? { ...origin, id: String(10n ** 17n + BigInt(i % 500)) } : origin;
-        const conversation = await store.conversation(place, now);
-        store.conversations.put(conversation);
-        const session = createSession(store, now, {
+        const conversation = await tx.conversations.ensure(place, now);
+        const session = createSession(tx, now, {
           key: `agent:${agentId}:subagent:${randomUUID()}`,
           agentId,
           conversationId: place.id,
@@ -46,16 +45,16 @@ export async function fill(rig, thread, { sessions, bindings, messages }) {
         const ended = { status: 'success', live: false, endedAt: now, result: 'Done.' };
         await startRun(core, session, { requester: child.owner, place, deliver: 'direct', ...ended });
         Object.assign(session, { runId: undefined, archivedAt: isBound ? undefined : now });
-        say(session, i);
-        store.receipts.put({ key: String(2n * 10n ** 17n + BigInt(i)), at: now });
+        say(tx, session, i);
+        tx.receipts.put({ key: String(2n * 10n ** 17n + BigInt(i)), at: now });
         const bound = { ...place, id: String(3n * 10n ** 17n + BigInt(i)), kind: 'thread', parentId: place.id };
-        if (isBound) await core.bindings.bind(session, bound, child.owner.id);
+        if (isBound) await core.bindings.bind(tx, session, bound, child.owner.id);
       }
     });
   }
-  await store.transaction(async () => {
-    const session = await store.sessions.get(sessionKey);
-    for (let i = 0; i < messages / 2; i++) say(session, i);
+  await store.transaction('everything', async (tx) => {
+    const session = await tx.sessions.get(sessionKey);
+    for (let i = 0; i < messages / 2; i++) say(tx, session, i);
   });
   core.models.close();
   await store.close();

@@ -21,7 +21,7 @@ export const SABOTAGES = {
   'no-receipts': {
     finds: 'doubled',
     file: 'core/intake/notices.js',
-    from: /store\.receipts\.put\(\{ key: id,.*/,
+    from: /tx\.receipts\.put\(\{ key: id,.*/,
     to: ';',
   },
   'repeat-tools': { finds: 'repeated', file: 'core/turns/turns.js', from: /state === 'started'/, to: 'false' },

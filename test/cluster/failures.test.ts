@@ -49,8 +49,8 @@ test('a process that stands still in a transaction loses it, and the others go o
   const { store } = await openCore(configOf(scene), scene.clock, pino({ level: 'silent' }));
   scene.beforeClose.push(() => store.close());
   const [began, woken] = [gate<void>(), gate<void>()];
-  const stalled = store.transaction(async () => {
-    store.settings.put({ key: 'late', value: '' });
+  const stalled = store.transaction('everything', async (tx) => {
+    tx.settings.put({ key: 'late', value: '' });
     began.open();
     await woken.opened;
   });
@@ -118,11 +118,11 @@ test('what a command commits is noticed by the bot, with nothing more sent after
   const { store, outbox } = await openCore(configOf(scene), scene.clock, pino({ level: 'silent' }));
   const place = { id: scene.general.id, kind: 'channel' as const, guildId: scene.guild.id };
 
-  const committed = store.transaction(async () => {
-    store.afterCommit(() => {
+  const committed = store.transaction('everything', async (tx) => {
+    tx.afterCommit(() => {
       throw new Error('died');
     });
-    await outbox.say(place, { text: 'last words' });
+    await outbox.say(tx, place, { text: 'last words' });
   });
   await expect(committed.finally(() => store.close())).rejects.toThrow('died');
 
@@ -136,10 +136,10 @@ test('a transaction that fails takes neither its neighbours with it, nor its sig
   const heard: string[] = [];
   scene.app!.core.store.listen((signal) => signal.kind === 'steer' && heard.push(signal.sessionKey));
   const attempt = (key: string, sql: string) =>
-    store.transaction(async () => {
-      store.settings.put({ key, value: '' });
-      store.signal({ kind: 'steer', sessionKey: key });
-      await store.query(sql, []);
+    store.transaction('everything', async (tx) => {
+      tx.settings.put({ key, value: '' });
+      tx.signal({ kind: 'steer', sessionKey: key });
+      await tx.query(sql, []);
     });
 
   const outcomes = await Promise.allSettled([attempt('bad', 'select 1 / 0'), attempt('good', 'select 1')]);

@@ -44,11 +44,11 @@ test('two gateways deliver each conversation once, and shard 0 has the DMs', asy
 test("a gateway acts on its own deadlines, however many of another's are overdue", async () => {
   const { scene, zero, one } = await twoShards();
   const { store } = (await gateway(scene, '1/2')).core;
-  const due = (subject: string, { id, guild }: typeof one, dueAt: number) =>
-    store.deadlines.set({ kind: 'wait', subject, dueAt, place: { id, kind: 'channel', guildId: guild?.id } });
-  await store.transaction(() => {
-    for (let i = 0; i < 100; i++) due(`theirs ${i}`, zero, i);
-    due('ours', one, 1000);
+  const due = (tx, subject: string, { id, guild }: typeof one, dueAt: number) =>
+    tx.deadlines.set({ kind: 'wait', subject, dueAt, place: { id, kind: 'channel', guildId: guild?.id } });
+  await store.transaction('everything', (tx) => {
+    for (let i = 0; i < 100; i++) due(tx, `theirs ${i}`, zero, i);
+    due(tx, 'ours', one, 1000);
   });
 
   await expect.poll(() => store.deadlines.get('wait:ours')).toBeUndefined();

@@ -28,8 +28,8 @@ test('a store moves whole, and the bot goes on with its bindings, notes and live
   await scene.command(scene.alice, 'subagents spawn', { task: 'slow work' });
   await scene.model.waitFor(({ latest }) => latest.includes('slow work'));
   const { store } = scene.app!.core;
-  await store.transaction(() => {
-    for (let i = 0; i < 250; i++) store.receipts.put({ key: `é\u{1F9F5}${i}`, at: scene.clock.now() });
+  await store.transaction('everything', (tx) => {
+    for (let i = 0; i < 250; i++) tx.receipts.put({ key: `é\u{1F9F5}${i}`, at: scene.clock.now() });
   });
   await expect(migrate(configOf(scene), url)).rejects.toThrow('Another Heddle is running');
 

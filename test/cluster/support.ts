@@ -20,7 +20,13 @@ function workerSettings({ config, model }: Scene, name: string) {
 /** One more part of the scene's cluster, in this process. */
 export async function startPart(scene: Scene, options: Partial<AppOptions>, settings: object = {}) {
   const log = pino({ level: 'info' }, { write: (line) => scene.logs.push(JSON.parse(line)) });
-  const app = await startApp({ config: configOf(scene, settings), clock: scene.clock, log, ...options });
+  const app = await startApp({
+    config: configOf(scene, settings),
+    clock: scene.clock,
+    log,
+    strictTransactions: true,
+    ...options,
+  });
   scene.beforeClose.push(() => app.stop(0));
   return app;
 }

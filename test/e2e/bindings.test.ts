@@ -208,8 +208,8 @@ test('a binding whose session is lost gives one notice and locks nobody out', as
   for (const task of ['a', 'b', 'c']) threads.push(await spawnInThread(scene, task));
   await scene.settled();
   const { store } = scene.app!.core;
-  await store.transaction(async () => {
-    for (const { key } of await store.sessions.boundUnder(scene.general.id)) store.sessions.delete(key);
+  await store.transaction('everything', async (tx) => {
+    for (const { key } of await tx.sessions.boundUnder(scene.general.id)) tx.sessions.delete(key);
   });
   await scene.restart();
 

@@ -136,7 +136,11 @@ test('blocking a person ends their turn that waits for approval, so that others 
   scene.ask();
   await scene.sees('"one"');
   scene.mention(scene.bob, 'hello');
-  await scene.core().control.stopPerson(scene.guild.id, scene.alice.id, scene.mod.id);
+  await scene
+    .core()
+    .store.transaction('everything', (tx) =>
+      scene.core().control.stopPerson(tx, scene.guild.id, scene.alice.id, scene.mod.id),
+    );
   await scene.sees('Hello Bob.');
 });
 
@@ -146,8 +150,8 @@ test('with nobody to ask, the answer is no at once', async () => {
   const { store, spawner } = scene.core();
   const person = { id: scene.alice.id, name: 'alice', roles: [], absent: true };
   const place = { id: scene.general.id, kind: 'channel', guildId: scene.guild.id } as const;
-  await store.transaction(async () => {
-    await spawner.spawn({ task: 'nightly', person, place, parent: await topLevelSession(store, 0, 'main', place) });
+  await store.transaction('everything', async (tx) => {
+    await spawner.spawn(tx, { task: 'nightly', person, place, parent: await topLevelSession(tx, 0, 'main', place) });
   });
   await scene.sees(/needs approval, but nobody is there[^]*Nobody is there to ask/);
 });

@@ -85,17 +85,17 @@ test.each(seeds)(
       spawned = (await store.conversations.get(scene.general.id))?.numbered ?? 0;
     }
     movesLeft = 0;
-    const unfinished = async () => {
+    const unfinished = async (tx) => {
       for (const release of held.splice(0)) release();
-      const left: unknown[] = await store.runs.live();
-      for await (const session of store.sessions.all()) {
+      const left: unknown[] = await tx.runs.live();
+      for await (const session of tx.sessions.all()) {
         if (session.state !== 'idle' || session.turn || session.runId || session.owed.length > 0) left.push(session);
       }
-      for await (const item of store.inbox.all()) left.push(item);
-      for await (const due of store.deadlines.all()) if (due.kind === 'timeout' || due.kind === 'route') left.push(due);
+      for await (const item of tx.inbox.all()) left.push(item);
+      for await (const due of tx.deadlines.all()) if (due.kind === 'timeout' || due.kind === 'route') left.push(due);
       return left;
     };
-    await expect.poll(() => store.transaction(unfinished)).toEqual([]);
+    await expect.poll(() => store.transaction('everything', unfinished)).toEqual([]);
     await scene.settled();
 
     const runs = await scene.runs();

@@ -74,7 +74,7 @@ test('a shutdown does not wait for a send that Discord never answers, and the ne
 test('a store that does not answer can not keep the bot from stopping', async () => {
   const scene = await Scene.open();
   const silence = gate<void>();
-  const stalled = scene.app!.core.store.transaction(() => silence.opened);
+  const stalled = scene.app!.core.store.transaction('everything', () => silence.opened);
 
   const stopped = scene.app!.stop(0);
   scene.clock.advance(10_000);

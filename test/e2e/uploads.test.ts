@@ -18,8 +18,8 @@ async function sending(options: FaultOptions) {
   mkdirSync(join(file.path, '..'), { recursive: true });
   writeFileSync(file.path, Buffer.alloc(BYTES));
   const place = { id: scene.general.id, kind: 'channel', guildId: scene.guild.id } as const;
-  await outbox.say(place, { text: 'Here it is.', files: [file] });
-  await outbox.say(place, { text: 'Later words.' });
+  await store.transaction('everything', (tx) => outbox.say(tx, place, { text: 'Here it is.', files: [file] }));
+  await store.transaction('everything', (tx) => outbox.say(tx, place, { text: 'Later words.' }));
   await fault.reached();
   const sizes = () => scene.posts().flatMap(({ attachments }) => attachments.map(({ data }) => data.length));
   return { scene, store, outbox, fault, sizes };
@@ -45,7 +45,7 @@ test.each<[string, FaultOptions]>([
   expect(sizes()).toEqual([]);
 
   fault.clear();
-  for (const post of await store.outbox.failed()) await outbox.retry(post);
+  for (const post of await store.outbox.failed()) await store.transaction('everything', (tx) => outbox.retry(tx, post));
   await expect.poll(sizes).toEqual([BYTES]);
   expect(scene.posts('Here it is.')).toHaveLength(1);
 });

@@ -140,7 +140,7 @@ export class Scene {
     if (!this.options.process) {
       const log = pino({ level: 'info' }, { write: (line) => this.logs.push(JSON.parse(line)) });
       const config = resolveConfig(this.config, join(this.folder, 'config.json5'), env);
-      this.app = await startApp({ config, clock: this.clock, log, ...this.options.app });
+      this.app = await startApp({ config, clock: this.clock, log, strictTransactions: true, ...this.options.app });
       return;
     }
     const child = spawn(process.execPath, [BIN, 'start', '--config', this.writeConfig()], { env });
@@ -202,9 +202,9 @@ export class Scene {
   async settled() {
     const { store } = (this.app as App).core;
     const busy = () =>
-      store.transaction(async () => {
-        const posts = (await store.outbox.pending()).filter(({ provisional }) => !provisional);
-        return posts.length + (await store.sessions.awake()).length;
+      store.transaction('everything', async (tx) => {
+        const posts = (await tx.outbox.pending()).filter(({ provisional }) => !provisional);
+        return posts.length + (await tx.sessions.awake()).length;
       });
     await expect.poll(busy).toBe(0);
   }
@@ -215,6 +215,7 @@ export class Scene {
     rmSync(this.folder, { recursive: true, force: true });
     expect(this.discord.violations).toEqual([]);
     expect(this.model.violations).toEqual([]);
+    expect(this.logs.filter(({ err }) => err?.type === 'OutOfScope')).toEqual([]);
     if (!this.expectErrors) expect(this.logs.filter(({ level }) => level >= 50)).toEqual([]);
   }
 }

@@ -18,7 +18,7 @@ import type {
   TranscriptFile,
 } from '../../infra/store/records.js';
 import { SqliteDriver } from '../../infra/store/sqlite/driver.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import { TRACE_PREFIX } from '../../infra/store/traces.js';
 import { codeOf } from '../../infra/workspace/paths.js';
 import { remove } from '../../infra/workspace/remove.js';
@@ -49,15 +49,14 @@ async function sessionWithId(store: Store, id: SessionId): Promise<Session | und
   return (await store.sessions.idsBetween(id, id))[0];
 }
 
-/** Needs a transaction. */
-export async function dropSession({ store, bindings }: EraseParts, session: Session): Promise<void> {
+export async function dropSession(tx: Transaction, { bindings }: EraseParts, session: Session): Promise<void> {
   const { key, thread } = session;
-  if (thread) await bindings.unbind(thread.id);
-  for (const item of await store.inbox.of(key)) store.inbox.delete(item.key);
-  for (const ask of await store.asks.of(key)) store.asks.delete(ask.id);
-  store.deadlines.clear('archive', key);
-  store.deadlines.clear('wait', key);
-  store.sessions.delete(key);
+  if (thread) await bindings.unbind(tx, thread.id);
+  for (const item of await tx.inbox.of(key)) tx.inbox.delete(item.key);
+  for (const ask of await tx.asks.of(key)) tx.asks.delete(ask.id);
+  tx.deadlines.clear('archive', key);
+  tx.deadlines.clear('wait', key);
+  tx.sessions.delete(key);
 }
 
 /** Erases what a conversation's sessions share. */
@@ -112,7 +111,7 @@ async function eraseTranscripts(parts: EraseParts, tree: ConversationId, ids: Se
   for (const name of await namesIn(folder)) if (ids.has(name.split('.')[0] ?? '')) await remove(join(folder, name));
   for (const id of ids) {
     await remove(scratchFolder(stateDir, id));
-    await store.transaction(() => store.transcriptFiles.delete(id));
+    await store.transaction('everything', (tx) => tx.transcriptFiles.delete(id));
   }
 }
 

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Clock } from '../../base/clock.js';
 import type { Config } from '../../infra/config/config.js';
 import type { DeadlineHandler } from '../../infra/queue/reconciler.js';
+import type { Transaction } from '../../infra/store/store.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { type EraseParts, orphanedFiles } from './erase.js';
 import { expire } from './retention.js';
@@ -24,24 +25,24 @@ async function tidy(parts: Parts): Promise<void> {
 /** Once a day, and at once when `retentionDays` has changed, drops what is no longer needed. */
 export async function housekeeping(parts: Parts): Promise<DeadlineHandler> {
   const { store, config, clock, log } = parts;
-  const next = (afterMs: number): void =>
-    store.deadlines.set({ kind: 'housekeeping', subject: '', dueAt: clock.now() + afterMs });
-  await store.transaction(async () => {
+  const next = (tx: Transaction, afterMs: number): void =>
+    tx.deadlines.set({ kind: 'housekeeping', subject: '', dueAt: clock.now() + afterMs });
+  await store.transaction('shared', async (tx) => {
     const setting = { key: 'retentionDays', value: String(config.retentionDays ?? '') };
-    if (((await store.settings.get(setting.key))?.value ?? '') !== setting.value) {
-      store.settings.put(setting);
-      next(0);
-    } else if (!(await store.deadlines.get('housekeeping:'))) next(DAY_MS);
+    if (((await tx.settings.get(setting.key))?.value ?? '') !== setting.value) {
+      tx.settings.put(setting);
+      next(tx, 0);
+    } else if (!(await tx.deadlines.get('housekeeping:'))) next(tx, DAY_MS);
   });
   return {
     async prepare() {
       try {
         await tidy(parts);
-        return () => next(DAY_MS);
+        return (tx) => next(tx, DAY_MS);
       } catch (error) {
         // It reads the whole store, which is too much to repeat every few seconds.
         log.error({ err: error }, 'housekeeping failed; trying again in an hour');
-        return () => next(HOUR_MS);
+        return (tx) => next(tx, HOUR_MS);
       }
     },
   };

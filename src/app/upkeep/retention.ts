@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { ConversationId, Session, SessionKey } from '../../infra/store/records.js';
 import { lockStateDir, storeFile } from '../../infra/store/sqlite/driver.js';
+import type { StoreReader } from '../../infra/store/store.js';
 import { endOf } from '../../infra/store/tables.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { changedAt, dropSession, dropTraces, type EraseParts, emptyLog, eraseShared, namesIn, sweep } from './erase.js';
@@ -15,21 +16,21 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   const looksIdle = ({ key, state, turn, runId, thread, owed, activeAt }: Session): boolean =>
     activeAt < cutoff && state === 'idle' && !turn && !runId && !thread && owed.length === 0 && !undelivered.has(key);
   /** The session as it is now, if it is still idle and its last result has arrived. */
-  const ifIdle = async (key: SessionKey): Promise<Session | undefined> => {
-    const session = await store.sessions.get(key);
+  const ifIdle = async (db: StoreReader, key: SessionKey): Promise<Session | undefined> => {
+    const session = await db.sessions.get(key);
     if (!session || !looksIdle(session)) return undefined;
-    const run = await store.runs.get(session.lastRunId ?? '');
-    const parent = await store.sessions.get(run?.parent?.key ?? '');
+    const run = await db.runs.get(session.lastRunId ?? '');
+    const parent = await db.sessions.get(run?.parent?.key ?? '');
     return run && (run.live || parent?.owed.includes(run.id)) ? undefined : session;
   };
   const dropIfIdle = async (key: SessionKey): Promise<void> => {
-    await store.transaction(async () => {
-      const session = await ifIdle(key);
+    await store.transaction('everything', async (tx) => {
+      const session = await ifIdle(tx, key);
       if (!session) return;
-      await dropSession(parts, session);
+      await dropSession(tx, parts, session);
       // It may have been archived long after it was last active.
-      const file = await store.transcriptFiles.get(session.id);
-      if (file) store.transcriptFiles.put(Object.assign(file, { archivedAt: undefined }));
+      const file = await tx.transcriptFiles.get(session.id);
+      if (file) file.archivedAt = undefined;
     });
     await giveWay();
   };
@@ -46,7 +47,7 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   for (const [tree, keys] of tops) {
     if (active.has(tree) || (await schedulesBy(store, 'tree', tree)).length > 0) continue;
     const children = await store.sessions.labelledBetween(tree, '', endOf(''));
-    if (children.length > 0 || !(await Promise.all(keys.map(ifIdle))).every(Boolean)) continue;
+    if (children.length > 0 || !(await Promise.all(keys.map((key) => ifIdle(store, key)))).every(Boolean)) continue;
     await eraseShared(parts, tree);
     for (const key of keys) await dropIfIdle(key);
     erased.add(tree);

@@ -1,5 +1,7 @@
 // Walks over whole tables. Each goes a page at a time and lets other work in between, so nobody's turn waits for it.
+
 import { setTimeout as delay, setImmediate as nextTick } from 'node:timers/promises';
+import { compile } from '../../infra/store/sql.js';
 import type { Store } from '../../infra/store/store.js';
 import { endOf } from '../../infra/store/tables.js';
 
@@ -11,7 +13,7 @@ interface Stored<Row> {
 /** A table, or just its name. */
 interface Source<Row> {
   name: string;
-  put?(row: Row): void;
+  get?(key: string): Promise<Row | undefined>;
 }
 
 const PAGE_ROWS = 200;
@@ -46,14 +48,14 @@ export async function dropWhere<Row>(
   isDoomed: (row: Row, key: string) => unknown,
   before?: (row: Row) => Promise<unknown>,
 ): Promise<void> {
-  const drop = store.prepare((key: string) => store.sql.deleteFrom(table.name).where('key', '=', key));
+  const drop = compile((key: string) => store.sql.deleteFrom(table.name).where('key', '=', key));
   for await (const page of pagesOf<Row>(store, table.name)) {
     const doomed: Stored<Row>[] = [];
     for (const stored of page) if (await isDoomed(stored.row, stored.key)) doomed.push(stored);
     if (doomed.length === 0) continue;
     for (const { row } of doomed) await before?.(row);
-    await store.transaction(async () => {
-      for (const { key } of doomed) await drop(key);
+    await store.transaction('everything', async (tx) => {
+      for (const { key } of doomed) await drop(tx.query, key);
     });
     await giveWay();
   }
@@ -61,10 +63,8 @@ export async function dropWhere<Row>(
 
 export async function dropPrefix(store: Store, table: string, prefix: string): Promise<void> {
   const page = store.sql.selectFrom(table).select('key').where('key', '>=', prefix).where('key', '<', endOf(prefix));
-  const drop = store.prepare(() =>
-    store.sql.deleteFrom(table).where('key', 'in', page.limit(PAGE_ROWS)).returning('key'),
-  );
-  while ((await store.transaction(drop)).length === PAGE_ROWS) await giveWay();
+  const drop = compile(() => store.sql.deleteFrom(table).where('key', 'in', page.limit(PAGE_ROWS)).returning('key'));
+  while ((await store.transaction('everything', (tx) => drop(tx.query))).length === PAGE_ROWS) await giveWay();
 }
 
 /** The schedules that have this value in a column. */

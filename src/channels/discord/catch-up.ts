@@ -155,7 +155,7 @@ export class CatchUp {
     await this.insist((failures) =>
       receive().catch(async (error: unknown) => {
         if (failures < MAX_TRIES || (error instanceof DeliveryFault && error.kind === 'passing')) throw error;
-        await store.transaction(() => store.receipts.put({ key: id, at: clock.now() }));
+        await store.transaction('shared', (tx) => tx.receipts.put({ key: id, at: clock.now() }));
         log.error({ err: error, channelId, messageId: id }, 'a message could not be taken in, and is skipped');
       }),
     );
@@ -203,10 +203,10 @@ export class CatchUp {
     this.cancelSave = undefined;
     this.unsaved.clear();
     if (cursors.length === 0) return;
-    await store.transaction(async () => {
+    await store.transaction('shared', async (tx) => {
       for (const [channelId, cursor] of cursors) {
-        const known = await store.conversations.get(channelId);
-        if (known && isAfter(cursor, known.cursor ?? '0')) store.conversations.put(Object.assign(known, { cursor }));
+        const known = await tx.conversations.get(channelId);
+        if (known && isAfter(cursor, known.cursor ?? '0')) known.cursor = cursor;
       }
     });
   }

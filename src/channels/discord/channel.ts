@@ -98,7 +98,9 @@ export class DiscordChannel implements Channel {
         .login(config.channels.discord.token)
         .catch((cause: unknown) => reject(new Refusal(`Could not log in to Discord: ${messageOf(cause)}`, { cause })));
     });
-    await store.transaction(() => store.settings.put({ key: 'owners', value: ownersOf(application).join(' ') }));
+    await store.transaction('shared', (tx) =>
+      tx.settings.put({ key: 'owners', value: ownersOf(application).join(' ') }),
+    );
     await this.register(application);
     log.info(
       { bot: client.user?.tag, servers: client.guilds.cache.size, invite: inviteLink(application) },
@@ -184,7 +186,7 @@ export class DiscordChannel implements Channel {
       await this.connection.insist(() => this.client.rest.put(Routes.applicationCommands(id), { body }), {
         briefly: true,
       });
-      await store.transaction(() => store.settings.put(setting));
+      await store.transaction('shared', (tx) => tx.settings.put(setting));
     } catch (error) {
       log.error(
         { reason: messageOf(error) },

@@ -146,7 +146,7 @@ export class Connection {
     limit.remaining--;
     // discord.js logs in at once if this method fails for any reason but its own signal.
     await store
-      .transaction(() => store.settings.put({ key, value: String(clock.now()) }))
+      .transaction('shared', (tx) => tx.settings.put({ key, value: String(clock.now()) }))
       .catch((err: unknown) => log.warn({ err }, 'the time of this login could not be stored'));
     signal.throwIfAborted();
   }

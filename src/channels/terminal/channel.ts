@@ -8,6 +8,7 @@ import type { Caller } from '../../core/policy/access.js';
 import { topLevelKey } from '../../core/sessions/create.js';
 import type { Outgoing } from '../../infra/store/posts.js';
 import type { Session } from '../../infra/store/records.js';
+import type { StoreReader } from '../../infra/store/store.js';
 import { TERMINAL, TerminalAdapter } from './adapter.js';
 import { Questions } from './questions.js';
 import type { Screen } from './screen.js';
@@ -77,17 +78,17 @@ export class TerminalChannel implements Channel {
     return answer;
   }
 
-  session(): Promise<Session | undefined> {
-    const { store, config } = this.parts;
-    return store.sessions.get(topLevelKey(rulesFor(config, TERMINAL).agentId, TERMINAL));
+  session(db: StoreReader): Promise<Session | undefined> {
+    const { config } = this.parts;
+    return db.sessions.get(topLevelKey(rulesFor(config, TERMINAL).agentId, TERMINAL));
   }
 
   /** A run's end, its parent's next turn and their posts share commits, so one transaction never sees a gap. */
   isBusy(): Promise<boolean> {
     const { store } = this.parts;
-    return store.transaction(async () => {
-      const posts = (await store.outbox.pending()).filter(({ provisional }) => !provisional);
-      return posts.length > 0 || (await store.runs.live()).length > 0 || Boolean((await this.session())?.turn);
+    return store.transaction('shared', async (tx) => {
+      const posts = (await tx.outbox.pending()).filter(({ provisional }) => !provisional);
+      return posts.length > 0 || (await tx.runs.live()).length > 0 || Boolean((await this.session(tx))?.turn);
     });
   }
 

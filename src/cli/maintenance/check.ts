@@ -3,9 +3,9 @@ import { rowsOf } from '../../app/upkeep/rows.js';
 import type { Core } from '../../app/wiring.js';
 import { messageOf } from '../../base/errors.js';
 import { oneLine, plural } from '../../base/text/shorten.js';
-import type { Binding } from '../../core/bindings/bindings.js';
 import { reasonToRetire } from '../../core/turns/recovery.js';
-import type { Run, Session } from '../../infra/store/records.js';
+import type { Binding, Run, Session } from '../../infra/store/records.js';
+import type { StoreReader, Transaction, TransactionWork } from '../../infra/store/store.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { fromOutside } from './outside.js';
 
@@ -33,18 +33,18 @@ const NAMED = 5;
 function checkOf<Row>(
   what: Check['what'],
   rows: (core: Core) => AsyncIterable<Row> | Promise<Row[]>,
-  again: (core: Core, row: Row) => Promise<Row | undefined>,
+  again: (tx: Transaction, row: Row) => Promise<Row | undefined>,
   nameOf: (row: Row) => string,
-  faultOf: (core: Core, row: Row) => Promise<(() => unknown) | undefined>,
+  faultOf: (db: StoreReader, core: Core, row: Row) => Promise<TransactionWork<unknown> | undefined>,
 ): Check {
   return {
     what,
     async *find(core) {
       for await (const seen of await rows(core)) {
-        if (!(await faultOf(core, seen))) continue;
-        const mend = async (): Promise<unknown> => {
-          const row = await again(core, seen);
-          return row && (await faultOf(core, row))?.();
+        if (!(await faultOf(core.store, core, seen))) continue;
+        const mend = async (tx: Transaction): Promise<unknown> => {
+          const row = await again(tx, seen);
+          return row && (await faultOf(tx, core, row))?.(tx);
         };
         yield { name: nameOf(seen), mend: () => fromOutside(core, mend) };
       }
@@ -55,36 +55,36 @@ function checkOf<Row>(
 /** Runs that nothing will ever end. They end as lost, and whoever waits for them is told. */
 function lostRuns(
   what: Check['what'],
-  why: (core: Core, run: Run, session?: Session) => Promise<string | undefined>,
+  why: (db: StoreReader, core: Core, run: Run, session?: Session) => Promise<string | undefined>,
 ): Check {
   return checkOf<Run>(
     what,
     ({ store }) => store.runs.live(),
-    ({ store }, { id }) => store.runs.get(id),
+    (tx, { id }) => tx.runs.get(id),
     ({ id }) => id.slice(0, 8),
-    async (core, run) => {
-      const reason = run.endedAt === undefined && (await why(core, run, await core.store.sessions.get(run.sessionKey)));
-      return reason ? () => core.endings.finish(run, { status: 'unknown', reason }) : undefined;
+    async (db, core, run) => {
+      const reason = run.endedAt === undefined && (await why(db, core, run, await db.sessions.get(run.sessionKey)));
+      return reason ? (tx) => core.endings.finish(tx, run, { status: 'unknown', reason }) : undefined;
     },
   );
 }
 
-async function whyStale({ store, clock }: Core, run: Run, session?: Session): Promise<string | undefined> {
+async function whyStale(db: StoreReader, { clock }: Core, run: Run, session?: Session): Promise<string | undefined> {
   if (!session) return undefined;
   const { key, turn, state } = session;
   if (turn && (state === 'running' || turn.suspended)) return reasonToRetire(session, turn, clock.now());
-  const isStuck = state === 'idle' && !turn && (await store.runs.liveUnder(key)).length === 0;
+  const isStuck = state === 'idle' && !turn && (await db.runs.liveUnder(key)).length === 0;
   return isStuck || session.runId !== run.id ? 'Nothing was left to carry it on.' : undefined;
 }
 
 function sessions(
   what: Check['what'],
-  faultOf: (core: Core, session: Session) => Promise<(() => unknown) | undefined>,
+  faultOf: (db: StoreReader, core: Core, session: Session) => Promise<TransactionWork<unknown> | undefined>,
 ): Check {
   return checkOf<Session>(
     what,
     ({ store }) => rowsOf(store, store.sessions),
-    ({ store }, { key }) => store.sessions.get(key),
+    (tx, { key }) => tx.sessions.get(key),
     ({ lastRunId, key }) => lastRunId?.slice(0, 8) ?? key,
     faultOf,
   );
@@ -92,31 +92,30 @@ function sessions(
 
 const CHECKS: Check[] = [
   lostRuns(['stale run', 'stale runs'], whyStale),
-  lostRuns(['run without a session', 'runs without a session'], async (_core, _run, session) =>
+  lostRuns(['run without a session', 'runs without a session'], async (_db, _core, _run, session) =>
     session ? undefined : 'Its session no longer exists.',
   ),
-  // Looking at the time 0 expires no binding.
   checkOf<Binding>(
     ['binding without a session', 'bindings without a session'],
-    ({ bindings }) => bindings.all(),
-    ({ bindings }, { place }) => bindings.find(place.id, 0),
+    ({ store }) => store.bindings.all(),
+    (tx, { place }) => tx.bindings.get(place.id),
     ({ place }) => place.id,
-    async ({ store, bindings }, { sessionKey, place }) =>
-      (await store.sessions.get(sessionKey))?.thread?.id === place.id ? undefined : () => bindings.unbind(place.id),
+    async (db, { bindings }, { sessionKey, place }) =>
+      (await db.sessions.get(sessionKey))?.thread?.id === place.id ? undefined : (tx) => bindings.unbind(tx, place.id),
   ),
-  sessions(['session that lost its binding', 'sessions that lost their binding'], async (core, session) => {
-    const { store, bindings, archive } = core;
-    if (!session.thread || (await bindings.find(session.thread.id, 0))?.sessionKey === session.key) return undefined;
-    return () => {
-      store.sessions.put(Object.assign(session, { thread: undefined }));
-      archive.schedule(session);
+  sessions(['session that lost its binding', 'sessions that lost their binding'], async (db, { archive }, session) => {
+    if (!session.thread || (await db.bindings.get(session.thread.id))?.sessionKey === session.key) return undefined;
+    return (tx) => {
+      session.thread = undefined;
+      archive.schedule(tx, session);
     };
   }),
-  sessions(['tombstone', 'tombstones'], async ({ store }, session) =>
-    session.sealed === 'tombstone'
-      ? () => store.sessions.put(Object.assign(session, { sealed: undefined }))
-      : undefined,
-  ),
+  sessions(['tombstone', 'tombstones'], async (_db, _core, session) => {
+    if (session.sealed !== 'tombstone') return undefined;
+    return () => {
+      session.sealed = undefined;
+    };
+  }),
   {
     what: ['orphaned outgoing file', 'orphaned outgoing files'],
     async *find(core) {

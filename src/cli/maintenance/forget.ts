@@ -30,8 +30,8 @@ export async function erase(core: Core, subject: Subject, reach: Reach, settleMs
   const { store, stateDir } = core;
   const { trees } = reach;
   const beganAt = Date.now();
-  await store.transaction(() => {
-    for (const tree of trees) noteTrace(store, tree, subject.id);
+  await store.transaction('everything', (tx) => {
+    for (const tree of trees) noteTrace(tx, tree, subject.id);
   });
   await stopWork(core, reach);
   await delay(settleMs);
@@ -41,13 +41,13 @@ export async function erase(core: Core, subject: Subject, reach: Reach, settleMs
   const keys = new Set<SessionKey | undefined>(latest.sessions.map(({ key }) => key));
   const places = new Set<ConversationId>(trees);
   for (const { key } of latest.sessions) {
-    await fromOutside(core, async () => {
-      const session = await store.sessions.get(key);
+    await fromOutside(core, async (tx) => {
+      const session = await tx.sessions.get(key);
       if (!session) return;
       if (session.thread) places.add(session.thread.id);
-      if (session.runId) store.runs.delete(session.runId);
-      if (session.runId) store.signal({ kind: 'release', sessionKey: key, scope: session.runId });
-      await dropSession(core, session);
+      if (session.runId) tx.runs.delete(session.runId);
+      if (session.runId) tx.signal({ kind: 'release', sessionKey: key, scope: session.runId });
+      await dropSession(tx, core, session);
     });
     await giveWay();
   }
@@ -69,28 +69,28 @@ export async function erase(core: Core, subject: Subject, reach: Reach, settleMs
 }
 
 async function stopWork(core: Core, { sessions, liveRuns, schedules }: Reach): Promise<void> {
-  const { store, control, endings } = core;
-  const dropSchedule = store.prepare((key: string) => store.sql.deleteFrom('schedules').where('key', '=', key));
-  await fromOutside(core, async () => {
+  const { control, endings } = core;
+  await fromOutside(core, async (tx) => {
     for (const key of schedules) {
-      await dropSchedule(key);
-      store.deadlines.clear('schedule', key);
+      tx.schedules.delete(key);
+      tx.deadlines.clear('schedule', key);
     }
     const awake = sessions.filter(({ child, turn }) => !child || turn);
     for (const { key } of awake) {
-      for (const item of await store.inbox.of(key)) store.inbox.put(Object.assign(item, { wakes: false }));
+      for (const item of await tx.inbox.of(key)) item.wakes = false;
     }
     await control.kill(
+      tx,
       liveRuns.map(({ id }) => id),
       AT_THE_HOST,
       { quiet: true },
     );
     for (const { key, id } of awake) {
-      const session = await store.sessions.get(key);
-      store.signal({ kind: 'release', sessionKey: key, scope: id });
+      const session = await tx.sessions.get(key);
+      tx.signal({ kind: 'release', sessionKey: key, scope: id });
       if (!session?.turn) continue;
-      await endings.halt(session, STOPPED);
-      await endings.closeTurn(session);
+      await endings.halt(tx, session, STOPPED);
+      await endings.closeTurn(tx, session);
     }
   });
 }

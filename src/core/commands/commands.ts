@@ -125,8 +125,8 @@ export class Commands {
   }
 
   private async requireStanding(command: Command, caller: Caller): Promise<void> {
-    const { access } = this.core;
-    const standing = await access.standing(caller.person, caller.place);
+    const { store, access } = this.core;
+    const standing = await access.standing(store, caller.person, caller.place);
     const excused =
       standing.kind === 'outsider' &&
       ((command.forModerators && (await access.moderates(caller, caller.place))) ||

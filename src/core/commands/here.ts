@@ -3,9 +3,9 @@ import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Models } from '../../infra/models/models.js';
-import type { Person, Place, Run, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
-import type { Binding, Bindings } from '../bindings/bindings.js';
+import type { Binding, Person, Place, Run, Session } from '../../infra/store/records.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
+import type { Bindings } from '../bindings/bindings.js';
 import { rulesFor } from '../bindings/routing.js';
 import { link } from '../delivery/markup.js';
 import { type Access, type Caller, isOpenTo } from '../policy/access.js';
@@ -107,11 +107,11 @@ export class Here {
     }
   }
 
-  /** The top-level session that runs started here belong to. Needs a transaction. */
-  async topLevel(): Promise<Session> {
-    const { store, config, clock } = this.core;
-    const origin = (await store.conversations.get(this.tree))?.place ?? this.place;
-    return topLevelSession(store, clock.now(), rulesFor(config, origin).agentId, origin);
+  /** The top-level session that runs started here belong to. */
+  async topLevel(tx: Transaction): Promise<Session> {
+    const { config, clock } = this.core;
+    const origin = (await tx.conversations.get(this.tree))?.place ?? this.place;
+    return topLevelSession(tx, clock.now(), rulesFor(config, origin).agentId, origin);
   }
 
   moderates(place = this.place): Promise<boolean> {

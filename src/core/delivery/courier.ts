@@ -7,23 +7,23 @@ import { redact } from '../../base/text/clean.js';
 import { literal } from '../../base/text/markdown.js';
 import type { Outgoing, Post, ThreadOrder } from '../../infra/store/posts.js';
 import type { ConversationId, MessageId, Place, RunId } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import { type ChannelAdapter, DeliveryFault, type Part } from './adapter.js';
 import { cardKey, LONGEST_DELAY_MS, type Outbox } from './outbox.js';
 import { discardFiles } from './spool.js';
 import { UploadLimit } from './uploads.js';
 
-/** What delivery asks of the parts above it. Each runs in the courier's transaction. */
+/** What delivery asks of the parts above it. */
 export interface DeliveryHooks {
   /** `changing` asks to be drawn again soon, though nothing in the store may change. */
-  drawCard(runId: RunId): Promise<{ message: Outgoing; changing: boolean } | undefined>;
-  threadOpened(order: ThreadOrder, thread: Place): Promise<void>;
-  threadRefused(order: ThreadOrder, reason: string): Promise<void>;
-  placeGone(id: ConversationId, reason: string): Promise<void>;
+  drawCard(tx: Transaction, runId: RunId): Promise<{ message: Outgoing; changing: boolean } | undefined>;
+  threadOpened(tx: Transaction, order: ThreadOrder, thread: Place): Promise<void>;
+  threadRefused(tx: Transaction, order: ThreadOrder, reason: string): Promise<void>;
+  placeGone(tx: Transaction, id: ConversationId, reason: string): Promise<void>;
 }
 
 /** Makes one request outside any transaction, and returns how to record its outcome on the post as it is by then. */
-type Errand = () => Promise<(post: Post) => Promise<void> | void>;
+type Errand = () => Promise<(tx: Transaction, post: Post) => Promise<void> | void>;
 
 interface Parts {
   store: Store;
@@ -50,105 +50,106 @@ export class Courier {
   /** Returns the ms until there is more to do here, or nothing if all is delivered. */
   async step(id: ConversationId): Promise<number | undefined> {
     const { store, clock } = this.parts;
-    const next = await store.transaction(async () => {
-      const [post] = await store.outbox.nextIn(id);
+    // The transaction may run more than once, and must reserve one request at most.
+    let spareInMs: number | undefined;
+    const takeSpare = (place: Place): number => (spareInMs ??= this.parts.adapter.takeSpare(place));
+    const next = await store.transaction({ outbox: id }, async (tx) => {
+      const [post] = await tx.outbox.nextIn(id);
       if (!post) return undefined;
       const waitMs = msLeft(clock, post.notBefore, LONGEST_DELAY_MS);
       if (waitMs > 0) return waitMs;
-      const errand = await (post.body.kind === 'thread' ? this.planThread(post, post.body) : this.plan(post));
+      const errand = await (post.body.kind === 'thread'
+        ? this.planThread(tx, post, post.body)
+        : this.plan(tx, post, takeSpare));
       return typeof errand === 'number' ? errand : { key: post.key, revision: post.revision, errand };
     });
     if (typeof next !== 'object') return next;
     const record = await next
       .errand()
-      .catch((error: unknown) => (post: Post) => this.recordFault(post, error, next.revision));
-    return store.transaction(async () => {
-      const post = await store.outbox.get(next.key);
-      if (post) {
-        store.outbox.put(post);
-        await record(post);
-      }
-      return (await store.outbox.nextIn(id)).length > 0 ? 0 : undefined;
+      .catch((error: unknown) => (tx: Transaction, post: Post) => this.recordFault(tx, post, error, next.revision));
+    return store.transaction({ outbox: id }, async (tx) => {
+      const post = await tx.outbox.get(next.key);
+      if (post) await record(tx, post);
+      return (await tx.outbox.nextIn(id)).length > 0 ? 0 : undefined;
     });
   }
 
-  private async plan(post: Post): Promise<Errand | number> {
-    const { store, adapter, hooks, secrets } = this.parts;
+  private async plan(tx: Transaction, post: Post, takeSpare: ChannelAdapter['takeSpare']): Promise<Errand | number> {
+    const { adapter, hooks, secrets } = this.parts;
     const { body, place, revision, attempt, messageIds, partsDone } = post;
     if (attempt && !attempt.checked) return this.lookForLostSend(post, attempt);
 
-    const drawn = body.kind === 'card' ? await hooks.drawCard(body.runId) : undefined;
+    const drawn = body.kind === 'card' ? await hooks.drawCard(tx, body.runId) : undefined;
     const message = post.withdrawn ? undefined : body.kind === 'message' ? body : drawn?.message;
     const safe = message && { ...message, text: redact(message.text, secrets) };
     const parts = safe ? adapter.layOut(safe, post.provisional || body.kind === 'card') : [];
     const digest = drawn && hash('sha1', JSON.stringify(drawn.message));
-    const finish = (fresh: Post): void => {
+    const finish = (tx: Transaction, fresh: Post): void => {
       const whole = fresh.partsDone >= parts.length && fresh.messageIds.length <= parts.length;
-      if (fresh.revision === revision && whole) this.finish(fresh, drawn?.changing ?? false);
+      if (fresh.revision === revision && whole) this.finish(tx, fresh, drawn?.changing ?? false);
     };
-    const shown = (fresh: Post, upToDate: boolean): void => {
+    const shown = (tx: Transaction, fresh: Post, upToDate: boolean): void => {
       if (upToDate && fresh.revision === revision) fresh.partsDone++;
       Object.assign(fresh, { failures: 0, digest: upToDate ? digest : undefined });
       if (fresh.provisional) fresh.notBefore = this.parts.clock.now() + EDIT_EVERY_MS;
-      finish(fresh);
+      finish(tx, fresh);
     };
 
     const part = digest && digest === post.digest && message ? undefined : parts[partsDone];
     const id = part ? messageIds[partsDone] : messageIds[parts.length];
     if (!part && !id) {
-      store.outbox.put(post);
-      this.finish(post, drawn?.changing ?? false);
+      this.finish(tx, post, drawn?.changing ?? false);
       return 0;
     }
-    const waitMs = post.provisional && !attempt ? adapter.takeSpare(place) : 0;
+    const waitMs = post.provisional && !attempt ? takeSpare(place) : 0;
     if (waitMs > 0) return waitMs;
     if (!id) return this.send(post, part as Part, shown);
     return async () => {
       try {
         await (part ? this.uploads.attempt(post.key, part, () => part.replace(place, id)) : adapter.remove(place, id));
-        if (part) return (fresh) => shown(fresh, true);
+        if (part) return (tx, fresh) => shown(tx, fresh, true);
       } catch (error) {
         // A preview that somebody deleted is sent afresh, but a card stays deleted.
         if (!(error instanceof DeliveryFault && error.kind === 'missing') || (part && drawn)) throw error;
       }
-      return (fresh) => {
+      return (tx, fresh) => {
         fresh.messageIds = fresh.messageIds.filter((other) => other !== id);
-        finish(fresh);
+        finish(tx, fresh);
       };
     };
   }
 
-  private send(post: Post, part: Part, shown: (post: Post, upToDate: boolean) => void): Errand {
-    const { store, adapter } = this.parts;
+  private send(post: Post, part: Part, shown: (tx: Transaction, post: Post, upToDate: boolean) => void): Errand {
+    const { adapter } = this.parts;
     const { place, revision } = post;
     const nonce = post.attempt?.nonce ?? randomBytes(12).toString('hex');
     const attempt = { afterId: adapter.mark(place), revision, ...post.attempt, nonce, checked: false };
-    store.outbox.put(Object.assign(post, { attempt }));
+    post.attempt = attempt;
     return async () => {
       const id = await this.uploads.attempt(post.key, part, () => part.send(place, nonce));
-      return (fresh) => {
-        this.adopt(fresh, id);
+      return (tx, fresh) => {
+        this.adopt(tx, fresh, id);
         // The nonce may have brought back what an earlier attempt sent.
-        shown(fresh, attempt.revision === revision);
+        shown(tx, fresh, attempt.revision === revision);
       };
     };
   }
 
   /** Sends here go one at a time, so a message of ours that is not on record can only be the one in doubt. */
   private lookForLostSend({ key, place }: Post, attempt: NonNullable<Post['attempt']>): Errand {
-    const { store, adapter } = this.parts;
+    const { adapter } = this.parts;
     return async () => {
       const ids = await adapter.ownMessagesAfter(place, attempt.afterId).catch((error: unknown) => {
         // Nothing gets through, so the failure was not that of the post's files.
         this.uploads.reset(key);
         throw error;
       });
-      return async (post) => {
+      return async (tx, post) => {
         post.attempt = { ...attempt, checked: true };
         for (const id of ids) {
-          if (await store.sent.get(id)) continue;
-          this.adopt(post, id);
-          this.uploads.reset(key);
+          if (await tx.sent.get(id)) continue;
+          this.adopt(tx, post, id);
+          tx.afterCommit(() => this.uploads.reset(key));
           if (attempt.revision === post.revision) post.partsDone++;
           return;
         }
@@ -156,19 +157,18 @@ export class Courier {
     };
   }
 
-  private adopt(post: Post, messageId: MessageId): void {
+  private adopt(tx: Transaction, post: Post, messageId: MessageId): void {
     const { key: postKey, place, sessionKey, personId } = post;
     post.messageIds.push(messageId);
     post.attempt = undefined;
-    this.parts.store.sent.put({ messageId, conversationId: place.id, postKey, sessionKey, personId });
+    tx.sent.put({ messageId, conversationId: place.id, postKey, sessionKey, personId });
   }
 
-  private async planThread(post: Post, order: ThreadOrder): Promise<Errand> {
+  private async planThread(tx: Transaction, post: Post, order: ThreadOrder): Promise<Errand> {
     const { store, adapter, hooks } = this.parts;
     const { place, withdrawn, attempt: earlier } = post;
-    const from = order.runId && (await store.outbox.get(cardKey(order.runId)))?.messageIds[0];
+    const from = order.runId && (await tx.outbox.get(cardKey(order.runId)))?.messageIds[0];
     post.attempt ??= { afterId: from ?? adapter.mark(place), revision: post.revision };
-    store.outbox.put(post);
     return async () => {
       let thread: Place | undefined;
       for (const found of earlier ? await adapter.threadsSince(place, order, earlier.afterId) : []) {
@@ -176,42 +176,42 @@ export class Courier {
       }
       if (withdrawn) {
         if (thread) await adapter.removeThread(thread);
-        return (fresh) => store.outbox.delete(fresh.key);
+        return (tx, fresh) => tx.outbox.delete(fresh.key);
       }
       const opened = thread ?? (await adapter.openThread(place, order, from));
       await adapter.invite(opened, order.person.id);
-      return async (fresh) => {
+      return async (tx, fresh) => {
         // The next step finds the thread again, and removes it.
         if (fresh.withdrawn) return;
-        store.outbox.delete(fresh.key);
-        await hooks.threadOpened(order, opened);
+        tx.outbox.delete(fresh.key);
+        await hooks.threadOpened(tx, order, opened);
         // People may have written in it while the bot was down.
-        if (thread) store.afterCommit(() => void adapter.catchUp(opened).catch(() => {}));
+        if (thread) tx.afterCommit(() => void adapter.catchUp(opened).catch(() => {}));
       };
     };
   }
 
-  private finish(post: Post, changing: boolean): void {
-    const { store, clock, log } = this.parts;
+  private finish(tx: Transaction, post: Post, changing: boolean): void {
+    const { clock, log } = this.parts;
     post.attempt = undefined;
     if (!post.kept) {
-      store.outbox.delete(post.key);
+      tx.outbox.delete(post.key);
       if (post.body.kind === 'message' && post.body.files) {
         const { files } = post.body;
-        store.afterCommit(
-          () => void discardFiles(files).catch((err: unknown) => log.warn({ err }, 'a sent file stays')),
-        );
+        tx.afterCommit(() => void discardFiles(files).catch((err: unknown) => log.warn({ err }, 'a sent file stays')));
       }
     } else if (changing) {
       Object.assign(post, { provisional: true, partsDone: 0, notBefore: clock.now() + REDRAW_EVERY_MS });
     } else post.pending = false;
   }
 
-  private async recordFault(post: Post, error: unknown, triedRevision: number): Promise<void> {
-    const { store, outbox, hooks, clock, log } = this.parts;
+  private async recordFault(tx: Transaction, post: Post, error: unknown, triedRevision: number): Promise<void> {
+    const { outbox, hooks, clock, log } = this.parts;
     const kind = error instanceof DeliveryFault ? error.kind : 'refused';
     const reason = messageOf(error);
-    log.warn({ conversationId: post.place.id, post: post.key, kind, reason }, 'a post did not go through');
+    tx.afterCommit(() =>
+      log.warn({ conversationId: post.place.id, post: post.key, kind, reason }, 'a post did not go through'),
+    );
     if (kind === 'passing') {
       post.notBefore = clock.now() + backoffMs(++post.failures, LONGEST_DELAY_MS);
       // An edit may have gone through, so what it shows is not known.
@@ -227,14 +227,14 @@ export class Courier {
     const worthKeeping = isMessage && !post.provisional && !post.withdrawn && kind !== 'missing';
     Object.assign(post, { pending: false, failed: worthKeeping ? reason : undefined });
     // A preview's row stays, so that the answer replaces or removes what was sent of it.
-    if (!worthKeeping && !(isMessage && post.kept)) store.outbox.delete(post.key);
+    if (!worthKeeping && !(isMessage && post.kept)) tx.outbox.delete(post.key);
     if (post.body.kind === 'thread') {
-      if (!post.withdrawn) await hooks.threadRefused(post.body, reason);
-    } else if (kind === 'gone') await hooks.placeGone(post.place.id, reason);
+      if (!post.withdrawn) await hooks.threadRefused(tx, post.body, reason);
+    } else if (kind === 'gone') await hooks.placeGone(tx, post.place.id, reason);
     else if (worthKeeping && !post.key.startsWith(UNSENT)) {
       const text = `⚠️ I could not post a message here: ${literal(reason)}`;
       const footer = 'An operator can send it again with `heddle tasks retry`.';
-      await outbox.say(post.place, { text, footer }, { key: `${UNSENT}${post.key}:${post.revision}` });
+      await outbox.say(tx, post.place, { text, footer }, { key: `${UNSENT}${post.key}:${post.revision}` });
     }
   }
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../base/clock.js';
 import type { Outgoing, Post } from '../../infra/store/posts.js';
 import type { Place, Run, RunId } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Transaction } from '../../infra/store/store.js';
 
 type Wish = Pick<Post, 'place' | 'body'> &
   Partial<Pick<Post, 'key' | 'sessionKey' | 'personId' | 'provisional' | 'kept'>>;
@@ -14,57 +14,56 @@ export const cardKey = (runId: RunId): string => `card:${runId}`;
 
 /** Records what should be said, in the caller's transaction. The dispatcher says it. */
 export class Outbox {
-  constructor(private readonly parts: { store: Store; clock: Clock }) {}
+  constructor(private readonly parts: { clock: Clock }) {}
 
-  say(place: Place, message: Outgoing, options: Omit<Wish, 'place' | 'body'> = {}): Promise<void> {
-    return this.put({ place, body: { kind: 'message', ...message }, ...options });
+  say(tx: Transaction, place: Place, message: Outgoing, options: Omit<Wish, 'place' | 'body'> = {}): Promise<void> {
+    return this.put(tx, { place, body: { kind: 'message', ...message }, ...options });
   }
 
   /** Adds a post, or changes the one with this key, which is then edited in place. */
-  put({ key = randomUUID(), provisional = false, kept = provisional, ...wish }: Wish): Promise<void> {
-    const { store } = this.parts;
-    return store.transaction(async () => {
-      const blank = { seq: 0, revision: 0, pending: false, messageIds: [], partsDone: 0, failures: 0 };
-      const old = (await store.outbox.get(key)) ?? { key, ...wish, ...blank, provisional, kept, notBefore: 0 };
-      const becomesAnswer = !provisional && (old.provisional || !old.pending);
-      const [last] = becomesAnswer ? await store.outbox.lastAnswerIn(wish.place.id) : [];
-      if (becomesAnswer) old.seq = Math.max((last?.seq ?? 0) + 1, this.parts.clock.now());
-      if (becomesAnswer && old.failures === 0) old.notBefore = 0;
-      if (provisional && old.revision === 0) old.seq = this.parts.clock.now();
-      this.revise(Object.assign(old, wish, { provisional, kept, withdrawn: undefined }));
-    });
+  async put(
+    tx: Transaction,
+    { key = randomUUID(), provisional = false, kept = provisional, ...wish }: Wish,
+  ): Promise<void> {
+    const blank = { seq: 0, revision: 0, pending: false, messageIds: [], partsDone: 0, failures: 0 };
+    const old = (await tx.outbox.get(key)) ?? { key, ...wish, ...blank, provisional, kept, notBefore: 0 };
+    const becomesAnswer = !provisional && (old.provisional || !old.pending);
+    const [last] = becomesAnswer ? await tx.outbox.lastAnswerIn(wish.place.id) : [];
+    if (becomesAnswer) old.seq = Math.max((last?.seq ?? 0) + 1, this.parts.clock.now());
+    if (becomesAnswer && old.failures === 0) old.notBefore = 0;
+    if (provisional && old.revision === 0) old.seq = this.parts.clock.now();
+    this.revise(tx, Object.assign(old, wish, { provisional, kept, withdrawn: undefined }));
   }
 
   /** Has the card that shows this run drawn again. */
-  async refreshCard(run: Run): Promise<void> {
+  async refreshCard(tx: Transaction, run: Run): Promise<void> {
     if (!run.hasCard && run.lineage.length === 0) return;
-    const card = await this.parts.store.outbox.get(cardKey(run.lineage.at(-1) ?? run.id));
+    const card = await tx.outbox.get(cardKey(run.lineage.at(-1) ?? run.id));
     if (!card || card.withdrawn || card.failed) return;
     if (!card.pending) card.provisional = true;
-    this.revise(card);
+    this.revise(tx, card);
   }
 
   /** Takes a post back, and whatever was sent of it. */
-  async withdraw(key: string): Promise<void> {
-    const { store } = this.parts;
-    const post = await store.outbox.get(key);
+  async withdraw(tx: Transaction, key: string): Promise<void> {
+    const post = await tx.outbox.get(key);
     if (!post) return;
-    if (post.messageIds.length === 0 && !post.attempt) store.outbox.delete(key);
-    else this.revise(Object.assign(post, { withdrawn: true, kept: false, notBefore: 0 }));
+    if (post.messageIds.length === 0 && !post.attempt) tx.outbox.delete(key);
+    else this.revise(tx, Object.assign(post, { withdrawn: true, kept: false, notBefore: 0 }));
   }
 
   /** Tries again a post that was given up. */
-  retry(post: Post): Promise<void> {
-    return this.put({ ...post, provisional: false });
+  retry(tx: Transaction, post: Post): Promise<void> {
+    return this.put(tx, { ...post, provisional: false });
   }
 
-  private revise(post: Post): void {
-    const { store, clock } = this.parts;
+  private revise(tx: Transaction, post: Post): void {
+    const { clock } = this.parts;
     if (!post.pending) post.queuedAt = clock.now();
     // Cards take turns by this time, and one from before the clock was set back would never get its turn.
     if (post.notBefore > clock.now() + LONGEST_DELAY_MS) post.notBefore = 0;
-    store.outbox.put(Object.assign(post, { revision: post.revision + 1, pending: true, partsDone: 0 }));
+    tx.outbox.put(Object.assign(post, { revision: post.revision + 1, pending: true, partsDone: 0 }));
     post.failed = undefined;
-    store.signal({ kind: 'outbox', conversationId: post.place.id, guildId: post.place.guildId });
+    tx.signal({ kind: 'outbox', conversationId: post.place.id, guildId: post.place.guildId });
   }
 }

@@ -1,11 +1,11 @@
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
-import type { Ask, Deadline, Person, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Ask, Binding, Deadline, Person, Session } from '../../infra/store/records.js';
+import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import { noteTrace } from '../../infra/store/traces.js';
 import type { Workspaces } from '../../infra/workspace/workspaces.js';
-import type { Binding, Bindings } from '../bindings/bindings.js';
+import type { Bindings } from '../bindings/bindings.js';
 import { agentNamed, rulesFor } from '../bindings/routing.js';
 import type { Commands, Invocation } from '../commands/commands.js';
 import { OUT_OF_VIEW } from '../commands/here.js';
@@ -70,7 +70,7 @@ export class Intake {
     const child = binding
       ? await store.sessions.get(binding.sessionKey)
       : addressed
-        ? await threads.lapsedIn(place, 'idle')
+        ? await threads.lapsedIn(store, place, 'idle')
         : undefined;
     const refusal = await this.shutOut(caller, child);
     // Where the bot reads everything, outsiders who talk among themselves want no hint.
@@ -84,16 +84,18 @@ export class Intake {
   }
 
   /** A typed command that a crash cut off is reported, never run again. */
-  async reportLostCommand({ place, subject }: Deadline): Promise<void> {
+  async reportLostCommand(tx: Transaction, { place, subject }: Deadline): Promise<void> {
     const text = `⚠️ I was restarted while running \`/${subject.slice(subject.indexOf(' ') + 1)}\`. Check whether it took effect.`;
-    if (place) await this.parts.outbox.say(place, { text });
+    if (!place) return;
+    tx.include({ outbox: place.id });
+    await this.parts.outbox.say(tx, place, { text });
   }
 
   private async shutOut(caller: Caller, child: Session | undefined): Promise<string | undefined> {
-    const { access, config } = this.parts;
+    const { store, access, config } = this.parts;
     const { person, place } = caller;
     const agent = config.agentsById.get(child?.agentId ?? rulesFor(config, place).agentId);
-    const refusal = await access.refusal(person, place, agent);
+    const refusal = await access.refusal(store, person, place, agent);
     if (refusal || !child || (await access.reads(caller, child))) return refusal;
     return OUT_OF_VIEW;
   }
@@ -117,22 +119,22 @@ export class Intake {
     const { place, person } = caller;
     const flood = this.tooMany(person, 'commands');
     if (flood) {
-      const standing = await access.standing(person, place);
+      const standing = await access.standing(store, person, place);
       return this.notices.decline(message, standing.kind === 'member' ? flood : hint(person, standing.reason));
     }
     const subject = `${message.id} ${invocation.command.name}`;
-    const isNew = await store.transaction(async () => {
-      if (!(await this.notices.isNew(message))) return false;
-      store.deadlines.set({ kind: 'command', subject, place, dueAt: clock.now() + COMMAND_MS });
+    const isNew = await store.transaction('shared', async (tx) => {
+      if (!(await this.notices.isNew(tx, message))) return false;
+      tx.deadlines.set({ kind: 'command', subject, place, dueAt: clock.now() + COMMAND_MS });
       return true;
     });
     if (!isNew) return;
     const { isPrivate: _, shutOut, ...answer } = await commands.run(invocation, caller, false);
     if (message.attachments.length > 0) answer.footer ??= '📎 A command takes no files. Send them in a message.';
-    await store.transaction(async () => {
-      store.deadlines.clear('command', subject);
-      if (shutOut) await this.notices.post(place, hint(person, answer.text));
-      else await outbox.say(place, answer);
+    await store.transaction({ outbox: place.id }, async (tx) => {
+      tx.deadlines.clear('command', subject);
+      if (shutOut) await this.notices.post(tx, place, hint(person, answer.text));
+      else await outbox.say(tx, place, answer);
     });
   }
 
@@ -155,14 +157,19 @@ export class Intake {
     const folders = message.attachments.length > 0 ? attachmentFoldersOf(message, to) : undefined;
     // This spares the download. The check that counts is in the commit.
     if (folders)
-      await this.requireWelcome(message, person, child ?? (await store.sessions.get(topLevelKey(agent.id, place))));
+      await this.requireWelcome(
+        store,
+        message,
+        person,
+        child ?? (await store.sessions.get(topLevelKey(agent.id, place))),
+      );
     const content = await compose(message, to);
-    const storing = store.transaction(async () => {
-      if (!(await this.notices.isNew(message))) return undefined;
+    const storing = store.transaction({ tree: child?.conversationId ?? place.id }, async (tx) => {
+      if (!(await this.notices.isNew(tx, message))) return undefined;
       if (content.problems.length > 0)
-        await this.notices.post(place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
-      if (child && !binding) await this.parts.threads.resume(place, person.id);
-      return this.route(message, person, content, folders);
+        await this.notices.post(tx, place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
+      if (child && !binding) await this.parts.threads.resume(tx, place, person.id);
+      return this.route(tx, message, person, content, folders);
     });
     const stored = await storing.catch(async (error: unknown) => {
       if (error instanceof Refusal) await discardAttachments(folders);
@@ -172,54 +179,67 @@ export class Intake {
   }
 
   /** Refuses a message that can't be answered, unless it is itself the answer to a question. */
-  private async requireWelcome(message: Incoming, person: Person, session: Session | undefined): Promise<void> {
+  private async requireWelcome(
+    db: StoreReader,
+    message: Incoming,
+    person: Person,
+    session: Session | undefined,
+  ): Promise<void> {
     const { admission, budgets } = this.parts;
-    if (session && (await this.asksAnsweredBy(message, person, session)).length > 0) return;
-    const spent = await budgets.dailyRefusal(person, message.place);
+    if (session && (await this.asksAnsweredBy(db, message, person, session)).length > 0) return;
+    const spent = await budgets.dailyRefusal(db, person, message.place);
     if (spent) throw new Refusal(`I could not answer. ${spent}`);
-    if (session) await admission.requireRoom(session, person, message.place);
+    if (session) await admission.requireRoom(db, session, person, message.place);
   }
 
   /** Typed words answer a question or turn down a call. They never approve one. */
-  private async answerAsks(answered: Ask[], message: Incoming, person: Person, content: Composed): Promise<void> {
+  private async answerAsks(
+    tx: Transaction,
+    answered: Ask[],
+    message: Incoming,
+    person: Person,
+    content: Composed,
+  ): Promise<void> {
     const { asks } = this.parts;
     const text = message.attachments.length > 0 || !message.text ? content.text : message.text;
     const staysOpen = ({ kind }: Ask): boolean => kind === 'approval' && soundsLikeYes(text);
-    for (const ask of answered) if (!staysOpen(ask)) await asks.answer(ask, person, { text, images: content.images });
+    for (const ask of answered)
+      if (!staysOpen(ask)) await asks.answer(tx, ask, person, { text, images: content.images });
     const open = answered.find(staysOpen);
     if (!open) return;
     const who = asks.mayAnswer(open, person, 'yes') ? 'Press' : 'An operator must press';
-    await this.notices.post(message.place, {
+    await this.notices.post(tx, message.place, {
       text: `Typed words can't approve a call. ${who} **Allow** on the request.`,
     });
   }
 
   /** Gives the message to whatever waits for it: a question, a bound session, a new thread, or the conversation. */
   private async route(
+    tx: Transaction,
     message: Incoming,
     person: Person,
     content: Composed,
     attachmentFolders: string[] | undefined,
   ): Promise<{ session: Session; wasBusy: boolean } | undefined> {
-    const { store, inbox, spawner, config, clock } = this.parts;
+    const { inbox, spawner, config, clock } = this.parts;
     const { text, images } = content;
     const { place } = message;
     const at = message.missedAt ?? clock.now();
-    const session = await this.sessionFor(message, at);
+    const session = await this.sessionFor(tx, message, at);
     if (!session) return undefined;
+    tx.include({ tree: session.conversationId });
     const quoted = message.replyTo?.authorId;
-    if (quoted) noteTrace(store, session.conversationId, quoted);
-    if (message.forwarded || (quoted && !(await this.parts.access.operatorIds()).includes(quoted))) {
+    if (quoted) noteTrace(tx, session.conversationId, quoted);
+    if (message.forwarded || (quoted && !(await this.parts.access.operatorIds(tx)).includes(quoted))) {
       session.hasMemberWords = true;
-      store.sessions.put(session);
     }
-    const answered = await this.asksAnsweredBy(message, person, session);
-    if (answered.length > 0) return this.answerAsks(answered, message, person, content).then(() => undefined);
-    await this.requireWelcome(message, person, session);
+    const answered = await this.asksAnsweredBy(tx, message, person, session);
+    if (answered.length > 0) return this.answerAsks(tx, answered, message, person, content).then(() => undefined);
+    await this.requireWelcome(tx, message, person, session);
 
     if (rulesFor(config, place).autoThread) {
       const label = withNames(message).slice(0, 1000) || undefined;
-      await spawner.spawn({
+      await spawner.spawn(tx, {
         parent: session,
         person,
         place,
@@ -234,36 +254,42 @@ export class Intake {
     }
     const wasBusy = session.state !== 'idle';
     const item = { text: spokenBy(person, at, text), images, attachmentFolders, person, place };
-    await inbox.add(session, { ...item, kind: 'message', wakes: true });
+    await inbox.add(tx, session, { ...item, kind: 'message', wakes: true });
     return { session, wasBusy };
   }
 
-  private async sessionFor({ id, place, addressed, missedAt }: Incoming, at: number): Promise<Session | undefined> {
-    const { store, bindings, config } = this.parts;
-    const binding = place.kind === 'channel' ? undefined : await bindings.touch(place.id, at);
-    const bound = binding && (await store.sessions.get(binding.sessionKey));
+  private async sessionFor(
+    tx: Transaction,
+    { id, place, addressed, missedAt }: Incoming,
+    at: number,
+  ): Promise<Session | undefined> {
+    const { bindings, config } = this.parts;
+    const binding = place.kind === 'channel' ? undefined : await bindings.touch(tx, place.id, at);
+    const bound = binding && (await tx.sessions.get(binding.sessionKey));
     if (bound) return bound;
     if (binding) {
-      await bindings.unbind(place.id);
+      await bindings.unbind(tx, place.id);
       const text = '⚠️ The session of this thread no longer exists, so I have unbound it. Mention me to start afresh.';
-      await this.notices.post(place, { text });
+      await this.notices.post(tx, place, { text });
       if (!addressed) return undefined;
     }
-    const conversation = await store.conversation(place, missedAt ?? at);
-    if (!conversation.cursor && missedAt === undefined)
-      store.conversations.put(Object.assign(conversation, { cursor: id }));
-    return topLevelSession(store, at, rulesFor(config, place).agentId, place);
+    const conversation = await tx.conversations.ensure(place, missedAt ?? at);
+    if (!conversation.cursor && missedAt === undefined) conversation.cursor = id;
+    return topLevelSession(tx, at, rulesFor(config, place).agentId, place);
   }
 
   /** A reply to a request answers that one. Any other message from its requester answers those of its own session. */
-  private async asksAnsweredBy({ replyTo, place }: Incoming, person: Person, session: Session): Promise<Ask[]> {
-    const { store, asks } = this.parts;
-    const postKey = replyTo && (await store.sent.get(replyTo.id))?.postKey;
-    const repliedTo = postKey?.startsWith(ASK_PREFIX) && (await store.asks.get(postKey.slice(ASK_PREFIX.length)));
+  private async asksAnsweredBy(
+    db: StoreReader,
+    { replyTo, place }: Incoming,
+    person: Person,
+    session: Session,
+  ): Promise<Ask[]> {
+    const { asks } = this.parts;
+    const postKey = replyTo && (await db.sent.get(replyTo.id))?.postKey;
+    const repliedTo = postKey?.startsWith(ASK_PREFIX) && (await db.asks.get(postKey.slice(ASK_PREFIX.length)));
     if (repliedTo) return asks.mayAnswer(repliedTo, person, 'no') ? [repliedTo] : [];
     if (!turnsOf(session).some(({ calls }) => Object.values(calls).includes('parked'))) return [];
-    return (await store.asks.of(session.key)).filter(
-      (ask) => ask.requesterId === person.id && ask.place.id === place.id,
-    );
+    return (await db.asks.of(session.key)).filter((ask) => ask.requesterId === person.id && ask.place.id === place.id);
   }
 }

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { type Clock, msLeft } from '../../base/clock.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Person, Place } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Incoming } from './incoming.js';
@@ -30,27 +30,26 @@ export class Notices {
 
   constructor(private readonly parts: { store: Store; outbox: Outbox; config: Config; clock: Clock }) {}
 
-  /** Needs a transaction. False if the message has been handled before. */
-  async isNew({ id }: Incoming): Promise<boolean> {
-    const { store, clock } = this.parts;
-    if (await store.receipts.get(id)) return false;
-    store.receipts.put({ key: id, at: clock.now() });
+  /** False if the message has been handled before. */
+  async isNew(tx: Transaction, { id }: Incoming): Promise<boolean> {
+    const { clock } = this.parts;
+    if (await tx.receipts.get(id)) return false;
+    tx.receipts.put({ key: id, at: clock.now() });
     return true;
   }
 
   decline(message: Incoming, notice: Notice): Promise<void> {
-    return this.parts.store.transaction(async () => {
-      if (await this.isNew(message)) await this.post(message.place, notice);
+    return this.parts.store.transaction({ outbox: message.place.id }, async (tx) => {
+      if (await this.isNew(tx, message)) await this.post(tx, message.place, notice);
     });
   }
 
-  /** Needs a transaction. */
-  async post(place: Place, { text, topic, everyMs = 0 }: Notice): Promise<void> {
-    const { store, outbox, clock } = this.parts;
-    const last = topic && (await store.receipts.get(topic));
+  async post(tx: Transaction, place: Place, { text, topic, everyMs = 0 }: Notice): Promise<void> {
+    const { outbox, clock } = this.parts;
+    const last = topic && (await tx.receipts.get(topic));
     if (last && msLeft(clock, last.at + everyMs, everyMs) > 0) return;
-    if (topic) store.receipts.put({ key: topic, at: clock.now() });
-    await outbox.say(place, { text });
+    if (topic) tx.receipts.put({ key: topic, at: clock.now() });
+    await outbox.say(tx, place, { text });
   }
 
   /** Counts one more, unless it is over the limit. Commands count apart, so that `/stop` works after a flood. */

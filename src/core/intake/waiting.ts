@@ -1,7 +1,7 @@
 import type { Clock } from '../../base/clock.js';
 import type { Scheduler } from '../../infra/queue/scheduler.js';
 import type { Deadline, Place, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { joins } from '../sessions/inbox.js';
@@ -16,31 +16,33 @@ export class Waiting {
   /** Call it after the commit that stored a message. */
   async watch(session: Session, place: Place, wasBusy: boolean): Promise<void> {
     const { store, scheduler, clock } = this.parts;
-    if (!wasBusy && (await scheduler.position(session.key)) === undefined) return;
-    await store.transaction(async () => {
-      if (await store.deadlines.get(`wait:${session.key}`)) return;
-      store.deadlines.set({ kind: 'wait', subject: session.key, place, dueAt: clock.now() + PATIENCE_MS });
+    if (!wasBusy && (await scheduler.position(store, session.key)) === undefined) return;
+    await store.transaction('shared', async (tx) => {
+      if (await tx.deadlines.get(`wait:${session.key}`)) return;
+      tx.deadlines.set({ kind: 'wait', subject: session.key, place, dueAt: clock.now() + PATIENCE_MS });
     });
   }
 
-  async explain({ subject, place }: Deadline): Promise<void> {
-    const { store, outbox } = this.parts;
-    const session = await store.sessions.get(subject);
-    const reason = session && (await this.reasonIn(session));
-    if (reason && place) await outbox.say(place, { text: `-# ⏳ ${reason}` }, { sessionKey: subject });
+  async explain(tx: Transaction, { subject, place }: Deadline): Promise<void> {
+    const { outbox } = this.parts;
+    const session = await tx.sessions.get(subject);
+    const reason = session && (await this.reasonIn(tx, session));
+    if (!reason || !place) return;
+    tx.include({ outbox: place.id });
+    await outbox.say(tx, place, { text: `-# ⏳ ${reason}` }, { sessionKey: subject });
   }
 
-  private async reasonIn(session: Session): Promise<string | undefined> {
-    const { store, scheduler } = this.parts;
+  private async reasonIn(tx: Transaction, session: Session): Promise<string | undefined> {
+    const { scheduler } = this.parts;
     const { turn, state, key } = session;
     // An outage has been explained already.
     if (!turn || turn.outage) return undefined;
-    const position = await scheduler.position(key);
+    const position = await scheduler.position(tx, key);
     if (state === 'ready') return position ? `All my slots are busy. This is number ${position} in line.` : undefined;
-    const messages = (await store.inbox.of(key)).filter(({ kind, wakes }) => kind === 'message' && wakes);
+    const messages = (await tx.inbox.of(key)).filter(({ kind, wakes }) => kind === 'message' && wakes);
     if (messages.length === 0) return undefined;
     if (state === 'parked') {
-      const what = (await store.asks.of(key)).length > 0 ? 'an answer to the request above' : 'a sub-agent';
+      const what = (await tx.asks.of(key)).length > 0 ? 'an answer to the request above' : 'a sub-agent';
       return `I am waiting for ${what}, and will get to this afterwards.`;
     }
     if (messages.every((item) => joins(session, turn, item))) return undefined;

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { Clock } from '../../base/clock.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Deadline, Person, Place, Run, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction, TransactionWork } from '../../infra/store/store.js';
 import { type ChannelAdapter, DeliveryFault } from '../delivery/adapter.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
@@ -79,37 +79,38 @@ export class AccessWatch {
 
   static async start(parts: Parts, adapter: ChannelAdapter): Promise<AccessWatch> {
     const { store, clock } = parts;
-    await store.transaction(() => store.deadlines.set({ kind: 'access', subject: '', dueAt: clock.now() }));
+    await store.transaction('shared', (tx) => tx.deadlines.set({ kind: 'access', subject: '', dueAt: clock.now() }));
     return new AccessWatch(parts, adapter);
   }
 
-  async prepare({ subject: guildId }: Deadline): Promise<() => Promise<void>> {
+  async prepare({ subject: guildId }: Deadline): Promise<TransactionWork<void>> {
     const { store, access } = this.parts;
     const runs = await (guildId ? store.runs.liveOnServer(guildId) : store.runs.live());
     const all = [...runs.map(ofRun), ...(await store.sessions.inTurn()).flatMap(ofTurns)];
-    if (!guildId) return () => this.goRound(all);
+    if (!guildId) return (tx) => this.goRound(tx, all);
 
     const works = all.filter(({ place }) => place.guildId === guildId);
     const findings = await this.ask(guildId, works);
-    const operators = await access.operatorIds();
-    return async () => {
+    const operators = await access.operatorIds(store);
+    return async (tx) => {
+      tx.include('everything');
       const told = new Set<string>();
       for (const [work, finding] of findings) {
         const person = { ...work.person, roles: finding.roles, owner: operators.includes(work.person.id) };
-        const why = await this.objection(work, person, finding);
-        await this.refresh(work, person);
-        if (why && (await this.stop(work))) await this.tell(work, why, told);
+        const why = await this.objection(tx, work, person, finding);
+        await this.refresh(tx, work, person);
+        if (why && (await this.stop(tx, work))) await this.tell(tx, work, why, told);
       }
     };
   }
 
-  private async goRound(works: Work[]): Promise<void> {
-    const { store, clock } = this.parts;
-    store.deadlines.set({ kind: 'access', subject: '', dueAt: clock.now() + PERIOD_MS });
+  private async goRound(tx: Transaction, works: Work[]): Promise<void> {
+    const { clock } = this.parts;
+    tx.deadlines.set({ kind: 'access', subject: '', dueAt: clock.now() + PERIOD_MS });
     for (const [guildId, place] of new Map(works.map(({ place }) => [place.guildId, place]))) {
       // To move a deadline that is being handled would throw its findings away.
-      if (!guildId || (await store.deadlines.get(`access:${guildId}`))) continue;
-      store.deadlines.set({ kind: 'access', subject: guildId, dueAt: clock.now(), place });
+      if (!guildId || (await tx.deadlines.get(`access:${guildId}`))) continue;
+      tx.deadlines.set({ kind: 'access', subject: guildId, dueAt: clock.now(), place });
     }
   }
 
@@ -134,58 +135,54 @@ export class AccessWatch {
 
   /** Finishes "…, who". */
   private async objection(
+    tx: Transaction,
     { sessionKey, place }: Work,
     person: Person,
     { roles, views }: Finding,
   ): Promise<string | undefined> {
-    const { store, access, config } = this.parts;
+    const { access, config } = this.parts;
     // Everybody in a server has its @everyone role.
     if (roles.length === 0) return 'has left this server';
     if (!views && !access.isOperator(person)) return 'can no longer view this channel';
-    const agent = config.agentsById.get((await store.sessions.get(sessionKey))?.agentId ?? '');
-    return (await access.refusal(person, place, agent)) && 'may no longer use me here';
+    const agent = config.agentsById.get((await tx.sessions.get(sessionKey))?.agentId ?? '');
+    return (await access.refusal(tx, person, place, agent)) && 'may no longer use me here';
   }
 
-  private async refresh({ id, kind, sessionKey }: Work, { roles, owner }: Person): Promise<void> {
-    const { store } = this.parts;
+  private async refresh(tx: Transaction, { id, kind, sessionKey }: Work, { roles, owner }: Person): Promise<void> {
     const update = (person: Person): void => {
       person.roles = roles;
       if (person.owner && !owner) person.owner = false;
     };
-    const run = kind === 'run' ? await store.runs.get(id) : undefined;
+    const run = kind === 'run' ? await tx.runs.get(id) : undefined;
     if (run) {
       update(run.requester);
-      store.runs.put(run);
     }
-    const session = await store.sessions.get(sessionKey);
+    const session = await tx.sessions.get(sessionKey);
     const turn = session && turnsOf(session).find((one) => one.id === id);
     if (!turn) return;
     update(turn.requester);
-    store.sessions.put(session);
   }
 
   /** Says whether it was still under way. */
-  private async stop({ id, kind, sessionKey }: Work): Promise<boolean> {
-    const { store, control, endings, lifecycle } = this.parts;
+  private async stop(tx: Transaction, { id, kind, sessionKey }: Work): Promise<boolean> {
+    const { control, endings, lifecycle } = this.parts;
     if (kind === 'run') {
-      const run = await store.runs.get(id);
-      return Boolean(run && (await endings.finish(run, { status: 'killed', reason: LOST_ACCESS }, 'quiet')));
+      const run = await tx.runs.get(id);
+      return Boolean(run && (await endings.finish(tx, run, { status: 'killed', reason: LOST_ACCESS }, 'quiet')));
     }
-    const session = await store.sessions.get(sessionKey);
-    if (!session?.child) return (await control.stop({ session, turnIds: [id], runs: [] }, undefined)).turn;
+    const session = await tx.sessions.get(sessionKey);
+    if (!session?.child) return (await control.stop(tx, { session, turnIds: [id], runs: [] }, undefined)).turn;
     // This is a word with somebody else's run, which goes on. One that is set aside is stopped when it comes back.
     if (session.turn?.id !== id) return false;
-    await lifecycle.ended(session, session.turn, { kind: 'failed', status: 'error', reason: LOST_ACCESS });
+    await lifecycle.ended(tx, session, session.turn, { kind: 'failed', status: 'error', reason: LOST_ACCESS });
     return true;
   }
 
-  private async tell({ person, place }: Work, why: string, told: Set<string>): Promise<void> {
-    const { store, outbox, log } = this.parts;
+  private async tell(tx: Transaction, { person, place }: Work, why: string, told: Set<string>): Promise<void> {
+    const { outbox, log } = this.parts;
     if (told.has(`${person.id} ${place.id}`)) return;
     told.add(`${person.id} ${place.id}`);
-    await outbox.say(place, { text: `⏹️ Stopped the work of ${mention(person.id)}, who ${why}.` });
-    store.afterCommit(() =>
-      log.info({ action: 'lost access', personId: person.id, conversationId: place.id }, 'audit'),
-    );
+    await outbox.say(tx, place, { text: `⏹️ Stopped the work of ${mention(person.id)}, who ${why}.` });
+    tx.afterCommit(() => log.info({ action: 'lost access', personId: person.id, conversationId: place.id }, 'audit'));
   }
 }

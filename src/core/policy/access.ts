@@ -2,7 +2,7 @@ import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { Person, Place, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { StoreReader } from '../../infra/store/store.js';
 import { channelOf } from '../bindings/routing.js';
 import { timestamp } from '../delivery/markup.js';
 
@@ -34,28 +34,28 @@ export function isOpenTo(origin: Place, here: Place): boolean {
 
 /** The one check behind messages, commands, buttons, autocomplete and each model call. */
 export class Access {
-  constructor(private readonly parts: { store: Store; config: Config; clock: Clock }) {}
+  constructor(private readonly parts: { config: Config; clock: Clock }) {}
 
   isOperator(person: Person): boolean {
     return person.owner === true || this.parts.config.operators.includes(person.id);
   }
 
   /** The application's owners, as of the last login, and the config's operators. */
-  async operatorIds(): Promise<string[]> {
-    const { store, config } = this.parts;
-    const owners = (await store.settings.get('owners'))?.value.split(' ') ?? [];
+  async operatorIds(db: StoreReader): Promise<string[]> {
+    const { config } = this.parts;
+    const owners = (await db.settings.get('owners'))?.value.split(' ') ?? [];
     return [...new Set([...owners, ...config.operators])];
   }
 
-  async standing(person: Person, place: Place): Promise<Standing> {
-    const { store, config, clock } = this.parts;
+  async standing(db: StoreReader, person: Person, place: Place): Promise<Standing> {
+    const { config, clock } = this.parts;
     if (this.isOperator(person)) return { kind: 'member' };
     if (!place.guildId) {
       if (config.channels.discord.allowFrom.includes(person.id)) return { kind: 'member' };
       const reason = "I don't take your direct messages. An operator can add you to `channels.discord.allowFrom`.";
       return { kind: 'outsider', reason };
     }
-    const stored = await store.access.bearingOn(place.guildId, person.id);
+    const stored = await db.access.bearingOn(place.guildId, person.id);
     const rules = stored.filter(({ until }) => !until || until > clock.now());
     const denial = rules.find(({ effect }) => effect === 'deny');
     if (denial) {
@@ -71,15 +71,15 @@ export class Access {
   }
 
   /** Why this person may not work with this agent here, if they may not. */
-  async refusal(person: Person, place: Place, agent: Agent | undefined): Promise<string | undefined> {
-    const standing = await this.standing(person, place);
+  async refusal(db: StoreReader, person: Person, place: Place, agent: Agent | undefined): Promise<string | undefined> {
+    const standing = await this.standing(db, person, place);
     if (standing.kind !== 'member') return standing.reason;
     if (!agent || this.mayUse(person, agent)) return undefined;
     return `The agent ${agent.id} serves only operators and the people in its \`allowFrom\`.`;
   }
 
-  async require(person: Person, place: Place, agent: Agent): Promise<void> {
-    const reason = await this.refusal(person, place, agent);
+  async require(db: StoreReader, person: Person, place: Place, agent: Agent): Promise<void> {
+    const reason = await this.refusal(db, person, place, agent);
     if (reason) throw new Refusal(reason);
   }
 

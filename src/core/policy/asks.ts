@@ -6,7 +6,7 @@ import { literal } from '../../base/text/markdown.js';
 import { oneLine } from '../../base/text/shorten.js';
 import type { Button } from '../../infra/store/posts.js';
 import type { Ask, CallRef, CallResult, Person, Session, StoredImage, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Transaction } from '../../infra/store/store.js';
 import { noteTrace } from '../../infra/store/traces.js';
 import { mention, timestamp } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
@@ -21,7 +21,6 @@ export type Question = Pick<Ask, 'kind' | 'from' | 'text' | 'choices' | 'grant'>
 export type Answer = 'yes' | 'run' | 'no' | { text: string; images?: StoredImage[] };
 
 interface Parts {
-  store: Store;
   inbox: Inbox;
   outbox: Outbox;
   access: Access;
@@ -57,18 +56,18 @@ function buttonsFor({ id, kind, grant, choices = [] }: Ask, inRun: boolean): But
   ];
 }
 
-/** Approvals and questions: a call parks until a person answers, or time runs out. Needs a transaction. */
+/** Approvals and questions: a call parks until a person answers, or time runs out. */
 export class Asks {
   constructor(private readonly parts: Parts) {}
 
   /** Parks a call. Refuses if there is nobody to ask. */
-  async open(session: Session, turn: Turn, callRef: CallRef, question: Question): Promise<void> {
-    const { store, outbox, clock } = this.parts;
+  async open(tx: Transaction, session: Session, turn: Turn, callRef: CallRef, question: Question): Promise<void> {
+    const { outbox, clock } = this.parts;
     if (turn.requester.absent) {
       const what = question.kind === 'approval' ? 'This call needs approval, but nobody' : 'Nobody';
       throw new Refusal(`${what} is there to ask, so the answer is no. Go on without it, or say what you need.`);
     }
-    if ((await this.openIn(session, turn)).length >= MAX_OPEN) {
+    if ((await this.openIn(tx, session, turn)).length >= MAX_OPEN) {
       throw new Refusal(
         `${MAX_OPEN} questions and approvals are open already, so this call did not run. Make it again once they are answered.`,
       );
@@ -79,11 +78,11 @@ export class Asks {
     const ask = { ...question, id: randomBytes(6).toString('hex'), sessionKey, callRef, requesterId, place };
     const dueAt = clock.now() + PATIENCE_MS;
     turn.calls[callRef] = 'parked';
-    store.asks.put(ask);
-    store.deadlines.set({ kind: 'ask', subject: ask.id, dueAt });
+    tx.asks.put(ask);
+    tx.deadlines.set({ kind: 'ask', subject: ask.id, dueAt });
     const footer = `${howToAnswer(ask)}. Expires ${timestamp(dueAt)}.`;
     const message = { text: ask.text, footer, ping: requesterId, buttons: buttonsFor(ask, Boolean(session.runId)) };
-    await outbox.say(place, message, { key: ASK_PREFIX + ask.id, sessionKey, kept: true });
+    await outbox.say(tx, place, message, { key: ASK_PREFIX + ask.id, sessionKey, kept: true });
   }
 
   /** The requester can always say no. */
@@ -92,65 +91,71 @@ export class Asks {
     return person.id === ask.requesterId && answer !== 'run' && (answer !== 'yes' || ask.from === 'requester');
   }
 
-  async answer(ask: Ask, person: Person, answer: Answer): Promise<void> {
-    const { store, log } = this.parts;
+  async answer(tx: Transaction, ask: Ask, person: Person, answer: Answer): Promise<void> {
+    const { log } = this.parts;
     if (!this.mayAnswer(ask, person, answer)) {
       const who = ask.from === 'operator' || answer === 'run' ? '' : `${mention(ask.requesterId)} or `;
       throw new Refusal(`Only ${who}an operator can answer this.`);
     }
     const verdict = typeof answer === 'string' ? answer : 'text';
     const audit = { action: ask.kind, by: person.id, sessionKey: ask.sessionKey, answer: verdict };
-    store.afterCommit(() => log.info(audit, 'audit'));
+    tx.afterCommit(() => log.info(audit, 'audit'));
     const by = mention(person.id);
-    const session = await store.sessions.get(ask.sessionKey);
+    const session = await tx.sessions.get(ask.sessionKey);
     if (session) {
-      noteTrace(store, session.conversationId, person.id);
+      noteTrace(tx, session.conversationId, person.id);
       noteWordsFrom(session, ask.place);
-      store.sessions.put(session);
     }
     if (answer === 'yes' || answer === 'run') {
-      const run = answer === 'run' && session ? await runOf(store, session) : undefined;
-      if (run && ask.grant) store.runs.put(Object.assign(run, { grants: [...run.grants, ask.grant] }));
-      return this.close(ask, `✅ Allowed${run ? ' for this run' : ''} by ${by}`, 'approved');
+      const run = answer === 'run' && session ? await runOf(tx, session) : undefined;
+      if (run && ask.grant) run.grants = [...run.grants, ask.grant];
+      return this.close(tx, ask, `✅ Allowed${run ? ' for this run' : ''} by ${by}`, 'approved');
     }
     const { text: said = '', images } = answer === 'no' ? {} : answer;
     if (ask.kind === 'question') {
       const result = { text: `${person.name} answered: ${withoutMarkers(said)}`, isError: false, images };
-      return this.close(ask, `💬 ${by} answered: ${literal(oneLine(said, 200))}`, result);
+      return this.close(tx, ask, `💬 ${by} answered: ${literal(oneLine(said, 200))}`, result);
     }
     const inCaseOfYes = ' If those words mean yes, make the call again, and say that only the Allow button approves.';
     const text = said
       ? `${person.name} denied this call: ${withoutMarkers(said)}\nIt did not run.${inCaseOfYes}`
       : `${person.name} denied this call. It did not run.`;
-    return this.close(ask, `⛔ Denied by ${by}`, { text, isError: true, images });
+    return this.close(tx, ask, `⛔ Denied by ${by}`, { text, isError: true, images });
   }
 
-  async expire(id: string): Promise<void> {
-    const ask = await this.parts.store.asks.get(id);
+  async expire(tx: Transaction, id: string): Promise<void> {
+    const ask = await tx.asks.get(id);
     const text = 'Nobody answered within 15 minutes, so the answer is no.';
-    if (ask) await this.close(ask, '⌛ Nobody answered in time', { text, isError: true });
+    if (ask) await this.close(tx, ask, '⌛ Nobody answered in time', { text, isError: true });
   }
 
   /** Takes back what a turn is asking: its buttons, or all of it if it has not been sent. The caller closes the calls. */
-  async cancelAll(session: Session, turn: Turn): Promise<void> {
-    const { store, outbox } = this.parts;
-    for (const ask of await this.openIn(session, turn)) {
-      const post = await store.outbox.get(ASK_PREFIX + ask.id);
+  async cancelAll(tx: Transaction, session: Session, turn: Turn): Promise<void> {
+    const { outbox } = this.parts;
+    for (const ask of await this.openIn(tx, session, turn)) {
+      const post = await tx.outbox.get(ASK_PREFIX + ask.id);
       const wasSent = post?.attempt ?? post?.messageIds[0];
-      await this.close(ask, 'No longer needed');
-      if (!wasSent) await outbox.withdraw(ASK_PREFIX + ask.id);
+      await this.close(tx, ask, 'No longer needed');
+      if (!wasSent) await outbox.withdraw(tx, ASK_PREFIX + ask.id);
     }
   }
 
-  private async openIn({ key }: Session, { calls }: Turn): Promise<Ask[]> {
-    return (await this.parts.store.asks.of(key)).filter(({ callRef }) => calls[callRef]);
+  private async openIn(tx: Transaction, { key }: Session, { calls }: Turn): Promise<Ask[]> {
+    return (await tx.asks.of(key)).filter(({ callRef }) => calls[callRef]);
   }
 
-  private async close(ask: Ask, footer: string, outcome?: CallResult | 'approved'): Promise<void> {
-    const { store, outbox, inbox } = this.parts;
-    store.asks.delete(ask.id);
-    store.deadlines.clear('ask', ask.id);
-    await outbox.say(ask.place, { text: ask.text, footer }, { key: ASK_PREFIX + ask.id, sessionKey: ask.sessionKey });
-    if (outcome) await inbox.answer(ask.sessionKey, ask.callRef, outcome);
+  private async close(tx: Transaction, ask: Ask, footer: string, outcome?: CallResult | 'approved'): Promise<void> {
+    const { outbox, inbox } = this.parts;
+    const session = await tx.sessions.get(ask.sessionKey);
+    if (session) tx.include({ tree: session.conversationId });
+    tx.asks.delete(ask.id);
+    tx.deadlines.clear('ask', ask.id);
+    await outbox.say(
+      tx,
+      ask.place,
+      { text: ask.text, footer },
+      { key: ASK_PREFIX + ask.id, sessionKey: ask.sessionKey },
+    );
+    if (outcome) await inbox.answer(tx, ask.sessionKey, ask.callRef, outcome);
   }
 }

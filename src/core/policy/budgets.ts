@@ -4,7 +4,7 @@ import { compact } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Usage } from '../../infra/models/types.js';
 import type { DailyUsage, Person, Place, Run, Session, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import { dollars, link, timestamp, tokensOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from './access.js';
@@ -46,56 +46,52 @@ export class Budgets {
       const key = ownSteps === maxSteps ? 'maxSteps' : 'budget.maxSteps';
       throw new Refusal(`It reached the limit of ${maxSteps} steps in one turn (${key}). Send a message to continue.`);
     }
-    const daily = await this.dailyRefusal(turn.requester, turn.place);
+    const daily = await this.dailyRefusal(this.parts.store, turn.requester, turn.place);
     if (daily) throw new Refusal(daily);
-    const spent = (await this.runsAbove(session)).flatMap((run) => this.runMeters(run)).find(isSpent);
+    const spent = (await this.runsAbove(this.parts.store, session)).flatMap((run) => this.runMeters(run)).find(isSpent);
     if (spent) throw new Refusal(`${usedUp(spent)} Send a message to continue.`);
   }
 
   /** Why this person can spend no more here today, if they can't. */
-  async dailyRefusal(person: Person, place: Place): Promise<string | undefined> {
-    const spent = await this.spentToday(person, place);
+  async dailyRefusal(db: StoreReader, person: Person, place: Place): Promise<string | undefined> {
+    const spent = await this.spentToday(db, person, place);
     return spent && `${usedUp(spent)} It starts over ${timestamp(this.dayEnd())}.`;
   }
 
   /** The daily budget that stops this person here, if one does. */
-  async spentToday(person: Person, place: Place): Promise<Meter | undefined> {
-    return this.parts.access.isOperator(person) ? undefined : (await this.dailyMeters(person, place)).find(isSpent);
+  async spentToday(db: StoreReader, person: Person, place: Place): Promise<Meter | undefined> {
+    return this.parts.access.isOperator(person) ? undefined : (await this.dailyMeters(db, person, place)).find(isSpent);
   }
 
-  /** Needs a transaction. */
-  async charge(session: Session, { requester, place }: Turn, usage: Usage): Promise<void> {
-    const { store, access } = this.parts;
-    for (const run of await this.runsAbove(session)) {
+  async charge(tx: Transaction, session: Session, { requester, place }: Turn, usage: Usage): Promise<void> {
+    const { access } = this.parts;
+    for (const run of await this.runsAbove(tx, session)) {
       if (run.id === session.runId) addTo(run.usage, usage);
       addTo(run.treeUsage, usage);
-      store.runs.put(run);
     }
     const add = (today: DailyUsage): void =>
-      store.usage.put(
-        Object.assign(today, { tokens: today.tokens + tokensOf(usage), usd: today.usd + (usage.usd ?? 0) }),
-      );
-    add(await this.today(`person:${requester.id}`));
+      tx.usage.put(Object.assign(today, { tokens: today.tokens + tokensOf(usage), usd: today.usd + (usage.usd ?? 0) }));
+    add(await this.today(tx, `person:${requester.id}`));
     if (!place.guildId || access.isOperator(requester)) return;
-    const guild = await this.today(`guild:${place.guildId}`);
+    const guild = await this.today(tx, `guild:${place.guildId}`);
     const before = this.meters('guildDaily', guild);
     add(guild);
     for (const [i, meter] of this.meters('guildDaily', guild).entries()) {
       const passed = (share: number): boolean =>
         (before[i]?.used ?? 0) < meter.limit * share && meter.used >= meter.limit * share;
       const share = WARN_AT_SHARES.find(passed);
-      if (share) await this.tellOperators(place, meter, share);
+      if (share) await this.tellOperators(tx, place, meter, share);
     }
   }
 
-  async dailyMeters(person: Person, { guildId }: Place): Promise<Meter[]> {
-    const own = this.meters('userDaily', await this.today(`person:${person.id}`));
-    return guildId ? [...own, ...this.meters('guildDaily', await this.today(`guild:${guildId}`))] : own;
+  async dailyMeters(db: StoreReader, person: Person, { guildId }: Place): Promise<Meter[]> {
+    const own = this.meters('userDaily', await this.today(db, `person:${person.id}`));
+    return guildId ? [...own, ...this.meters('guildDaily', await this.today(db, `guild:${guildId}`))] : own;
   }
 
-  async today(subject: string): Promise<DailyUsage> {
+  async today(db: StoreReader, subject: string): Promise<DailyUsage> {
     const day = new Date(this.parts.clock.now()).toISOString().slice(0, 10);
-    return (await this.parts.store.usage.get(`${day}:${subject}`)) ?? { day, subject, tokens: 0, usd: 0 };
+    return (await db.usage.get(`${day}:${subject}`)) ?? { day, subject, tokens: 0, usd: 0 };
   }
 
   dayEnd(): number {
@@ -116,20 +112,20 @@ export class Budgets {
   }
 
   /** The session's run, and those that share its spend. */
-  private async runsAbove({ runId }: Session): Promise<Run[]> {
-    const { runs } = this.parts.store;
+  private async runsAbove(db: StoreReader, { runId }: Session): Promise<Run[]> {
+    const { runs } = db;
     const run = runId ? await runs.get(runId) : undefined;
     const above = await Promise.all((run?.lineage ?? []).map((id) => runs.get(id)));
     return [run, ...above].filter((found) => found !== undefined);
   }
 
-  private async tellOperators(place: Place, meter: Meter, share: number): Promise<void> {
+  private async tellOperators(tx: Transaction, place: Place, meter: Meter, share: number): Promise<void> {
     const { access, outbox } = this.parts;
     const text =
       `📊 The server of ${link(place.parentId ?? place.id)} has used ${share * 100}% of its daily budget of ` +
       `${amountOf(meter, meter.limit)} (${meter.key}). It starts over ${timestamp(this.dayEnd())}.`;
-    for (const personId of await access.operatorIds()) {
-      await outbox.say({ id: `person:${personId}`, kind: 'direct', personId }, { text });
+    for (const personId of await access.operatorIds(tx)) {
+      await outbox.say(tx, { id: `person:${personId}`, kind: 'direct', personId }, { text });
     }
   }
 }

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Config } from '../../infra/config/config.js';
 import type { Entry, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, StoreReader } from '../../infra/store/store.js';
 import type { Access } from './access.js';
 import { descendantsOf } from './relatives.js';
 
@@ -14,32 +14,43 @@ export class MemberWords {
 
   constructor(private readonly parts: { store: Store; access: Access; config: Config }) {}
 
+  /** `inViewOf`, outside a transaction. */
+  inViewNow(session: Session): Promise<boolean> {
+    return this.inViewOf(this.parts.store, session);
+  }
+
   /** In its transcript, in what that summarises, or in a sub-agent's whose results it reads. */
-  async inViewOf(session: Session): Promise<boolean> {
-    const { store, access, config } = this.parts;
+  async inViewOf(db: StoreReader, session: Session): Promise<boolean> {
+    const { access, config } = this.parts;
     if (Object.keys(config.mcp.servers).length === 0) return false;
     if (session.turn && !access.isOperator(session.turn.requester)) return true;
-    const operators = await access.operatorIds();
+    const operators = await access.operatorIds(db);
     // Whoever sits at the terminal is an operator without being listed.
     if (session.origin.kind === 'terminal' && session.turn) operators.push(session.turn.requester.id);
-    for (const one of [session, ...(await descendantsOf(store, session))]) {
-      if (one.hasMemberWords || (await this.inTranscriptOf(one, operators))) return true;
+    for (const one of [session, ...(await descendantsOf(db, session))]) {
+      if (one.hasMemberWords || (await this.inTranscriptOf(db, one, operators))) return true;
     }
     return false;
   }
 
-  private async inTranscriptOf({ id, firstSeq }: Session, operators: string[]): Promise<boolean> {
+  private async inTranscriptOf(db: StoreReader, { id, firstSeq }: Session, operators: string[]): Promise<boolean> {
     const known = this.summarised.get(id) ?? { seq: 0, found: false };
-    const found = known.found || (await this.search(id, known.seq, firstSeq, operators));
+    const found = known.found || (await this.search(db, id, known.seq, firstSeq, operators));
     this.summarised.set(id, { seq: firstSeq, found });
-    return found || this.search(id, firstSeq, Infinity, operators);
+    return found || this.search(db, id, firstSeq, Infinity, operators);
   }
 
-  private async search(id: string, from: number, before: number, operators: string[]): Promise<boolean> {
+  private async search(
+    db: StoreReader,
+    id: string,
+    from: number,
+    before: number,
+    operators: string[],
+  ): Promise<boolean> {
     const isMembers = ({ personId, seq }: Entry): boolean =>
       seq < before && !!personId && !operators.includes(personId);
     for (let seq = from; seq < before; ) {
-      const page = await this.parts.store.transcript.from(id, seq, PAGE_ENTRIES);
+      const page = await db.transcript.from(id, seq, PAGE_ENTRIES);
       if (page.some(isMembers)) return true;
       seq = (page[PAGE_ENTRIES - 1]?.seq ?? Infinity) + 1;
     }

@@ -1,6 +1,6 @@
 import type { Config } from '../../infra/config/config.js';
 import type { ConversationId, ModeChoice, Modes, Place, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { StoreReader } from '../../infra/store/store.js';
 import { rulesFor } from '../bindings/routing.js';
 import { topLevelKey } from '../sessions/create.js';
 import { ancestorsOf } from './relatives.js';
@@ -13,7 +13,6 @@ export type ModeLimit = Pick<ModeChoice, 'kind' | 'value'> &
   ({ source: 'config' | 'spawn' } | { source: 'person'; choice: ModeChoice; where: ConversationId });
 
 interface Parts {
-  store: Store;
   config: Config;
 }
 
@@ -25,8 +24,8 @@ const ORDER = ['discuss', 'plan', 'build', 'ask', 'auto'];
 export const isLooser = (mode: string, than: string): boolean => ORDER.indexOf(mode) > ORDER.indexOf(than);
 
 /** The modes that hold now for a session's work in a place. */
-export async function modesInForce(parts: Parts, session: ModeSubject, place: Place): Promise<Modes> {
-  const limits = await limitsOn(parts, session, place);
+export async function modesInForce(db: StoreReader, parts: Parts, session: ModeSubject, place: Place): Promise<Modes> {
+  const limits = await limitsOn(db, parts, session, place);
   return {
     work: strictestOf(limits, 'work').value,
     permission: strictestOf(limits, 'permission').value,
@@ -41,14 +40,19 @@ export function strictestOf(limits: ModeLimit[], kind: keyof Modes): ModeLimit {
 }
 
 /** All that limits this work: the config, and what people have set wherever it or its ancestors are at home. */
-export async function limitsOn({ store, config }: Parts, session: ModeSubject, place: Place): Promise<ModeLimit[]> {
-  const line: ModeSubject[] = [session, ...(await ancestorsOf(store, session, { withTopLevel: false }))];
+export async function limitsOn(
+  db: StoreReader,
+  { config }: Parts,
+  session: ModeSubject,
+  place: Place,
+): Promise<ModeLimit[]> {
+  const line: ModeSubject[] = [session, ...(await ancestorsOf(db, session, { withTopLevel: false }))];
   const places = [place, ...line.flatMap(({ origin, thread, turn }) => [origin, thread, turn?.audience])];
   const ids = new Set([session.conversationId, ...places.flatMap((one) => [one?.id, one?.parentId])]);
   const chosen: (ModeLimit & { source: 'person' })[] = [];
   // A set's loop also visits what is added on the way: the channel of the tree's own thread.
   for (const id of ids) {
-    const conversation = id ? await store.conversations.get(id) : undefined;
+    const conversation = id ? await db.conversations.get(id) : undefined;
     if (!conversation) continue;
     const { place: home, modes = [] } = conversation;
     ids.add(home.parentId);

@@ -1,12 +1,9 @@
 // When a schedule fires.
+
 import { messageOf, Refusal } from '../../base/errors.js';
 import { formatDuration, parseDuration } from '../../base/text/duration.js';
 import { oneLine } from '../../base/text/shorten.js';
-
-export type Timing =
-  | { kind: 'at'; at: number }
-  | { kind: 'every'; everyMs: number; from: number }
-  | { kind: 'cron'; pattern: string; timeZone: string };
+import type { Timing } from '../../infra/store/schedule-table.js';
 
 export type TimingWords = Partial<Record<'at' | 'every' | 'cron' | 'tz', string>>;
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Place, Run, Session, SessionKey } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { StoreReader, Transaction } from '../../infra/store/store.js';
 import { OWN_FOLDER } from '../../infra/workspace/workspaces.js';
 
 export function topLevelKey(agentId: string, place: Place): SessionKey {
@@ -10,36 +10,36 @@ export function topLevelKey(agentId: string, place: Place): SessionKey {
 }
 
 /** Gives a session an empty transcript. */
-export function startTranscript(store: Store, session: Session): void {
+export function startTranscript(tx: Transaction, session: Session): void {
   session.id = randomUUID();
   session.firstSeq = session.nextSeq;
   session.told = undefined;
-  store.sessions.put(session);
-  store.transcriptFiles.put({ sessionId: session.id, conversationId: session.conversationId, nextSeq: 0, bytes: 0 });
+  tx.sessions.put(session);
+  tx.transcriptFiles.put({ sessionId: session.id, conversationId: session.conversationId, nextSeq: 0, bytes: 0 });
 }
 
 export function createSession(
-  store: Store,
+  tx: Transaction,
   now: number,
   fields: Pick<Session, 'key' | 'agentId' | 'conversationId' | 'origin' | 'child'>,
 ): Session {
   const counters = { epoch: 0, firstSeq: 0, nextSeq: 0, createdAt: now, activeAt: now };
   const session: Session = { ...fields, ...counters, id: '', state: 'idle', owed: [] };
-  startTranscript(store, session);
+  startTranscript(tx, session);
   return session;
 }
 
-/** The session of a conversation that is not bound, made on first use. Needs a transaction. */
-export async function topLevelSession(store: Store, now: number, agentId: string, place: Place): Promise<Session> {
+/** The session of a conversation that is not bound, made on first use. */
+export async function topLevelSession(tx: Transaction, now: number, agentId: string, place: Place): Promise<Session> {
   const key = topLevelKey(agentId, place);
-  const known = await store.sessions.get(key);
+  const known = await tx.sessions.get(key);
   if (known) return known;
-  await store.conversation(place, now);
-  return createSession(store, now, { key, agentId, conversationId: place.id, origin: place });
+  await tx.conversations.ensure(place, now);
+  return createSession(tx, now, { key, agentId, conversationId: place.id, origin: place });
 }
 
-export async function runOf(store: Store, session: Session): Promise<Run | undefined> {
-  return session.runId ? store.runs.get(session.runId) : undefined;
+export async function runOf(db: StoreReader, session: Session): Promise<Run | undefined> {
+  return session.runId ? db.runs.get(session.runId) : undefined;
 }
 
 /** Where a run puts the files that are posted with its result, relative to the workspace. */

@@ -4,7 +4,7 @@ import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { jobFor, type Scheduler } from '../../infra/queue/scheduler.js';
 import type { CallRef, CallResult, InboxItem, Run, Session, SessionKey, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Transaction } from '../../infra/store/store.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
@@ -22,7 +22,6 @@ import type { Transcript } from './transcript.js';
 export type NewItem = Omit<InboxItem, 'key' | 'sessionKey' | 'seq'> & { key?: string };
 
 interface Parts {
-  store: Store;
   transcript: Transcript;
   archive: Archive;
   admission: Admission;
@@ -56,75 +55,72 @@ function addressOfTurn(
   return { requester, place, audience: deliver === 'reply' ? place : (session.thread ?? session.privateTo) };
 }
 
-/** Everything that a session is told goes through here, and nothing else starts a turn. Needs a transaction. */
+/** Everything that a session is told goes through here, and nothing else starts a turn. */
 export class Inbox {
   constructor(private readonly parts: Parts) {}
 
   /** Only the start of the text may be a marker such as `[name, time]`. A background has real ones throughout. */
-  async add(session: Session, item: NewItem): Promise<void> {
-    const { store, archive, clock } = this.parts;
+  async add(tx: Transaction, session: Session, item: NewItem): Promise<void> {
+    const { archive, clock } = this.parts;
     const text = item.kind === 'background' ? item.text : item.text.slice(0, 1) + withoutMarkers(item.text.slice(1));
-    store.inbox.put({ key: randomUUID(), ...item, text, sessionKey: session.key, seq: session.nextSeq++ });
+    tx.inbox.put({ key: randomUUID(), ...item, text, sessionKey: session.key, seq: session.nextSeq++ });
     session.activeAt = clock.now();
     if (item.kind === 'message' || item.kind === 'send') noteWordsFrom(session, item.place);
-    if (item.wakes) await archive.restore(session);
-    if (item.kind === 'steer') store.signal({ kind: 'steer', sessionKey: session.key });
-    await this.settle(session);
+    if (item.wakes) await archive.restore(tx, session);
+    if (item.kind === 'steer') tx.signal({ kind: 'steer', sessionKey: session.key });
+    await this.settle(tx, session);
   }
 
   /** Leaves words of Heddle's own for the session's next step, and wakes nothing. */
-  note(session: Session, note: Pick<NewItem, 'text' | 'person' | 'place'>): void {
-    const { store } = this.parts;
+  note(tx: Transaction, session: Session, note: Pick<NewItem, 'text' | 'person' | 'place'>): void {
     const address = { key: randomUUID(), sessionKey: session.key, seq: session.nextSeq++ };
-    store.inbox.put({ ...note, ...address, kind: 'note', wakes: false });
-    store.sessions.put(session);
+    tx.inbox.put({ ...note, ...address, kind: 'note', wakes: false });
   }
 
   /** Wakes a session if it has something to do. Call it after any change that may have given it some. */
-  async settle(session: Session): Promise<void> {
-    const { store, transcript } = this.parts;
-    store.sessions.put(session);
+  async settle(tx: Transaction, session: Session): Promise<void> {
+    const { transcript } = this.parts;
     if (session.state === 'held' || (session.turn && session.state !== 'parked')) return;
-    const items = await store.inbox.of(session.key);
+    const items = await tx.inbox.of(session.key);
     const { turn } = session;
     if (turn) {
       const isSteered = items.some(({ kind }) => kind === 'steer');
-      if (isSteered || Object.keys(turn.calls).length === 0 || hasCallToRun(turn)) return this.ready(session, turn);
+      if (isSteered || Object.keys(turn.calls).length === 0 || hasCallToRun(turn)) return this.ready(tx, session, turn);
       const othersWait =
         session.setAside?.some(canComeBack) ||
         items.some((item) => startsTurn(session, item) && !joins(session, turn, item));
-      if (!othersWait || !(await mayWaitLong(store, session, turn))) return;
-      setAside(transcript, session, turn);
+      if (!othersWait || !(await mayWaitLong(tx, session, turn))) return;
+      setAside(tx, transcript, session, turn);
     }
     // Guidance for a run whose turn is set aside is for that turn.
     const steeredBy = items.find(({ kind, wakes }) => kind === 'steer' && wakes)?.person.id;
     const back = session.setAside?.find((other) => canComeBack(other) || other.requester.id === steeredBy);
     if (back) {
-      await bringBack(store, transcript, session, back);
-      return this.ready(session, back);
+      await bringBack(tx, transcript, session, back);
+      return this.ready(tx, session, back);
     }
-    for (const item of items) if (startsTurn(session, item) && (await this.beginTurn(session, item))) return;
-    for (const item of items) if (!item.wakes) await this.consume(session, item);
+    for (const item of items) if (startsTurn(session, item) && (await this.beginTurn(tx, session, item))) return;
+    for (const item of items) if (!item.wakes) await this.consume(tx, session, item);
   }
 
   /** Lets a session start that was held for its thread or for a place in its pool. */
-  release(session: Session): Promise<void> {
+  release(tx: Transaction, session: Session): Promise<void> {
     setState(session, 'idle');
-    return this.settle(session);
+    return this.settle(tx, session);
   }
 
   /** Moves what belongs to the turn into the transcript. Returns why, if the message that began it is refused. */
-  async take(session: Session, turn: Turn): Promise<string | undefined> {
+  async take(tx: Transaction, session: Session, turn: Turn): Promise<string | undefined> {
     let messageWaits = false;
     let openerRefused: string | undefined;
-    for (const item of await this.parts.store.inbox.of(session.key)) {
+    for (const item of await tx.inbox.of(session.key)) {
       const isOpener = item.key === turn.opener;
       const overtakes = item.wakes && item.kind === 'message' && messageWaits && !isOpener;
       if (overtakes || !joins(session, turn, item)) {
         messageWaits ||= item.kind === 'message';
         continue;
       }
-      const refusal = await this.consume(session, item);
+      const refusal = await this.consume(tx, session, item);
       if (isOpener) openerRefused = refusal;
       if (item.kind === 'message' && item.wakes) turn.spoken = true;
       if (item.kind === 'announce') turn.shown = false;
@@ -136,45 +132,45 @@ export class Inbox {
   }
 
   /** Gives a parked call its result or its approval. Does nothing if the call no longer waits. */
-  async answer(key: SessionKey, callRef: CallRef, outcome: CallResult | 'approved'): Promise<void> {
-    const { store } = this.parts;
-    const session = await store.sessions.get(key);
+  async answer(tx: Transaction, key: SessionKey, callRef: CallRef, outcome: CallResult | 'approved'): Promise<void> {
+    const session = await tx.sessions.get(key);
     const turn = session && turnParkedOn(session, callRef);
     if (!turn) return;
     if (outcome === 'approved') turn.calls[callRef] = 'approved';
-    else if (turn === session.turn) this.recordResult(session, callRef, outcome);
+    else if (turn === session.turn) this.recordResult(tx, session, callRef, outcome);
     else turn.answers = { ...turn.answers, [callRef]: outcome };
-    store.signal({ kind: 'answered', sessionKey: key });
-    await this.settle(session);
+    tx.signal({ kind: 'answered', sessionKey: key });
+    await this.settle(tx, session);
   }
 
   /** Closes an open call of the session's turn. */
-  recordResult(session: Session, callRef: CallRef, result: CallResult): void {
+  recordResult(tx: Transaction, session: Session, callRef: CallRef, result: CallResult): void {
     delete session.turn?.calls[callRef];
-    this.parts.transcript.append(session, { type: 'result', callRef, ...result });
+    this.parts.transcript.append(tx, session, { type: 'result', callRef, ...result });
   }
 
-  async ready(session: Session, turn: Turn): Promise<void> {
+  async ready(tx: Transaction, session: Session, turn: Turn): Promise<void> {
     setState(session, 'ready');
-    this.parts.store.sessions.put(session);
-    await this.parts.scheduler.enqueue(jobFor(session, turn.requester.id));
+    await this.parts.scheduler.enqueue(tx, jobFor(session, turn.requester.id));
   }
 
   /** Has a running turn give up its slot until a time. */
-  sleep(session: Session, until: number): void {
+  sleep(tx: Transaction, session: Session, until: number): void {
     setState(session, 'parked');
-    this.parts.store.deadlines.set({ kind: 'wake', subject: session.key, dueAt: until });
+    tx.deadlines.set({ kind: 'wake', subject: session.key, dueAt: until });
   }
 
-  async wake(key: SessionKey): Promise<void> {
-    const session = await this.parts.store.sessions.get(key);
-    if (session) await this.settle(session);
+  async wake(tx: Transaction, key: SessionKey): Promise<void> {
+    const session = await tx.sessions.get(key);
+    if (!session) return;
+    tx.include({ tree: session.conversationId });
+    await this.settle(tx, session);
   }
 
   /** False if the item would start a run too many. It is then turned down. */
-  private async beginTurn(session: Session, first: InboxItem): Promise<boolean> {
-    const { store, clock } = this.parts;
-    const run = session.child && ((await runOf(store, session)) ?? (await this.followUp(session, first)));
+  private async beginTurn(tx: Transaction, session: Session, first: InboxItem): Promise<boolean> {
+    const { clock } = this.parts;
+    const run = session.child && ((await runOf(tx, session)) ?? (await this.followUp(tx, session, first)));
     if (session.child && !run) return false;
     session.turn = {
       id: randomUUID(),
@@ -189,19 +185,18 @@ export class Inbox {
     };
     if (run?.status === 'queued' && run.startedAt === undefined && session.child?.role !== 'explore') {
       first.text += `\n\n(Files that you put in ${outputFolder(session)}/ are delivered with your answer.)`;
-      store.inbox.put(first);
     }
     // A person's message stays in the inbox until the turn has a slot, since it may yet be refused.
-    if (!isFromPerson(first)) await this.take(session, session.turn);
-    await this.ready(session, session.turn);
+    if (!isFromPerson(first)) await this.take(tx, session, session.turn);
+    await this.ready(tx, session, session.turn);
     return true;
   }
 
   /** A message to a sub-agent that has finished starts a new run, with its author's rights. */
-  private async followUp(session: Session, item: InboxItem): Promise<Run | undefined> {
+  private async followUp(tx: Transaction, session: Session, item: InboxItem): Promise<Run | undefined> {
     const { kind, person, place, caller } = item;
     try {
-      return await startRun(this.parts, session, {
+      return await startRun(tx, this.parts, session, {
         requester: person,
         place,
         deliver: caller ? 'call' : kind === 'send' ? 'send' : 'reply',
@@ -209,29 +204,28 @@ export class Inbox {
       });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      this.discard(item);
-      if (caller) await this.answer(caller.key, caller.callRef, { text: error.message, isError: true });
-      else await this.parts.outbox.say(place, { text: `⚠️ ${mention(person.id)} ${error.message}` });
+      this.discard(tx, item);
+      if (caller) await this.answer(tx, caller.key, caller.callRef, { text: error.message, isError: true });
+      else await this.parts.outbox.say(tx, place, { text: `⚠️ ${mention(person.id)} ${error.message}` });
       return undefined;
     }
   }
 
   /** Moves an item into the transcript, or drops it and returns why. */
-  private async consume(session: Session, item: InboxItem): Promise<string | undefined> {
-    const { store, transcript, admission } = this.parts;
+  private async consume(tx: Transaction, session: Session, item: InboxItem): Promise<string | undefined> {
+    const { transcript, admission } = this.parts;
     const { key, kind, text, images, person } = item;
-    const refusal = isFromPerson(item) ? await admission.refusal(session, item) : undefined;
-    if (refusal) this.discard(item);
+    const refusal = isFromPerson(item) ? await admission.refusal(tx, session, item) : undefined;
+    if (refusal) this.discard(tx, item);
     else {
-      store.inbox.delete(key);
-      transcript.append(session, { type: 'input', from: kind, text, images }, person.id);
+      tx.inbox.delete(key);
+      transcript.append(tx, session, { type: 'input', from: kind, text, images }, person.id);
     }
     return refusal;
   }
 
-  private discard({ key, attachmentFolders }: InboxItem): void {
-    const { store } = this.parts;
-    store.inbox.delete(key);
-    store.afterCommit(() => void discardAttachments(attachmentFolders));
+  private discard(tx: Transaction, { key, attachmentFolders }: InboxItem): void {
+    tx.inbox.delete(key);
+    tx.afterCommit(() => void discardAttachments(attachmentFolders));
   }
 }

@@ -3,11 +3,10 @@ import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Person, Place, Run, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { StoreReader, Transaction } from '../../infra/store/store.js';
 import type { Access } from '../policy/access.js';
 
 interface Parts {
-  store: Store;
   access: Access;
   config: Config;
   clock: Clock;
@@ -16,24 +15,26 @@ interface Parts {
 export const WHEN_CAPPED = 'Wait for one to end, or stop one.';
 
 export async function requireRoomForRun(
-  { store, access, config }: Omit<Parts, 'clock'>,
+  db: StoreReader,
+  { access, config }: Omit<Parts, 'clock'>,
   person: Person,
   { guildId = '' }: Place,
 ): Promise<void> {
   if (access.isOperator(person)) return;
-  const { length } = await store.runs.liveOf(guildId, person.id);
+  const { length } = await db.runs.liveOf(guildId, person.id);
   if (length < config.agents.defaults.subagents.maxRunsPerUser) return;
   throw new Refusal(`${length} runs are at work for this person, which is the limit (maxRunsPerUser). ${WHEN_CAPPED}`);
 }
 
 /** Every run starts here, in the transaction that checks its requester's cap. Delegations have a cap of their own. */
 export async function startRun(
+  tx: Transaction,
   parts: Parts,
   session: Session,
   fields: Pick<Run, 'requester' | 'place' | 'deliver'> & Partial<Run>,
 ): Promise<Run> {
-  const { store, clock } = parts;
-  if (!fields.delegated) await requireRoomForRun(parts, fields.requester, fields.place);
+  const { clock } = parts;
+  if (!fields.delegated) await requireRoomForRun(tx, parts, fields.requester, fields.place);
   const run: Run = {
     id: randomUUID(),
     sessionKey: session.key,
@@ -55,7 +56,6 @@ export async function startRun(
   session.runId = run.id;
   session.lastRunId = run.id;
   session.sealed = undefined;
-  store.runs.put(run);
-  store.sessions.put(session);
+  tx.runs.put(run);
   return run;
 }

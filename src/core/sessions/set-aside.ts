@@ -1,23 +1,24 @@
 // A turn that waits for a person or a delegation steps aside, so that its conversation goes on. It comes back later.
+
 import type { Session, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Transaction } from '../../infra/store/store.js';
 import { callsOf, hasCallToRun } from './open-calls.js';
 import { setState } from './states.js';
 import type { Transcript } from './transcript.js';
 
 /** Any other wait, such as for a new thread, is over in seconds. */
-export async function mayWaitLong(store: Store, { key }: Session, { calls }: Turn): Promise<boolean> {
-  const awaited = [...(await store.asks.of(key)), ...(await store.runs.liveUnder(key))];
+export async function mayWaitLong(tx: Transaction, { key }: Session, { calls }: Turn): Promise<boolean> {
+  const awaited = [...(await tx.asks.of(key)), ...(await tx.runs.liveUnder(key))];
   return awaited.some(({ callRef }) => callRef && calls[callRef]);
 }
 
 /** Providers want a result for each call before anything else is said, so each gets one that says to wait. */
-export function setAside(transcript: Transcript, session: Session, turn: Turn): void {
+export function setAside(tx: Transaction, transcript: Transcript, session: Session, turn: Turn): void {
   const text =
     `Not done yet: this call for ${turn.requester.name} is still waiting, and goes on by itself when it can. ` +
     'Do not repeat it. Attend to what follows.';
   for (const callRef of Object.keys(turn.calls)) {
-    transcript.append(session, { type: 'result', callRef, text, isError: false });
+    transcript.append(tx, session, { type: 'result', callRef, text, isError: false });
   }
   session.setAside = [...(session.setAside ?? []), turn];
   session.turn = undefined;
@@ -35,19 +36,19 @@ export function canComeBack(turn: Turn): boolean {
 }
 
 /** Writes the turn's open calls again at the end of the transcript, where their real results can follow them. */
-export async function bringBack(store: Store, transcript: Transcript, session: Session, turn: Turn): Promise<void> {
+export async function bringBack(tx: Transaction, transcript: Transcript, session: Session, turn: Turn): Promise<void> {
   const [anyRef = ''] = Object.keys(turn.calls);
-  const [step] = await store.transcript.from(session.id, Number.parseInt(anyRef), 1);
+  const [step] = await tx.transcript.from(session.id, Number.parseInt(anyRef), 1);
   if (step?.type !== 'assistant') throw new Error('The step of a turn that was set aside is missing.');
   const open = callsOf(step).filter(({ callRef }) => turn.calls[callRef]);
   const text = `[system] The waiting is over. You are back at the earlier request of ${turn.requester.name}.`;
-  transcript.append(session, { type: 'input', from: 'note', text });
+  transcript.append(tx, session, { type: 'input', from: 'note', text });
   const parts = open.map(({ call }) => call);
   const callRefs = open.map(({ callRef }) => callRef);
-  transcript.append(session, { type: 'assistant', parts, callRefs, model: step.model }, turn.requester.id);
+  transcript.append(tx, session, { type: 'assistant', parts, callRefs, model: step.model }, turn.requester.id);
   for (const [callRef, result] of Object.entries(turn.answers ?? {})) {
     delete turn.calls[callRef];
-    transcript.append(session, { type: 'result', callRef, ...result });
+    transcript.append(tx, session, { type: 'result', callRef, ...result });
   }
   turn.answers = undefined;
   if (turn.interim) turn.interim.closed = true;

@@ -3,7 +3,7 @@ import { mkdir, open, rename } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Clock } from '../../base/clock.js';
 import type { SessionId, TranscriptFile } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 
 /** Long enough for the answer to go out first, and for a burst of turns to share one write. */
 const DELAY_MS = 250;
@@ -16,23 +16,21 @@ export const transcriptFolder = (stateDir: string, conversationId: string): stri
 export class TranscriptFiles {
   constructor(private readonly parts: { store: Store; stateDir: string; clock: Clock }) {}
 
-  async pathOf(sessionId: SessionId): Promise<string> {
-    const file = await this.parts.store.transcriptFiles.get(sessionId);
+  async pathOf(db: StoreReader, sessionId: SessionId): Promise<string> {
+    const file = await db.transcriptFiles.get(sessionId);
     return file ? this.path(file, file.archivedAt) : '';
   }
 
-  /** Needs a transaction. */
-  schedule(sessionId: SessionId): void {
-    const { store, clock } = this.parts;
-    store.deadlines.set({ kind: 'export', subject: sessionId, dueAt: clock.now() + DELAY_MS });
+  schedule(tx: Transaction, sessionId: SessionId): void {
+    const { clock } = this.parts;
+    tx.deadlines.set({ kind: 'export', subject: sessionId, dueAt: clock.now() + DELAY_MS });
   }
 
-  /** Has the file renamed as archived at this time, or renamed back. Needs a transaction. */
-  async markArchived(sessionId: SessionId, archivedAt: number | undefined): Promise<void> {
-    const { store } = this.parts;
-    const file = await store.transcriptFiles.get(sessionId);
-    if (file) store.transcriptFiles.put(Object.assign(file, { archivedAt }));
-    this.schedule(sessionId);
+  /** Has the file renamed as archived at this time, or renamed back. */
+  async markArchived(tx: Transaction, sessionId: SessionId, archivedAt: number | undefined): Promise<void> {
+    const file = await tx.transcriptFiles.get(sessionId);
+    if (file) file.archivedAt = archivedAt;
+    this.schedule(tx, sessionId);
   }
 
   /** Brings a file up to date. It writes from the recorded length on, so doing it twice does no harm. */
@@ -59,9 +57,13 @@ export class TranscriptFiles {
     } finally {
       await handle.close();
     }
-    await store.transaction(async () => {
-      const fresh = await store.transcriptFiles.get(sessionId);
-      if (fresh) store.transcriptFiles.put(Object.assign(fresh, { nextSeq, bytes, namedAt: file.archivedAt }));
+    await store.transaction({ tree: file.conversationId }, async (tx) => {
+      const fresh = await tx.transcriptFiles.get(sessionId);
+      if (fresh) {
+        fresh.nextSeq = nextSeq;
+        fresh.bytes = bytes;
+        fresh.namedAt = file.archivedAt;
+      }
     });
   }
 

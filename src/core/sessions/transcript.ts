@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../base/clock.js';
 import type { ReplyPart } from '../../infra/models/types.js';
 import type { Entry, EntryBody, PersonId, Session, SessionId } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 
 const CACHED_CHARS = 16_000_000;
 const CACHED_SESSIONS = 1000;
@@ -33,12 +33,10 @@ export class Transcript {
 
   constructor(private readonly parts: { store: Store; clock: Clock }) {}
 
-  /** Needs a transaction. */
-  append(session: Session, body: EntryBody, personId?: PersonId): Entry {
-    const { store, clock } = this.parts;
+  append(tx: Transaction, session: Session, body: EntryBody, personId?: PersonId): Entry {
+    const { clock } = this.parts;
     const entry = { ...body, sessionId: session.id, seq: session.nextSeq++, at: clock.now(), personId };
-    store.transcript.put(entry);
-    store.sessions.put(session);
+    tx.transcript.put(entry);
     return entry;
   }
 

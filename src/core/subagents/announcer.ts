@@ -1,6 +1,6 @@
 import type { Outgoing } from '../../infra/store/posts.js';
 import type { Place, Run, Session, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Transaction } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
@@ -14,7 +14,6 @@ import { type Address, addressOf, type Route } from './address.js';
 import { announceBlock, callResult, resultMessage } from './wording.js';
 
 interface Parts {
-  store: Store;
   inbox: Inbox;
   outbox: Outbox;
   voice: Voice;
@@ -27,99 +26,117 @@ const PING_AFTER_MS = 60_000;
 const tookLong = (run: Run): boolean => run.status !== 'killed' && (run.endedAt ?? 0) - run.createdAt > PING_AFTER_MS;
 const pingFor = (run: Run): Outgoing['ping'] => (tookLong(run) ? run.requester.id : undefined);
 
-/** Sends a run's result on its way, exactly once: to people, to its parent, or to both. Needs a transaction. */
+/** Sends a run's result on its way, exactly once: to people, to its parent, or to both. */
 export class Announcer {
   constructor(private readonly parts: Parts) {}
 
-  async announce(run: Run, session: Session | undefined, route: Route): Promise<void> {
-    const { store, bindings } = this.parts;
-    store.runs.put(Object.assign(run, { live: false }));
-    const parent = route.telling === 'none' ? undefined : await this.parentOf(run);
+  async announce(tx: Transaction, run: Run, session: Session | undefined, route: Route): Promise<void> {
+    const { bindings } = this.parts;
+    run.live = false;
+    const parent = route.telling === 'none' ? undefined : await this.parentOf(tx, run);
     const address = addressOf(run, session, parent, route);
-    await this.tellPeople(run, session, address, route.turn);
-    if (session && parent) await this.tellParent(parent, run, session, address, route);
-    if (session?.thread && session.child?.mode === 'run' && run.hasThread) await bindings.unbind(session.thread.id);
+    await this.tellPeople(tx, run, session, address, route.turn);
+    if (session && parent) await this.tellParent(tx, parent, run, session, address, route);
+    if (session?.thread && session.child?.mode === 'run' && run.hasThread) await bindings.unbind(tx, session.thread.id);
   }
 
   /** A spawn has been undone. A parent that had gone on to wait for its result hears why there is none. */
-  async undone(run: Run, reason: string): Promise<void> {
-    const parent = await this.parentOf(run);
+  async undone(tx: Transaction, run: Run, reason: string): Promise<void> {
+    const parent = await this.parentOf(tx, run);
     if (!parent) return;
     if (run.awaited || (parent.child && !parent.turn)) {
       const { requester: person, place, round } = run;
-      const wakes = await this.wakes(parent, run, false);
-      await this.parts.inbox.add(parent, { kind: 'announce', text: `[system] ${reason}`, person, place, round, wakes });
+      const wakes = await this.wakes(tx, parent, run, false);
+      await this.parts.inbox.add(tx, parent, {
+        kind: 'announce',
+        text: `[system] ${reason}`,
+        person,
+        place,
+        round,
+        wakes,
+      });
     }
-    await this.settleDebts(parent);
+    await this.settleDebts(tx, parent);
   }
 
   /** Posts the results that a session was to relay and has not, unless their requester is yet to get another turn. */
-  async settleDebts(session: Session, { now = false } = {}): Promise<void> {
-    const { store } = this.parts;
+  async settleDebts(tx: Transaction, session: Session, { now = false } = {}): Promise<void> {
     if (session.owed.length === 0 || (session.turn && !now)) return;
     const wakesIt = (run: Run): boolean => Boolean(run.awaited) || run.deliver === 'relay' || run.deliver === 'parent';
-    const toCome = now ? [] : (await store.runs.liveUnder(session.key)).filter(wakesIt);
-    await this.clearDebts(session, async (run) => {
+    const toCome = now ? [] : (await tx.runs.liveUnder(session.key)).filter(wakesIt);
+    await this.clearDebts(tx, session, async (run) => {
       if (toCome.some(({ requester }) => requester.id === run.requester.id)) return false;
-      if ((await store.inbox.get(announceKey(run.id)))?.wakes) return false;
-      const message = resultMessage({ ...run, files: undefined }, await store.sessions.get(run.sessionKey), false);
-      await this.post(run, run.place, { ...message, ping: pingFor(run) });
+      if ((await tx.inbox.get(announceKey(run.id)))?.wakes) return false;
+      const message = resultMessage({ ...run, files: undefined }, await tx.sessions.get(run.sessionKey), false);
+      await this.post(tx, run, run.place, { ...message, ping: pingFor(run) });
       return true;
     });
   }
 
   /** A turn has spoken: what it had read for this person and place counts as relayed. */
-  async relayed(session: Session, { requester, audience }: Turn): Promise<void> {
-    await this.clearDebts(session, async (run) => {
+  async relayed(tx: Transaction, session: Session, { requester, audience }: Turn): Promise<void> {
+    await this.clearDebts(tx, session, async (run) => {
       const isForThem = run.requester.id === requester.id && run.place.id === audience?.id;
-      return isForThem && !(await this.parts.store.inbox.get(announceKey(run.id)));
+      return isForThem && !(await tx.inbox.get(announceKey(run.id)));
     });
   }
 
-  private async clearDebts(session: Session, isPaid: (run: Run) => Promise<boolean>): Promise<void> {
-    const { store } = this.parts;
+  private async clearDebts(tx: Transaction, session: Session, isPaid: (run: Run) => Promise<boolean>): Promise<void> {
     const owed: Session['owed'] = [];
     for (const id of session.owed) {
-      const run = await store.runs.get(id);
+      const run = await tx.runs.get(id);
       if (run && !(await isPaid(run))) owed.push(id);
     }
-    store.sessions.put(Object.assign(session, { owed }));
+    session.owed = owed;
   }
 
   /** The session that waits for a run, or else the nearest above it that is still there. */
-  private async parentOf(start: Run): Promise<Session | undefined> {
-    const { store } = this.parts;
-    for (let run: Run | undefined = start; run?.parent; run = await store.runs.get(run.lineage[0] ?? '')) {
-      const parent = await store.sessions.get(run.parent.key);
+  private async parentOf(tx: Transaction, start: Run): Promise<Session | undefined> {
+    for (let run: Run | undefined = start; run?.parent; run = await tx.runs.get(run.lineage[0] ?? '')) {
+      const parent = await tx.sessions.get(run.parent.key);
       if (parent?.id === run.parent.id && (!parent.child || parent.runId)) return parent;
     }
     return undefined;
   }
 
-  private async tellPeople(run: Run, session: Session | undefined, address: Address, turn?: Turn): Promise<void> {
+  private async tellPeople(
+    tx: Transaction,
+    run: Run,
+    session: Session | undefined,
+    address: Address,
+    turn?: Turn,
+  ): Promise<void> {
     const { way, place, inOwnThread, posted } = address;
     const ping = way === 'direct' ? pingFor(run) : undefined;
     const message = posted ? { ...resultMessage(run, session, inOwnThread), ping } : undefined;
     const watched = turn?.audience?.id === place.id;
     // Somebody who spoke to it gets their answer there, though the result is bound elsewhere.
     const aside = run.result && turn?.spoken ? { text: run.result } : undefined;
-    if (session && turn) await this.parts.voice.say(session, turn, watched ? message : aside);
-    if (message && !watched) await this.post(run, place, message);
+    if (session && turn) await this.parts.voice.say(tx, session, turn, watched ? message : aside);
+    if (message && !watched) await this.post(tx, run, place, message);
     if (way === 'relay' && run.files?.length) {
-      await this.post(run, place, { text: `📎 Files from ${titleOf(session?.child)}`, files: run.files });
+      await this.post(tx, run, place, { text: `📎 Files from ${titleOf(session?.child)}`, files: run.files });
     }
   }
 
-  private post(run: Run, place: Place, message: Outgoing): Promise<void> {
-    return this.parts.outbox.say(place, message, { sessionKey: run.sessionKey, personId: run.requester.id });
+  private post(tx: Transaction, run: Run, place: Place, message: Outgoing): Promise<void> {
+    return this.parts.outbox.say(tx, place, message, { sessionKey: run.sessionKey, personId: run.requester.id });
   }
 
-  private async tellParent(parent: Session, run: Run, session: Session, address: Address, route: Route): Promise<void> {
+  private async tellParent(
+    tx: Transaction,
+    parent: Session,
+    run: Run,
+    session: Session,
+    address: Address,
+    route: Route,
+  ): Promise<void> {
     const { inbox, files } = this.parts;
     const isReadable = mayRead(parent, session);
     const result = isReadable ? resultOf(run) : WITHHELD;
     const told = isReadable ? run : { ...run, files: undefined };
-    if (address.way === 'call') return inbox.answer(parent.key, run.callRef ?? '', callResult(told, session, result));
+    if (address.way === 'call')
+      return inbox.answer(tx, parent.key, run.callRef ?? '', callResult(told, session, result));
     const owed = address.way === 'relay' && !run.silent;
     if (owed) {
       parent.owed.push(run.id);
@@ -128,28 +145,27 @@ export class Announcer {
     // A sub-agent's own run can't end until it has heard of each child, whoever stopped that.
     const mayWake = route.telling !== 'quiet' || Boolean(parent.child);
     const next = nextStep(parent, run, owed, address.posted);
-    await inbox.add(parent, {
+    await inbox.add(tx, parent, {
       key: announceKey(run.id),
       kind: 'announce',
-      text: announceBlock({ run: told, session, result, next, transcriptPath: await files.pathOf(session.id) }),
+      text: announceBlock({ run: told, session, result, next, transcriptPath: await files.pathOf(tx, session.id) }),
       person: run.requester,
       place: run.place,
-      wakes: mayWake && (await this.wakes(parent, run, owed)),
+      wakes: mayWake && (await this.wakes(tx, parent, run, owed)),
       ping: owed && tookLong(run),
       round: run.round,
     });
-    await this.settleDebts(parent);
+    await this.settleDebts(tx, parent);
   }
 
-  private async wakes(parent: Session, run: Run, owed: boolean): Promise<boolean> {
-    const { store } = this.parts;
+  private async wakes(tx: Transaction, parent: Session, run: Run, owed: boolean): Promise<boolean> {
     const hasNews = run.status !== 'killed' && !run.silent;
     if (!run.awaited) return Boolean(parent.child) || owed || (run.deliver === 'parent' && hasNews);
-    const siblings = (await store.runs.liveUnder(parent.key)).filter(
+    const siblings = (await tx.runs.liveUnder(parent.key)).filter(
       ({ awaited, requester }) => awaited && (parent.child || requester.id === run.requester.id),
     );
     if (run.awaited === 'all') return siblings.length === 0;
-    for (const sibling of siblings) store.runs.put(Object.assign(sibling, { awaited: undefined }));
+    for (const sibling of siblings) sibling.awaited = undefined;
     return true;
   }
 }

@@ -4,7 +4,7 @@ import { oneLine } from '../../base/text/shorten.js';
 import type { Scheduler } from '../../infra/queue/scheduler.js';
 import type { Button, Card, Outgoing } from '../../infra/store/posts.js';
 import type { Run, RunId, RunStatus, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { StoreReader } from '../../infra/store/store.js';
 import { mention, spendOf, timestamp, titleOf } from '../delivery/markup.js';
 import { isOpenTo } from '../policy/access.js';
 import { keptFrom } from '../policy/privacy.js';
@@ -46,21 +46,21 @@ function doingsOf({ status, recent, reason }: Run): string[] {
 
 /** Draws the card of a run from what the store holds now. */
 export class Cards {
-  constructor(private readonly parts: { store: Store; scheduler: Scheduler; clock: Clock }) {}
+  constructor(private readonly parts: { scheduler: Scheduler; clock: Clock }) {}
 
-  async draw(id: RunId): Promise<{ message: Outgoing; changing: boolean } | undefined> {
-    const { store, scheduler } = this.parts;
-    const run = await store.runs.get(id);
-    const session = run && (await store.sessions.get(run.sessionKey));
+  async draw(db: StoreReader, id: RunId): Promise<{ message: Outgoing; changing: boolean } | undefined> {
+    const { scheduler } = this.parts;
+    const run = await db.runs.get(id);
+    const session = run && (await db.sessions.get(run.sessionKey));
     if (!run || !session?.child) return undefined;
     const live = run.endedAt === undefined;
-    const position = run.status === 'queued' ? await scheduler.position(session.key) : undefined;
+    const position = run.status === 'queued' ? await scheduler.position(db, session.key) : undefined;
     // The card stays in the channel, and must not tell what goes on in a more private thread.
     const isOpen = !keptFrom(session, run.place) && (!session.thread || isOpenTo(session.thread, run.place));
     const lines = [
-      `${ICONS[run.status]} ${await this.statusOf(run, session, position)} · for ${mention(run.requester.id)}`,
+      `${ICONS[run.status]} ${await this.statusOf(db, run, session, position)} · for ${mention(run.requester.id)}`,
       ...(live && session.turn?.outage ? [oneLine(session.turn.outage.reason, 300)] : []),
-      ...(isOpen ? [...doingsOf(run), ...(await this.descendantsOf(run))] : []),
+      ...(isOpen ? [...doingsOf(run), ...(await this.descendantsOf(db, run))] : []),
     ];
     const card: Card = {
       title: `#${session.child.number} ${literal(session.child.label)}`,
@@ -76,7 +76,7 @@ export class Cards {
     return { message: { text: '', card, buttons }, changing: position !== undefined };
   }
 
-  private async statusOf(run: Run, session: Session, position: number | undefined): Promise<string> {
+  private async statusOf(db: StoreReader, run: Run, session: Session, position: number | undefined): Promise<string> {
     const started = `started ${timestamp(run.startedAt ?? run.createdAt)}`;
     const ended = timestamp(run.endedAt ?? 0);
     switch (run.status) {
@@ -86,7 +86,7 @@ export class Cards {
         return `**Running**, ${started}`;
       case 'waiting':
         if (session.turn?.outage) return `**Waiting** for its model, ${started}`;
-        return `**Waiting** for ${(await this.parts.store.asks.of(session.key)).length > 0 ? 'an answer' : 'its sub-agents'}, ${started}`;
+        return `**Waiting** for ${(await db.asks.of(session.key)).length > 0 ? 'an answer' : 'its sub-agents'}, ${started}`;
       case 'success':
         return `**Done** ${ended}`;
       case 'error':
@@ -100,11 +100,10 @@ export class Cards {
     }
   }
 
-  private async descendantsOf(root: Run): Promise<string[]> {
-    const { store } = this.parts;
-    const runs = (await store.runs.below(root.id)).reverse();
+  private async descendantsOf(db: StoreReader, root: Run): Promise<string[]> {
+    const runs = (await db.runs.below(root.id)).reverse();
     const statuses = new Map(runs.slice(-DESCENDANTS_SHOWN).map(({ sessionKey, status }) => [sessionKey, status]));
-    const found = await Promise.all([root.sessionKey, ...statuses.keys()].map((key) => store.sessions.get(key)));
+    const found = await Promise.all([root.sessionKey, ...statuses.keys()].map((key) => db.sessions.get(key)));
     const sessions = found
       .filter((session) => session !== undefined)
       .sort((a, b) => (a.child?.number ?? 0) - (b.child?.number ?? 0));

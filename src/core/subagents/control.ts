@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Person, PersonId, Place, Run, RunId, Session, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { StoreReader, Transaction } from '../../infra/store/store.js';
 import { noteTrace } from '../../infra/store/traces.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Access } from '../policy/access.js';
@@ -16,7 +16,6 @@ import type { Announcer } from './announcer.js';
 import type { Endings } from './endings.js';
 
 interface Parts {
-  store: Store;
   inbox: Inbox;
   admission: Admission;
   files: TranscriptFiles;
@@ -37,163 +36,161 @@ export interface InTurn {
 }
 
 /** The turns of a server's top-level sessions, whether they are under way or wait. */
-export async function topLevelTurns(store: Store, guildId: string): Promise<InTurn[]> {
-  return (await store.sessions.inTurn())
+export async function topLevelTurns(db: StoreReader, guildId: string): Promise<InTurn[]> {
+  return (await db.sessions.inTurn())
     .filter(({ child, origin }) => !child && origin.guildId === guildId)
     .flatMap((session) => turnsOf(session).map((turn) => ({ session, turn })));
 }
 
-/** Kill, steer, send, stop and reset, for callers that have checked who is asking. Each is one transaction. */
+/** Kill, steer, send, stop and reset, for callers that have checked who is asking. */
 export class Control {
   constructor(private readonly parts: Parts) {}
 
   /** Stops runs with all their descendants, and returns how many stopped. Without `by`, their parent's model asks. */
-  kill(ids: RunId[], by: PersonId | undefined, { quiet = !by } = {}): Promise<number> {
-    const { store, endings, log } = this.parts;
-    return store.transaction(async () => {
-      const runs = (await Promise.all(ids.map((id) => store.runs.get(id)))).filter((run) => run !== undefined);
-      const verdict = {
-        status: 'killed',
-        stoppedBy: by,
-        reason: by ? 'A person stopped it.' : 'Its parent stopped it.',
-      } as const;
-      runs.sort((a, b) => a.lineage.length - b.lineage.length);
-      for (const run of runs) if (run.endedAt === undefined) await endings.abortTree(run);
-      let stopped = 0;
-      for (const run of runs) stopped += await endings.finish(run, verdict, quiet ? 'quiet' : 'usual');
-      if (stopped > 0)
-        store.afterCommit(() => log.info({ action: 'kill', by: by ?? 'parent', runIds: ids, stopped }, 'audit'));
-      return stopped;
-    });
+  async kill(tx: Transaction, ids: RunId[], by: PersonId | undefined, { quiet = !by } = {}): Promise<number> {
+    const { endings, log } = this.parts;
+
+    const runs = (await Promise.all(ids.map((id) => tx.runs.get(id)))).filter((run) => run !== undefined);
+    const verdict = {
+      status: 'killed',
+      stoppedBy: by,
+      reason: by ? 'A person stopped it.' : 'Its parent stopped it.',
+    } as const;
+    runs.sort((a, b) => a.lineage.length - b.lineage.length);
+    for (const run of runs) if (run.endedAt === undefined) await endings.abortTree(tx, run);
+    let stopped = 0;
+    for (const run of runs) stopped += await endings.finish(tx, run, verdict, quiet ? 'quiet' : 'usual');
+    if (stopped > 0)
+      tx.afterCommit(() => log.info({ action: 'kill', by: by ?? 'parent', runIds: ids, stopped }, 'audit'));
+    return stopped;
   }
 
   /** Cuts the session's model call short, and has it go on with this text in the same run or turn. */
-  steer({ key }: Session, by: Person, text: string, from?: Place): Promise<void> {
-    const { store, inbox, access, log } = this.parts;
-    return store.transaction(async () => {
-      const session = await store.sessions.get(key);
-      const run: Run | undefined = session && (await runOf(store, session));
-      const [person, place] = [session?.turn?.requester ?? run?.requester, session?.turn?.place ?? run?.place];
-      if (!session || !person || !place) {
-        const what = session?.child ? `${titleOf(session.child)} has already ended` : 'No turn is running here';
-        throw new Refusal(`Too late: ${what}. Send it as a follow-up message instead.`);
-      }
-      noteTrace(store, session.conversationId, by.id);
-      if (from) noteWordsFrom(session, from);
-      if (!access.isOperator(by)) session.hasMemberWords = true;
-      await inbox.add(session, {
-        kind: 'steer',
-        text: `[guidance from ${by.name}] ${text}`,
-        person,
-        place,
-        wakes: true,
-      });
-      store.afterCommit(() => log.info({ action: 'steer', by: by.id, sessionKey: key }, 'audit'));
+  async steer(tx: Transaction, { key }: Session, by: Person, text: string, from?: Place): Promise<void> {
+    const { inbox, access, log } = this.parts;
+
+    const session = await tx.sessions.get(key);
+    const run: Run | undefined = session && (await runOf(tx, session));
+    const [person, place] = [session?.turn?.requester ?? run?.requester, session?.turn?.place ?? run?.place];
+    if (!session || !person || !place) {
+      const what = session?.child ? `${titleOf(session.child)} has already ended` : 'No turn is running here';
+      throw new Refusal(`Too late: ${what}. Send it as a follow-up message instead.`);
+    }
+    tx.include({ tree: session.conversationId });
+    noteTrace(tx, session.conversationId, by.id);
+    if (from) noteWordsFrom(session, from);
+    if (!access.isOperator(by)) session.hasMemberWords = true;
+    await inbox.add(tx, session, {
+      kind: 'steer',
+      text: `[guidance from ${by.name}] ${text}`,
+      person,
+      place,
+      wakes: true,
     });
+    tx.afterCommit(() => log.info({ action: 'steer', by: by.id, sessionKey: key }, 'audit'));
   }
 
   /** Queues a follow-up, which gets a run of its own. */
-  send({ key }: Session, item: Pick<NewItem, 'text' | 'person' | 'place' | 'caller'>): Promise<void> {
-    const { store, inbox } = this.parts;
-    return store.transaction(async () => {
-      const session = await store.sessions.get(key);
-      if (!session) throw new Refusal('That session no longer exists.');
-      if (session.sealed && item.caller) {
-        throw new Refusal(
-          `It was ${session.sealed === 'stopped' ? 'stopped by a person' : 'lost'}, and only a person can start it again.`,
-        );
-      }
-      // If its thread can't be made, the session goes, and nobody would ever answer this.
-      if (session.state === 'held') throw new Refusal('It has not started yet. Send this once it has.');
-      await this.parts.admission.requireRoom(session, item.person, item.place);
-      await inbox.add(session, { ...item, kind: 'send', wakes: true });
-    });
+  async send(
+    tx: Transaction,
+    { key }: Session,
+    item: Pick<NewItem, 'text' | 'person' | 'place' | 'caller'>,
+  ): Promise<void> {
+    const { inbox } = this.parts;
+
+    const session = await tx.sessions.get(key);
+    if (!session) throw new Refusal('That session no longer exists.');
+    tx.include({ tree: session.conversationId });
+    if (session.sealed && item.caller) {
+      throw new Refusal(
+        `It was ${session.sealed === 'stopped' ? 'stopped by a person' : 'lost'}, and only a person can start it again.`,
+      );
+    }
+    // If its thread can't be made, the session goes, and nobody would ever answer this.
+    if (session.state === 'held') throw new Refusal('It has not started yet. Send this once it has.');
+    await this.parts.admission.requireRoom(tx, session, item.person, item.place);
+    await inbox.add(tx, session, { ...item, kind: 'send', wakes: true });
   }
 
   /** Stops runs, and those of a top-level session's turns that are named. Without `by`, access has been lost. */
-  stop(
+  async stop(
+    tx: Transaction,
     target: { session?: Session; turnIds?: string[]; runs: RunId[] },
     by: PersonId | undefined,
   ): Promise<{ turn: boolean; runs: number }> {
-    const { store, endings, announcer, log } = this.parts;
-    return store.transaction(async () => {
-      const session =
-        target.session && !target.session.child ? await store.sessions.get(target.session.key) : undefined;
-      const isNamed = ({ id }: Turn): boolean => Boolean(target.turnIds?.includes(id));
-      const named = session ? turnsOf(session).filter(isNamed) : [];
-      // A stop in a child's own thread is not meant for its parent, which may be waiting for it.
-      const runs = await this.kill(target.runs, by, { quiet: !target.session?.child });
-      if (!session) return { turn: false, runs };
-      // Stopping the runs may have brought a turn back, or set one aside.
-      for (const waiting of session.setAside?.filter(isNamed) ?? []) {
-        await this.withdrawSends(session, waiting);
-        await endings.dropSetAside(session, waiting);
-      }
-      const turn = session.turn && isNamed(session.turn) ? session.turn : undefined;
-      if (turn) {
-        await this.withdrawSends(session, turn);
-        await endings.halt(session, by ? 'A person stopped this turn.' : LOST_ACCESS, turn.requester.id);
-        await announcer.settleDebts(session, { now: true });
-        await endings.closeTurn(session);
-      } else if (named.length > 0) await this.parts.inbox.settle(session);
-      if (named.length > 0) store.afterCommit(() => log.info({ action: 'stop', by, sessionKey: session.key }, 'audit'));
-      if (turn || turnsOf(session).length === 0)
-        store.signal({ kind: 'release', sessionKey: session.key, scope: session.id });
-      return { turn: named.length > 0, runs };
-    });
+    const { endings, announcer, log } = this.parts;
+
+    const session = target.session && !target.session.child ? await tx.sessions.get(target.session.key) : undefined;
+    if (session) tx.include({ tree: session.conversationId });
+    const isNamed = ({ id }: Turn): boolean => Boolean(target.turnIds?.includes(id));
+    const named = session ? turnsOf(session).filter(isNamed) : [];
+    // A stop in a child's own thread is not meant for its parent, which may be waiting for it.
+    const runs = await this.kill(tx, target.runs, by, { quiet: !target.session?.child });
+    if (!session) return { turn: false, runs };
+    // Stopping the runs may have brought a turn back, or set one aside.
+    for (const waiting of session.setAside?.filter(isNamed) ?? []) {
+      await this.withdrawSends(tx, session, waiting);
+      await endings.dropSetAside(tx, session, waiting);
+    }
+    const turn = session.turn && isNamed(session.turn) ? session.turn : undefined;
+    if (turn) {
+      await this.withdrawSends(tx, session, turn);
+      await endings.halt(tx, session, by ? 'A person stopped this turn.' : LOST_ACCESS, turn.requester.id);
+      await announcer.settleDebts(tx, session, { now: true });
+      await endings.closeTurn(tx, session);
+    } else if (named.length > 0) await this.parts.inbox.settle(tx, session);
+    if (named.length > 0) tx.afterCommit(() => log.info({ action: 'stop', by, sessionKey: session.key }, 'audit'));
+    if (turn || turnsOf(session).length === 0)
+      tx.signal({ kind: 'release', sessionKey: session.key, scope: session.id });
+    return { turn: named.length > 0, runs };
   }
 
   /** Returns how many of these turns were still there to stop. */
-  stopTurns(turns: InTurn[], by: PersonId): Promise<number> {
-    return this.parts.store.transaction(async () => {
-      let stopped = 0;
-      for (const { session, turn } of turns) {
-        if ((await this.stop({ session, turnIds: [turn.id], runs: [] }, by)).turn) stopped += 1;
-      }
-      return stopped;
-    });
+  async stopTurns(tx: Transaction, turns: InTurn[], by: PersonId): Promise<number> {
+    let stopped = 0;
+    for (const { session, turn } of turns) {
+      if ((await this.stop(tx, { session, turnIds: [turn.id], runs: [] }, by)).turn) stopped += 1;
+    }
+    return stopped;
   }
 
   /** Stops a person's runs and turns in one server, and returns how many runs that was. */
-  stopPerson(guildId: string, personId: PersonId, by: PersonId): Promise<number> {
-    const { store } = this.parts;
-    return store.transaction(async () => {
-      const runs = await store.runs.liveOf(guildId, personId);
-      const stopped = await this.kill(idsOf(runs), by, { quiet: true });
-      await this.stopTurns(
-        (await topLevelTurns(store, guildId)).filter(({ turn }) => turn.requester.id === personId),
-        by,
-      );
-      return stopped;
-    });
+  async stopPerson(tx: Transaction, guildId: string, personId: PersonId, by: PersonId): Promise<number> {
+    const runs = await tx.runs.liveOf(guildId, personId);
+    const stopped = await this.kill(tx, idsOf(runs), by, { quiet: true });
+    await this.stopTurns(
+      tx,
+      (await topLevelTurns(tx, guildId)).filter(({ turn }) => turn.requester.id === personId),
+      by,
+    );
+    return stopped;
   }
 
   /** Stops all of a session's work and gives it an empty transcript. Results that people are owed are posted first. */
-  reset({ key }: Session, runs: Run[], by: PersonId): Promise<number> {
-    const { store, files, endings, announcer, log } = this.parts;
-    return store.transaction(async () => {
-      const session = await store.sessions.get(key);
-      if (!session) return 0;
-      for (const item of await store.inbox.of(key)) store.inbox.put(Object.assign(item, { wakes: false }));
-      for (const turn of session.setAside ?? []) await endings.dropSetAside(session, turn);
-      const stopped = await this.kill(idsOf(runs), by, { quiet: true });
-      await endings.halt(session, 'A person started the conversation afresh.');
-      await announcer.settleDebts(session, { now: true });
-      await endings.closeTurn(session);
-      await files.markArchived(session.id, session.activeAt);
-      store.signal({ kind: 'release', sessionKey: key, scope: session.id });
-      startTranscript(store, Object.assign(session, { harnessId: undefined, hasMemberWords: undefined }));
-      store.afterCommit(() => log.info({ action: 'new', by, sessionKey: key }, 'audit'));
-      return stopped;
-    });
+  async reset(tx: Transaction, { key }: Session, runs: Run[], by: PersonId): Promise<number> {
+    const { files, endings, announcer, log } = this.parts;
+
+    const session = await tx.sessions.get(key);
+    if (!session) return 0;
+    tx.include({ tree: session.conversationId });
+    for (const item of await tx.inbox.of(key)) item.wakes = false;
+    for (const turn of session.setAside ?? []) await endings.dropSetAside(tx, session, turn);
+    const stopped = await this.kill(tx, idsOf(runs), by, { quiet: true });
+    await endings.halt(tx, session, 'A person started the conversation afresh.');
+    await announcer.settleDebts(tx, session, { now: true });
+    await endings.closeTurn(tx, session);
+    await files.markArchived(tx, session.id, session.activeAt);
+    tx.signal({ kind: 'release', sessionKey: key, scope: session.id });
+    startTranscript(tx, Object.assign(session, { harnessId: undefined, hasMemberWords: undefined }));
+    tx.afterCommit(() => log.info({ action: 'new', by, sessionKey: key }, 'audit'));
+    return stopped;
   }
 
   /** What a stopped turn has queued behind somebody else's run must not start later. */
-  private async withdrawSends({ key, conversationId }: Session, turn: Turn): Promise<void> {
-    const { store } = this.parts;
-    for (const { sessionKey } of await store.runs.liveIn(conversationId)) {
-      for (const item of await store.inbox.of(sessionKey)) {
-        if (item.caller?.key === key && turn.calls[item.caller.callRef]) store.inbox.delete(item.key);
+  private async withdrawSends(tx: Transaction, { key, conversationId }: Session, turn: Turn): Promise<void> {
+    for (const { sessionKey } of await tx.runs.liveIn(conversationId)) {
+      for (const item of await tx.inbox.of(sessionKey)) {
+        if (item.caller?.key === key && turn.calls[item.caller.callRef]) tx.inbox.delete(item.key);
       }
     }
   }

@@ -71,9 +71,11 @@ export function routeHandler(
         log.warn({ reason: messageOf(error) }, 'announceRoute failed; the usual address is used');
         return undefined;
       });
-      return async () => {
-        const run = await store.runs.get(subject);
-        if (run?.live) await announcer.announce(run, await store.sessions.get(run.sessionKey), { hooked });
+      return async (tx) => {
+        const run = await tx.runs.get(subject);
+        if (!run?.live) return;
+        tx.include({ tree: run.conversationId });
+        await announcer.announce(tx, run, await tx.sessions.get(run.sessionKey), { hooked });
       };
     },
   };

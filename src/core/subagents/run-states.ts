@@ -3,7 +3,7 @@ import { formatDuration } from '../../base/text/duration.js';
 import { literal } from '../../base/text/markdown.js';
 import { plural } from '../../base/text/shorten.js';
 import type { InboxItem, Run, RunId, Session, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Transaction } from '../../infra/store/store.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { runOf } from '../sessions/create.js';
 import { setStatus } from '../sessions/states.js';
@@ -15,7 +15,6 @@ import type { Announcer } from './announcer.js';
 import type { Endings } from './endings.js';
 
 interface Parts {
-  store: Store;
   transcript: Transcript;
   outbox: Outbox;
   voice: Voice;
@@ -25,17 +24,21 @@ interface Parts {
 }
 
 /** What a turn's requester is still to hear of: children at work, and results that the model has not read. */
-async function pendingFor(store: Store, session: Session, turn: Turn): Promise<{ runs: Run[]; unread: InboxItem[] }> {
+async function pendingFor(
+  tx: Transaction,
+  session: Session,
+  turn: Turn,
+): Promise<{ runs: Run[]; unread: InboxItem[] }> {
   if (session.child && session.child.role !== 'orchestrator') return { runs: [], unread: [] };
   const isOwn = (id: string): boolean => Boolean(session.child) || id === turn.requester.id;
   return {
-    runs: (await store.runs.liveUnder(session.key)).filter(({ requester }) => isOwn(requester.id)),
-    unread: (await store.inbox.of(session.key)).filter(({ kind, person }) => kind === 'announce' && isOwn(person.id)),
+    runs: (await tx.runs.liveUnder(session.key)).filter(({ requester }) => isOwn(requester.id)),
+    unread: (await tx.inbox.of(session.key)).filter(({ kind, person }) => kind === 'announce' && isOwn(person.id)),
   };
 }
 
-export async function hasPending(store: Store, session: Session, turn: Turn): Promise<boolean> {
-  const { runs, unread } = await pendingFor(store, session, turn);
+export async function hasPending(tx: Transaction, session: Session, turn: Turn): Promise<boolean> {
+  const { runs, unread } = await pendingFor(tx, session, turn);
   return runs.length + unread.length > 0 || Boolean(session.child && session.setAside);
 }
 
@@ -43,113 +46,111 @@ export async function hasPending(store: Store, session: Session, turn: Turn): Pr
 export class RunStates implements Lifecycle {
   constructor(private readonly parts: Parts) {}
 
-  async working(session: Session): Promise<void> {
-    const { store, clock } = this.parts;
-    const run = await this.setStatus(session, 'running');
+  async working(tx: Transaction, session: Session): Promise<void> {
+    const { clock } = this.parts;
+    const run = await this.setStatus(tx, session, 'running');
     if (!run || run.startedAt !== undefined) return;
     run.startedAt = clock.now();
     const timeoutMs = session.child?.timeoutMs;
-    if (timeoutMs) store.deadlines.set({ kind: 'timeout', subject: run.id, dueAt: run.startedAt + timeoutMs });
+    if (timeoutMs) tx.deadlines.set({ kind: 'timeout', subject: run.id, dueAt: run.startedAt + timeoutMs });
   }
 
-  async waiting(session: Session): Promise<void> {
-    await this.setStatus(session, 'waiting');
+  async waiting(tx: Transaction, session: Session): Promise<void> {
+    await this.setStatus(tx, session, 'waiting');
   }
 
-  async outageBegan(session: Session, turn: Turn, reason: string): Promise<void> {
+  async outageBegan(tx: Transaction, session: Session, turn: Turn, reason: string): Promise<void> {
     const { outbox, voice } = this.parts;
-    const run = await this.setStatus(session, 'waiting');
-    await voice.sayBetweenCalls(session, turn, '');
+    const run = await this.setStatus(tx, session, 'waiting');
+    await voice.sayBetweenCalls(tx, session, turn, '');
     if (run && (run.hasCard || run.lineage.length > 0)) return;
     const text = `⏳ ${reason}`;
     const footer = 'I will go on when the model is back. `/stop` cancels.';
-    await outbox.say(turn.audience ?? turn.place, { text, footer }, { sessionKey: session.key });
+    await outbox.say(tx, turn.audience ?? turn.place, { text, footer }, { sessionKey: session.key });
   }
 
-  interrupt(session: Session, turn: Turn, why: string): Promise<void> {
-    return this.parts.endings.interrupt(session, turn, why);
+  interrupt(tx: Transaction, session: Session, turn: Turn, why: string): Promise<void> {
+    return this.parts.endings.interrupt(tx, session, turn, why);
   }
 
-  awaitsChildren(session: Session, turn: Turn): Promise<boolean> {
-    return hasPending(this.parts.store, session, turn);
+  awaitsChildren(tx: Transaction, session: Session, turn: Turn): Promise<boolean> {
+    return hasPending(tx, session, turn);
   }
 
-  async ended(session: Session, turn: Turn, outcome: Outcome): Promise<void> {
-    const { store, voice, announcer, endings } = this.parts;
-    const run = await runOf(store, session);
-    if (outcome.kind === 'failed') return this.fail(session, turn, run, outcome);
+  async ended(tx: Transaction, session: Session, turn: Turn, outcome: Outcome): Promise<void> {
+    const { voice, announcer, endings } = this.parts;
+    const run = await runOf(tx, session);
+    if (outcome.kind === 'failed') return this.fail(tx, session, turn, run, outcome);
     if (outcome.kind === 'answer') {
       const { text, silent, files } = outcome;
-      if (run && !(await hasPending(store, session, turn))) {
-        await endings.finish(run, { status: 'success', result: text, silent, files });
+      if (run && !(await hasPending(tx, session, turn))) {
+        await endings.finish(tx, run, { status: 'success', result: text, silent, files });
         return;
       }
-      await voice.say(session, turn, text ? { text } : undefined);
+      await voice.say(tx, session, turn, text ? { text } : undefined);
     }
-    if (run || outcome.kind === 'yield') await this.awaitResults(session, turn, outcome);
-    if (turn.shown) await announcer.relayed(session, turn);
-    await this.waiting(session);
-    await endings.closeTurn(session);
+    if (run || outcome.kind === 'yield') await this.awaitResults(tx, session, turn, outcome);
+    if (turn.shown) await announcer.relayed(tx, session, turn);
+    await this.waiting(tx, session);
+    await endings.closeTurn(tx, session);
   }
 
-  async timeOut(id: RunId): Promise<void> {
-    const { store, endings } = this.parts;
-    const run = await store.runs.get(id);
+  async timeOut(tx: Transaction, id: RunId): Promise<void> {
+    const { endings } = this.parts;
+    const run = await tx.runs.get(id);
     if (!run) return;
-    const limit = formatDuration((await store.sessions.get(run.sessionKey))?.child?.timeoutMs ?? 0);
+    const limit = formatDuration((await tx.sessions.get(run.sessionKey))?.child?.timeoutMs ?? 0);
     const last = run.recent.length > 0 ? `, the latest: ${run.recent.map(literal).join('; ')}` : '';
     const reason = `It reached its limit of ${limit} after ${plural(run.toolCalls, 'tool call')}${last}.`;
-    await endings.finish(run, { status: 'timeout', reason });
+    await endings.finish(tx, run, { status: 'timeout', reason });
   }
 
   /** Arranges for the session to wake when its children have reported. */
-  private async awaitResults(session: Session, turn: Turn, outcome: Outcome): Promise<void> {
-    const { store } = this.parts;
-    const { runs, unread } = await pendingFor(store, session, turn);
-    if (outcome.kind === 'yield')
-      for (const run of runs) store.runs.put(Object.assign(run, { awaited: outcome.until }));
+  private async awaitResults(tx: Transaction, session: Session, turn: Turn, outcome: Outcome): Promise<void> {
+    const { runs, unread } = await pendingFor(tx, session, turn);
+    if (outcome.kind === 'yield') for (const run of runs) run.awaited = outcome.until;
     const waitsForMore = runs.some(({ awaited }) => awaited === 'all');
-    for (const item of unread) store.inbox.put(Object.assign(item, { wakes: !waitsForMore }));
+    for (const item of unread) item.wakes = !waitsForMore;
   }
 
   private async fail(
+    tx: Transaction,
     session: Session,
     turn: Turn,
     run: Run | undefined,
     outcome: Outcome & { kind: 'failed' },
   ): Promise<void> {
     const { status, reason, files } = outcome;
-    const { store, transcript, outbox, announcer, endings } = this.parts;
+    const { transcript, outbox, announcer, endings } = this.parts;
     if (turn.changes.length > 0) {
-      transcript.append(session, { type: 'input', from: 'note', text: recoveryNote('This turn failed.', turn) });
+      transcript.append(tx, session, { type: 'input', from: 'note', text: recoveryNote('This turn failed.', turn) });
     }
     // Somebody who speaks to another person's waiting run can't end it, by being out of budget, say.
-    if (run && (run.requester.id === turn.requester.id || !(await hasPending(store, session, turn)))) {
-      await endings.finish(run, { status, reason, files });
+    if (run && (run.requester.id === turn.requester.id || !(await hasPending(tx, session, turn)))) {
+      await endings.finish(tx, run, { status, reason, files });
       return;
     }
-    await endings.halt(session, `The turn failed. ${reason}`);
+    await endings.halt(tx, session, `The turn failed. ${reason}`);
     if (run) {
-      await this.awaitResults(session, turn, outcome);
-      await this.waiting(session);
+      await this.awaitResults(tx, session, turn, outcome);
+      await this.waiting(tx, session);
     }
     const owedBefore = session.owed.length;
-    await announcer.settleDebts(session, { now: true });
+    await announcer.settleDebts(tx, session, { now: true });
     // A relay that failed at once has just been made good, which is notice enough.
     const didWork = turn.steps > (turn.askedAgain ? 1 : 0);
     if (turn.spoken || didWork || session.owed.length === owedBefore) {
-      await outbox.say(turn.place, { text: `⚠️ I could not answer. ${reason}` }, { sessionKey: session.key });
+      await outbox.say(tx, turn.place, { text: `⚠️ I could not answer. ${reason}` }, { sessionKey: session.key });
     }
-    await endings.closeTurn(session);
+    await endings.closeTurn(tx, session);
   }
 
-  private async setStatus(session: Session, status: 'running' | 'waiting'): Promise<Run | undefined> {
-    const { store, outbox } = this.parts;
-    const run = await runOf(store, session);
+  private async setStatus(tx: Transaction, session: Session, status: 'running' | 'waiting'): Promise<Run | undefined> {
+    const { outbox } = this.parts;
+    const run = await runOf(tx, session);
     if (!run) return undefined;
     setStatus(run, status);
-    store.runs.put(run);
-    await outbox.refreshCard(run);
+    await outbox.refreshCard(tx, run);
     return run;
   }
 }

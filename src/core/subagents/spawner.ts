@@ -5,7 +5,7 @@ import { cutMiddle } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Models } from '../../infra/models/models.js';
 import type { Run, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Transaction } from '../../infra/store/store.js';
 import { cardKey, type Outbox } from '../delivery/outbox.js';
 import { type Access, isOpenTo } from '../policy/access.js';
 import type { MemberWords } from '../policy/member-words.js';
@@ -21,7 +21,6 @@ import { resolveSpawn, type SpawnRequest } from './spawn-options.js';
 import type { Threads } from './threads.js';
 
 interface Parts {
-  store: Store;
   inbox: Inbox;
   outbox: Outbox;
   threads: Threads;
@@ -53,22 +52,21 @@ export const harnessKey = (conversationId: string, harnessId: string): string =>
 export class Spawner {
   constructor(private readonly parts: Parts) {}
 
-  /** Needs a transaction. With a thread, the child is held until that exists. */
-  async spawn(request: SpawnRequest): Promise<{ session: Session; run: Run; receipt: Receipt }> {
-    const { store, inbox, outbox, threads, access, clock } = this.parts;
+  /** With a thread, the child is held until that exists. */
+  async spawn(tx: Transaction, request: SpawnRequest): Promise<{ session: Session; run: Run; receipt: Receipt }> {
+    const { inbox, outbox, threads, access, clock } = this.parts;
     const { parent, person, place, delegate, thread, callRef } = request;
     const { agent, child, fork, warnings } = resolveSpawn(this.parts, request);
-    await access.require(person, place, agent);
-    const poolIsFull = await this.checkCaps(request);
-    const harnessId = agent.runtime && (await this.resumable(request));
+    await access.require(tx, person, place, agent);
+    const poolIsFull = await this.checkCaps(tx, request);
+    const harnessId = agent.runtime && (await this.resumable(tx, request));
 
-    const above = await runOf(store, parent);
-    const conversation = await store.conversation({ ...parent.origin, id: parent.conversationId }, clock.now());
-    store.conversations.put(conversation);
+    const above = await runOf(tx, parent);
+    const conversation = await tx.conversations.ensure({ ...parent.origin, id: parent.conversationId }, clock.now());
     // What is asked for in a more private place must not reach the parent's transcript.
     const detached = !callRef && !isOpenTo(place, parent.origin);
     const own = `:subagent:${randomUUID()}`;
-    const session = createSession(store, clock.now(), {
+    const session = createSession(tx, clock.now(), {
       key: `agent:${agent.id}${parent.child?.path ?? ''}${own}`,
       agentId: agent.id,
       conversationId: parent.conversationId,
@@ -85,9 +83,9 @@ export class Spawner {
     // A task that a model wrote, or a fork, carries all that the parent has read.
     if (callRef || fork) {
       session.privateTo = parent.privateTo;
-      session.hasMemberWords = await this.parts.memberWords.inViewOf(parent);
+      session.hasMemberWords = await this.parts.memberWords.inViewOf(tx, parent);
     }
-    const run = await startRun(this.parts, session, {
+    const run = await startRun(tx, this.parts, session, {
       parent: detached ? undefined : { key: parent.key, id: parent.id },
       lineage: above ? [above.id, ...above.lineage] : [],
       requester: person,
@@ -100,12 +98,19 @@ export class Spawner {
       ...(delegate && { delegated: true, callRef }),
     });
 
-    const background = fork && (await this.background(parent, child.models, warnings));
-    if (background) await inbox.add(session, { kind: 'background', text: background, person, place, wakes: false });
-    await inbox.add(session, { kind: 'task', text: request.task, images: request.images, person, place, wakes: true });
+    const background = fork && (await this.background(tx, parent, child.models, warnings));
+    if (background) await inbox.add(tx, session, { kind: 'background', text: background, person, place, wakes: false });
+    await inbox.add(tx, session, {
+      kind: 'task',
+      text: request.task,
+      images: request.images,
+      person,
+      place,
+      wakes: true,
+    });
     const card = { key: cardKey(run.id), place, sessionKey: session.key, provisional: !thread, kept: true };
-    if (above) await outbox.refreshCard(run);
-    else await outbox.put({ ...card, body: { kind: 'card', runId: run.id } });
+    if (above) await outbox.refreshCard(tx, run);
+    else await outbox.put(tx, { ...card, body: { kind: 'card', runId: run.id } });
 
     const receipt: Receipt = {
       status: 'accepted',
@@ -117,7 +122,7 @@ export class Spawner {
       warnings: warnings.length > 0 ? warnings : undefined,
     };
     if (thread)
-      await threads.order(session, place, person, {
+      await threads.order(tx, session, place, person, {
         runId: run.id,
         reportsFailure: request.reportsFailure,
         caller: callRef ? { key: parent.key, callRef, receipt } : undefined,
@@ -126,8 +131,8 @@ export class Spawner {
   }
 
   /** Returns whether a delegation must wait for a place in its pool. */
-  private async checkCaps({ parent, person, delegate, callRef }: SpawnRequest): Promise<boolean> {
-    const { store, config } = this.parts;
+  private async checkCaps(tx: Transaction, { parent, person, delegate, callRef }: SpawnRequest): Promise<boolean> {
+    const { config } = this.parts;
     const { subagents, delegate: pool } = config.agents.defaults;
     // Each of these turns is short, and an operator has no daily budget, so nothing else would end such a loop.
     const rounds = callRef ? (parent.turn?.round ?? 0) : 0;
@@ -135,7 +140,7 @@ export class Spawner {
       const cause = `${rounds} rounds of sub-agents have followed one request, which is the limit (budget.maxSteps).`;
       throw new Refusal(`${cause} Say where things stand, and wait for a person.`);
     }
-    const siblings = await store.runs.liveUnder(parent.key);
+    const siblings = await tx.runs.liveUnder(parent.key);
     if (delegate) {
       const delegations = siblings.filter(({ delegated }) => delegated).length;
       if (delegations >= Math.max(MAX_DELEGATIONS, pool.maxConcurrent))
@@ -152,23 +157,31 @@ export class Spawner {
     return false;
   }
 
-  private async resumable({ resumeSessionId: named, parent, person }: SpawnRequest): Promise<string | undefined> {
-    const { store, access } = this.parts;
+  private async resumable(
+    tx: Transaction,
+    { resumeSessionId: named, parent, person }: SpawnRequest,
+  ): Promise<string | undefined> {
+    const { access } = this.parts;
     if (!named) return undefined;
     // An announce gives our id for the session, not the harness's.
-    const [ours] = await store.sessions.idsBetween(named, named);
+    const [ours] = await tx.sessions.idsBetween(named, named);
     const id = ours?.harnessId ?? named;
-    if (access.isOperator(person) || (await store.settings.get(harnessKey(parent.conversationId, id)))) return id;
+    if (access.isOperator(person) || (await tx.settings.get(harnessKey(parent.conversationId, id)))) return id;
     throw new Refusal(
       'This conversation did not start that session, so only an operator can resume it. Leave resumeSessionId out.',
     );
   }
 
   /** The parent's transcript as text, so that it has no open calls and no other model's reasoning. */
-  private async background(parent: Session, childModels: string[], warnings: string[]): Promise<string | undefined> {
-    const { store, models } = this.parts;
+  private async background(
+    tx: Transaction,
+    parent: Session,
+    childModels: string[],
+    warnings: string[],
+  ): Promise<string | undefined> {
+    const { models } = this.parts;
     const maxChars = messageCharsFor(windowOf(models, childModels)) - 500;
-    const recent = await store.transcript.before(parent.id, parent.nextSeq, FORKED_ENTRIES);
+    const recent = await tx.transcript.before(parent.id, parent.nextSeq, FORKED_ENTRIES);
     const spawning =
       Object.keys(parent.turn?.calls ?? {}).length > 0 && recent.findLast(({ type }) => type === 'assistant');
     const entries = applyOmissions(recent).filter(

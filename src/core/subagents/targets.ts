@@ -2,7 +2,7 @@ import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import { oneLine } from '../../base/text/shorten.js';
 import type { ConversationId, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { StoreReader } from '../../infra/store/store.js';
 import { endOf } from '../../infra/store/tables.js';
 import { link, titleOf } from '../delivery/markup.js';
 
@@ -24,20 +24,20 @@ const numberIn = (target: string): number | undefined =>
 export const asCandidate = (session: Session): Candidate => ({ session, runIds: [session.lastRunId ?? ''] });
 
 /** The children of a conversation that a target may mean, found by index. A whole id or key reaches any conversation. */
-export async function candidatesIn(store: Store, tree: ConversationId, target: string): Promise<Candidate[]> {
+export async function candidatesIn(db: StoreReader, tree: ConversationId, target: string): Promise<Candidate[]> {
   const text = normal(target).replaceAll('\0', '');
   const number = numberIn(text);
   const found = [
-    ...(number === undefined ? [] : await store.sessions.numbered(tree, number)),
-    ...(await store.sessions.labelledBetween(tree, text, endOf(text))),
+    ...(number === undefined ? [] : await db.sessions.numbered(tree, number)),
+    ...(await db.sessions.labelledBetween(tree, text, endOf(text))),
   ].map(asCandidate);
   if (text.length < SHORTEST_ID_PREFIX) return found;
   const byId = [
-    ...(await store.sessions.idsBetween(text, endOf(text))),
-    ...(await store.sessions.keysBetween(text, endOf(text))),
+    ...(await db.sessions.idsBetween(text, endOf(text))),
+    ...(await db.sessions.keysBetween(text, endOf(text))),
   ].map(asCandidate);
-  for (const run of await store.runs.idsBetween(text, endOf(text))) {
-    const session = await store.sessions.get(run.sessionKey);
+  for (const run of await db.runs.idsBetween(text, endOf(text))) {
+    const session = await db.sessions.get(run.sessionKey);
     if (session) byId.push({ session, runIds: [run.id] });
   }
   return [

@@ -3,9 +3,17 @@ import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import type { Config } from '../../infra/config/config.js';
 import type { ThreadOrder } from '../../infra/store/posts.js';
-import type { ConversationId, Person, PersonId, Place, Session, SessionKey } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
-import type { Bindings, Limits } from '../bindings/bindings.js';
+import type {
+  ConversationId,
+  Limits,
+  Person,
+  PersonId,
+  Place,
+  Session,
+  SessionKey,
+} from '../../infra/store/records.js';
+import type { Store, StoreReader, Transaction, TransactionWork } from '../../infra/store/store.js';
+import type { Bindings } from '../bindings/bindings.js';
 import { bindingSettings } from '../bindings/settings.js';
 import { link, titleOf } from '../delivery/markup.js';
 import { cardKey, type Outbox } from '../delivery/outbox.js';
@@ -29,7 +37,7 @@ interface Parts {
 
 const PATIENCE_MS = 10_000;
 
-/** Gives sessions their threads, and deals with threads that are lost. All but `whenOpened` and `lapsedIn` need a transaction. */
+/** Gives sessions their threads, and deals with threads that are lost. */
 export class Threads {
   private readonly startedAt: number;
 
@@ -38,24 +46,26 @@ export class Threads {
   }
 
   async order(
+    tx: Transaction,
     session: Session,
     place: Place,
     person: Person,
     spawn?: Pick<ThreadOrder, 'runId' | 'caller' | 'reportsFailure'>,
   ): Promise<void> {
-    const { store, outbox, clock } = this.parts;
+    const { outbox, clock } = this.parts;
+    tx.include({ tree: session.conversationId });
     const [key, sessionKey] = [threadKey(session.key, place), session.key];
     const name = `#${session.child?.number} ${session.child?.label}`;
-    await outbox.put({ key, place, sessionKey, body: { kind: 'thread', sessionKey, name, person, ...spawn } });
-    store.deadlines.set({ kind: 'thread', subject: key, dueAt: clock.now() + PATIENCE_MS });
+    await outbox.put(tx, { key, place, sessionKey, body: { kind: 'thread', sessionKey, name, person, ...spawn } });
+    tx.deadlines.set({ kind: 'thread', subject: key, dueAt: clock.now() + PATIENCE_MS });
   }
 
   /** Commits `work`, which orders a thread for the session that it returns, and waits for that thread. */
-  async whenOpened(work: () => Promise<Session>): Promise<Session> {
+  async whenOpened(tree: ConversationId, work: TransactionWork<Session>): Promise<Session> {
     const { store } = this.parts;
     let key: SessionKey | undefined;
     const refusal = await unlessAborted<string | undefined>(AbortSignal.timeout(PATIENCE_MS * 2), (resolve, reject) => {
-      store.transaction(async () => (key = (await work()).key)).catch(reject);
+      store.transaction({ tree }, async (tx) => (key = (await work(tx)).key)).catch(reject);
       return store.listen((signal) => signal.kind === 'thread' && signal.sessionKey === key && resolve(signal.refusal));
     });
     const session = await store.sessions.get(key ?? '');
@@ -63,103 +73,110 @@ export class Threads {
     return session;
   }
 
-  async opened({ sessionKey, person, runId, caller }: ThreadOrder, thread: Place): Promise<void> {
-    const { store, inbox, outbox, clock } = this.parts;
-    const session = await store.sessions.get(sessionKey);
-    store.signal({ kind: 'thread', sessionKey });
+  async opened(tx: Transaction, { sessionKey, person, runId, caller }: ThreadOrder, thread: Place): Promise<void> {
+    const { inbox, outbox, clock } = this.parts;
+    const session = await tx.sessions.get(sessionKey);
+    tx.signal({ kind: 'thread', sessionKey });
     if (!session) return;
-    await this.focus(session, thread, person.id);
-    store.conversations.put(Object.assign(await store.conversation(thread, clock.now()), { cursor: thread.id }));
+    await this.focus(tx, session, thread, person.id);
+    const conversation = await tx.conversations.ensure(thread, clock.now());
+    // A thread's id is older than any message in it.
+    conversation.cursor = thread.id as string;
     if (!runId)
-      return outbox.say(thread, { text: `🧵 Messages here go to ${titleOf(session.child)}.` }, { sessionKey });
-    if (session.state === 'held') await inbox.release(session);
+      return outbox.say(tx, thread, { text: `🧵 Messages here go to ${titleOf(session.child)}.` }, { sessionKey });
+    if (session.state === 'held') await inbox.release(tx, session);
     const text = JSON.stringify({ ...caller?.receipt, thread: link(thread.id) });
-    if (caller) await inbox.answer(caller.key, caller.callRef, { text, isError: false });
+    if (caller) await inbox.answer(tx, caller.key, caller.callRef, { text, isError: false });
   }
 
   /** A spawn that was waiting for the thread leaves nothing behind. */
-  async refused({ sessionKey, runId, caller, reportsFailure }: ThreadOrder, reason: string): Promise<void> {
-    const { store, inbox, outbox, announcer } = this.parts;
+  async refused(
+    tx: Transaction,
+    { sessionKey, runId, caller, reportsFailure }: ThreadOrder,
+    reason: string,
+  ): Promise<void> {
+    const { inbox, outbox, announcer } = this.parts;
     const refusal = `No thread could be made: ${reason}${runId ? ' Nothing was started. You can try it without a thread.' : ''}`;
-    store.signal({ kind: 'thread', sessionKey, refusal });
-    const session = await store.sessions.get(sessionKey);
-    const run = runId && session?.state === 'held' && (await store.runs.get(runId));
+    tx.signal({ kind: 'thread', sessionKey, refusal });
+    const session = await tx.sessions.get(sessionKey);
+    if (session) tx.include({ tree: session.conversationId });
+    const run = runId && session?.state === 'held' && (await tx.runs.get(runId));
     if (run) {
-      for (const item of await store.inbox.of(sessionKey)) store.inbox.delete(item.key);
-      store.runs.delete(run.id);
-      store.sessions.delete(sessionKey);
-      store.transcriptFiles.delete(session.id);
-      await outbox.withdraw(cardKey(run.id));
-      if (reportsFailure) await outbox.say(run.place, { text: `⚠️ ${refusal}` });
-      await announcer.undone(run, refusal);
+      for (const item of await tx.inbox.of(sessionKey)) tx.inbox.delete(item.key);
+      tx.runs.delete(run.id);
+      tx.sessions.delete(sessionKey);
+      tx.transcriptFiles.delete(session.id);
+      await outbox.withdraw(tx, cardKey(run.id));
+      if (reportsFailure) await outbox.say(tx, run.place, { text: `⚠️ ${refusal}` });
+      await announcer.undone(tx, run, refusal);
     }
-    if (caller) await inbox.answer(caller.key, caller.callRef, { text: refusal, isError: true });
+    if (caller) await inbox.answer(tx, caller.key, caller.callRef, { text: refusal, isError: true });
   }
 
   /** Gives up on a thread that has not appeared, unless the time went by while the bot was down. */
-  async expire(key: string): Promise<void> {
-    const { store, outbox, clock } = this.parts;
-    const post = await store.outbox.get(key);
+  async expire(tx: Transaction, key: string): Promise<void> {
+    const { outbox, clock } = this.parts;
+    const post = await tx.outbox.get(key);
     if (post?.body.kind !== 'thread' || post.withdrawn) return;
+    tx.include({ outbox: post.place.id });
     const dueAt = this.startedAt + PATIENCE_MS;
-    if (dueAt > clock.now()) return store.deadlines.set({ kind: 'thread', subject: key, dueAt });
-    await outbox.withdraw(key);
-    await this.refused(post.body, 'Discord did not make it within 10 seconds.');
+    if (dueAt > clock.now()) return tx.deadlines.set({ kind: 'thread', subject: key, dueAt });
+    await outbox.withdraw(tx, key);
+    await this.refused(tx, post.body, 'Discord did not make it within 10 seconds.');
   }
 
   /** Binds a place to a session, in place of what either was bound to. */
-  async focus(session: Session, place: Place, by: PersonId, limits?: Limits): Promise<void> {
-    const { store, outbox, voice, bindings } = this.parts;
+  async focus(tx: Transaction, session: Session, place: Place, by: PersonId, limits?: Limits): Promise<void> {
+    const { outbox, voice, bindings } = this.parts;
     const old = session.thread;
     if (old && old.id !== place.id) {
-      await bindings.unbind(old.id);
+      await bindings.unbind(tx, old.id);
       const where = place.kind === 'thread' ? link(place.id) : 'a direct conversation';
-      await outbox.say(old, { text: `➡️ ${titleOf(session.child)} has moved to ${where}.` });
+      await outbox.say(tx, old, { text: `➡️ ${titleOf(session.child)} has moved to ${where}.` });
     }
-    await bindings.unbind(place.id);
-    await bindings.bind(session, place, by, limits);
+    await bindings.unbind(tx, place.id);
+    await bindings.bind(tx, session, place, by, limits);
     const { turn } = session;
-    const run = await runOf(store, session);
+    const run = await runOf(tx, session);
     // An answer to somebody's message stays where they asked.
     if (turn && !turn.spoken && run?.deliver !== 'send' && turn.audience?.id !== place.id) {
-      await voice.say(session, turn);
+      await voice.say(tx, session, turn);
       turn.audience = place;
     }
-    const shown = run ?? (await store.runs.get(session.lastRunId ?? ''));
-    if (shown) await outbox.refreshCard(shown);
+    const shown = run ?? (await tx.runs.get(session.lastRunId ?? ''));
+    if (shown) await outbox.refreshCard(tx, shown);
   }
 
   /** The session whose binding expired here, if it is still free to come back. */
-  async lapsedIn(place: Place, why?: 'idle'): Promise<Session | undefined> {
-    const { store, config } = this.parts;
+  async lapsedIn(db: StoreReader, place: Place, why?: 'idle'): Promise<Session | undefined> {
+    const { config } = this.parts;
     if (place.kind === 'channel' || bindingSettings(config).off) return undefined;
-    const lapsed = (await store.conversations.get(place.id))?.lapsed;
-    const session = lapsed && (!why || lapsed.why === why) ? await store.sessions.get(lapsed.sessionKey) : undefined;
+    const lapsed = (await db.conversations.get(place.id))?.lapsed;
+    const session = lapsed && (!why || lapsed.why === why) ? await db.sessions.get(lapsed.sessionKey) : undefined;
     return session?.thread ? undefined : session;
   }
 
   /** Binds that session here again, with the limits that it had. It stays its owner's, whoever resumes it. */
-  async resume(place: Place, by: PersonId): Promise<void> {
-    const session = await this.lapsedIn(place);
-    const limits = (await this.parts.store.conversations.get(place.id))?.lapsed;
-    if (session) await this.focus(session, place, session.child?.owner.id ?? by, limits);
+  async resume(tx: Transaction, place: Place, by: PersonId): Promise<void> {
+    const session = await this.lapsedIn(tx, place);
+    const limits = (await tx.conversations.get(place.id))?.lapsed;
+    if (session) await this.focus(tx, session, place, session.child?.owner.id ?? by, limits);
   }
 
   /** A thread, or a channel with all its threads, has been deleted or locked. */
-  async gone(id: ConversationId, reason: string): Promise<void> {
-    const { store, outbox, bindings, endings } = this.parts;
-    const below = (await store.sessions.boundUnder(id)).map(({ thread }) => thread?.id ?? '');
+  async gone(tx: Transaction, id: ConversationId, reason: string): Promise<void> {
+    const { outbox, bindings, endings } = this.parts;
+    const below = (await tx.sessions.boundUnder(id)).map(({ thread }) => thread?.id ?? '');
     for (const threadId of [id, ...below]) {
-      const session = await bindings.unbind(threadId);
+      const session = await bindings.unbind(tx, threadId);
       if (!session) continue;
-      for (const item of await store.inbox.of(session.key))
-        if (item.place.id === threadId) store.inbox.put(Object.assign(item, { wakes: false }));
-      const run = await runOf(store, session);
-      if (run) await endings.finish(run, { status: 'killed', reason: 'Its thread is gone.' });
+      for (const item of await tx.inbox.of(session.key)) if (item.place.id === threadId) item.wakes = false;
+      const run = await runOf(tx, session);
+      if (run) await endings.finish(tx, run, { status: 'killed', reason: 'Its thread is gone.' });
       if (session.origin.id === id || session.origin.parentId === id) continue;
       const then = run ? 'so its run was stopped' : 'so it is unbound';
       const text = `🧵 The thread of ${titleOf(session.child)} is gone (${literal(reason)}), ${then}.`;
-      await outbox.say(session.origin, { text }, { sessionKey: session.key });
+      await outbox.say(tx, session.origin, { text }, { sessionKey: session.key });
     }
   }
 }

@@ -7,7 +7,7 @@ import { cutMiddle } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { ToolCall } from '../../infra/models/types.js';
 import type { CallRef, CallResult, Session, StoredImage, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
@@ -87,7 +87,7 @@ export class Calls {
         : await this.recordingFailure(claim, callRef, () => this.prepare(claim, settings, call, callRef));
       const earlier = ready && open.find((other) => !mayOvertake(ready.tool, other));
       if (earlier) {
-        await claim.commit((_, turn) => void (turn.follows = { ...turn.follows, [callRef]: earlier.callRef }));
+        await claim.commit((_tx, _, turn) => void (turn.follows = { ...turn.follows, [callRef]: earlier.callRef }));
       } else if (ready) {
         const running = this.recordingFailure(claim, callRef, () => this.execute(claim, ready));
         if (isRead) {
@@ -104,23 +104,34 @@ export class Calls {
     await Promise.all(reads);
   }
 
-  /** Shows on the run's card what it is doing. Needs a transaction. */
-  async noteActivity(session: Session, lines: string[]): Promise<void> {
-    const { store, outbox, secrets } = this.parts;
-    const run = await runOf(store, session);
+  /** Shows on the run's card what it is doing. */
+  async noteActivity(tx: Transaction, session: Session, lines: string[]): Promise<void> {
+    const { outbox, secrets } = this.parts;
+    const run = await runOf(tx, session);
     if (!run) return;
     run.recent = [...run.recent, ...lines.map((line) => briefly(line, secrets))].slice(-RECENT_CALLS);
     run.toolCalls += lines.length;
-    store.runs.put(run);
-    await outbox.refreshCard(run);
+    await outbox.refreshCard(tx, run);
   }
 
-  /** Parks a call until somebody allows it. Needs a transaction. */
-  askApproval(session: Session, turn: Turn, callRef: CallRef, detail: CallDetail, need: Need): Promise<void> {
+  /** Parks a call until somebody allows it. */
+  askApproval(
+    tx: Transaction,
+    session: Session,
+    turn: Turn,
+    callRef: CallRef,
+    detail: CallDetail,
+    need: Need,
+  ): Promise<void> {
     const who = session.child ? titleOf(session.child) : 'The assistant';
     const shown = codeBlock(withNothingHidden(redact(detail.text, this.parts.secrets)), detail.language);
     const text = `🔐 ${who} needs approval because ${need.reason}.\n${shown}`;
-    return this.parts.asks.open(session, turn, callRef, { kind: 'approval', from: need.from, grant: need.grant, text });
+    return this.parts.asks.open(tx, session, turn, callRef, {
+      kind: 'approval',
+      from: need.from,
+      grant: need.grant,
+      text,
+    });
   }
 
   /** Asked anew for each call, since a mode may have changed during the one before. */
@@ -129,8 +140,8 @@ export class Calls {
   }
 
   private hasStarted(claim: Claim, callRef: CallRef): Promise<boolean> {
-    return claim.commit(async ({ key }, turn) => {
-      const asks = await this.parts.store.asks.of(key);
+    return claim.commit(async (tx, { key }, turn) => {
+      const asks = await tx.asks.of(key);
       return (
         turn.calls[callRef] === 'parked' && !asks.some((ask) => ask.callRef === callRef && ask.kind === 'approval')
       );
@@ -163,22 +174,22 @@ export class Calls {
     const need = turn.calls[callRef] === 'approved' ? undefined : await this.needOf(tool, args, context);
     if (!need) return { call, tool, args, context };
     const detail = (await tool.describe?.(args)) ?? { text: `${tool.name} ${JSON.stringify(args, undefined, 1)}` };
-    await claim.commit((fresh, freshTurn) => this.askApproval(fresh, freshTurn, callRef, detail, need));
+    await claim.commit((tx, fresh, freshTurn) => this.askApproval(tx, fresh, freshTurn, callRef, detail, need));
     return undefined;
   }
 
   private async execute(claim: Claim, { call, tool, args, context }: ReadyCall): Promise<void> {
     const { callRef, signal } = context;
     if (tool.effect === 'store') {
-      return claim.commit(async (session, turn) => {
-        const output = await tool.run(args, { ...context, session, turn });
+      return claim.commit(async (tx, session, turn) => {
+        const output = await tool.run(args, { ...context, tx, session, turn });
         if (output === PARKED) turn.calls[callRef] = 'parked';
-        else this.record(session, turn, callRef, this.resultOf(output));
+        else this.record(tx, session, turn, callRef, this.resultOf(output));
         this.rememberChange(turn, call);
       });
     }
     if (tool.effect === 'change') {
-      const start = (_: Session, turn: Turn): void => {
+      const start = (_tx: Transaction, _: Session, turn: Turn): void => {
         turn.calls[callRef] = 'started';
         this.rememberChange(turn, call);
       };
@@ -190,7 +201,7 @@ export class Calls {
       (resolve, reject) => void tool.run(args, context).then(resolve, reject),
     );
     const result = this.resultOf(output, await this.keepImages(claim, output));
-    await claim.commit((session, turn) => this.record(session, turn, callRef, result));
+    await claim.commit((tx, session, turn) => this.record(tx, session, turn, callRef, result));
   }
 
   /** Makes a failure the call's result, unless the turn has been stopped. */
@@ -201,14 +212,14 @@ export class Calls {
       if (claim.signal.aborted || error instanceof Superseded) throw error;
       if (!(error instanceof Refusal)) this.parts.log.error({ err: error, callRef }, 'a tool failed');
       const result = this.resultOf({ text: messageOf(error), isError: true });
-      await claim.commit((session, turn) => this.record(session, turn, callRef, result));
+      await claim.commit((tx, session, turn) => this.record(tx, session, turn, callRef, result));
       return undefined;
     }
   }
 
-  private record(session: Session, turn: Turn, callRef: CallRef, result: CallResult): void {
+  private record(tx: Transaction, session: Session, turn: Turn, callRef: CallRef, result: CallResult): void {
     noteProgress(turn);
-    this.parts.inbox.recordResult(session, callRef, result);
+    this.parts.inbox.recordResult(tx, session, callRef, result);
   }
 
   private rememberChange(turn: Turn, { name, input }: ToolCall): void {
@@ -228,7 +239,7 @@ export class Calls {
     const granted = need?.grant && (await runOf(this.parts.store, session))?.grants.includes(need.grant);
     if (need && !granted) return need;
     if (names([...HARMLESS, 'todo_write'], tool.name)) return undefined;
-    const { permission } = await modesInForce(this.parts, session, turn.place);
+    const { permission } = await modesInForce(this.parts.store, this.parts, session, turn.place);
     return permission === 'ask' ? { from: 'requester', reason: 'the permission mode is ask' } : undefined;
   }
 

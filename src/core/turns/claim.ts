@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../base/clock.js';
 import type { Session, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 
 /** The session has been killed, reset or claimed by somebody else. */
 export class Superseded extends Error {
@@ -27,17 +27,23 @@ export class Claim {
   }
 
   /** Runs `work` in a transaction, if the session is still ours. */
-  commit<T>(work: (session: Session, turn: Turn) => Promise<T> | T, options?: { durable: boolean }): Promise<T> {
+  commit<T>(
+    work: (tx: Transaction, session: Session, turn: Turn) => Promise<T> | T,
+    options?: { durable: boolean },
+  ): Promise<T> {
     const { store, clock } = this.parts;
-    return store.transaction(async () => {
-      const session = await store.sessions.get(this.session.key);
-      const turn = session?.turn;
-      if (!turn || session.epoch !== this.epoch || session.state !== 'running') throw new Superseded();
-      turn.aliveAt = clock.now();
-      store.sessions.put(session);
-      store.afterCommit(() => Object.assign(this, { session, turn }));
-      return work(session, turn);
-    }, options);
+    return store.transaction(
+      { tree: this.session.conversationId },
+      async (tx) => {
+        const session = await tx.sessions.get(this.session.key);
+        const turn = session?.turn;
+        if (!turn || session.epoch !== this.epoch || session.state !== 'running') throw new Superseded();
+        turn.aliveAt = clock.now();
+        tx.afterCommit(() => Object.assign(this, { session, turn }));
+        return work(tx, session, turn);
+      },
+      options,
+    );
   }
 
   /** Call it before taking from the inbox, so that no steering falls between that and the model call. */

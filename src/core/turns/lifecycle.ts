@@ -1,4 +1,5 @@
 import type { OutFile, Session, Turn } from '../../infra/store/records.js';
+import type { Transaction } from '../../infra/store/store.js';
 
 export interface Answer {
   kind: 'answer';
@@ -14,15 +15,15 @@ export type Outcome =
   | { kind: 'yield'; until: 'any' | 'all' }
   | { kind: 'failed'; status: 'error' | 'unknown'; reason: string; files?: OutFile[] };
 
-/** What a turn's ups and downs mean for runs. Each method runs in the turn's transaction. */
+/** What a turn's ups and downs mean for runs. */
 export interface Lifecycle {
-  working(session: Session): Promise<void>;
-  waiting(session: Session): Promise<void>;
+  working(tx: Transaction, session: Session): Promise<void>;
+  waiting(tx: Transaction, session: Session): Promise<void>;
   /** Its model has just been found to be down. */
-  outageBegan(session: Session, turn: Turn, reason: string): Promise<void>;
+  outageBegan(tx: Transaction, session: Session, turn: Turn, reason: string): Promise<void>;
   /** Closes the turn's open calls, with whatever they wait for. */
-  interrupt(session: Session, turn: Turn, why: string): Promise<void>;
+  interrupt(tx: Transaction, session: Session, turn: Turn, why: string): Promise<void>;
   /** Whether a result is still to come that would wake the session. */
-  awaitsChildren(session: Session, turn: Turn): Promise<boolean>;
-  ended(session: Session, turn: Turn, outcome: Outcome): Promise<void>;
+  awaitsChildren(tx: Transaction, session: Session, turn: Turn): Promise<boolean>;
+  ended(tx: Transaction, session: Session, turn: Turn, outcome: Outcome): Promise<void>;
 }

@@ -20,11 +20,11 @@ export function salvage(
   text: string,
   usage?: Usage,
 ): Promise<void> {
-  return store.transaction(async () => {
-    if (usage) await budgets.charge(claim.session, claim.turn, usage);
-    const session = await store.sessions.get(claim.session.key);
+  return store.transaction({ tree: claim.session.conversationId }, async (tx) => {
+    if (usage) await budgets.charge(tx, claim.session, claim.turn, usage);
+    const session = await tx.sessions.get(claim.session.key);
     if (!text.trim() || !session?.child || session.id !== claim.session.id) return;
-    transcript.append(session, { type: 'cut', text }, claim.turn.requester.id);
-    files.schedule(session.id);
+    transcript.append(tx, session, { type: 'cut', text }, claim.turn.requester.id);
+    files.schedule(tx, session.id);
   });
 }

@@ -36,7 +36,7 @@ export async function resolveSettings(parts: Parts, session: Session, turn: Turn
     agent,
     models: modelsOf(session, agent),
     thinking: child ? child.thinking : agent.thinking,
-    modes: await modesInForce(parts, session, turn.place),
+    modes: await modesInForce(parts.store, parts, session, turn.place),
     workspace: await parts.workspaces.of(agent, session.conversationId),
   };
   return { ...settings, prompt: await parts.prompts.system({ session, ...settings }) };

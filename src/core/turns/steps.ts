@@ -3,7 +3,7 @@ import { cleanPreview, cleanReply, isSilent } from '../../base/text/clean.js';
 import type { Agent, Config } from '../../infra/config/config.js';
 import { jobFor, type Scheduler } from '../../infra/queue/scheduler.js';
 import type { Session, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Access } from '../policy/access.js';
 import type { Budgets } from '../policy/budgets.js';
 import { runOf } from '../sessions/create.js';
@@ -51,10 +51,10 @@ export class Steps {
   constructor(private readonly parts: Parts) {}
 
   async runPhase(claim: Claim, phase: Exclude<Phase, 'over'>): Promise<Phase> {
-    const { access, calls } = this.parts;
+    const { store, access, calls } = this.parts;
     claim.signal.throwIfAborted();
     const settings = await this.parts.settingsOf(claim.session, claim.turn);
-    await access.require(claim.turn.requester, claim.turn.place, settings.agent);
+    await access.require(store, claim.turn.requester, claim.turn.place, settings.agent);
     switch (phase) {
       case 'think':
         return this.think(claim, settings);
@@ -62,44 +62,51 @@ export class Steps {
         return this.submit(claim, settings);
       case 'call':
         await calls.runOpen(claim, settings);
-        return claim.commit((session, turn) => this.nextPhase(claim, session, turn, { mayGiveWay: true }));
+        return claim.commit((tx, session, turn) => this.nextPhase(tx, claim, session, turn, { mayGiveWay: true }));
     }
   }
 
-  /** Needs a transaction. With `mayGiveWay`, the turn queues again if somebody else is waiting for a slot. */
-  async nextPhase(claim: Claim, session: Session, turn: Turn, { mayGiveWay = false } = {}): Promise<Phase> {
+  /** With `mayGiveWay`, the turn queues again if somebody else is waiting for a slot. */
+  async nextPhase(
+    tx: Transaction,
+    claim: Claim,
+    session: Session,
+    turn: Turn,
+    { mayGiveWay = false } = {},
+  ): Promise<Phase> {
     const { inbox, context, lifecycle, scheduler } = this.parts;
     if (hasCallToRun(turn)) return 'call';
     const hasOpenCalls = Object.keys(turn.calls).length > 0;
-    if ((hasOpenCalls || turn.ending) && !(await this.isSteered(session))) {
-      if (hasOpenCalls) return this.park(session);
+    if ((hasOpenCalls || turn.ending) && !(await this.isSteered(tx, session))) {
+      if (hasOpenCalls) return this.park(tx, session);
       if (turn.ending?.kind === 'submit') return 'submit';
       // The spawn that a yield counted on may have failed since.
-      if (turn.ending && (await lifecycle.awaitsChildren(session, turn))) return this.end(session, turn, turn.ending);
+      if (turn.ending && (await lifecycle.awaitsChildren(tx, session, turn)))
+        return this.end(tx, session, turn, turn.ending);
     }
-    if (hasOpenCalls) await lifecycle.interrupt(session, turn, 'new guidance arrived');
+    if (hasOpenCalls) await lifecycle.interrupt(tx, session, turn, 'new guidance arrived');
     turn.ending = undefined;
     turn.follows = undefined;
-    if (mayGiveWay && (await scheduler.othersWait(jobFor(session, turn.requester.id)))) {
-      await inbox.ready(session, turn);
+    if (mayGiveWay && (await scheduler.othersWait(tx, jobFor(session, turn.requester.id)))) {
+      await inbox.ready(tx, session, turn);
       return 'over';
     }
     claim.nextThought();
-    const reason = await inbox.take(session, turn);
-    if (reason) return this.end(session, turn, { kind: 'failed', status: 'error', reason });
-    await context.refresh(session, turn);
+    const reason = await inbox.take(tx, session, turn);
+    if (reason) return this.end(tx, session, turn, { kind: 'failed', status: 'error', reason });
+    await context.refresh(tx, session, turn);
     return 'think';
   }
 
-  private async park(session: Session): Promise<Phase> {
+  private async park(tx: Transaction, session: Session): Promise<Phase> {
     setState(session, 'parked');
-    await this.parts.lifecycle.waiting(session);
-    await this.parts.inbox.settle(session);
+    await this.parts.lifecycle.waiting(tx, session);
+    await this.parts.inbox.settle(tx, session);
     return 'over';
   }
 
-  private async end(session: Session, turn: Turn, outcome: Outcome): Promise<Phase> {
-    await this.parts.lifecycle.ended(session, turn, outcome);
+  private async end(tx: Transaction, session: Session, turn: Turn, outcome: Outcome): Promise<Phase> {
+    await this.parts.lifecycle.ended(tx, session, turn, outcome);
     return 'over';
   }
 
@@ -110,15 +117,17 @@ export class Steps {
     const outcome: Outcome = ending.failed
       ? { kind: 'failed', status: 'error', reason: `It could not do its task: ${answer.text}`, files: answer.files }
       : answer;
-    return claim.commit(async (session, turn) =>
-      (await this.isSteered(session)) ? this.nextPhase(claim, session, turn) : this.end(session, turn, outcome),
+    return claim.commit(async (tx, session, turn) =>
+      (await this.isSteered(tx, session))
+        ? this.nextPhase(tx, claim, session, turn)
+        : this.end(tx, session, turn, outcome),
     );
   }
 
   private async think(claim: Claim, settings: TurnSettings): Promise<Phase> {
     await this.parts.budgets.require(claim.session, claim.turn);
     const reply = await this.streamReply(claim, settings);
-    if (!reply) return claim.commit((session, turn) => this.nextPhase(claim, session, turn));
+    if (!reply) return claim.commit((tx, session, turn) => this.nextPhase(tx, claim, session, turn));
     return this.storeReply(claim, settings, reply).catch(async (error: unknown) => {
       if (error instanceof Superseded || error instanceof Refusal) {
         await salvage(this.parts, claim, wordsOf(reply.parts), reply.usage);
@@ -151,33 +160,39 @@ export class Steps {
     const words = cleanReply(wordsOf(parts), secrets).trim();
     const hasCalls = parts.some(({ type }) => type === 'call');
     const answer = hasCalls ? undefined : await this.answerOf(claim, settings, withCutNotice(reply));
-    return claim.commit(async (session, turn) => {
-      const step = transcript.append(session, { type: 'assistant', parts, model, basis }, turn.requester.id) as Step;
-      await budgets.charge(session, turn, usage);
+    return claim.commit(async (tx, session, turn) => {
+      const step = transcript.append(
+        tx,
+        session,
+        { type: 'assistant', parts, model, basis },
+        turn.requester.id,
+      ) as Step;
+      await budgets.charge(tx, session, turn, usage);
       noteProgress(turn);
       if (turn.outage) {
         turn.outage = undefined;
-        await lifecycle.working(session);
+        await lifecycle.working(tx, session);
       }
-      const final = answer && !(await this.isSteered(session)) ? answer : undefined;
+      const final = answer && !(await this.isSteered(tx, session)) ? answer : undefined;
       const flaw = final && flawOf(reply, words, final);
       // A sub-agent that has nothing to say while its own children work is waiting for them.
-      const isWaiting = flaw?.isBlank && session.child && (await lifecycle.awaitsChildren(session, turn));
-      if (final && (!flaw || isWaiting)) return this.end(session, turn, final);
+      const isWaiting = flaw?.isBlank && session.child && (await lifecycle.awaitsChildren(tx, session, turn));
+      if (final && (!flaw || isWaiting)) return this.end(tx, session, turn, final);
       if (flaw && turn.askedAgain)
-        return this.end(session, turn, { kind: 'failed', status: 'error', reason: flaw.reason });
+        return this.end(tx, session, turn, { kind: 'failed', status: 'error', reason: flaw.reason });
       turn.askedAgain = flaw ? true : undefined;
-      if (flaw) transcript.append(session, { type: 'input', from: 'note', text: flaw.advice });
+      if (flaw) transcript.append(tx, session, { type: 'input', from: 'note', text: flaw.advice });
 
-      await voice.sayBetweenCalls(session, turn, flaw ? '' : words);
+      await voice.sayBetweenCalls(tx, session, turn, flaw ? '' : words);
       const called = callsOf(step);
       for (const { callRef } of called) turn.calls[callRef] = 'new';
       await calls.noteActivity(
+        tx,
         session,
         called.map(({ call }) => describeActivity(call.name, call.input)),
       );
       turn.steps += 1;
-      return this.nextPhase(claim, session, turn);
+      return this.nextPhase(tx, claim, session, turn);
     });
   }
 
@@ -189,7 +204,7 @@ export class Steps {
     return { kind: 'answer', text, silent: isSilent(raw), files: outputs?.files ?? [] };
   }
 
-  private async isSteered({ key }: Session): Promise<boolean> {
-    return (await this.parts.store.inbox.of(key)).some(({ kind }) => kind === 'steer');
+  private async isSteered(tx: Transaction, { key }: Session): Promise<boolean> {
+    return (await tx.inbox.of(key)).some(({ kind }) => kind === 'steer');
   }
 }

@@ -1,6 +1,7 @@
 // Finds the turn that crashes the bot. Turns that were cut off twice with no progress are tried one at a time.
+
 import type { Session, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Transaction } from '../../infra/store/store.js';
 
 const SUSPECT_AFTER_RESUMES = 2;
 /** Among other suspects, one crash during its trial may be chance. */
@@ -17,8 +18,8 @@ interface Trial {
   contested?: boolean;
 }
 
-async function currentTrial(store: Store): Promise<Trial | undefined> {
-  const row = await store.settings.get(TRIAL_KEY);
+async function currentTrial(tx: Transaction): Promise<Trial | undefined> {
+  const row = await tx.settings.get(TRIAL_KEY);
   return row && (JSON.parse(row.value) as Trial);
 }
 
@@ -33,25 +34,25 @@ export function isGuilty({ suspicion }: Turn): boolean {
 }
 
 /** The bot crashed while this turn ran. */
-export async function noteCrash(store: Store, { key }: Session, turn: Turn): Promise<void> {
+export async function noteCrash(tx: Transaction, { key }: Session, turn: Turn): Promise<void> {
   turn.resumes += 1;
   const { suspicion } = turn;
   if (!suspicion?.onTrial) return;
-  const trial = await currentTrial(store);
+  const trial = await currentTrial(tx);
   suspicion.strikes += 1;
   suspicion.amongOthers ||= trial?.sessionKey !== key || trial.contested === true;
 }
 
 /** How long a turn must wait before it may run: 0 unless it is a suspect and another is being tried. */
-export async function waitForTrial(store: Store, { key }: Session, turn: Turn, now: number): Promise<number> {
+export async function waitForTrial(tx: Transaction, { key }: Session, turn: Turn, now: number): Promise<number> {
   if (turn.resumes < SUSPECT_AFTER_RESUMES) return 0;
   const suspicion = (turn.suspicion ??= { strikes: 0, onTrial: false, amongOthers: false });
   const hasJustBeenTried = suspicion.onTrial && suspicion.amongOthers;
   suspicion.onTrial = false;
   if (hasJustBeenTried) return 4 * LOOK_AGAIN_MS;
-  const save = (trial: Trial): void => store.settings.put({ key: TRIAL_KEY, value: JSON.stringify(trial) });
-  const trial = await currentTrial(store);
-  const other = trial && trial.sessionKey !== key && (await store.sessions.get(trial.sessionKey))?.turn?.suspicion;
+  const save = (trial: Trial): void => tx.settings.put({ key: TRIAL_KEY, value: JSON.stringify(trial) });
+  const trial = await currentTrial(tx);
+  const other = trial && trial.sessionKey !== key && (await tx.sessions.get(trial.sessionKey))?.turn?.suspicion;
   if (other && other.onTrial) {
     suspicion.amongOthers = true;
     if (Math.abs(now - trial.since) < TRIAL_MS * 4 ** other.strikes) {

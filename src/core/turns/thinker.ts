@@ -101,7 +101,9 @@ export class Thinker implements Engine {
           'was stopped. Tell it what to do instead, or use another model.',
       );
     }
-    await claim.commit((session) => transcript.append(session, { type: 'input', from: 'note', text: REPEAT_WARNING }));
+    await claim.commit((tx, session) =>
+      transcript.append(tx, session, { type: 'input', from: 'note', text: REPEAT_WARNING }),
+    );
   }
 
   private async callWithin(asking: Asking, roomChars: number): Promise<StepReply> {
@@ -126,10 +128,10 @@ export class Thinker implements Engine {
         if (!(error instanceof ModelFault) || error.kind === 'outage') throw error;
       });
       if (!reply) continue;
-      await claim.commit(async (session, turn) => {
-        transcript.append(session, omission);
+      await claim.commit(async (tx, session, turn) => {
+        transcript.append(tx, session, omission);
         const place = turn.audience ?? turn.place;
-        if (omission.text) await outbox.say(place, { text: `-# ⚠️ ${omission.text}` }, { sessionKey: session.key });
+        if (omission.text) await outbox.say(tx, place, { text: `-# ⚠️ ${omission.text}` }, { sessionKey: session.key });
       });
       return reply;
     }
@@ -183,12 +185,12 @@ export class Thinker implements Engine {
     };
     const reply = await this.send(summarising, text.length, { signal: options.signal });
     const summary = wordsOf(reply.parts).trim() || text;
-    await claim.commit(async (session, turn) => {
-      transcript.append(session, { type: 'summary', text: cutMiddle(summary, Math.floor(limit / 2)) });
+    await claim.commit(async (tx, session, turn) => {
+      transcript.append(tx, session, { type: 'summary', text: cutMiddle(summary, Math.floor(limit / 2)) });
       session.firstSeq = (entries[cut] as Entry).seq;
       session.told = undefined;
-      await context.refresh(session, turn);
-      await budgets.charge(session, turn, reply.usage);
+      await context.refresh(tx, session, turn);
+      await budgets.charge(tx, session, turn, reply.usage);
     });
     await budgets.require(claim.session, claim.turn);
   }

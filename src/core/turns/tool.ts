@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { Agent } from '../../infra/config/config.js';
 import type { Image } from '../../infra/models/types.js';
 import type { CallRef, Session, Turn } from '../../infra/store/records.js';
+import type { Transaction } from '../../infra/store/store.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
 
 export interface ToolContext {
@@ -13,12 +14,16 @@ export interface ToolContext {
   scope: string;
   /** A `delegate_task` child, which may leave nothing running. */
   delegated: boolean;
-  /** A `store` tool gets these as its transaction has them, and may change them. */
   session: Session;
   turn: Turn;
   callRef: CallRef;
   /** Commits unless the turn has been stopped. */
-  commit<T>(work: (session: Session, turn: Turn) => Promise<T>): Promise<T>;
+  commit<T>(work: (tx: Transaction, session: Session, turn: Turn) => Promise<T>): Promise<T>;
+}
+
+/** What a `store` tool gets. Its `session` and `turn` are the transaction's own, so changes to them are saved. */
+export interface StoreToolContext extends Omit<ToolContext, 'commit'> {
+  tx: Transaction;
 }
 
 /** What a `store` tool returns when its result will come later, through `Inbox.answer`. */
@@ -42,7 +47,7 @@ export interface CallDetail {
   language?: string;
 }
 
-export interface Tool<Args = unknown> {
+interface ToolBase<Args> {
   name: string;
   description: string;
   /** Checks the arguments, and gives the model their JSON Schema unless `parameters` does. */
@@ -50,16 +55,24 @@ export interface Tool<Args = unknown> {
   parameters?: Record<string, unknown>;
   /** The part of `schema` that the model is told about, if that is not all of it. */
   shown?: z.ZodType;
-  /**
-   * `read` changes nothing, and runs again after a crash. `store` awaits only the store, and commits with its
-   * result. `change` is journalled before it starts, and never repeated.
-   */
-  effect: 'read' | 'store' | 'change';
   needs?(args: Args, context: ToolContext): Promise<Need | undefined>;
   /** What an approval shows in place of the arguments. It must hold all that the call will do. */
   describe?(args: Args): Promise<CallDetail>;
-  /** A thrown `Refusal` becomes an error result, and the turn goes on. */
+}
+
+/** A `Refusal` that a tool's `run` throws becomes an error result, and the turn goes on. */
+export type Tool<Args = unknown> = DirectTool<Args> | StoreTool<Args>;
+
+interface DirectTool<Args> extends ToolBase<Args> {
+  /** `read` changes nothing, and runs again after a crash. `change` is journalled before it starts, and never repeated. */
+  effect: 'read' | 'change';
   run(args: Args, context: ToolContext): Promise<ToolOutput>;
+}
+
+interface StoreTool<Args> extends ToolBase<Args> {
+  /** It awaits only its transaction, which also stores its result. */
+  effect: 'store';
+  run(args: Args, context: StoreToolContext): Promise<ToolOutput>;
 }
 
 /** Tools that share something which must be let go of. */

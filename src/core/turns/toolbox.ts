@@ -59,7 +59,7 @@ export class Toolbox {
       models: modelsOf(session, agent),
       place,
       isOperator: access.isOperator(person),
-      workMode: (await modesInForce(this.parts, session, place)).work,
+      workMode: (await modesInForce(this.parts.store, this.parts, session, place)).work,
       child: session.child,
       isPrivate: Boolean(session.privateTo ?? (origin?.private && origin.id !== session.conversationId)),
     });

@@ -5,7 +5,7 @@ import type { Config } from '../../infra/config/config.js';
 import { ModelFault } from '../../infra/models/types.js';
 import type { Signal } from '../../infra/store/driver.js';
 import type { Session, SessionKey, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { setState } from '../sessions/states.js';
 import type { Transcript } from '../sessions/transcript.js';
@@ -43,7 +43,7 @@ export class Turns {
 
   /** Only the scheduler calls this. If it throws, it is called again, and recovers as it would from a crash. */
   async run(key: SessionKey): Promise<void> {
-    const claimed = await this.parts.store.transaction(() => this.claim(key));
+    const claimed = await this.parts.store.transaction('shared', (tx) => this.claim(tx, key));
     if (!claimed) return;
     const { claim } = claimed;
     if (this.suspending) claim.abort();
@@ -89,48 +89,48 @@ export class Turns {
     return () => cancel();
   }
 
-  private async claim(key: SessionKey): Promise<{ claim: Claim; phase: Phase } | undefined> {
-    const { store, inbox, steps, lifecycle, clock } = this.parts;
-    const session = await store.sessions.get(key);
+  private async claim(tx: Transaction, key: SessionKey): Promise<{ claim: Claim; phase: Phase } | undefined> {
+    const { inbox, steps, lifecycle, clock } = this.parts;
+    const session = await tx.sessions.get(key);
     const turn = session?.turn;
     if (!turn || (session.state !== 'ready' && session.state !== 'running')) return undefined;
+    tx.include({ tree: session.conversationId });
     const crashed = session.state === 'running';
     setState(session, 'running');
     session.epoch += 1;
-    store.sessions.put(session);
-    if (crashed) await noteCrash(store, session, turn);
+    if (crashed) await noteCrash(tx, session, turn);
     if (crashed || turn.suspended) {
       const reason = reasonToRetire(session, turn, clock.now());
       if (reason) {
-        await lifecycle.ended(session, turn, { kind: 'failed', status: 'unknown', reason });
+        await lifecycle.ended(tx, session, turn, { kind: 'failed', status: 'unknown', reason });
         return undefined;
       }
-      await this.recover(session, turn);
+      await this.recover(tx, session, turn);
     }
     turn.suspended = undefined;
     turn.aliveAt = clock.now();
-    const waitMs = await waitForTrial(store, session, turn, clock.now());
+    const waitMs = await waitForTrial(tx, session, turn, clock.now());
     if (waitMs > 0) {
-      inbox.sleep(session, clock.now() + waitMs);
+      inbox.sleep(tx, session, clock.now() + waitMs);
       return undefined;
     }
     // Until its model answers again, it shows as waiting.
-    if (!turn.outage) await lifecycle.working(session);
+    if (!turn.outage) await lifecycle.working(tx, session);
     const claim = new Claim(this.parts, session, turn);
-    store.afterCommit(() => this.claims.set(key, claim));
-    return { claim, phase: await steps.nextPhase(claim, session, turn) };
+    tx.afterCommit(() => this.claims.set(key, claim));
+    return { claim, phase: await steps.nextPhase(tx, claim, session, turn) };
   }
 
-  private async recover(session: Session, turn: Turn): Promise<void> {
+  private async recover(tx: Transaction, session: Session, turn: Turn): Promise<void> {
     const { transcript, inbox, lifecycle, config } = this.parts;
     const isHarness = Boolean(config.agentsById.get(session.agentId)?.runtime);
     if (turn.changes.length > 0 || isHarness) {
       const text = recoveryNote('The bot restarted during this turn. Go on with the work.', turn);
-      transcript.append(session, { type: 'input', from: 'note', text });
+      transcript.append(tx, session, { type: 'input', from: 'note', text });
     }
-    if (isHarness) await lifecycle.interrupt(session, turn, 'the bot restarted');
+    if (isHarness) await lifecycle.interrupt(tx, session, turn, 'the bot restarted');
     for (const [callRef, state] of Object.entries(turn.calls)) {
-      if (state === 'started') inbox.recordResult(session, callRef, { text: MAY_HAVE_RUN, isError: true });
+      if (state === 'started') inbox.recordResult(tx, session, callRef, { text: MAY_HAVE_RUN, isError: true });
     }
   }
 
@@ -140,21 +140,26 @@ export class Turns {
     claim.abort();
     if (wasAborted) {
       // After a kill this commit is refused. Otherwise the bot is shutting down.
-      return claim.commit((session, turn) => {
+      return claim.commit((tx, session, turn) => {
         turn.suspended = true;
-        return inbox.ready(session, turn);
+        return inbox.ready(tx, session, turn);
       });
     }
     if (error instanceof ModelFault && error.kind === 'outage') {
-      return claim.commit((session, turn) => this.waitOut(session, turn, error));
+      return claim.commit((tx, session, turn) => this.waitOut(tx, session, turn, error));
     }
     if (!(error instanceof Refusal || error instanceof ModelFault)) throw error;
     const outcome = { kind: 'failed', status: 'error', reason: error.message } as const;
-    return claim.commit((session, turn) => lifecycle.ended(session, turn, outcome));
+    return claim.commit((tx, session, turn) => lifecycle.ended(tx, session, turn, outcome));
   }
 
   /** Gives up the slot until the model is worth another call, or fails if that would be too late. */
-  private async waitOut(session: Session, turn: Turn, { message, retryAt }: ModelFault): Promise<void> {
+  private async waitOut(
+    tx: Transaction,
+    session: Session,
+    turn: Turn,
+    { message, retryAt }: ModelFault,
+  ): Promise<void> {
     const { inbox, lifecycle, config, clock } = this.parts;
     const now = clock.now();
     const patienceMs = config.models.outageMinutes * 60_000;
@@ -163,13 +168,13 @@ export class Turns {
     if (now >= giveUpAt || wakeAt > giveUpAt + OUTAGE_GRACE_MS) {
       const limit = `I wait ${formatDuration(patienceMs)} at most (models.outageMinutes). `;
       const reason = `${message} ${patienceMs > 0 ? limit : ''}Try again later.`;
-      return lifecycle.ended(session, turn, { kind: 'failed', status: 'error', reason });
+      return lifecycle.ended(tx, session, turn, { kind: 'failed', status: 'error', reason });
     }
     noteProgress(turn);
     if (!turn.outage) {
       turn.outage = { since: now, reason: message };
-      await lifecycle.outageBegan(session, turn, message);
+      await lifecycle.outageBegan(tx, session, turn, message);
     }
-    inbox.sleep(session, Math.min(wakeAt, giveUpAt));
+    inbox.sleep(tx, session, Math.min(wakeAt, giveUpAt));
   }
 }

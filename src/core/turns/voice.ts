@@ -3,7 +3,7 @@ import { cleanPreview } from '../../base/text/clean.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Outgoing } from '../../infra/store/posts.js';
 import type { Place, Session, Turn } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Claim } from './claim.js';
 
@@ -40,52 +40,52 @@ export class Voice {
   ) {}
 
   /** Posts the words of the current step, in place of its preview. With none, takes the preview back. */
-  async say(session: Session, turn: Turn, message?: Outgoing): Promise<void> {
+  async say(tx: Transaction, session: Session, turn: Turn, message?: Outgoing): Promise<void> {
     const { outbox } = this.parts;
     const { audience } = turn;
     const ping = message?.ping ?? (turn.ping ? turn.requester.id : undefined);
     const stage = stageOf(session, turn);
-    await this.closeInterim(turn);
+    await this.closeInterim(tx, turn);
     // An edit notifies nobody, so a ping needs a message of its own.
-    if (stage && (!message || !audience || ping)) await outbox.withdraw(answerKey(turn, stage));
+    if (stage && (!message || !audience || ping)) await outbox.withdraw(tx, answerKey(turn, stage));
     if (!message || !audience) return;
     const key = ping ? undefined : answerKey(turn, audience);
-    await outbox.say(audience, { ...message, ping }, { key, sessionKey: session.key, personId: turn.requester.id });
+    await outbox.say(tx, audience, { ...message, ping }, { key, sessionKey: session.key, personId: turn.requester.id });
     turn.shown = true;
     turn.ping = undefined;
   }
 
   /** Words that come with tool calls are added to one message, so that a long job does not flood its channel. */
-  async sayBetweenCalls(session: Session, turn: Turn, words: string): Promise<void> {
+  async sayBetweenCalls(tx: Transaction, session: Session, turn: Turn, words: string): Promise<void> {
     const { outbox } = this.parts;
     const { audience } = turn;
     const options = { sessionKey: session.key, personId: turn.requester.id, kept: true };
     const interim = interimFor(turn, words);
     if (interim) {
-      await outbox.withdraw(answerKey(turn, interim.place));
+      await outbox.withdraw(tx, answerKey(turn, interim.place));
       if (!words && !interim.showsPreview) return;
       if (words) interim.text += `\n${words}`;
       interim.showsPreview = undefined;
       turn.shown ||= Boolean(words);
-      return outbox.say(interim.place, { text: interim.text }, { ...options, key: interim.key });
+      return outbox.say(tx, interim.place, { text: interim.text }, { ...options, key: interim.key });
     }
-    if (!words || !audience || turn.ping) return this.say(session, turn, words ? { text: words } : undefined);
-    await this.closeInterim(turn);
+    if (!words || !audience || turn.ping) return this.say(tx, session, turn, words ? { text: words } : undefined);
+    await this.closeInterim(tx, turn);
     turn.interim = { key: answerKey(turn, audience), place: audience, text: words };
     turn.shown = true;
-    await outbox.say(audience, { text: words }, { ...options, key: turn.interim.key });
+    await outbox.say(tx, audience, { text: words }, { ...options, key: turn.interim.key });
   }
 
   /** Leaves the words between calls as they stand, without any preview that was added to them. */
-  async closeInterim(turn: Turn): Promise<void> {
-    const { store, outbox } = this.parts;
+  async closeInterim(tx: Transaction, turn: Turn): Promise<void> {
+    const { outbox } = this.parts;
     const { interim } = turn;
     if (!interim) return;
     turn.interim = undefined;
-    if (interim.showsPreview) return outbox.say(interim.place, { text: interim.text }, { key: interim.key });
-    const post = await store.outbox.get(interim.key);
-    if (post?.pending || post?.failed) store.outbox.put(Object.assign(post, { kept: false }));
-    else store.outbox.delete(interim.key);
+    if (interim.showsPreview) return outbox.say(tx, interim.place, { text: interim.text }, { key: interim.key });
+    const post = await tx.outbox.get(interim.key);
+    if (post?.pending || post?.failed) post.kept = false;
+    else tx.outbox.delete(interim.key);
   }
 
   /** Shows typing while the turn is slow. Returns a function that stops it. */
@@ -113,14 +113,14 @@ export class Voice {
       const text = cleanPreview(latest.slice(0, PREVIEW_CHARS), secrets);
       if (text === shown || !text.trim()) return;
       shown = text;
-      const saved = claim.commit(async (session, turn) => {
+      const saved = claim.commit(async (tx, session, turn) => {
         const stage = stageOf(session, turn);
         if (!stage || turn.steps !== steps || turn.ping) return;
         const options = { sessionKey: session.key, personId: turn.requester.id, provisional: true };
         const interim = interimFor(turn, text);
-        if (!interim) return outbox.say(stage, { text }, { ...options, key: answerKey(turn, stage) });
+        if (!interim) return outbox.say(tx, stage, { text }, { ...options, key: answerKey(turn, stage) });
         interim.showsPreview = true;
-        await outbox.say(stage, { text: `${interim.text}\n${text}` }, { ...options, key: interim.key });
+        await outbox.say(tx, stage, { text: `${interim.text}\n${text}` }, { ...options, key: interim.key });
       });
       // The commit of the step itself meets the same fault, and deals with it.
       saved.catch(() => {});

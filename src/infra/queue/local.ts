@@ -3,7 +3,7 @@ import { Background } from '../../base/background.js';
 import { type Clock, sleep } from '../../base/clock.js';
 import type { Config } from '../config/config.js';
 import type { SessionKey } from '../store/records.js';
-import type { Store } from '../store/store.js';
+import type { Store, StoreReader, Transaction } from '../store/store.js';
 import { Lane } from './lane.js';
 import { type Job, jobFor, type Runner, type Scheduler } from './scheduler.js';
 
@@ -21,8 +21,8 @@ export class LocalScheduler implements Scheduler {
     this.background = new Background(parts.log);
   }
 
-  async enqueue(job: Job): Promise<void> {
-    this.parts.store.afterCommit(() => this.add(job));
+  async enqueue(tx: Transaction, job: Job): Promise<void> {
+    tx.afterCommit(() => this.add(job));
   }
 
   async start(runner: Runner): Promise<void> {
@@ -35,11 +35,11 @@ export class LocalScheduler implements Scheduler {
     return this.background.stop();
   }
 
-  othersWait({ lane, personId }: Job): boolean {
+  othersWait(_tx: Transaction, { lane, personId }: Job): boolean {
     return this.lanes[lane].othersWait(personId);
   }
 
-  position(sessionKey: SessionKey): number | undefined {
+  position(_db: StoreReader, sessionKey: SessionKey): number | undefined {
     return this.lanes.main.position(sessionKey) ?? this.lanes.subagent.position(sessionKey);
   }
 

@@ -7,7 +7,7 @@ import type { Config } from '../config/config.js';
 import type { Query } from '../store/driver.js';
 import { LOCKS, type PostgresPool } from '../store/postgres/pool.js';
 import type { SessionKey } from '../store/records.js';
-import type { Store } from '../store/store.js';
+import type { Store, StoreReader, Transaction } from '../store/store.js';
 import { type Job, jobFor, type Runner, type Scheduler } from './scheduler.js';
 
 type Lane = Job['lane'];
@@ -87,21 +87,21 @@ export class BossScheduler implements Scheduler {
     return new BossScheduler(boss, parts);
   }
 
-  async enqueue(job: Job): Promise<void> {
-    const { store } = this.parts;
+  async enqueue(tx: Transaction, job: Job): Promise<void> {
     const { lane, personId, sessionKey: singletonKey } = job;
-    const priority = (await store.query(NEXT_ROUND, [lane, personId]))[0]?.priority as number;
-    await this.boss.send(lane, job, { singletonKey, priority, group: { id: lane }, db: through(store.query) });
-    store.signal({ kind: 'job', lane });
+    const priority = (await tx.query(NEXT_ROUND, [lane, personId]))[0]?.priority as number;
+    await this.boss.send(lane, job, { singletonKey, priority, group: { id: lane }, db: through(tx.query) });
+    tx.signal({ kind: 'job', lane });
   }
 
   async start(runner: Runner): Promise<void> {
     const { store } = this.parts;
-    await store.transaction(() => this.enqueueStored());
+    await store.transaction('shared', (tx) => this.enqueueStored(tx));
     this.runner = runner;
     store.listen((signal) => {
       if (signal.kind === 'job') this.fill(signal.lane);
-      if (signal.kind === 'resync') this.background.run(() => store.transaction(() => this.enqueueStored()));
+      if (signal.kind === 'resync')
+        this.background.run(() => store.transaction('shared', (tx) => this.enqueueStored(tx)));
     });
     this.everyTick(() => this.beat());
     this.everyTick(() => this.takeOver());
@@ -112,24 +112,23 @@ export class BossScheduler implements Scheduler {
     await this.upkeep.stop();
   }
 
-  async othersWait({ lane, personId }: Job): Promise<boolean> {
-    return (await this.parts.store.query(OTHERS_WAIT, [lane, personId])).length > 0;
+  async othersWait(tx: Transaction, { lane, personId }: Job): Promise<boolean> {
+    return (await tx.query(OTHERS_WAIT, [lane, personId])).length > 0;
   }
 
   /** Only while its lane is full: otherwise a worker is about to take it. */
-  async position(sessionKey: SessionKey): Promise<number | undefined> {
-    const rows = await this.parts.store.query(POSITION, [sessionKey]);
+  async position(db: StoreReader, sessionKey: SessionKey): Promise<number | undefined> {
+    const rows = await db.query(POSITION, [sessionKey]);
     const [found] = rows as { name: Lane; active: number; position: number }[];
     return found && found.active + found.position > this.caps[found.name] ? found.position : undefined;
   }
 
   /** A store that was moved here, or restored, has sessions that are awake and have no job. */
-  private async enqueueStored(): Promise<void> {
-    const { store } = this.parts;
-    const jobs = await store.query(`select singleton_key from pgboss.job where state <= 'active'`, []);
+  private async enqueueStored(tx: Transaction): Promise<void> {
+    const jobs = await tx.query(`select singleton_key from pgboss.job where state <= 'active'`, []);
     const queued = new Set(jobs.map((job) => job.singleton_key));
-    for (const session of await store.sessions.awake()) {
-      if (!queued.has(session.key)) await this.enqueue(jobFor(session, session.turn?.requester.id ?? ''));
+    for (const session of await tx.sessions.awake()) {
+      if (!queued.has(session.key)) await this.enqueue(tx, jobFor(session, session.turn?.requester.id ?? ''));
     }
   }
 
@@ -208,7 +207,7 @@ export class BossScheduler implements Scheduler {
     const session = await store.sessions.get(sessionKey);
     if (session?.turn) store.driver.broadcast({ kind: 'moved', scope: session.runId ?? session.id });
     // Whoever had it before may only have been paused, and may be this very process.
-    if (session?.state === 'running') store.signalNow({ kind: 'abort', sessionKey, epoch: session.epoch });
+    if (session?.state === 'running') store.signal({ kind: 'abort', sessionKey, epoch: session.epoch });
     await earlier;
     await this.runner?.(sessionKey);
   }

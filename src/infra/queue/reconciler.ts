@@ -3,15 +3,17 @@ import type { Logger } from 'pino';
 import { Background } from '../../base/background.js';
 import type { Clock } from '../../base/clock.js';
 import type { Deadline, DeadlineKind, Place } from '../store/records.js';
-import type { Store } from '../store/store.js';
+import type { Store, Transaction, TransactionWork } from '../store/store.js';
 import { deadlineKey } from '../store/tables.js';
 
 /**
  * A plain function runs in the transaction that removes its deadline, so exactly once. `prepare` is for work that
  * must await something else: it runs first, perhaps more than once, and returns what to do in that transaction.
+ * Its scope starts as `'shared'`, and the handler includes the tree that it finds the deadline to be about.
  */
 export type DeadlineHandler =
-  ((deadline: Deadline) => Promise<void>) | { prepare(deadline: Deadline): Promise<() => Promise<void> | void> };
+  | ((tx: Transaction, deadline: Deadline) => Promise<void>)
+  | { prepare(deadline: Deadline): Promise<TransactionWork<void>> };
 
 interface Parts {
   store: Store;
@@ -36,7 +38,7 @@ export class Reconciler {
 
   constructor(
     private readonly parts: Parts,
-    private readonly handlers: Partial<Record<DeadlineKind, DeadlineHandler>>,
+    private readonly handlers: Record<DeadlineKind, DeadlineHandler>,
   ) {
     this.background = new Background(parts.log);
   }
@@ -102,18 +104,18 @@ export class Reconciler {
   private async handle(deadline: Deadline): Promise<void> {
     const { store, clock, log } = this.parts;
     const handler = this.handlers[deadline.kind];
-    const unlessMoved = (work: () => Promise<void> | void): Promise<void> =>
-      store.transaction(async () => {
-        if ((await store.deadlines.get(deadlineKey(deadline)))?.dueAt !== deadline.dueAt) return;
-        store.deadlines.clear(deadline.kind, deadline.subject);
-        await work();
+    const unlessMoved = (work: TransactionWork<void>): Promise<void> =>
+      store.transaction('shared', async (tx) => {
+        if ((await tx.deadlines.get(deadlineKey(deadline)))?.dueAt !== deadline.dueAt) return;
+        tx.deadlines.clear(deadline.kind, deadline.subject);
+        await work(tx);
       });
     try {
-      await unlessMoved(typeof handler === 'object' ? await handler.prepare(deadline) : () => handler?.(deadline));
+      await unlessMoved(typeof handler === 'object' ? await handler.prepare(deadline) : (tx) => handler(tx, deadline));
     } catch (error) {
       this.background.signal.throwIfAborted();
       log.error({ err: error, deadline: deadlineKey(deadline) }, 'a deadline could not be handled; trying again');
-      await unlessMoved(() => store.deadlines.set({ ...deadline, dueAt: clock.now() + RETRY_MS }));
+      await unlessMoved((tx) => tx.deadlines.set({ ...deadline, dueAt: clock.now() + RETRY_MS }));
     }
   }
 }

@@ -1,4 +1,5 @@
 import type { PersonId, Session, SessionKey } from '../store/records.js';
+import type { StoreReader, Transaction } from '../store/store.js';
 
 /** A session that wants a slot. */
 export interface Job {
@@ -13,15 +14,15 @@ export type Runner = (sessionKey: SessionKey) => Promise<void>;
 /** Decides when turns run. It may run a session needlessly, but never in two places at once. */
 export interface Scheduler {
   /** Takes effect when the caller's transaction commits. */
-  enqueue(job: Job): Promise<void>;
+  enqueue(tx: Transaction, job: Job): Promise<void>;
   /** Starts running jobs, also those that an earlier process left. A job whose runner throws is tried again. */
   start(runner: Runner): Promise<void>;
   /** Starts no more jobs, and resolves when those under way have ended. */
   stop(): Promise<void>;
   /** Whether another person's job is waiting for a slot in this job's lane. */
-  othersWait(job: Job): Promise<boolean> | boolean;
+  othersWait(tx: Transaction, job: Job): Promise<boolean> | boolean;
   /** Its place in the queue from 1, where that is known. */
-  position(sessionKey: SessionKey): Promise<number | undefined> | number | undefined;
+  position(db: StoreReader, sessionKey: SessionKey): Promise<number | undefined> | number | undefined;
 }
 
 export function jobFor(session: Session, personId: PersonId): Job {

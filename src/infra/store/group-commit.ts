@@ -19,10 +19,7 @@ export class GroupCommit {
   private readonly waiting: Job[] = [];
   private draining?: Promise<void>;
 
-  constructor(
-    private readonly driver: Driver,
-    private readonly afterEachGroup: () => void,
-  ) {}
+  constructor(private readonly driver: Driver) {}
 
   run<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
     return new Promise<T>((resolve, reject) => {
@@ -46,7 +43,6 @@ export class GroupCommit {
       } catch (error) {
         for (const job of jobs) job.reject(error);
       }
-      this.afterEachGroup();
     }
     this.draining = undefined;
   }

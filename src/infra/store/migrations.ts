@@ -1,6 +1,7 @@
 import { type Compilable, sql } from 'kysely';
 import { Refusal } from '../../base/errors.js';
 import type { Database } from './database.js';
+import type { SqlRunner } from './sql.js';
 import { upgradeSessions } from './upgrade-sessions.js';
 
 interface TableShape {
@@ -9,12 +10,12 @@ interface TableShape {
   indexes?: string[][];
 }
 
-async function run(db: Database, statement: Compilable): Promise<void> {
+async function run(db: SqlRunner, statement: Compilable): Promise<void> {
   await db.query(statement.compile().sql, []);
 }
 
 /** Makes a table of JSON records. An index leaves out the rows whose first column is null. */
-async function createTable(db: Database, name: string, shape: TableShape = {}): Promise<void> {
+async function createTable(db: SqlRunner, name: string, shape: TableShape = {}): Promise<void> {
   // Searches by prefix need Postgres to sort by bytes, as SQLite does.
   const text = db.driver.dialect === 'postgres' ? sql`text collate "C"` : 'text';
   let table = db.sql.schema.createTable(name).ifNotExists();
@@ -32,7 +33,7 @@ async function createTable(db: Database, name: string, shape: TableShape = {}): 
 }
 
 /** Step n takes a store from version n to n + 1. A step that has been released never changes. */
-const STEPS: ((db: Database) => Promise<void>)[] = [
+const STEPS: ((db: SqlRunner) => Promise<void>)[] = [
   async (db) => {
     await createTable(db, 'sessions', {
       text: ['id', 'tree', 'label', 'listed', 'parent', 'awake', 'channel'],
@@ -75,8 +76,8 @@ const STEPS: ((db: Database) => Promise<void>)[] = [
 export const STORE_VERSION = STEPS.length;
 
 /** Brings the store up to this version in one transaction, and refuses one from a later version. */
-export function migrate(db: Database): Promise<void> {
-  return db.transaction(async () => {
+export function migrate(database: Database): Promise<void> {
+  return database.bareTransaction('everything', async (db) => {
     await createTable(db, 'settings');
     const [row] = await db.query(`select data from settings where key = 'version'`, []);
     const version = row ? Number((JSON.parse(row.data as string) as { value: string }).value) : 0;

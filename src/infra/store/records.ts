@@ -353,3 +353,25 @@ export interface Setting {
   key: string;
   value: string;
 }
+
+/** A conversation's memory or a session's todos. Its key starts with the conversation's id, for `heddle forget`. */
+export type Note = { key: string } & (
+  | { entries: [name: string, text: string][] }
+  | { sessionId: SessionId; items: string[] }
+);
+
+/** 0 means no limit. */
+export interface Limits {
+  idleMs: number;
+  maxAgeMs: number;
+}
+
+/** "Messages in this thread go to that session." */
+export interface Binding extends Limits {
+  sessionKey: SessionKey;
+  /** The thread, with its parent channel and server. */
+  place: Place;
+  boundBy: PersonId;
+  boundAt: number;
+  activeAt: number;
+}

@@ -1,138 +1,126 @@
 import type { SelectQueryBuilder } from 'kysely';
 import type { Database } from './database.js';
+import { type Columns, type ColumnValue, Draft, type RowFormat } from './draft.js';
+import type { Query } from './driver.js';
+import type { RowOwner } from './scope.js';
+import { compile, type Statement } from './sql.js';
+import type { BareTransaction } from './transaction.js';
 
-type Value = string | number | null;
-/** The parts of a record that it is looked up by. */
-type Columns = { key: string } & Record<string, Value>;
 type Select<Indexed> = SelectQueryBuilder<{ table: Indexed }, 'table', object>;
-
-/** A row as one transaction has it. */
-interface Held<Row> {
-  row: Row | undefined;
-  /** What the database holds for it, where this transaction knows: its JSON and its columns. */
-  stored?: Columns & { data: string };
-}
-
-/** The rows that one transaction has read or changed. */
-interface Draft<Row> {
-  held: Map<string, Held<Row>>;
-  /** Changed since the table was last searched, and changed at all. */
-  unsearched: Set<string>;
-  changed: Set<string>;
-  flush(): Promise<void>;
-}
 
 const PAGE_ROWS = 500;
 
+/** For a record that is read outside a transaction, since an edit to it could not be saved. */
+export function freezeDeeply<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null) return value;
+  for (const part of Object.values(value)) freezeDeeply(part);
+  return Object.freeze(value);
+}
+
 /**
- * Records stored as JSON, beside the columns that find them. Within a transaction a record is one object however it
- * was read, so two parts that change it never undo each other, and it is written once.
+ * Records stored as JSON, beside the columns that find them. The store's own table only reads. A transaction has a
+ * view of it, made by `within`, whose records are saved when they change.
  */
 export class Table<Row, Indexed extends Columns = { key: string }> {
-  private readonly read: (key: string) => Promise<Record<string, unknown>[]>;
-  private readonly erase: (key: string) => Promise<unknown>;
+  private readonly format: RowFormat<Row>;
+  private readonly read: Statement<[key: string]>;
   /** By the columns that they write. */
-  private readonly writers = new Map<string, (...values: Value[]) => Promise<unknown>>();
+  private readonly writers = new Map<string, Statement<ColumnValue[]>>();
   private readonly pageAfter: (key: string) => Promise<Row[]>;
+  /** Both are set in a transaction's view alone. */
+  private transaction?: BareTransaction;
+  private draft?: Draft<Row>;
 
+  /** Without `ownerOf`, the rows are shared: a transaction of any scope may write them. */
   constructor(
-    protected readonly db: Database,
+    private readonly db: Database,
     readonly name: string,
-    private readonly columnsOf: (row: Row) => Indexed,
+    columnsOf: (row: Row) => Indexed,
+    ownerOf?: (row: Row) => RowOwner,
   ) {
-    this.read = db.prepare((key) => db.sql.selectFrom(name).select('data').where('key', '=', key));
-    this.erase = db.prepare((key) => db.sql.deleteFrom(name).where('key', '=', key));
+    const erase = compile((key: string) => db.sql.deleteFrom(name).where('key', '=', key).returning('data'));
+    this.format = {
+      name,
+      columnsOf,
+      ownerOf,
+      write: (tx, columns, old) => this.write(tx.query, columns, old),
+      erase: async (tx, key) => (await erase(tx.query, key))[0]?.data as string | undefined,
+    };
+    this.read = compile((key) => db.sql.selectFrom(name).select('data').where('key', '=', key));
     this.pageAfter = this.lookup((rows, key: string) =>
       (rows as unknown as Select<Columns>).where('key', '>', key).orderBy('key').limit(PAGE_ROWS),
     );
   }
 
-  async get(key: string): Promise<Row | undefined> {
-    const draft = this.draft();
-    const held = draft?.held.get(key);
-    if (held) return held.row;
-    const [found] = await this.read(key);
-    return found && this.hold(draft, key, found.data as string);
+  /** This table as a transaction sees it. The view shares the compiled statements. */
+  within(tx: BareTransaction): this {
+    const view = Object.create(this) as this;
+    view.transaction = tx;
+    return view;
   }
 
-  /** Needs a transaction. Later changes to the same object in that transaction are saved too. */
+  async get(key: string): Promise<Row | undefined> {
+    const known = this.draft?.rows.get(key);
+    if (known) return known.row;
+    const [found] = await this.read(this.query, key);
+    return found && this.recordOf(key, found.data as string);
+  }
+
+  /** Adds a record, or replaces the one with its key. One that was read through the transaction needs no `put`. */
   put(row: Row): void {
-    this.change(this.columnsOf(row).key, row);
+    this.ownDraft().replace(this.format.columnsOf(row).key, row);
   }
 
   delete(key: string): void {
-    this.change(key, undefined);
+    this.ownDraft().replace(key, undefined);
   }
 
   /** Every record, a page at a time. For maintenance, never for serving people. */
   async *all(): AsyncGenerator<Row> {
     for (let page = await this.pageAfter(''); page.length > 0; ) {
       yield* page;
-      page = await this.pageAfter(this.columnsOf(page.at(-1) as Row).key);
+      page = await this.pageAfter(this.format.columnsOf(page.at(-1) as Row).key);
     }
   }
 
-  /** Defines a search. It should be one that an index answers. */
-  protected lookup<Args extends Value[]>(
+  protected get tx(): BareTransaction {
+    if (!this.transaction) throw new Error(`${this.name} can be changed only through a transaction.`);
+    return this.transaction;
+  }
+
+  /** Defines a search, as a method. It should be one that an index answers. */
+  protected lookup<Args extends ColumnValue[]>(
     narrow: (rows: Select<Indexed>, ...args: Args) => Select<Indexed> | Select<Columns>,
   ): (...args: Args) => Promise<Row[]> {
-    const search = this.db.prepare((...args: Args) =>
+    const search = compile((...args: Args) =>
       narrow(this.db.sql.selectFrom(this.name).select(['key', 'data']) as unknown as Select<Indexed>, ...args),
     );
-    return async (...args) => {
-      const draft = this.draft();
-      if (draft?.unsearched.size) await this.save(draft, draft.unsearched);
-      return (await search(...args)).map(({ key, data }) => this.hold(draft, key as string, data as string));
+    return async function (this: Table<Row, Indexed>, ...args) {
+      if (this.draft) await this.draft.saveColumns();
+      return (await search(this.query, ...args)).map(({ key, data }) => this.recordOf(key as string, data as string));
     };
   }
 
-  private hold(draft: Draft<Row> | undefined, key: string, data: string): Row {
-    const known = draft?.held.get(key)?.row;
-    if (known) return known;
-    const row = JSON.parse(data) as Row;
-    draft?.held.set(key, { row, stored: Object.assign(this.columnsOf(row), { data }) });
-    return row;
+  private get query(): Query {
+    return (this.transaction ?? this.db).query;
   }
 
-  private change(key: string, row: Row | undefined): void {
-    const draft = this.draft();
-    if (!draft) throw new Error(`${this.name} was changed outside a transaction`);
-    draft.held.set(key, { row, stored: draft.held.get(key)?.stored });
-    draft.unsearched.add(key);
-    draft.changed.add(key);
+  private ownDraft(): Draft<Row> {
+    return (this.draft ??= new Draft(this.tx, this.format));
   }
 
-  private draft(): Draft<Row> | undefined {
-    const drafts = this.db.current?.drafts;
-    if (drafts && !drafts.has(this)) {
-      const flush = (): Promise<void> => this.save(draft, draft.changed);
-      const draft: Draft<Row> = { held: new Map(), unsearched: new Set(), changed: new Set(), flush };
-      drafts.set(this, draft);
-    }
-    return drafts?.get(this) as Draft<Row> | undefined;
-  }
-
-  private async save(draft: Draft<Row>, keys: Set<string>): Promise<void> {
-    for (const key of keys) {
-      const held = draft.held.get(key) as Held<Row>;
-      const { row, stored } = held;
-      held.stored = row && Object.assign(this.columnsOf(row), { data: JSON.stringify(row) });
-      if (!held.stored) {
-        draft.changed.delete(key);
-        await this.erase(key);
-      } else if (held.stored.data !== stored?.data) await this.write(held.stored, stored);
-    }
-    draft.unsearched.clear();
+  private recordOf(key: string, data: string): Row {
+    return this.transaction ? this.ownDraft().adopt(key, data) : freezeDeeply(JSON.parse(data) as Row);
   }
 
   /** Sets only the columns that differ, since each one that is set costs a page of its index. */
-  private write(columns: Columns, old: Columns | undefined): Promise<unknown> {
+  private write(query: Query, columns: Columns, old: Columns | undefined): Promise<unknown> {
     const names = Object.keys(columns).filter((name) => name !== 'key' && (!old || columns[name] !== old[name]));
     const shape = old ? names.join() : '';
     let writer = this.writers.get(shape);
     if (!writer) {
       const { db, name: table } = this;
-      writer = db.prepare((key: Value, ...values: Value[]) => {
+      writer = compile((key: ColumnValue = null, ...values: ColumnValue[]) => {
         const fields = Object.fromEntries(names.map((name, i) => [name, values[i]]));
         if (old) return db.sql.updateTable(table).set(fields).where('key', '=', key);
         const insert = db.sql.insertInto(table).values({ key, ...fields });
@@ -144,6 +132,6 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
       });
       this.writers.set(shape, writer);
     }
-    return writer(columns.key, ...names.map((name) => columns[name] ?? null));
+    return writer(query, columns.key, ...names.map((name) => columns[name] ?? null));
   }
 }

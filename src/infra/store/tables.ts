@@ -1,4 +1,5 @@
 // Every table, with the searches that its indexes answer. A column is null where a search should skip the row.
+
 import type { Database } from './database.js';
 import type { Post } from './posts.js';
 import type {
@@ -10,6 +11,7 @@ import type {
   Entry,
   InboxItem,
   PersonId,
+  Place,
   Run,
   RunId,
   Session,
@@ -33,6 +35,15 @@ export class ConversationTable extends Table<Conversation, { key: string; direct
   }
 
   readonly direct = this.lookup((rows) => rows.where('direct', 'is not', null).orderBy('direct', 'desc'));
+
+  /** The record of a conversation, which becomes known by this call. */
+  async ensure(place: Place, now: number): Promise<Conversation> {
+    const known = await this.get(place.id);
+    if (known) return known;
+    const conversation = { place, numbered: 0, knownAt: now };
+    this.put(conversation);
+    return conversation;
+  }
 }
 
 type SessionColumns = { key: string; id: string; number: number | null } & Record<
@@ -42,17 +53,22 @@ type SessionColumns = { key: string; id: string; number: number | null } & Recor
 
 export class SessionTable extends Table<Session, SessionColumns> {
   constructor(db: Database) {
-    super(db, 'sessions', ({ key, id, conversationId, child, state, turn, setAside, thread, archivedAt }) => ({
-      key,
-      id,
-      tree: child ? conversationId : null,
-      number: child?.number ?? null,
-      label: child?.label.toLowerCase() ?? null,
-      listed: child && !archivedAt ? conversationId : null,
-      parent: archivedAt ? null : (child?.parentId ?? null),
-      awake: state === 'ready' || state === 'running' ? state : (turn ?? setAside) ? 'parked' : null,
-      channel: thread?.parentId ?? null,
-    }));
+    super(
+      db,
+      'sessions',
+      ({ key, id, conversationId, child, state, turn, setAside, thread, archivedAt }) => ({
+        key,
+        id,
+        tree: child ? conversationId : null,
+        number: child?.number ?? null,
+        label: child?.label.toLowerCase() ?? null,
+        listed: child && !archivedAt ? conversationId : null,
+        parent: archivedAt ? null : (child?.parentId ?? null),
+        awake: state === 'ready' || state === 'running' ? state : (turn ?? setAside) ? 'parked' : null,
+        channel: thread?.parentId ?? null,
+      }),
+      (session) => ({ tree: session.conversationId }),
+    );
   }
 
   readonly numbered = this.lookup((rows, tree: ConversationId, number: number) =>
@@ -91,15 +107,20 @@ export class RunTable extends Table<
   { key: string; root: Text; parent: Text; tree: Text; guild: Text; person: string; created: number }
 > {
   constructor(db: Database) {
-    super(db, 'runs', ({ id, lineage, live, parent, conversationId, place, requester, createdAt }) => ({
-      key: id,
-      root: lineage.at(-1) ?? null,
-      parent: live && parent ? parent.key : null,
-      tree: live ? conversationId : null,
-      guild: live ? (place.guildId ?? '') : null,
-      person: requester.id,
-      created: createdAt,
-    }));
+    super(
+      db,
+      'runs',
+      ({ id, lineage, live, parent, conversationId, place, requester, createdAt }) => ({
+        key: id,
+        root: lineage.at(-1) ?? null,
+        parent: live && parent ? parent.key : null,
+        tree: live ? conversationId : null,
+        guild: live ? (place.guildId ?? '') : null,
+        person: requester.id,
+        created: createdAt,
+      }),
+      (run) => ({ tree: run.conversationId }),
+    );
   }
 
   readonly idsBetween = this.lookup((rows, from: string, to: string) =>
@@ -120,7 +141,12 @@ export class RunTable extends Table<
 
 export class InboxTable extends Table<InboxItem, { key: string; session: string; seq: number }> {
   constructor(db: Database) {
-    super(db, 'inbox', ({ key, sessionKey, seq }) => ({ key, session: sessionKey, seq }));
+    super(
+      db,
+      'inbox',
+      ({ key, sessionKey, seq }) => ({ key, session: sessionKey, seq }),
+      (item) => ({ session: item.sessionKey }),
+    );
   }
 
   readonly of = this.lookup((rows, key: SessionKey) => rows.where('session', '=', key).orderBy('seq'));
@@ -129,6 +155,7 @@ export class InboxTable extends Table<InboxItem, { key: string; session: string;
 /** Sorts a session's entries together, and in order. */
 const entryKey = (id: SessionId, seq: number): string => `${id}:${String(seq).padStart(10, '0')}`;
 
+/** Its rows name no owner: each new entry changes its session's `nextSeq`, and that write is checked. */
 export class TranscriptTable extends Table<Entry> {
   constructor(db: Database) {
     super(db, 'transcript', ({ sessionId, seq }) => ({ key: entryKey(sessionId, seq) }));
@@ -156,15 +183,20 @@ export class OutboxTable extends Table<
   { key: string; waiting: Text; rank: number; seq: number; owed: Text; failed: Text }
 > {
   constructor(db: Database) {
-    super(db, 'outbox', ({ key, place, pending, attempt, provisional, notBefore, seq, sessionKey, failed }) => ({
-      key,
-      waiting: pending ? place.id : null,
-      // A send of unknown outcome goes first, then answers, then previews and cards as they fall due.
-      rank: attempt ? 0 : provisional ? 2 + notBefore : 1,
-      seq,
-      owed: pending && !provisional ? (sessionKey ?? null) : null,
-      failed: failed ? place.id : null,
-    }));
+    super(
+      db,
+      'outbox',
+      ({ key, place, pending, attempt, provisional, notBefore, seq, sessionKey, failed }) => ({
+        key,
+        waiting: pending ? place.id : null,
+        // A send of unknown outcome goes first, then answers, then previews and cards as they fall due.
+        rank: attempt ? 0 : provisional ? 2 + notBefore : 1,
+        seq,
+        owed: pending && !provisional ? (sessionKey ?? null) : null,
+        failed: failed ? place.id : null,
+      }),
+      (post) => ({ outbox: post.place.id }),
+    );
   }
 
   readonly pending = this.lookup((rows) => rows.where('waiting', 'is not', null));
@@ -180,7 +212,12 @@ export class OutboxTable extends Table<
 
 export class AskTable extends Table<Ask, { key: string; session: string }> {
   constructor(db: Database) {
-    super(db, 'asks', ({ id, sessionKey }) => ({ key: id, session: sessionKey }));
+    super(
+      db,
+      'asks',
+      ({ id, sessionKey }) => ({ key: id, session: sessionKey }),
+      (ask) => ({ session: ask.sessionKey }),
+    );
   }
 
   readonly of = this.lookup((rows, key: SessionKey) => rows.where('session', '=', key));
@@ -198,7 +235,7 @@ export class DeadlineTable extends Table<Deadline, { key: string; due: number }>
   /** Sets or moves the one deadline of this kind and subject. */
   set(deadline: Deadline): void {
     this.put(deadline);
-    this.db.signal({ kind: 'deadline', dueAt: deadline.dueAt });
+    this.tx.signal({ kind: 'deadline', dueAt: deadline.dueAt });
   }
 
   clear(kind: Deadline['kind'], subject: string): void {

@@ -1,6 +1,7 @@
 // Brings sessions from format 1 to format 2. It uses plain SQL, since the tables' classes follow the latest format.
-import type { Database } from './database.js';
+
 import type { Conversation, ModeChoice, Modes, Place, Run, Session } from './records.js';
+import type { SqlRunner } from './sql.js';
 
 type OldChoice = Pick<ModeChoice, 'kind' | 'value' | 'by'> & { byOperator: boolean };
 type OldSession = Session & { chosenModes?: OldChoice[] };
@@ -9,7 +10,7 @@ const PAGE_ROWS = 500;
 const STRICTEST_FIRST = ['discuss', 'plan', 'build', 'ask', 'auto'];
 
 /** The records of a table whose JSON has one of these texts. */
-async function* rowsWith<Row>(db: Database, table: string, texts: string[]): AsyncGenerator<Row> {
+async function* rowsWith<Row>(db: SqlRunner, table: string, texts: string[]): AsyncGenerator<Row> {
   const pageAfter = db.prepare((key: string) =>
     db.sql
       .selectFrom(table)
@@ -24,7 +25,7 @@ async function* rowsWith<Row>(db: Database, table: string, texts: string[]): Asy
   }
 }
 
-async function change<Row>(db: Database, table: string, key: string, edit: (row: Row) => void): Promise<boolean> {
+async function change<Row>(db: SqlRunner, table: string, key: string, edit: (row: Row) => void): Promise<boolean> {
   const [found] = await db.prepare(() => db.sql.selectFrom(table).select('data').where('key', '=', key))();
   if (!found) return false;
   const row = JSON.parse(found.data as string) as Row;
@@ -39,7 +40,7 @@ async function change<Row>(db: Database, table: string, key: string, edit: (row:
 }
 
 /** Moves each `/mode` from its session to the conversation where it was set. */
-async function moveModes(db: Database): Promise<void> {
+async function moveModes(db: SqlRunner): Promise<void> {
   const lapsedIn = new Map<string, Place>();
   for await (const { lapsed, place } of rowsWith<Conversation>(db, 'conversations', ['"lapsed"'])) {
     if (lapsed) lapsedIn.set(lapsed.sessionKey, place);
@@ -73,7 +74,7 @@ function strictestOf(modes: Modes, choices: ModeChoice[]): Modes {
 }
 
 /** Marks the sub-agents that have answered in a private thread, or are bound to one. */
-async function markPrivate(db: Database): Promise<void> {
+async function markPrivate(db: SqlRunner): Promise<void> {
   const mark = async (key: string, tree: string, place: Place | undefined): Promise<void> => {
     if (!place?.private || place.id === tree) return;
     await change<Session>(db, 'sessions', key, (session) => {
@@ -88,7 +89,7 @@ async function markPrivate(db: Database): Promise<void> {
   }
 }
 
-export async function upgradeSessions(db: Database): Promise<void> {
+export async function upgradeSessions(db: SqlRunner): Promise<void> {
   await moveModes(db);
   await markPrivate(db);
   // Quotation marks in people's text are escaped, so this finds the field alone.

@@ -53,7 +53,7 @@ export class HarnessEngine implements Engine {
     { agent, modes, workspace }: TurnSettings,
     { signal, onText }: CallOptions,
   ): Promise<ModelReply> {
-    const { store, transcript, outbox, calls, harnesses } = this.parts;
+    const { transcript, outbox, calls, harnesses } = this.parts;
     const { session } = claim;
     const cwd = await workspace.realRoot();
     let text = promptOf(session, await transcript.read(session));
@@ -70,11 +70,11 @@ export class HarnessEngine implements Engine {
         resumeId: session.harnessId,
         spentUsd: session.harnessUsd,
         onText: (soFar) => onText?.(soFar),
-        onActivity: (line) => void claim.commit((fresh) => calls.noteActivity(fresh, [line])).catch(() => {}),
+        onActivity: (line) => void claim.commit((tx, fresh) => calls.noteActivity(tx, fresh, [line])).catch(() => {}),
         onSession: (harnessId) =>
-          claim.commit((fresh) => {
+          claim.commit((tx, fresh) => {
             if (fresh.harnessId !== harnessId) Object.assign(fresh, { harnessId, harnessUsd: undefined });
-            store.settings.put({ key: harnessKey(fresh.conversationId, harnessId), value: fresh.key });
+            tx.settings.put({ key: harnessKey(fresh.conversationId, harnessId), value: fresh.key });
           }),
         approve: ({ title, detail }) => {
           const reason = `its harness asks to: ${literal(oneLine(title, 200))}`;
@@ -82,10 +82,11 @@ export class HarnessEngine implements Engine {
         },
       })
       .finally(() => this.closeAsks(claim));
-    await claim.commit(async (fresh, turn) => {
+    await claim.commit(async (tx, fresh, turn) => {
       if (reply.usage?.usd) fresh.harnessUsd = (fresh.harnessUsd ?? 0) + reply.usage.usd;
       const notice = `⚠️ ${titleOf(fresh.child)} could not resume its earlier session, so it started afresh without that context.`;
-      if (reply.contextLost) await outbox.say(turn.audience ?? turn.place, { text: notice }, { sessionKey: fresh.key });
+      if (reply.contextLost)
+        await outbox.say(tx, turn.audience ?? turn.place, { text: notice }, { sessionKey: fresh.key });
     });
     const usage = reply.usage ?? { input: 0, output: 0, cached: 0 };
     return { model: `acp/${agent.id}`, parts: [{ type: 'text', text: reply.text }], usage, cutShort: reply.cutShort };
@@ -119,12 +120,12 @@ export class HarnessEngine implements Engine {
     const { key } = claim.session;
     // The work mode can change while the harness works, and while its request waits.
     const mayBuild = async (): Promise<boolean> =>
-      (await modesInForce(this.parts, claim.session, claim.turn.place)).work === 'build';
+      (await modesInForce(store, this.parts, claim.session, claim.turn.place)).work === 'build';
     if (!(await mayBuild())) return false;
     const language = /^@@ -\d/m.test(detail) ? 'diff' : undefined;
     try {
-      await claim.commit((session, turn) =>
-        calls.askApproval(session, turn, callRef, { text: detail, language }, { from: 'requester', reason }),
+      await claim.commit((tx, session, turn) =>
+        calls.askApproval(tx, session, turn, callRef, { text: detail, language }, { from: 'requester', reason }),
       );
       await unlessAborted<void>(signal, (resolve, reject) => {
         const look = (): void =>
@@ -138,13 +139,15 @@ export class HarnessEngine implements Engine {
       if (error instanceof Refusal || signal.aborted) return false;
       throw error;
     }
-    const approved = await claim.commit((_, turn) => turn.calls[callRef] === 'approved' && delete turn.calls[callRef]);
+    const approved = await claim.commit(
+      (_tx, _, turn) => turn.calls[callRef] === 'approved' && delete turn.calls[callRef],
+    );
     return approved && mayBuild();
   }
 
   private async closeAsks(claim: Claim): Promise<void> {
-    await claim.commit(async (session, turn) => {
-      await this.parts.asks.cancelAll(session, turn);
+    await claim.commit(async (tx, session, turn) => {
+      await this.parts.asks.cancelAll(tx, session, turn);
       turn.calls = {};
     });
   }

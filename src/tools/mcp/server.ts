@@ -149,7 +149,7 @@ export class Server {
       // A server's word that a tool only reads is not enough to repeat a call, or to skip `ask` mode.
       effect: 'change',
       needs: async (_, { session }) => {
-        if (tool.annotations?.readOnlyHint || !(await this.memberWords?.inViewOf(session))) return undefined;
+        if (tool.annotations?.readOnlyHint || !(await this.memberWords?.inViewNow(session))) return undefined;
         const reason = "this MCP tool may change things, and the model has read a non-operator's words";
         return { from: 'operator', reason, grant: toolName(this.name, tool.name) };
       },

@@ -9,26 +9,24 @@ import { runOf } from '../../core/sessions/create.js';
 import type { Control } from '../../core/subagents/control.js';
 import { defineTool, PARKED, type Tool } from '../../core/turns/tool.js';
 import type { Run, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Transaction } from '../../infra/store/store.js';
 import { factsOf, listedBelow, ownTarget } from './tree.js';
 
 interface Parts {
-  store: Store;
   control: Control;
   access: Access;
   memberWords: MemberWords;
 }
 
-/** What a parent's model says carries all that the parent has read. Needs a transaction. */
-async function passWords({ store, memberWords }: Parts, parent: Session, child: Session): Promise<void> {
+/** What a parent's model says carries all that the parent has read. */
+async function passWords(tx: Transaction, { memberWords }: Parts, parent: Session, child: Session): Promise<void> {
   if (!mayRead(parent, child)) throw new Refusal(WITHHELD);
   child.privateTo ??= parent.privateTo;
-  child.hasMemberWords ||= await memberWords.inViewOf(parent);
-  store.sessions.put(child);
+  child.hasMemberWords ||= await memberWords.inViewOf(tx, parent);
 }
 
 export function subagentsTool(parts: Parts): Tool {
-  const { store, control, access } = parts;
+  const { control, access } = parts;
   return defineTool({
     name: 'subagents',
     description: 'List, steer or kill your own sub-agents. target is a #number, label or key, or "all" to kill.',
@@ -38,10 +36,10 @@ export function subagentsTool(parts: Parts): Tool {
       message: z.string().optional(),
     }),
     effect: 'store',
-    async run({ action = 'list', target, message }, { session, turn }) {
+    async run({ action = 'list', target, message }, { tx, session, turn }) {
       if (action === 'list') {
-        const children = await listedBelow(store, session, 1);
-        return JSON.stringify(await Promise.all(children.map((child) => factsOf(store, child))));
+        const children = await listedBelow(tx, session, 1);
+        return JSON.stringify(await Promise.all(children.map((child) => factsOf(tx, child))));
       }
       if (!target) throw new Refusal(`${action} needs a target. Call this with action "list" to see them.`);
       // People share a top-level session, but not their runs.
@@ -49,33 +47,33 @@ export function subagentsTool(parts: Parts): Tool {
         requester.id === turn.requester.id || access.isOperator(turn.requester);
       const kill = async (runs: Run[]): Promise<string> => {
         const ids = runs.map(({ id }) => id);
-        return `Stopped ${plural(await control.kill(ids, undefined), 'run')}.`;
+        return `Stopped ${plural(await control.kill(tx, ids, undefined), 'run')}.`;
       };
       if (action === 'kill' && target.toLowerCase() === 'all') {
-        return kill((await store.runs.liveUnder(session.key)).filter(isTheirs));
+        return kill((await tx.runs.liveUnder(session.key)).filter(isTheirs));
       }
-      const child = await ownTarget(store, session, target, 1);
-      const run = await runOf(store, child);
+      const child = await ownTarget(tx, session, target, 1);
+      const run = await runOf(tx, child);
       if (!run) throw new Refusal('Too late: it has already ended.');
       if (!isTheirs(run)) throw new Refusal(`That run is ${run.requester.name}'s, and this turn is for somebody else.`);
       if (action === 'kill') return kill([run]);
       if (!message) throw new Refusal('steer needs a message.');
-      await passWords(parts, session, child);
-      await control.steer(child, { ...turn.requester, name: PARENT }, message);
+      await passWords(tx, parts, session, child);
+      await control.steer(tx, child, { ...turn.requester, name: PARENT }, message);
       return 'Steered.';
     },
   });
 }
 
 export function sendTool(parts: Parts): Tool {
-  const { store, control } = parts;
+  const { control } = parts;
   return defineTool({
     name: 'sessions_send',
     description: 'Send a follow-up to a session below you, and wait for its answer.',
     schema: z.object({ target: z.string(), message: z.string().min(1) }),
     effect: 'store',
-    async run({ target, message }, { session, turn, callRef }) {
-      const run = await runOf(store, session);
+    async run({ target, message }, { tx, session, turn, callRef }) {
+      const run = await runOf(tx, session);
       const caller = { key: session.key, id: session.id, callRef, lineage: run ? [run.id, ...run.lineage] : [] };
       const item = {
         text: `[from ${PARENT}] ${message}`,
@@ -83,9 +81,9 @@ export function sendTool(parts: Parts): Tool {
         place: turn.audience ?? turn.place,
         caller,
       };
-      const child = await ownTarget(store, session, target);
-      await passWords(parts, session, child);
-      await control.send(child, item);
+      const child = await ownTarget(tx, session, target);
+      await passWords(tx, parts, session, child);
+      await control.send(tx, child, item);
       return PARKED;
     },
   });

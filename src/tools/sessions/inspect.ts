@@ -52,8 +52,8 @@ export function statusTool({ store, budgets, config }: { store: Store; budgets: 
       return JSON.stringify({
         ...(await factsOf(store, session)),
         model: modelsOf(session, agent)[0],
-        modes: await modesInForce({ store, config }, session, session === own ? turn.place : session.origin),
-        today: await budgets.dailyMeters(turn.requester, turn.place),
+        modes: await modesInForce(store, { config }, session, session === own ? turn.place : session.origin),
+        today: await budgets.dailyMeters(store, turn.requester, turn.place),
       });
     },
   });

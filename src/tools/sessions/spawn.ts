@@ -3,11 +3,10 @@ import { Refusal } from '../../base/errors.js';
 import { modesInForce } from '../../core/policy/modes.js';
 import type { SpawnOptions, SpawnRequest } from '../../core/subagents/spawn-options.js';
 import type { Spawner } from '../../core/subagents/spawner.js';
-import { defineTool, PARKED, type Tool, type ToolContext } from '../../core/turns/tool.js';
+import type { StoreToolContext } from '../../core/turns/tool.js';
+import { defineTool, PARKED, type Tool } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { THINKING_LEVELS } from '../../infra/config/schema.js';
-
-import type { Store } from '../../infra/store/store.js';
 
 const DELEGATE_STEPS = { explore: 15, plan: 40 };
 
@@ -34,7 +33,11 @@ const withHarness = options.extend({
   streamTo: z.enum(['parent']).optional(),
 });
 
-function asker({ session, turn, callRef }: ToolContext): Pick<SpawnRequest, 'parent' | 'person' | 'place' | 'callRef'> {
+function asker({
+  session,
+  turn,
+  callRef,
+}: StoreToolContext): Pick<SpawnRequest, 'parent' | 'person' | 'place' | 'callRef'> {
   return { parent: session, person: turn.requester, place: turn.audience ?? turn.place, callRef };
 }
 
@@ -54,13 +57,13 @@ export function spawnTool({ spawner, config }: { spawner: Spawner; config: Confi
       return undefined;
     },
     async run(args, context) {
-      const { receipt } = await spawner.spawn({ ...args, ...asker(context) });
+      const { receipt } = await spawner.spawn(context.tx, { ...args, ...asker(context) });
       return args.thread ? PARKED : JSON.stringify(receipt);
     },
   });
 }
 
-export function delegateTool(parts: { spawner: Spawner; store: Store; config: Config }): Tool {
+export function delegateTool(parts: { spawner: Spawner; config: Config }): Tool {
   return defineTool({
     name: 'delegate_task',
     description:
@@ -72,10 +75,10 @@ export function delegateTool(parts: { spawner: Spawner; store: Store; config: Co
     }),
     effect: 'store',
     async run({ prompt, mode = 'explore', maxSteps }, context) {
-      const { work, permission } = await modesInForce(parts, context.session, context.turn.place);
+      const { work, permission } = await modesInForce(context.tx, parts, context.session, context.turn.place);
       const role = work === 'build' && permission === 'auto' ? mode : 'explore';
       const delegate = { role, maxSteps: maxSteps ?? DELEGATE_STEPS[role] };
-      await parts.spawner.spawn({ task: prompt, delegate, ...asker(context) });
+      await parts.spawner.spawn(context.tx, { task: prompt, delegate, ...asker(context) });
       return PARKED;
     },
   });

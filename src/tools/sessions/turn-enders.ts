@@ -3,16 +3,15 @@ import { Refusal } from '../../base/errors.js';
 import { codeBlock } from '../../base/text/markdown.js';
 import { hasPending } from '../../core/subagents/run-states.js';
 import { defineTool, type Tool } from '../../core/turns/tool.js';
-import type { Store } from '../../infra/store/store.js';
 
-export function yieldTool({ store }: { store: Store }): Tool {
+export function yieldTool(): Tool {
   return defineTool({
     name: 'sessions_yield',
     description: 'End your turn until any (default) or all of your sub-agents have reported.',
     schema: z.object({ until: z.enum(['any', 'all']).optional() }),
     effect: 'store',
-    async run({ until = 'any' }, { session, turn }) {
-      if (!(await hasPending(store, session, turn))) {
+    async run({ until = 'any' }, { tx, session, turn }) {
+      if (!(await hasPending(tx, session, turn))) {
         throw new Refusal('None of your sub-agents is pending, so there is nothing to wait for. Give your answer.');
       }
       turn.ending = { kind: 'yield', until };
@@ -32,7 +31,7 @@ function isStructure(text: string): boolean {
 
 const failed = z.boolean().optional().describe('true if the task is not done. result then says why.');
 
-export function submitTool({ store }: { store: Store }): Tool {
+export function submitTool(): Tool {
   return defineTool({
     name: 'submit_result',
     description: 'End your run with a structured result, or report that you could not do the task.',
@@ -40,9 +39,9 @@ export function submitTool({ store }: { store: Store }): Tool {
     // Some providers refuse a whole request if one parameter has no type.
     shown: z.object({ result: z.string().describe('JSON, or plain text'), summary: z.string().optional(), failed }),
     effect: 'store',
-    async run({ result, summary, failed }, { session, turn }) {
+    async run({ result, summary, failed }, { tx, session, turn }) {
       if (result === undefined) throw new Refusal('Give the result in "result".');
-      if (await hasPending(store, session, turn)) {
+      if (await hasPending(tx, session, turn)) {
         throw new Refusal('Some of your sub-agents have yet to report. Call sessions_yield, or kill them, first.');
       }
       const written = typeof result === 'string' ? result : JSON.stringify(result, undefined, 2);

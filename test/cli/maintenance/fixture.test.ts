@@ -136,7 +136,9 @@ test.for(versions)('a store of format %i opens whole, and its work goes on', asy
   await use(scene, carol, 'memory_read', {}, main);
   expect(scene.model.requests.at(-1)?.latest).toContain('a tortoise');
   const [ask] = await core.store.asks.of(`agent:main:discord:channel:${asking.id}`);
-  await core.store.transaction(() => core.asks.answer(ask, { ...carol, name: 'carol', roles: [] }, 'yes'));
+  await core.store.transaction('everything', (tx) =>
+    core.asks.answer(tx, ask, { ...carol, name: 'carol', roles: [] }, 'yes'),
+  );
   await scene.sees('Done that.', asking);
   expect(readdirSync(join(stateDir, 'workspaces', asking.id))).toEqual(['a.txt']);
   await scene.settled();

@@ -32,7 +32,7 @@ test('a store that is no database, is cut short or is from a newer version is re
   const { scene, config, file } = await stoppedBot();
   const whole = readFileSync(file);
   const version = { key: 'version', value: '999' };
-  await withStore(config, ({ store }) => store.transaction(() => store.settings.put(version)));
+  await withStore(config, ({ store }) => store.transaction('everything', (tx) => tx.settings.put(version)));
   const cases = {
     'from a newer Heddle': readFileSync(file),
     'is not a SQLite database': Buffer.from('text '.repeat(1000)),

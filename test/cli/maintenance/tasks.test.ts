@@ -76,10 +76,11 @@ test('maintenance reports records that disagree, and mends them only when told t
   }
   await expect.poll(() => hung).toHaveLength(3);
   expect(await checkStore(core, { fix: false })).toMatchObject([{ ok: true }]);
-  await store.transaction(async () => {
-    const [[gone], [stuck]] = await Promise.all([1, 2].map((n) => store.sessions.numbered(scene.general.id, n)));
-    store.sessions.delete(gone.key);
-    store.sessions.put(Object.assign(stuck, { state: 'idle', turn: undefined }));
+  await store.transaction('everything', async (tx) => {
+    const [[gone], [stuck]] = await Promise.all([1, 2].map((n) => tx.sessions.numbered(scene.general.id, n)));
+    tx.sessions.delete(gone.key);
+    stuck.state = 'idle';
+    stuck.turn = undefined;
   });
   const [old, fresh] = ['old', 'fresh'].map((name) => join(scene.stateDir, 'outgoing', name));
   mkdirSync(join(scene.stateDir, 'outgoing'));

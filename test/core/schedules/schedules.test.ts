@@ -9,7 +9,7 @@ const FOR_MEMBERS = { tools: { members: { alsoAllow: ['*'] } } };
 
 async function open(config: object = FOR_MEMBERS, child: Script = () => 'The kettle is on.') {
   const scene = await Scene.open({ config, script: (request) => (isChild(request) ? child : obedient)(request) });
-  const stored = () => scene.app!.core.schedules.table.onServer(scene.guild.id);
+  const stored = () => scene.app!.core.store.schedules.onServer(scene.guild.id);
   /** Waits until nothing is due. */
   const fired = () =>
     expect.poll(async () => (await stored()).some(({ nextAt }) => nextAt <= scene.clock.now())).toBe(false);
@@ -120,7 +120,7 @@ test("a former owner's schedule stops", async () => {
   }));
   await add(scene.owner);
   const { store } = scene.app!.core;
-  await store.transaction(() => store.settings.put({ key: 'owners', value: scene.bob.id }));
+  await store.transaction('everything', (tx) => tx.settings.put({ key: 'owners', value: scene.bob.id }));
   await anHourPasses();
   await scene.sees('the cron tool is now denied by tools.members');
   expect(runs()).toEqual([]);
@@ -173,7 +173,7 @@ test('a person has ten schedules at most, and /access deny removes theirs alone'
   await add(alice);
   const { store, schedules } = scene.app!.core;
   const [first] = await stored();
-  for (let i = 1; i < 10; i++) await store.transaction(() => schedules.add(first!));
+  for (let i = 1; i < 10; i++) await store.transaction('everything', (tx) => schedules.add(tx, first!));
   expect(await use(scene, alice, 'cron', { action: 'add', task: 'more', at: '1h' })).toContain('has 10 schedules');
   const kept = await add(bob);
   expect(textOf(await scene.command(mod, 'access deny', { user: alice }))).toContain('10 schedules');

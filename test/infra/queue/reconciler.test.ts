@@ -5,13 +5,13 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { Reconciler } from '../../../src/infra/queue/reconciler.js';
 import { SqliteDriver } from '../../../src/infra/store/sqlite/driver.js';
-import { Store } from '../../../src/infra/store/store.js';
+import { openStore } from '../../../src/infra/store/store.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { gate } from '../../support/scene.js';
 
 test('deadlines that wait out an outage hold up no others, and each is handled once after it', async () => {
   const folder = mkdtempSync(join(tmpdir(), 'heddle-'));
-  const store = await Store.open(await SqliteDriver.open(join(folder, 'store.db')));
+  const store = await openStore(await SqliteDriver.open(join(folder, 'store.db')));
   const [clock, outage] = [new FakeClock(), gate<void>()];
   const threads = Array.from({ length: 100 }, (_, i) => `thread ${i}`);
   const handled: string[] = [];
@@ -26,7 +26,7 @@ test('deadlines that wait out an outage hold up no others, and each is handled o
           return () => void handled.push(subject);
         },
       },
-      timeout: async ({ subject }) => void handled.push(subject),
+      timeout: async (_tx, { subject }) => void handled.push(subject),
     },
   );
   onTestFinished(async () => {
@@ -35,9 +35,9 @@ test('deadlines that wait out an outage hold up no others, and each is handled o
     await store.close();
     rmSync(folder, { recursive: true });
   });
-  await store.transaction(() => {
-    for (const [dueAt, subject] of threads.entries()) store.deadlines.set({ kind: 'binding', subject, dueAt });
-    store.deadlines.set({ kind: 'timeout', subject: 'run', dueAt: clock.now() });
+  await store.transaction('everything', (tx) => {
+    for (const [dueAt, subject] of threads.entries()) tx.deadlines.set({ kind: 'binding', subject, dueAt });
+    tx.deadlines.set({ kind: 'timeout', subject: 'run', dueAt: clock.now() });
   });
 
   reconciler.start();

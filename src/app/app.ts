@@ -143,10 +143,11 @@ export async function startApp(options: AppOptions): Promise<App> {
     }));
 
   try {
-    for (const name of unknownToolNames(config)) log.warn(`The config names a tool "${name}", and there is none.`);
     undo.push(await takePlace(options, fail));
     const core = await openCore(config, clock, log, { slots, strictTransactions, fail });
     const { store, scheduler, turns, threads, toolbox, harnesses, models } = core;
+    for (const name of unknownToolNames(config, toolbox.builtInNames))
+      log.warn(`The config names a tool "${name}", and there is none.`);
     const releases = new Background(log);
     undo.push(
       () => store.close(),

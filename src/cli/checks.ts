@@ -6,11 +6,13 @@ import { plural } from '../base/text/shorten.js';
 import { type Bot, type ChannelRights, inspectBot } from '../channels/discord/inspect.js';
 import { TERMINAL } from '../channels/terminal/adapter.js';
 import { ruleAgainst, stagesFor, unknownToolNames } from '../core/policy/tool-policy.js';
+import { toolNamesIn } from '../core/turns/tool.js';
 import type { Agent, Config } from '../infra/config/config.js';
 import { Models } from '../infra/models/models.js';
 import { probeSandbox } from '../infra/workspace/sandbox.js';
 import { findChromium } from '../tools/browser/chromium.js';
 import { launchOf } from '../tools/harnesses/presets.js';
+import { inertToolsets } from '../tools/toolsets.js';
 import { plainLog } from './log.js';
 
 /** With a `warn` the bot works, but not as well as it could. */
@@ -122,12 +124,18 @@ export async function checkSandbox({ agentsById, env }: Config): Promise<Finding
 }
 
 export async function checkTools(config: Config): Promise<Finding[]> {
-  const findings = unknownToolNames(config).map((name) =>
-    warn(`The config names a tool "${name}", and there is none. /tools lists them.`),
-  );
+  const findings = unknownToolNames(
+    config,
+    toolNamesIn(
+      inertToolsets(
+        config,
+        plainLog(config, () => {}),
+      ),
+    ),
+  ).map((name) => warn(`The config names a tool "${name}", and there is none. /tools lists them.`));
   const mayBrowse = [...config.agentsById.values()].some((agent) => {
     const subject = { agent, models: agent.model, place: TERMINAL, isOperator: true, workMode: agent.workMode };
-    return !agent.runtime && !ruleAgainst(stagesFor(config, subject), 'browser');
+    return !agent.runtime && !ruleAgainst(stagesFor(config, subject), { name: 'browser' });
   });
   if (!mayBrowse) return findings;
   const chromium = findChromium(config);

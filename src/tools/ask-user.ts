@@ -12,6 +12,7 @@ export function askUserTool({ asks, secrets }: { asks: Asks; secrets: readonly s
     description: 'Ask the requester a question and wait for the answer.',
     schema: z.object({ question: z.string().min(1), choices: z.array(z.string().min(1)).max(MAX_CHOICES).optional() }),
     effect: 'store',
+    safety: 'harmless',
     async run({ question, choices }, { tx, session, turn, callRef }) {
       const text = `❓ ${session.child ? `${titleOf(session.child)} asks:\n` : ''}${cleanReply(question, secrets)}`;
       const offered = choices?.map((choice) => cleanReply(choice, secrets).trim() || '…');

@@ -11,6 +11,7 @@ export function attachTool({ outbox, config }: { outbox: Outbox; config: Config 
     description: 'Post a workspace file in the chat.',
     schema: z.object({ path: z.string() }),
     effect: 'change',
+    safety: 'harmless',
     async run({ path }, context) {
       const file = await spoolFile(config.stateDir, context.workspace, path);
       await context.commit((tx, session, { audience, place, requester }) => {

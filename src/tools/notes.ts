@@ -21,7 +21,9 @@ export function noteTools(): Tool[] {
       name: 'memory_read',
       description: "This conversation's lasting notes.",
       schema: z.object({}),
+      group: 'memory',
       effect: 'store',
+      safety: 'read-only',
       run: async (_, { tx, session }) => render(await memoryOf(tx, session)) || 'Memory is empty.',
     }),
     defineTool({
@@ -29,6 +31,7 @@ export function noteTools(): Tool[] {
       description: 'Set a lasting note. No text deletes it.',
       schema: z.object({ name: z.string().trim().min(1).max(100), text: z.string().optional() }),
       shown: z.object({ name: z.string(), text: z.string().optional() }),
+      group: 'memory',
       effect: 'store',
       async run({ name, text }, { tx, session }) {
         const memory = new Map(await memoryOf(tx, session));
@@ -49,7 +52,9 @@ export function noteTools(): Tool[] {
       name: 'todo_read',
       description: 'Your todo list.',
       schema: z.object({}),
+      group: 'memory',
       effect: 'store',
+      safety: 'read-only',
       async run(_, { tx, session }) {
         const note = await tx.notes.get(todoKey(session));
         // `/new` gives the session another id.
@@ -62,6 +67,7 @@ export function noteTools(): Tool[] {
       description: 'Replace your todo list. Mark done items [x].',
       schema: z.object({ items: z.array(z.string().max(300)).max(50) }),
       shown: z.object({ items: z.array(z.string()) }),
+      group: 'memory',
       effect: 'store',
       async run({ items }, { tx, session }) {
         tx.notes.put({ key: todoKey(session), sessionId: session.id, items });

@@ -78,3 +78,8 @@ export function builtInToolsets(parts: Parts): MovableToolset[] {
     { ...browser, leave: async (scope) => browser.release?.(scope) },
   ];
 }
+
+/** The built-in tools where there is no store, to check a config with. A tool needs its other parts only to run. */
+export function inertToolsets(config: Config, log: Logger): Toolset[] {
+  return builtInToolsets({ config, log } as Parts);
+}

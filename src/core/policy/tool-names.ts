@@ -1,21 +1,20 @@
 // The names that tool policy speaks in.
 
-export const GROUPS: Record<string, string[]> = {
-  'group:fs': ['read', 'write', 'edit', 'glob', 'grep'],
-  'group:runtime': ['exec', 'process', 'git_commit'],
-  'group:web': ['web_fetch', 'web_search'],
-  'group:memory': ['memory_read', 'memory_write', 'todo_read', 'todo_write'],
-  'group:sessions': [
-    'sessions_spawn',
-    'sessions_yield',
-    'subagents',
-    'agents_list',
-    'sessions_list',
-    'sessions_send',
-    'session_status',
-    'sessions_history',
-    'delegate_task',
-  ],
+export const GROUPS = ['fs', 'runtime', 'web', 'memory', 'sessions'] as const;
+
+/** What a tool declares about itself for policy. */
+export interface ToolTraits {
+  name: string;
+  /** The config's tool lists name its group as `group:fs`, say. */
+  group?: (typeof GROUPS)[number];
+  /**
+   * A `harmless` tool needs no approval in `ask` mode, and every work mode has it. So it is with a `read-only` one,
+   * which an `explore` delegation gets too. Any other is taken to change things.
+   */
+  safety?: 'read-only' | 'harmless';
+}
+
+export const ALIASES: Record<string, string[]> = {
   'group:mcp': ['mcp__*'],
   bash: ['exec'],
   bash_output: ['process'],
@@ -23,38 +22,27 @@ export const GROUPS: Record<string, string[]> = {
 };
 
 const MESSAGING = ['session_status', 'sessions_list', 'sessions_history', 'sessions_send', 'attach', 'ask_user'];
-const CODING = [...Object.keys(GROUPS), 'attach', 'ask_user', 'submit_result', 'cron'];
-export const PROFILES = { minimal: ['session_status'], messaging: MESSAGING, coding: CODING, full: ['*'] };
+/** `coding` has every tool but those in `NOT_FOR_CODING`. */
+export const PROFILES = { minimal: ['session_status'], messaging: MESSAGING, coding: [], full: ['*'] };
+export const NOT_FOR_CODING = ['browser'];
 
-/** Looks, and changes nothing. */
-export const EXPLORING = ['read', 'glob', 'grep', 'group:web', 'memory_read', 'todo_read'];
-/** Needs no approval in `ask` mode. */
-export const HARMLESS = [
-  ...EXPLORING,
-  'session_status',
-  'sessions_list',
-  'sessions_history',
-  'agents_list',
-  'sessions_yield',
-  'subagents',
-  'attach',
-  'ask_user',
-  'submit_result',
-];
 /** Members get one of these only if `tools.members.alsoAllow` names it. */
 export const FOR_OPERATORS = ['group:runtime', 'group:mcp', 'cron', 'browser'];
 export const ORCHESTRATING = ['sessions_spawn', 'sessions_yield', 'subagents', 'sessions_list', 'sessions_history'];
 export const NEVER_DELEGATED = ['git_commit', 'memory_write', 'todo_write', 'submit_result', 'process', 'group:mcp'];
 
-/** Whether a list names a tool: by its name, a group, an alias, or a prefix that ends in `*`. */
-export function names(list: readonly string[], tool: string): boolean {
-  const name = tool.toLowerCase();
+/** Whether a list names a tool: by its name, its group, an alias, or a prefix that ends in `*`. */
+export function listsTool(list: readonly string[], tool: ToolTraits): boolean {
+  const name = tool.name.toLowerCase();
   return list.some((entry) => {
-    if (Object.hasOwn(GROUPS, entry)) return names(GROUPS[entry] ?? [], name);
-    return entry.endsWith('*') ? name.startsWith(entry.slice(0, -1)) : entry === name;
+    if (Object.hasOwn(ALIASES, entry)) return listsTool(ALIASES[entry] ?? [], tool);
+    if (entry.endsWith('*')) return name.startsWith(entry.slice(0, -1));
+    return entry === name || (tool.group !== undefined && entry === `group:${tool.group}`);
   });
 }
 
-export function isKnownName(entry: string): boolean {
-  return entry.endsWith('*') || Object.hasOwn(GROUPS, entry) || names([...CODING, 'browser'], entry);
+/** Whether an entry of a tool list can match anything. An MCP server's tools are not known until it has started. */
+export function isKnownName(entry: string, builtInNames: readonly string[]): boolean {
+  if (entry.endsWith('*') || entry.startsWith('mcp__') || Object.hasOwn(ALIASES, entry)) return true;
+  return builtInNames.includes(entry) || GROUPS.some((group) => entry === `group:${group}`);
 }

@@ -2,14 +2,13 @@ import type { Agent, Config } from '../../infra/config/config.js';
 import type { ToolFilter, WorkMode } from '../../infra/config/schema.js';
 import type { Child, Place } from '../../infra/store/records.js';
 import { rulesFor } from '../bindings/routing.js';
+import type { ToolTraits } from './tool-names.js';
 import {
-  EXPLORING,
   FOR_OPERATORS,
-  GROUPS,
-  HARMLESS,
   isKnownName,
+  listsTool,
   NEVER_DELEGATED,
-  names,
+  NOT_FOR_CODING,
   ORCHESTRATING,
   PROFILES,
 } from './tool-names.js';
@@ -32,6 +31,8 @@ export interface Stage extends ToolFilter {
   rule: string;
   /** Tools that this stage leaves alone. */
   except?: string[];
+  /** Allows tools beside those that `allow` names. */
+  allowIf?: (tool: ToolTraits) => boolean;
 }
 
 /** Every stage that applies, in order. The first says what there is; the others can only take away. */
@@ -40,9 +41,15 @@ export function stagesFor(config: Config, subject: Subject): Stage[] {
   const { tools } = config;
   const profile = agent.tools.profile ?? tools.profile;
   const stages: Stage[] = [];
-  const add = (rule: string, { allow, deny }: ToolFilter): unknown => stages.push({ rule, allow, deny });
+  const add = (rule: string, { allow, deny }: ToolFilter, more?: Pick<Stage, 'except' | 'allowIf'>): unknown =>
+    stages.push({ rule, allow, deny, ...more });
 
-  add(`the ${profile} profile`, { allow: [...PROFILES[profile], ...tools.alsoAllow, ...agent.tools.alsoAllow] });
+  const isForCoding = (tool: ToolTraits): boolean => profile === 'coding' && !listsTool(NOT_FOR_CODING, tool);
+  add(
+    `the ${profile} profile`,
+    { allow: [...PROFILES[profile], ...tools.alsoAllow, ...agent.tools.alsoAllow] },
+    { allowIf: isForCoding },
+  );
   add('tools', tools);
   for (const [key, filter] of Object.entries(tools.byProvider)) {
     const covers = (model: string): boolean => `${model}/`.toLowerCase().startsWith(`${key.toLowerCase()}/`);
@@ -63,29 +70,33 @@ export function stagesFor(config: Config, subject: Subject): Stage[] {
   }
   if (workMode !== 'build') {
     const todos = workMode === 'plan' ? ['todo_write'] : [];
-    add(`${workMode} mode`, { allow: [...HARMLESS, 'sessions_spawn', 'delegate_task', ...todos] });
+    add(
+      `${workMode} mode`,
+      { allow: ['sessions_spawn', 'delegate_task', ...todos] },
+      { allowIf: ({ safety }) => safety !== undefined },
+    );
   }
   if (!child) {
     add('being no sub-agent', { deny: ['submit_result'] });
     return stages;
   }
   const kept = child.role === 'orchestrator' ? ORCHESTRATING : [];
-  const lost = (GROUPS['group:sessions'] ?? []).filter((name) => !kept.includes(name));
-  add('being a sub-agent', { deny: ['cron', ...lost] });
+  add('being a sub-agent', { deny: ['cron', 'group:sessions'] }, { except: kept });
   if (isPrivate) add('this private thread, whose memory others share', { deny: ['memory_write'] });
   add('tools.subagents.tools', tools.subagents.tools);
-  if (child.role === 'explore') add('explore delegation', { allow: EXPLORING });
+  if (child.role === 'explore')
+    add('explore delegation', { allow: [] }, { allowIf: ({ safety }) => safety === 'read-only' });
   if (child.role === 'plan') add('plan delegation', { deny: NEVER_DELEGATED });
   for (const allow of child.toolLimits) add('the tools given at spawn', { allow });
   return stages;
 }
 
 /** The rule that removes a tool, or nothing if the tool is allowed. */
-export function ruleAgainst(stages: readonly Stage[], tool: string): string | undefined {
-  for (const { rule, allow, deny, except } of stages) {
-    if (except && names(except, tool)) continue;
-    if (deny && names(deny, tool)) return `denied by ${rule}`;
-    if (allow && !names(allow, tool)) return `not allowed by ${rule}`;
+export function ruleAgainst(stages: readonly Stage[], tool: ToolTraits): string | undefined {
+  for (const { rule, allow, deny, except, allowIf } of stages) {
+    if (except && listsTool(except, tool)) continue;
+    if (deny && listsTool(deny, tool)) return `denied by ${rule}`;
+    if (allow && !listsTool(allow, tool) && !allowIf?.(tool)) return `not allowed by ${rule}`;
   }
   return undefined;
 }
@@ -95,11 +106,11 @@ export function mayAllowMcp(stages: readonly Stage[]): boolean {
   const named = stages
     .flatMap(({ allow = [], except = [] }) => [...allow, ...except])
     .filter((entry) => entry.startsWith('mcp__'));
-  return ['mcp__any', ...named].some((name) => !ruleAgainst(stages, name));
+  return ['mcp__any', ...named].some((name) => !ruleAgainst(stages, { name }));
 }
 
 /** Names in the config's tool lists that match no tool. */
-export function unknownToolNames({ tools, agentsById, channels }: Config): string[] {
+export function unknownToolNames({ tools, agentsById, channels }: Config, builtInNames: readonly string[]): string[] {
   const guilds = Object.values(channels.discord.guilds);
   const places = [...guilds, ...guilds.flatMap((guild) => Object.values(guild.channels ?? {}))];
   const filters: (ToolFilter & { alsoAllow?: string[] })[] = [
@@ -110,5 +121,5 @@ export function unknownToolNames({ tools, agentsById, channels }: Config): strin
     ...[...agentsById.values(), ...places].map((owner) => owner.tools ?? {}),
   ];
   const entries = filters.flatMap(({ allow = [], deny = [], alsoAllow = [] }) => [...allow, ...deny, ...alsoAllow]);
-  return [...new Set(entries)].filter((entry) => !isKnownName(entry));
+  return [...new Set(entries)].filter((entry) => !isKnownName(entry, builtInNames));
 }

@@ -99,7 +99,7 @@ export class Firings {
     if (reason) throw new Refusal(`${mention(person.id)} may not use me here now: "${reason}"`);
     // A work mode narrows the run, and does not stop it.
     const stages = stagesFor(config, { agent, models: agent.model, place, isOperator, workMode: 'build' });
-    const rule = ruleAgainst(stages, 'cron');
+    const rule = ruleAgainst(stages, { name: 'cron' });
     if (rule) throw new Refusal(`For ${mention(person.id)}, the cron tool is now ${rule}.`);
     const spent = await budgets.spentToday(tx, person, place);
     if (spent) throw new Refusal(`Today's budget is used up (${spent.key}).`);

@@ -12,6 +12,7 @@ import { agentNamed } from '../bindings/routing.js';
 import { requireBindings } from '../bindings/settings.js';
 import { type Access, isSandboxed } from '../policy/access.js';
 import { isKnownName } from '../policy/tool-names.js';
+import type { Toolbox } from '../turns/toolbox.js';
 import { modelsOf } from '../turns/toolbox.js';
 
 export interface SpawnOptions {
@@ -54,6 +55,7 @@ interface Parts {
   config: Config;
   access: Access;
   models: Models;
+  toolbox: Toolbox;
 }
 
 const LABEL_CHARS = 60;
@@ -81,7 +83,7 @@ export function usualModels(agent: Agent, parent: Session): string[] {
 }
 
 export function spawnableAgents(
-  { config, access }: Omit<Parts, 'models'>,
+  { config, access }: Pick<Parts, 'config' | 'access'>,
   caller: Agent,
   person: Person,
   byModel: boolean,
@@ -158,7 +160,8 @@ export function resolveSpawn(
     if (request[key]) warnings.push(`${key} is ignored: it is ${agent.runtime ? 'not' : 'only'} for ACP agents.`);
   if (agent.runtime && request.context === 'fork') warnings.push('An ACP agent always starts isolated.');
   const tools = request.tools?.map((name) => name.trim().toLowerCase());
-  for (const name of tools ?? []) if (!isKnownName(name)) warnings.push(`There is no tool "${name}".`);
+  for (const name of tools ?? [])
+    if (!isKnownName(name, parts.toolbox.builtInNames)) warnings.push(`There is no tool "${name}".`);
 
   const callerThinking = parent.child ? parent.child.thinking : caller.thinking;
   const usualThinking = agent.id === caller.id ? callerThinking : (agent.thinking ?? callerThinking);

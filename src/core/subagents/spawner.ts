@@ -17,6 +17,7 @@ import { startRun, WHEN_CAPPED } from '../sessions/runs.js';
 import { setState } from '../sessions/states.js';
 import { messageCharsFor } from '../turns/request.js';
 import { windowOf } from '../turns/thinker.js';
+import type { Toolbox } from '../turns/toolbox.js';
 import { resolveSpawn, type SpawnRequest } from './spawn-options.js';
 import type { Threads } from './threads.js';
 
@@ -27,6 +28,7 @@ interface Parts {
   access: Access;
   memberWords: MemberWords;
   models: Models;
+  toolbox: Toolbox;
   config: Config;
   clock: Clock;
 }

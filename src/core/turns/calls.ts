@@ -12,7 +12,6 @@ import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
 import { modesInForce } from '../policy/modes.js';
-import { HARMLESS, names } from '../policy/tool-names.js';
 import { runOf } from '../sessions/create.js';
 import { briefly } from '../sessions/history.js';
 import type { Images } from '../sessions/images.js';
@@ -185,13 +184,13 @@ export class Calls {
         const output = await tool.run(args, { ...context, tx, session, turn });
         if (output === PARKED) turn.calls[callRef] = 'parked';
         else this.record(tx, session, turn, callRef, this.resultOf(output));
-        this.rememberChange(turn, call);
+        this.rememberChange(turn, tool, call);
       });
     }
     if (tool.effect === 'change') {
       const start = (_tx: Transaction, _: Session, turn: Turn): void => {
         turn.calls[callRef] = 'started';
-        this.rememberChange(turn, call);
+        this.rememberChange(turn, tool, call);
       };
       await claim.commit(start, { durable: true });
     }
@@ -222,8 +221,8 @@ export class Calls {
     this.parts.inbox.recordResult(tx, session, callRef, result);
   }
 
-  private rememberChange(turn: Turn, { name, input }: ToolCall): void {
-    if (names(HARMLESS, name)) return;
+  private rememberChange(turn: Turn, tool: Tool, { name, input }: ToolCall): void {
+    if (tool.safety) return;
     turn.changes = [...turn.changes, briefly(`${name} ${input}`, this.parts.secrets)].slice(-REMEMBERED_CHANGES);
   }
 
@@ -238,7 +237,7 @@ export class Calls {
     const need = await tool.needs?.(args, context);
     const granted = need?.grant && (await runOf(this.parts.store, session))?.grants.includes(need.grant);
     if (need && !granted) return need;
-    if (names([...HARMLESS, 'todo_write'], tool.name)) return undefined;
+    if (tool.safety || tool.name === 'todo_write') return undefined;
     const { permission } = await modesInForce(this.parts.store, this.parts, session, turn.place);
     return permission === 'ask' ? { from: 'requester', reason: 'the permission mode is ask' } : undefined;
   }

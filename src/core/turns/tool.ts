@@ -4,6 +4,7 @@ import type { Image } from '../../infra/models/types.js';
 import type { CallRef, Session, Turn } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
+import type { ToolTraits } from '../policy/tool-names.js';
 
 export interface ToolContext {
   /** Aborted when the turn is stopped. */
@@ -47,8 +48,7 @@ export interface CallDetail {
   language?: string;
 }
 
-interface ToolBase<Args> {
-  name: string;
+interface ToolBase<Args> extends ToolTraits {
   description: string;
   /** Checks the arguments, and gives the model their JSON Schema unless `parameters` does. */
   schema: z.ZodType<Args>;
@@ -77,12 +77,22 @@ interface StoreTool<Args> extends ToolBase<Args> {
 
 /** Tools that share something which must be let go of. */
 export interface Toolset {
-  /** Called before each model call of a turn that may use this set, so it must be quick once warm. */
-  tools(): Tool[] | Promise<Tool[]>;
+  tools(): Tool[];
+  /** The names of the tools that it would have with another config. */
+  unconfigured?: string[];
   /** Ends whatever calls in this scope left running. */
   release?(scope: string): Promise<void>;
   close?(): Promise<void>;
 }
+
+/** Tools that other programs provide. */
+export interface ExternalToolset extends Pick<Toolset, 'close'> {
+  /** Called before each model call of a turn that may use this set, so it must be quick once warm. */
+  tools(): Tool[] | Promise<Tool[]>;
+}
+
+export const toolNamesIn = (sets: Toolset[]): string[] =>
+  sets.flatMap((set) => [...set.tools().map(({ name }) => name), ...(set.unconfigured ?? [])]);
 
 /** Infers the arguments' type from the schema. */
 export function defineTool<Args>(tool: Tool<Args>): Tool {

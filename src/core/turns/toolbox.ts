@@ -1,5 +1,4 @@
 import { z } from 'zod';
-
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { ToolSpec } from '../../infra/models/types.js';
 import type { Person, Place, Session } from '../../infra/store/records.js';
@@ -7,8 +6,10 @@ import type { Store } from '../../infra/store/store.js';
 import { agentNamed } from '../bindings/routing.js';
 import type { Access } from '../policy/access.js';
 import { type ModeSubject, modesInForce } from '../policy/modes.js';
+import type { ToolTraits } from '../policy/tool-names.js';
 import { mayAllowMcp, ruleAgainst, type Stage, stagesFor } from '../policy/tool-policy.js';
-import type { Tool, Toolset } from './tool.js';
+import type { ExternalToolset, Tool, Toolset } from './tool.js';
+import { toolNamesIn } from './tool.js';
 
 export const modelsOf = (session: Pick<Session, 'child'>, agent: Agent): string[] =>
   session.child?.models ?? agent.model;
@@ -23,31 +24,36 @@ function trim({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
 export class Toolbox {
   private readonly specs = new WeakMap<Tool, ToolSpec>();
   private readonly sets: Toolset[] = [];
-  private mcp?: Toolset;
+  private mcp?: ExternalToolset;
 
   constructor(private readonly parts: { store: Store; config: Config; access: Access }) {}
 
-  add(sets: Toolset[], mcp?: Toolset): void {
+  add(sets: Toolset[], mcp?: ExternalToolset): void {
     this.sets.push(...sets);
     this.mcp = mcp;
+  }
+
+  get builtInNames(): string[] {
+    return toolNamesIn(this.sets);
   }
 
   /** Each tool, with the rule that removes it, if one does. */
   async review(session: ModeSubject, person: Person, place: Place): Promise<{ name: string; rule?: string }[]> {
     const stages = await this.stages(session, person, place);
-    const names = (await this.all(stages)).map(({ name }) => name);
-    if (this.mcp && !mayAllowMcp(stages)) names.push('mcp__*');
-    return names.map((name) => ({ name, rule: ruleAgainst(stages, name) }));
+    const tools: ToolTraits[] = await this.all(stages);
+    if (this.mcp && !mayAllowMcp(stages)) tools.push({ name: 'mcp__*' });
+    return tools.map((tool) => ({ name: tool.name, rule: ruleAgainst(stages, tool) }));
   }
 
   async allowed(session: ModeSubject, person: Person, place: Place): Promise<Tool[]> {
     const stages = await this.stages(session, person, place);
-    return (await this.all(stages)).filter(({ name }) => !ruleAgainst(stages, name));
+    return (await this.all(stages)).filter((tool) => !ruleAgainst(stages, tool));
   }
 
   /** The rule that removes a tool, if one does. */
   async ruleAgainst(session: ModeSubject, person: Person, place: Place, name: string): Promise<string | undefined> {
-    return ruleAgainst(await this.stages(session, person, place), name);
+    const builtIn = this.sets.flatMap((set) => set.tools()).find((tool) => tool.name === name);
+    return ruleAgainst(await this.stages(session, person, place), builtIn ?? { name });
   }
 
   private async stages(session: ModeSubject, person: Person, place: Place): Promise<Stage[]> {

@@ -14,6 +14,7 @@ export function editTool(): Tool {
     name: 'edit',
     description: 'Replace exact text in a file. It must occur once, unless all is set.',
     schema,
+    group: 'fs',
     effect: 'change',
     describe: ({ path, oldText, newText, all }) =>
       asDiff(`edit ${JSON.stringify(path)}${all ? ', wherever this occurs' : ''}`, oldText, newText),

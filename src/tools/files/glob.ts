@@ -6,7 +6,9 @@ export function globTool(maxChars: number): Tool {
     name: 'glob',
     description: 'List workspace files by pattern, such as src/**/*.ts or *.',
     schema: z.object({ pattern: z.string() }),
+    group: 'fs',
     effect: 'read',
+    safety: 'read-only',
     async run({ pattern }, context) {
       const { search } = await import('./search.js');
       return search({ path: '.', glob: pattern }, context, maxChars);

@@ -12,7 +12,9 @@ export function grepTool(maxChars: number, env: Environment): Tool {
       glob: z.string().optional(),
       ignoreCase: z.boolean().optional(),
     }),
+    group: 'fs',
     effect: 'read',
+    safety: 'read-only',
     async run({ path = '.', ...query }, context) {
       const { search } = await import('./search.js');
       return search({ path, ...query }, context, maxChars, env);

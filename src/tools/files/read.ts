@@ -25,7 +25,9 @@ export function readTool(maxChars: number, clock: Clock): Tool {
     name: 'read',
     description: 'Read a workspace file: text, image, PDF, Word or Excel.',
     schema,
+    group: 'fs',
     effect: 'read',
+    safety: 'read-only',
     async run(args, { workspace, signal }) {
       const file = await workspace.open(args.path);
       try {

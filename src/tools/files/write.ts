@@ -8,6 +8,7 @@ export function writeTool(): Tool {
     name: 'write',
     description: 'Create or replace a workspace file.',
     schema: z.object({ path: z.string(), content: z.string() }),
+    group: 'fs',
     effect: 'change',
     describe: ({ path, content }) =>
       asDiff(`write ${JSON.stringify(path)}, in place of whatever it holds`, '', content),

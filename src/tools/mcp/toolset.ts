@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { type Clock, systemClock } from '../../base/clock.js';
 import type { MemberWords } from '../../core/policy/member-words.js';
-import type { Toolset } from '../../core/turns/tool.js';
+import type { ExternalToolset } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Server } from './server.js';
 
@@ -9,7 +9,12 @@ import type { Server } from './server.js';
 const FIRST_WAIT_MS = 5000;
 
 /** The tools of `mcp.servers`. The servers start when a turn first asks for tools. */
-export function mcpTools(config: Config, log: Logger, clock: Clock = systemClock, memberWords?: MemberWords): Toolset {
+export function mcpTools(
+  config: Config,
+  log: Logger,
+  clock: Clock = systemClock,
+  memberWords?: MemberWords,
+): ExternalToolset {
   const entries = Object.entries(config.mcp.servers);
   if (entries.length === 0) return { tools: () => [] };
   let servers: Promise<Server[]> | undefined;

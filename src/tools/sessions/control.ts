@@ -35,7 +35,9 @@ export function subagentsTool(parts: Parts): Tool {
       target: z.string().optional(),
       message: z.string().optional(),
     }),
+    group: 'sessions',
     effect: 'store',
+    safety: 'harmless',
     async run({ action = 'list', target, message }, { tx, session, turn }) {
       if (action === 'list') {
         const children = await listedBelow(tx, session, 1);
@@ -71,6 +73,7 @@ export function sendTool(parts: Parts): Tool {
     name: 'sessions_send',
     description: 'Send a follow-up to a session below you, and wait for its answer.',
     schema: z.object({ target: z.string(), message: z.string().min(1) }),
+    group: 'sessions',
     effect: 'store',
     async run({ target, message }, { tx, session, turn, callRef }) {
       const run = await runOf(tx, session);

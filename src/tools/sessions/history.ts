@@ -34,7 +34,9 @@ export function historyTool({ store, secrets }: { store: Store; secrets: readonl
       row: z.int().optional(),
       offset: z.int().min(0).optional(),
     }),
+    group: 'sessions',
     effect: 'read',
+    safety: 'harmless',
     async run({ target, limit = 20, includeTools = false, row, offset = 0 }, { session: own }) {
       const session = target === own.key ? own : await ownTarget(store, own, target);
       if (!mayRead(own, session)) throw new Refusal(WITHHELD);

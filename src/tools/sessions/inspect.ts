@@ -15,7 +15,9 @@ export function agentsListTool(parts: { config: Config; access: Access }): Tool 
     name: 'agents_list',
     description: 'The agents that you can spawn.',
     schema: z.object({}),
+    group: 'sessions',
     effect: 'read',
+    safety: 'harmless',
     async run(_, { agent: caller, session, turn }) {
       const agents = spawnableAgents(parts, caller, turn.requester, true).map((agent) => {
         const models = usualModels(agent, session);
@@ -32,7 +34,9 @@ export function sessionsListTool({ store }: { store: Store }): Tool {
     name: 'sessions_list',
     description: 'All sessions below you.',
     schema: z.object({}),
+    group: 'sessions',
     effect: 'read',
+    safety: 'harmless',
     async run(_, { session }) {
       const below = await listedBelow(store, session);
       return JSON.stringify(await Promise.all(below.map((child) => factsOf(store, child))));
@@ -45,7 +49,9 @@ export function statusTool({ store, budgets, config }: { store: Store; budgets: 
     name: 'session_status',
     description: 'Model, modes and spend of your session, or of one below you.',
     schema: z.object({ target: z.string().optional() }),
+    group: 'sessions',
     effect: 'read',
+    safety: 'harmless',
     async run({ target }, { session: own, turn }) {
       const session = target && target !== own.key ? await ownTarget(store, own, target) : own;
       const agent = agentNamed(config, session.agentId);

@@ -49,6 +49,7 @@ export function spawnTool({ spawner, config }: { spawner: Spawner; config: Confi
     // A misspelt option would start the wrong work without a word.
     schema: withHarness.strict(),
     shown: hasHarness ? withHarness : options,
+    group: 'sessions',
     effect: 'store',
     async needs({ sandbox }) {
       const probe =
@@ -73,6 +74,7 @@ export function delegateTool(parts: { spawner: Spawner; config: Config }): Tool 
       mode: z.enum(['explore', 'plan']).optional(),
       maxSteps: z.int().min(1).optional(),
     }),
+    group: 'sessions',
     effect: 'store',
     async run({ prompt, mode = 'explore', maxSteps }, context) {
       const { work, permission } = await modesInForce(context.tx, parts, context.session, context.turn.place);

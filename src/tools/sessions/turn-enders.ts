@@ -9,7 +9,9 @@ export function yieldTool(): Tool {
     name: 'sessions_yield',
     description: 'End your turn until any (default) or all of your sub-agents have reported.',
     schema: z.object({ until: z.enum(['any', 'all']).optional() }),
+    group: 'sessions',
     effect: 'store',
+    safety: 'harmless',
     async run({ until = 'any' }, { tx, session, turn }) {
       if (!(await hasPending(tx, session, turn))) {
         throw new Refusal('None of your sub-agents is pending, so there is nothing to wait for. Give your answer.');
@@ -39,6 +41,7 @@ export function submitTool(): Tool {
     // Some providers refuse a whole request if one parameter has no type.
     shown: z.object({ result: z.string().describe('JSON, or plain text'), summary: z.string().optional(), failed }),
     effect: 'store',
+    safety: 'harmless',
     async run({ result, summary, failed }, { tx, session, turn }) {
       if (result === undefined) throw new Refusal('Give the result in "result".');
       if (await hasPending(tx, session, turn)) {

@@ -12,6 +12,7 @@ export function execTool(shell: Shell): Tool {
       background: z.boolean().optional(),
       network: z.boolean().optional(),
     }),
+    group: 'runtime',
     effect: 'change',
     needs: ({ network }, context) => shell.needs(context, network),
     async run({ command, timeoutSeconds, background, network }, context) {

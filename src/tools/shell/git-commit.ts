@@ -14,6 +14,7 @@ export function gitCommitTool(shell: Shell): Tool {
     name: 'git_commit',
     description: 'Commit all changes, or these paths.',
     schema: z.object({ message: z.string(), paths: z.array(z.string()).optional() }),
+    group: 'runtime',
     effect: 'change',
     needs: (_args, context) => shell.needs(context),
     async run({ message, paths = [] }, context) {

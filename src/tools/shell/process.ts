@@ -7,6 +7,7 @@ export function processTool(shell: Shell): Tool {
     name: 'process',
     description: 'Get new output of a background exec, or kill it.',
     schema: z.object({ id: z.string(), action: z.enum(['output', 'kill']), waitSeconds: z.number().optional() }),
+    group: 'runtime',
     effect: 'change',
     async run({ id, action, waitSeconds = 0 }, context) {
       const command = shell.find(id, context);

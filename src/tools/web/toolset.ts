@@ -13,7 +13,7 @@ const SEARCH_SECONDS = 20;
 export function webTools(config: Config, clock: Clock = systemClock, addresses?: GivenAddresses): Toolset {
   const { search } = config.tools.web;
   const tools = [fetchTool(config, clock, addresses), ...(search ? [searchTool(search, clock, config)] : [])];
-  return { tools: () => tools };
+  return { tools: () => tools, unconfigured: search ? [] : ['web_search'] };
 }
 
 function fetchTool(config: Config, clock: Clock, addresses?: GivenAddresses): Tool {
@@ -22,7 +22,9 @@ function fetchTool(config: Config, clock: Clock, addresses?: GivenAddresses): To
     name: 'web_fetch',
     description: 'Read a public web page as Markdown. offset continues a long one.',
     schema: z.object({ url: z.string(), offset: z.int().min(0).optional() }),
+    group: 'web',
     effect: 'read',
+    safety: 'read-only',
     needs: async ({ url }, { session }) => addresses?.needToOpen(url, session),
     async run({ url, offset = 0 }, context) {
       reader ??= import('./reader.js').then(({ Reader }) => new Reader(config, clock));
@@ -36,7 +38,9 @@ function searchTool(settings: SearchSettings, clock: Clock, { env }: Config): To
     name: 'web_search',
     description: 'Search the web.',
     schema: z.object({ query: z.string().trim().min(1).max(400) }),
+    group: 'web',
     effect: 'read',
+    safety: 'read-only',
     async run({ query }, { signal }) {
       const { search } = await import('./search.js');
       const late = `The search with ${settings.provider} took more than ${SEARCH_SECONDS} s. Try later.`;

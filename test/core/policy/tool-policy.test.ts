@@ -1,13 +1,24 @@
 import fc from 'fast-check';
+import { pino } from 'pino';
 import { expect, test } from 'vitest';
-import { GROUPS, names } from '../../../src/core/policy/tool-names.js';
+import { ALIASES, GROUPS, listsTool } from '../../../src/core/policy/tool-names.js';
 import { ruleAgainst, type Subject, stagesFor } from '../../../src/core/policy/tool-policy.js';
 import type { Agent } from '../../../src/infra/config/config.js';
 import { resolveConfig } from '../../../src/infra/config/load.js';
 import { WORK_MODES } from '../../../src/infra/config/schema.js';
+import { inertToolsets } from '../../../src/tools/toolsets.js';
 
 const [guildId, channelId] = ['100000000000000001', '100000000000000002'];
-const TOOLS = [...new Set(Object.values(GROUPS).flat()), 'attach', 'ask_user', 'submit_result', 'cron', 'browser'];
+const withSearch = resolveConfig(
+  { tools: { web: { search: { provider: 'brave', apiKey: 'a key for searching' } } } },
+  '/srv/heddle/config.json5',
+  {},
+);
+const builtIn = inertToolsets(withSearch, pino({ level: 'silent' })).flatMap((set) => set.tools());
+const TOOLS = [...builtIn.filter(({ group }) => group), ...builtIn.filter(({ group }) => !group)]
+  .map(({ name }) => name)
+  .concat('mcp__*');
+const traitsOf = (name: string) => builtIn.find((tool) => tool.name === name) ?? { name };
 
 function allowed(settings: object, subject: Partial<Subject> = {}) {
   const config = resolveConfig(settings, '/srv/heddle/config.json5', {});
@@ -19,7 +30,7 @@ function allowed(settings: object, subject: Partial<Subject> = {}) {
     workMode: 'build',
     ...subject,
   });
-  return TOOLS.filter((tool) => !ruleAgainst(stages, tool));
+  return TOOLS.filter((tool) => !ruleAgainst(stages, traitsOf(tool)));
 }
 
 const leaf = { role: 'leaf', toolLimits: [], requireSandbox: false } satisfies Subject['child'];
@@ -51,7 +62,13 @@ test('plan mode adds todos to what discuss has', () => {
 });
 
 test('no later stage ever adds a tool, and a denial at any stage wins', () => {
-  const list = fc.subarray([...TOOLS, ...Object.keys(GROUPS), '*', 'sessions_*']);
+  const list = fc.subarray([
+    ...TOOLS,
+    ...GROUPS.map((group) => `group:${group}`),
+    ...Object.keys(ALIASES),
+    '*',
+    'sessions_*',
+  ]);
   const filter = fc.record({ allow: list, deny: list.map((all) => all.slice(0, 2)) }, { requiredKeys: [] });
   const filters = fc.array(filter, { minLength: 7, maxLength: 7 });
   const child = fc.record({
@@ -71,9 +88,27 @@ test('no later stage ever adds a tool, and a denial at any stage wins', () => {
     let before = allowed(settingsFor(base, []), { child: { ...leaf, role: 'orchestrator' } });
     for (let count = 0; count <= stages.length; count++) {
       const now = allowed(settingsFor(base, stages.slice(0, count)), subject);
-      expect(now.filter((tool) => !before.includes(tool) || names(stages[count - 1]?.deny ?? [], tool))).toEqual([]);
+      expect(
+        now.filter((tool) => !before.includes(tool) || listsTool(stages[count - 1]?.deny ?? [], traitsOf(tool))),
+      ).toEqual([]);
       before = now;
     }
   });
   fc.assert(property, { seed: 1, numRuns: 40 });
+});
+
+test('what tools declare puts them in their groups, modes and roles', () => {
+  const only = (group: string) =>
+    allowed({ tools: { allow: [group] } })
+      .sort()
+      .join(' ');
+  expect(only('group:fs')).toBe('edit glob grep read write');
+  expect(only('group:runtime')).toBe('exec git_commit process');
+  expect(only('group:web')).toBe('web_fetch web_search');
+  const exploring = allowed({}, { child: { ...leaf, role: 'explore' } });
+  expect(exploring.sort().join(' ')).toBe('glob grep memory_read read todo_read web_fetch web_search');
+  const lostInDiscuss = allowed({}).filter((tool) => !allowed({}, { workMode: 'discuss' }).includes(tool));
+  expect(lostInDiscuss.sort().join(' ')).toBe(
+    'cron edit exec git_commit mcp__* memory_write process sessions_send todo_write write',
+  );
 });

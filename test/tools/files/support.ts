@@ -16,7 +16,7 @@ export function toolContext(changes: Partial<ToolContext> = {}): ToolContext {
 }
 
 export async function toolNamed(toolset: Toolset, name: string) {
-  return (await toolset.tools()).find((tool) => tool.name === name) as Tool;
+  return toolset.tools().find((tool) => tool.name === name) as Tool;
 }
 
 /** Calls a tool as a turn does, and gives the text of its result. */

@@ -122,12 +122,10 @@ test('only so many commands run in the background, even when started at once', a
 
 test('the file and shell tools take little of each model request', async () => {
   const { config, tools } = await setUp();
-  const specs = [...(await fileTools(config).tools()), ...(await tools.tools())].map(
-    ({ name, description, schema }) => {
-      const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: 'input' });
-      return { name, description, parameters };
-    },
-  );
+  const specs = [...fileTools(config).tools(), ...tools.tools()].map(({ name, description, schema }) => {
+    const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: 'input' });
+    return { name, description, parameters };
+  });
   expect(specs).toHaveLength(8);
   expect(JSON.stringify(specs).length).toBeLessThan(2300);
 });

@@ -20,8 +20,12 @@ async function service(provider: string, status: number, answer: unknown, { busy
 }
 
 test('is offered only when configured, and both tools are short to describe', async () => {
-  expect((await webTools(configOf({})).tools()).map((tool) => tool.name)).toEqual(['web_fetch']);
-  const specs = (await (await service('brave', 200, {})).tools.tools()).map(({ name, description, schema }) => {
+  expect(
+    webTools(configOf({}))
+      .tools()
+      .map((tool) => tool.name),
+  ).toEqual(['web_fetch']);
+  const specs = (await service('brave', 200, {})).tools.tools().map(({ name, description, schema }) => {
     const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: 'input' });
     return { name, description, parameters };
   });

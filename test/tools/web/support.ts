@@ -4,7 +4,7 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
-import type { ToolContext, Toolset } from '../../../src/core/turns/tool.js';
+import type { ExternalToolset, ToolContext } from '../../../src/core/turns/tool.js';
 import { resolveConfig } from '../../../src/infra/config/load.js';
 
 export function configOf(raw: unknown, env = {}) {
@@ -33,7 +33,7 @@ export function serving(type: string, body: string | Uint8Array, headers = {}): 
 }
 
 /** Calls a tool as a turn does. */
-export async function call(set: Toolset, name: string, args: unknown, context: Partial<ToolContext> = {}) {
+export async function call(set: ExternalToolset, name: string, args: unknown, context: Partial<ToolContext> = {}) {
   const tool = (await set.tools()).find((each) => each.name === name);
   if (!tool) throw new Error(`No tool ${name}`);
   const whole = { scope: 'run', signal: new AbortController().signal, ...context } as ToolContext;

@@ -101,15 +101,16 @@ async function takePlace({ config, roles, shards }: AppOptions, fail: Setting['f
   throw new Refusal('Gateways and workers need Postgres. Set `database` to its address, or run `heddle start`.');
 }
 
-function dispatcherFor(core: Core, adapter: ChannelAdapter): Dispatcher {
-  const { cards, threads } = core;
+function dispatcherFor(core: Core, adapter: ChannelAdapter, serves: ReturnType<typeof servedBy>): Dispatcher {
+  const { store, outbox, cards, threads, secrets, clock, log } = core;
   const hooks: DeliveryHooks = {
     drawCard: (tx, runId) => cards.draw(tx, runId),
     threadOpened: (tx, order, thread) => threads.opened(tx, order, thread),
     threadRefused: (tx, order, reason) => threads.refused(tx, order, reason),
     placeGone: (tx, id, reason) => threads.gone(tx, id, reason),
   };
-  return new Dispatcher({ ...core, adapter, courier: new Courier({ ...core, adapter, hooks }) });
+  const courier = new Courier({ store, outbox, adapter, hooks, secrets, clock, log });
+  return new Dispatcher({ store, courier, adapter, serves, clock, log });
 }
 
 async function checkModel({ config, models }: Core): Promise<void> {
@@ -145,7 +146,7 @@ export async function startApp(options: AppOptions): Promise<App> {
   try {
     undo.push(await takePlace(options, fail));
     const core = await openCore(config, clock, log, { slots, strictTransactions, fail });
-    const { store, scheduler, turns, threads, toolbox, harnesses, models } = core;
+    const { store, scheduler, intake, commands, turns, threads, toolbox, harnesses, models } = core;
     for (const name of unknownToolNames(config, toolbox.builtInNames))
       log.warn(`The config names a tool "${name}", and there is none.`);
     const releases = new Background(log);
@@ -162,10 +163,11 @@ export async function startApp(options: AppOptions): Promise<App> {
 
     const placeGone = (id: string, reason: string): Promise<void> =>
       store.transaction({ outbox: id }, (tx) => threads.gone(tx, id, reason));
-    const gateway = { ...core, fail, placeGone, shards, serves: servedBy(shards) };
-    const channel = roles.includes('gateway') ? await openChannel(gateway) : undefined;
-    const dispatcher = channel && dispatcherFor(gateway, channel.adapter);
-    const reconciler = channel && (await reconcilerFor(gateway, channel.adapter));
+    const serves = servedBy(shards);
+    const channelParts = { intake, commands, placeGone, fail, shards, store, config, clock, log };
+    const channel = roles.includes('gateway') ? await openChannel(channelParts) : undefined;
+    const dispatcher = channel && dispatcherFor(core, channel.adapter, serves);
+    const reconciler = channel && (await reconcilerFor(core, channel.adapter, serves));
     undo.push(() => channel?.close());
     undo.push(async (graceMs) => {
       const [listening, running] = [Promise.all([channel?.stopListening(), reconciler?.stop()]), scheduler.stop()];

@@ -2,15 +2,21 @@ import type { ChannelAdapter } from '../core/delivery/adapter.js';
 import { AccessWatch } from '../core/policy/access-watch.js';
 import { Firings } from '../core/schedules/firings.js';
 import { loadRouteHook, routeHandler } from '../core/subagents/route-hook.js';
+import type { DeadlineHandler } from '../infra/queue/reconciler.js';
 import { Reconciler } from '../infra/queue/reconciler.js';
+import type { DeadlineKind, Place } from '../infra/store/records.js';
 import { housekeeping } from './upkeep/housekeeping.js';
 import type { Core } from './wiring.js';
 
-/** Wires each kind of deadline to the part that acts on it. */
-export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promise<Reconciler> {
-  const { archive, asks, bindings, files, intake, lifecycle, threads, waiting, config, clock } = core;
+/** Wires each kind of deadline to the part that acts on it. A kind without a handler does not compile. */
+export async function reconcilerFor(
+  core: Core,
+  adapter: ChannelAdapter,
+  serves: (place?: Place) => boolean,
+): Promise<Reconciler> {
+  const { store, archive, asks, bindings, files, intake, lifecycle, threads, waiting, config, clock, log } = core;
   const hook = config.hooks ? await loadRouteHook(config.hooks) : undefined;
-  return new Reconciler(core, {
+  const handlers: Record<DeadlineKind, DeadlineHandler> = {
     access: await AccessWatch.start(core, adapter),
     archive: (tx, { subject }) => archive.archiveIfDone(tx, subject),
     ask: (tx, { subject }) => asks.expire(tx, subject),
@@ -37,5 +43,6 @@ export async function reconcilerFor(core: Core, adapter: ChannelAdapter): Promis
     timeout: (tx, { subject }) => lifecycle.timeOut(tx, subject),
     wait: (tx, deadline) => waiting.explain(tx, deadline),
     wake: (tx, { subject }) => core.inbox.wake(tx, subject),
-  });
+  };
+  return new Reconciler({ store, serves, clock, log }, handlers);
 }

@@ -53,24 +53,162 @@ export interface Ground {
 
 export type Core = Awaited<ReturnType<typeof wireCore>>;
 
-/** Wires every part that knows no channel, from the bottom up. Each takes what it names from those before it. */
+/** Wires every part that knows no channel, from the bottom up. Each is given what it uses, and nothing else. */
 // oxlint-disable-next-line typescript/explicit-function-return-type -- the type is this list of parts
-export async function wireCore(ground: Ground) {
-  const { config, clock, log } = ground;
+export async function wireCore({ config, store, scheduler, clock, log }: Ground) {
   const models = new Models(config, clock, log);
-  const base = { ...ground, models, secrets: models.secrets(), stateDir: config.stateDir };
+  const secrets = models.secrets();
+  const { stateDir } = config;
 
-  const [outbox, transcript, files] = [new Outbox(base), new Transcript(base), new TranscriptFiles(base)];
-  const archive = new Archive({ ...base, files });
-  const access = new Access(base);
-  const budgets = new Budgets({ ...base, access, outbox });
-  const admission = new Admission({ ...base, access, budgets });
-  const inbox = new Inbox({ ...base, transcript, archive, admission, access, outbox });
-  const bindings = new Bindings({ ...base, outbox, archive });
+  const outbox = new Outbox({ clock });
+  const transcript = new Transcript({ store, clock });
+  const files = new TranscriptFiles({ store, stateDir, clock });
+  const archive = new Archive({ files, config, clock });
+  const access = new Access({ config, clock });
+  const budgets = new Budgets({ store, access, outbox, config, clock });
+  const admission = new Admission({ access, budgets, config });
+  const inbox = new Inbox({ transcript, archive, admission, access, outbox, scheduler, config, clock });
+  const bindings = new Bindings({ store, outbox, archive, config, clock });
   const workspaces = new Workspaces(config);
   const images = new Images({ workspaces });
-  const sessions = {
-    ...base,
+
+  const asks = new Asks({ inbox, outbox, access, clock, log });
+  const toolbox = new Toolbox({ store, config, access });
+  const voice = new Voice({ store, outbox, secrets, config, clock });
+  const calls = new Calls({ store, transcript, images, inbox, outbox, toolbox, asks, config, secrets, log });
+  const memberWords = new MemberWords({ store, access, config });
+
+  const announcer = new Announcer({ inbox, outbox, voice, bindings, files });
+  const endings = new Endings({
+    transcript,
+    inbox,
+    outbox,
+    voice,
+    asks,
+    bindings,
+    archive,
+    files,
+    announcer,
+    config,
+    clock,
+  });
+
+  const threads = new Threads({ store, inbox, outbox, voice, bindings, endings, announcer, config, clock });
+  const control = new Control({ inbox, admission, files, endings, announcer, access, config, log });
+  const lifecycle = new RunStates({ transcript, outbox, voice, announcer, endings, clock });
+  const spawner = new Spawner({ inbox, outbox, threads, access, memberWords, models, toolbox, config, clock });
+  const cards = new Cards({ scheduler, clock });
+  const schedules = new Schedules({ log });
+
+  const hasMcp = Object.keys(config.mcp.servers).length > 0;
+  const toolsets = builtInToolsets({
+    store,
+    outbox,
+    access,
+    asks,
+    memberWords,
+    transcript,
+    budgets,
+    spawner,
+    control,
+    schedules,
+    config,
+    secrets,
+    clock,
+    log,
+  });
+  const leaveScope = (scope: string): Promise<unknown> => Promise.all(toolsets.map(async (set) => set.leave?.(scope)));
+  toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock, memberWords) : undefined);
+  const harnesses = new Harnesses(config, log, clock);
+  const context = new Context(transcript, { children: liveChildren });
+  const prompts = new Prompts([]);
+  const thinker = new Thinker({ transcript, context, images, models, toolbox, budgets, outbox });
+  const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
+    runtime
+      ? new (await import('../tools/harnesses/engine.js')).HarnessEngine({
+          store,
+          transcript,
+          outbox,
+          calls,
+          asks,
+          harnesses,
+          config,
+        })
+      : thinker;
+  const steps = new Steps({
+    store,
+    transcript,
+    files,
+    inbox,
+    context,
+    access,
+    budgets,
+    calls,
+    voice,
+    lifecycle,
+    scheduler,
+    settingsOf: (session, turn) => resolveSettings({ store, workspaces, prompts, config }, session, turn),
+    engineFor,
+    config,
+    secrets,
+  });
+  const turns = new Turns({ store, transcript, inbox, steps, voice, lifecycle, config, clock });
+
+  const commands = new Commands(commandTable, {
+    store,
+    bindings,
+    access,
+    asks,
+    budgets,
+    toolbox,
+    spawner,
+    control,
+    threads,
+    schedules,
+    files,
+    models,
+    config,
+    clock,
+    log,
+  });
+  const waiting = new Waiting({ store, outbox, scheduler, clock });
+  const intake = new Intake({
+    store,
+    inbox,
+    outbox,
+    bindings,
+    access,
+    asks,
+    admission,
+    budgets,
+    images,
+    spawner,
+    threads,
+    commands,
+    workspaces,
+    waiting,
+    config,
+    clock,
+  });
+  return {
+    harnesses,
+    leaveScope,
+    turns,
+    commands,
+    waiting,
+    intake,
+    threads,
+    control,
+    lifecycle,
+    spawner,
+    cards,
+    schedules,
+    announcer,
+    endings,
+    memberWords,
+    asks,
+    budgets,
+    toolbox,
     outbox,
     transcript,
     files,
@@ -78,44 +216,14 @@ export async function wireCore(ground: Ground) {
     inbox,
     bindings,
     access,
-    admission,
     workspaces,
-    images,
+    models,
+    secrets,
+    stateDir,
+    config,
+    store,
+    scheduler,
+    clock,
+    log,
   };
-
-  const asks = new Asks(sessions);
-  const [toolbox, voice] = [new Toolbox(sessions), new Voice(sessions)];
-  const calls = new Calls({ ...sessions, asks, toolbox });
-  const memberWords = new MemberWords(sessions);
-  const agent = { ...sessions, memberWords, asks, budgets, toolbox, voice, calls };
-
-  const announcer = new Announcer(agent);
-  const endings = new Endings({ ...agent, announcer });
-  const ending = { ...agent, announcer, endings };
-  const [threads, control, lifecycle] = [new Threads(ending), new Control(ending), new RunStates(ending)];
-  const spawner = new Spawner({ ...ending, threads });
-  const [cards, schedules] = [new Cards(base), new Schedules(base)];
-  const subagents = { ...ending, threads, control, lifecycle, spawner, cards, schedules };
-
-  const hasMcp = Object.keys(config.mcp.servers).length > 0;
-  const toolsets = builtInToolsets(subagents);
-  const leaveScope = (scope: string): Promise<unknown> => Promise.all(toolsets.map(async (set) => set.leave?.(scope)));
-  toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock, memberWords) : undefined);
-  const harnesses = new Harnesses(config, log, clock);
-  const context = new Context(transcript, { children: liveChildren });
-  const prompts = new Prompts([]);
-  const thinker = new Thinker({ ...agent, context });
-  const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
-    runtime ? new (await import('../tools/harnesses/engine.js')).HarnessEngine({ ...agent, harnesses }) : thinker;
-  const steps = new Steps({
-    ...subagents,
-    context,
-    engineFor,
-    settingsOf: (session, turn) => resolveSettings({ ...sessions, prompts }, session, turn),
-  });
-  const turns = new Turns({ ...subagents, steps });
-
-  const [commands, waiting] = [new Commands(commandTable, subagents), new Waiting(sessions)];
-  const intake = new Intake({ ...subagents, commands, waiting });
-  return { ...subagents, harnesses, leaveScope, turns, commands, waiting, intake };
 }

@@ -2,7 +2,7 @@ import { Refusal } from '../src/base/errors.js';
 import { parseDuration } from '../src/base/text/duration.js';
 import { plural } from '../src/base/text/shorten.js';
 import { among, defineCommand, name, required, someone } from '../src/core/commands/command.js';
-import type { Here } from '../src/core/commands/here.js';
+import type { CommandContext } from '../src/core/commands/command-context.js';
 import { mention, timestamp } from '../src/core/delivery/markup.js';
 import type { AccessRule } from '../src/infra/store/records.js';
 import type { Transaction } from '../src/infra/store/store.js';
@@ -11,17 +11,22 @@ import { ruleKey } from '../src/infra/store/tables.js';
 const shared = { answer: 'private', forModerators: true, forManagers: true } as const;
 
 /** Returns the server's id. */
-async function requireRank(here: Here, rank: 'moderator' | 'manager' | 'operator'): Promise<string> {
-  const { guildId } = here.place;
+async function requireRank(context: CommandContext, rank: 'moderator' | 'manager' | 'operator'): Promise<string> {
+  const { guildId } = context.place;
   if (!guildId) throw new Refusal('`/access` is about a server, so use it in one.');
-  if (here.isOperator) return guildId;
-  if (rank === 'moderator' && (await here.moderates())) return guildId;
-  if (rank !== 'operator' && (await here.caller.rightsIn(here.place)).manageServer) return guildId;
+  if (context.isOperator) return guildId;
+  if (rank === 'moderator' && (await context.moderates())) return guildId;
+  if (rank !== 'operator' && (await context.caller.rightsIn(context.place)).manageServer) return guildId;
   const wanted = { moderator: 'a moderator', manager: 'somebody with Manage Server', operator: 'an operator' };
   throw new Refusal(`Only ${wanted[rank]} can do that.`);
 }
 
-function change(tx: Transaction, { core: { log }, person }: Here, rule: Omit<AccessRule, 'by'>, holds: boolean): void {
+function change(
+  tx: Transaction,
+  { core: { log }, person }: CommandContext,
+  rule: Omit<AccessRule, 'by'>,
+  holds: boolean,
+): void {
   if (holds) tx.access.put({ ...rule, by: person.id });
   else tx.access.delete(ruleKey(rule));
   tx.afterCommit(() => log.info({ action: 'access', by: person.id, ...rule, holds }, 'audit'));
@@ -39,18 +44,20 @@ const allow = defineCommand({
     duration: name('For how long; "off" takes it back'),
   },
   ...shared,
-  async run({ user, role, duration }, here) {
-    const guildId = await requireRank(here, 'operator');
+  async run({ user, role, duration }, context) {
+    const guildId = await requireRank(context, 'operator');
     const id = user ?? role;
     if (!id || (user && role)) throw new Refusal('Name either a user or a role.');
     const subject = { kind: user ? 'person' : id === guildId ? 'server' : 'role', id } as const;
     const forMs = duration === undefined ? undefined : parseDuration(duration);
-    const until = forMs && here.core.clock.now() + forMs;
-    await here.core.store.transaction('shared', (tx) =>
-      change(tx, here, { guildId, subject, effect: 'allow', until }, forMs !== 0),
+    const until = forMs && context.core.clock.now() + forMs;
+    await context.core.store.transaction('shared', (tx) =>
+      change(tx, context, { guildId, subject, effect: 'allow', until }, forMs !== 0),
     );
     if (forMs === 0) return `${nameOf(subject)} is no longer let in by \`/access\`.`;
-    await here.core.store.transaction('shared', (tx) => change(tx, here, { guildId, subject, effect: 'deny' }, false));
+    await context.core.store.transaction('shared', (tx) =>
+      change(tx, context, { guildId, subject, effect: 'deny' }, false),
+    );
     return `${nameOf(subject)} is let in${until ? ` until ${timestamp(until, 'f')}` : ''}.`;
   },
 });
@@ -63,9 +70,9 @@ const deny = defineCommand({
     duration: name('24h unless you say; "off" lifts the block', (typed) => among(['1h', '24h', '7d', 'off'], typed)),
   },
   ...shared,
-  async run({ user, duration = '24h' }, here) {
-    const { store, access, control, schedules, clock } = here.core;
-    const guildId = await requireRank(here, 'moderator');
+  async run({ user, duration = '24h' }, context) {
+    const { store, access, control, schedules, clock } = context.core;
+    const guildId = await requireRank(context, 'moderator');
     if ((await access.operatorIds(store)).includes(user)) throw new Refusal("An operator can't be blocked.");
     const forMs = parseDuration(duration);
     const rule = {
@@ -75,10 +82,10 @@ const deny = defineCommand({
       until: clock.now() + forMs,
     } as const;
     return store.transaction('everything', async (tx) => {
-      change(tx, here, rule, forMs > 0);
+      change(tx, context, rule, forMs > 0);
       if (forMs === 0) return `${mention(user)} is no longer blocked.`;
-      const stopped = await control.stopPerson(tx, guildId, user, here.person.id);
-      const removed = await schedules.removeAllOf(tx, guildId, user, here.person.id);
+      const stopped = await control.stopPerson(tx, guildId, user, context.person.id);
+      const removed = await schedules.removeAllOf(tx, guildId, user, context.person.id);
       const sentences = [
         `⛔ ${mention(user)} is blocked until ${timestamp(rule.until, 'f')}.`,
         stopped > 0 && `Stopped ${plural(stopped, 'run')}.`,
@@ -95,10 +102,10 @@ const pauses = [true, false].map((holds) =>
     description: `${holds ? 'Serve only operators in this server' : 'End a pause'} (Manage Server)`,
     options: {},
     ...shared,
-    async run(_, here) {
-      const guildId = await requireRank(here, 'manager');
-      await here.core.store.transaction('shared', (tx) =>
-        change(tx, here, { guildId, subject: { kind: 'server', id: guildId }, effect: 'pause' }, holds),
+    async run(_, context) {
+      const guildId = await requireRank(context, 'manager');
+      await context.core.store.transaction('shared', (tx) =>
+        change(tx, context, { guildId, subject: { kind: 'server', id: guildId }, effect: 'pause' }, holds),
       );
       return holds ? '⏸️ Paused: only operators are served here until `/access resume`.' : '▶️ Resumed.';
     },
@@ -111,9 +118,9 @@ const list = defineCommand({
   options: {},
   ...shared,
   answer: 'secret',
-  async run(_, here) {
-    const { store, config, clock } = here.core;
-    const guildId = await requireRank(here, 'moderator');
+  async run(_, context) {
+    const { store, config, clock } = context.core;
+    const guildId = await requireRank(context, 'moderator');
     const guild = config.channels.discord.guilds[guildId];
     const listed = [
       ...(guild?.users ?? []).map(mention),

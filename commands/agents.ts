@@ -1,7 +1,7 @@
 import { literal } from '../src/base/text/markdown.js';
 import { agentNamed } from '../src/core/bindings/routing.js';
 import { defineCommand } from '../src/core/commands/command.js';
-import { filterAsync } from '../src/core/commands/here.js';
+import { filterAsync } from '../src/core/commands/command-context.js';
 import { latestRun } from '../src/core/commands/targets.js';
 import { link, titleOf } from '../src/core/delivery/markup.js';
 import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
@@ -15,16 +15,16 @@ export const agents = defineCommand({
   options: {},
   answer: 'private',
   forModerators: true,
-  async run(_, here) {
-    const { core, agentId, person } = here;
-    const live = await filterAsync(await here.sessionsOf(await core.store.runs.liveIn(here.tree)), (session) =>
-      here.mayName(session),
+  async run(_, context) {
+    const { core, agentId, person } = context;
+    const live = await filterAsync(await context.sessionsOf(await core.store.runs.liveIn(context.tree)), (session) =>
+      context.mayName(session),
     );
-    const bound = (await here.listed(RECENT)).filter(
+    const bound = (await context.listed(RECENT)).filter(
       ({ thread, key }) => thread && !live.some((other) => other.key === key),
     );
     const rows = [...live, ...bound].map(async (session) => {
-      const status = (await latestRun(here, session))?.status ?? 'unknown';
+      const status = (await latestRun(context, session))?.status ?? 'unknown';
       return `${ICONS[status]} ${titleOf(session.child)} · ${status} · ${session.thread ? `thread:${link(session.thread.id)}` : 'unbound'}`;
     });
     const spawnable = spawnableAgents(core, agentNamed(core.config, agentId), person, false).map((agent) => {

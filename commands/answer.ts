@@ -2,18 +2,18 @@
 
 import { Refusal } from '../src/base/errors.js';
 import { choice, defineCommand, integer, name, required, text } from '../src/core/commands/command.js';
-import type { Here } from '../src/core/commands/here.js';
-import type { Answer } from '../src/core/policy/asks.js';
+import type { CommandContext } from '../src/core/commands/command-context.js';
+import type { AskAnswer } from '../src/core/policy/asks.js';
 import type { Ask } from '../src/infra/store/records.js';
 
 const shared = { answer: 'private', hidden: true } as const;
 const id = required(name('Which request'));
 
 async function settle(
-  { core: { store, asks }, person }: Here,
+  { core: { store, asks }, person }: CommandContext,
   askId: string,
   kind: Ask['kind'],
-  answerTo: (ask: Ask) => Answer,
+  answerTo: (ask: Ask) => AskAnswer,
 ): Promise<void> {
   await store.transaction('shared', async (tx) => {
     const ask = await tx.asks.get(askId);
@@ -27,8 +27,8 @@ const approve = defineCommand({
   description: 'Allow or deny a call',
   options: { id, verdict: required(choice('Your answer', ['yes', 'run', 'no'])) },
   ...shared,
-  async run({ id: askId, verdict }, here) {
-    await settle(here, askId, 'approval', () => verdict);
+  async run({ id: askId, verdict }, context) {
+    await settle(context, askId, 'approval', () => verdict);
     return verdict === 'no' ? 'Denied.' : 'Allowed.';
   },
 });
@@ -38,8 +38,8 @@ const answer = defineCommand({
   description: 'Answer the question',
   options: { id, answer: required(text('Your answer')) },
   ...shared,
-  async run({ id: askId, answer: words }, here) {
-    await settle(here, askId, 'question', () => ({ text: words }));
+  async run({ id: askId, answer: words }, context) {
+    await settle(context, askId, 'question', () => ({ text: words }));
     return 'Answered.';
   },
 });
@@ -49,8 +49,8 @@ const choose = defineCommand({
   description: 'Pick one of the answers on offer',
   options: { id, number: required(integer('Which answer')) },
   ...shared,
-  async run({ id: askId, number }, here) {
-    await settle(here, askId, 'question', ({ choices }) => ({ text: choices?.[number - 1] ?? String(number) }));
+  async run({ id: askId, number }, context) {
+    await settle(context, askId, 'question', ({ choices }) => ({ text: choices?.[number - 1] ?? String(number) }));
     return 'Answered.';
   },
 });

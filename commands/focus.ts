@@ -12,22 +12,24 @@ import type { Transaction } from '../src/infra/store/store.js';
 export const focus = defineCommand({
   name: 'focus',
   description: 'Talk to a run in this thread, or in a new one',
-  options: { target: { ...target(), complete: async (typed, here) => offer(typed, await here.orChannel(typed)) } },
+  options: {
+    target: { ...target(), complete: async (typed, context) => offer(typed, await context.orChannel(typed)) },
+  },
   answer: 'public',
-  async run({ target: named }, here) {
-    const { store, threads, access, config } = here.core;
-    const { person, place, binding } = here;
+  async run({ target: named }, context) {
+    const { store, threads, access, config } = context.core;
+    const { person, place, binding } = context;
     requireBindings(config);
     if (place.kind === 'terminal') throw new Refusal('The terminal has no threads. Use `/subagents send`.');
-    const { key, child, origin, agentId } = await (await here.orChannel(named)).target(named);
-    if (child && !here.owns(child.owner))
+    const { key, child, origin, agentId } = await (await context.orChannel(named)).target(named);
+    if (child && !context.owns(child.owner))
       throw new Refusal(`Only ${mention(child.owner.id)} or an operator can focus that run.`);
-    if (!here.isOperator && !isOpenTo(origin, place)) {
+    if (!context.isOperator && !isOpenTo(origin, place)) {
       throw new Refusal(
         `That run belongs to ${link(origin.id)}. Only an operator can bring it to where other people can read it.`,
       );
     }
-    if (binding && here.bound && binding.boundBy !== person.id && !(await here.moderates())) {
+    if (binding && context.bound && binding.boundBy !== person.id && !(await context.moderates())) {
       throw new Refusal(`${mention(binding.boundBy)} bound this thread, so only they or a moderator can change that.`);
     }
     await access.require(store, person, place, agentNamed(config, agentId));
@@ -42,12 +44,14 @@ export const focus = defineCommand({
       return session;
     };
     if (place.kind !== 'channel') {
-      await store.transaction({ tree: here.tree }, async (tx) => threads.focus(tx, await fresh(tx), place, person.id));
+      await store.transaction({ tree: context.tree }, async (tx) =>
+        threads.focus(tx, await fresh(tx), place, person.id),
+      );
       const text = `🧵 Messages here now go to ${titleOf(child)}. \`/unfocus\` ends that.`;
       const note = `Once it is spoken to here, it answers only here. Its files, and attachments, stay shared with ${link(origin.id)}.`;
       return { text, footer: (place.private || place.kind === 'direct') && place.id !== origin.id ? note : undefined };
     }
-    const { thread } = await threads.whenOpened(here.tree, async (tx) => {
+    const { thread } = await threads.whenOpened(context.tree, async (tx) => {
       const session = await fresh(tx);
       await threads.order(tx, session, place, person);
       return session;
@@ -62,19 +66,19 @@ export const unfocus = defineCommand({
   options: {},
   answer: 'public',
   forModerators: true,
-  async run(_, here) {
-    const { store, bindings, config, log } = here.core;
-    const { binding, bound, person, place } = here;
+  async run(_, context) {
+    const { store, bindings, config, log } = context.core;
+    const { binding, bound, person, place } = context;
     if (!binding) {
-      if (await store.transaction({ tree: here.tree }, (tx) => bindings.forgetLapsed(tx, place.id)))
+      if (await store.transaction({ tree: context.tree }, (tx) => bindings.forgetLapsed(tx, place.id)))
         return 'Unbound: a mention here starts afresh.';
       requireBindings(config);
       throw new Refusal('Nothing is bound here. `/focus` binds a thread to a run.');
     }
-    const isOwn = !bound?.child || binding.boundBy === person.id || here.owns(bound.child.owner);
-    if (!isOwn && !(await here.moderates()))
+    const isOwn = !bound?.child || binding.boundBy === person.id || context.owns(bound.child.owner);
+    if (!isOwn && !(await context.moderates()))
       throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can unfocus this thread.`);
-    await store.transaction({ tree: here.tree }, async (tx) => {
+    await store.transaction({ tree: context.tree }, async (tx) => {
       await bindings.unbind(tx, place.id);
       tx.afterCommit(() => log.info({ action: 'unfocus', by: person.id, sessionKey: binding.sessionKey }, 'audit'));
     });
@@ -91,18 +95,18 @@ export const resume = defineCommand({
   options: {},
   answer: 'public',
   hidden: true,
-  async run(_, here) {
-    const { store, threads, access, config } = here.core;
-    const { person, place } = here;
+  async run(_, context) {
+    const { store, threads, access, config } = context.core;
+    const { person, place } = context;
     requireBindings(config);
-    if (here.binding) throw new Refusal('It has been resumed already. Just write here.');
+    if (context.binding) throw new Refusal('It has been resumed already. Just write here.');
     const session = await threads.lapsedIn(store, place);
-    if (!session || !(await here.views(session))) {
+    if (!session || !(await context.views(session))) {
       throw new Refusal('There is nothing to resume here: the session has moved or is gone. Use `/focus`.');
     }
     requireOpenTo(session, place);
     await access.require(store, person, place, agentNamed(config, session.agentId));
-    await store.transaction({ tree: here.tree }, (tx) => threads.resume(tx, place, person.id));
+    await store.transaction({ tree: context.tree }, (tx) => threads.resume(tx, place, person.id));
     return `🧵 Messages here go to ${titleOf(session.child)} again.`;
   },
 });

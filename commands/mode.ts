@@ -1,6 +1,6 @@
 import { Refusal } from '../src/base/errors.js';
 import { choice, defineCommand } from '../src/core/commands/command.js';
-import type { Here } from '../src/core/commands/here.js';
+import type { CommandContext } from '../src/core/commands/command-context.js';
 import { link, mention } from '../src/core/delivery/markup.js';
 import {
   isLooser,
@@ -19,31 +19,31 @@ import type { Transaction } from '../src/infra/store/store.js';
 const TITLES = { work: 'Work mode', permission: 'Permission mode' };
 
 /** The session that a message here goes to. It need not exist yet. */
-const subjectOf = ({ bound, agentId, place }: Here): ModeSubject =>
+const subjectOf = ({ bound, agentId, place }: CommandContext): ModeSubject =>
   bound ?? { agentId, key: topLevelKey(agentId, place) };
 
 /** Refuses somebody who may not set modes here. */
-async function rankOf(here: Here): Promise<ModeChoice['rank']> {
-  if (here.isOperator) return 'operator';
-  if (await here.moderates()) return 'moderator';
-  const owner = here.bound?.child?.owner;
-  if (!owner || here.owns(owner)) return 'member';
+async function rankOf(context: CommandContext): Promise<ModeChoice['rank']> {
+  if (context.isOperator) return 'operator';
+  if (await context.moderates()) return 'moderator';
+  const owner = context.bound?.child?.owner;
+  if (!owner || context.owns(owner)) return 'member';
   throw new Refusal(`Only ${mention(owner.id)}, a moderator or an operator can set modes in this run's thread.`);
 }
 
-function mayUndo(here: Here, { by, rank }: ModeChoice, earlier: ModeChoice): boolean {
+function mayUndo(context: CommandContext, { by, rank }: ModeChoice, earlier: ModeChoice): boolean {
   if (rank === 'operator' || by === earlier.by) return true;
   if (rank === 'moderator') return earlier.rank !== 'operator';
   // What members set in a thread before it was somebody's own must not hold that person's run back.
-  return Boolean(here.bound?.child) && earlier.rank === 'member';
+  return Boolean(context.bound?.child) && earlier.rank === 'member';
 }
 
-function sourceOf(limit: ModeLimit, here: Here): string {
+function sourceOf(limit: ModeLimit, context: CommandContext): string {
   if (limit.source !== 'person') return limit.source === 'config' ? 'by the config' : 'at its start';
-  return `by ${mention(limit.choice.by)}${limit.where === here.place.id ? '' : ` in ${link(limit.where)}`}`;
+  return `by ${mention(limit.choice.by)}${limit.where === context.place.id ? '' : ` in ${link(limit.where)}`}`;
 }
 
-function whyHeld(limit: ModeLimit, here: Here): string {
+function whyHeld(limit: ModeLimit, context: CommandContext): string {
   if (limit.source !== 'person') {
     const what = limit.source === 'config' ? 'The config' : 'What this run was started under';
     return `${what} allows ${limit.value} at most here, so only an operator can loosen it.`;
@@ -53,30 +53,30 @@ function whyHeld(limit: ModeLimit, here: Here): string {
     moderator: 'a moderator or an operator',
     operator: 'an operator',
   };
-  const there = limit.where === here.place.id ? '' : ', and only there';
-  return `${limit.value} was set ${sourceOf(limit, here)}, so only ${who[limit.choice.rank]} can loosen it${there}.`;
+  const there = limit.where === context.place.id ? '' : ', and only there';
+  return `${limit.value} was set ${sourceOf(limit, context)}, so only ${who[limit.choice.rank]} can loosen it${there}.`;
 }
 
 /** Stores a choice, and returns why a stricter mode still holds, if one does. */
-async function choose(tx: Transaction, here: Here, wanted: ModeChoice): Promise<string | undefined> {
-  const { clock, log } = here.core;
+async function choose(tx: Transaction, context: CommandContext, wanted: ModeChoice): Promise<string | undefined> {
+  const { clock, log } = context.core;
   const { kind, value, by, rank } = wanted;
-  const subject = subjectOf(here);
-  const conversation = await tx.conversations.ensure(here.place, clock.now());
+  const subject = subjectOf(context);
+  const conversation = await tx.conversations.ensure(context.place, clock.now());
   const before = conversation.modes ?? [];
-  const kept = before.filter((earlier) => earlier.kind !== kind || !mayUndo(here, wanted, earlier));
+  const kept = before.filter((earlier) => earlier.kind !== kind || !mayUndo(context, wanted, earlier));
   conversation.modes = kept;
 
-  const stricter = (await limitsOn(tx, here.core, subject, here.place)).filter(
+  const stricter = (await limitsOn(tx, context.core, subject, context.place)).filter(
     (limit) => limit.kind === kind && isLooser(value, limit.value),
   );
   const lifts = rank === 'operator' && stricter.some(({ source }) => source !== 'person') ? subject.key : undefined;
   const held = stricter.filter(({ source }) => !lifts || source === 'person');
-  const why = held.length > 0 ? whyHeld(strictestOf(held, kind), here) : undefined;
+  const why = held.length > 0 ? whyHeld(strictestOf(held, kind), context) : undefined;
   // Taking a choice back counts even if another's still holds, or two people could never get out of the same mode.
   if (why && kept.length === before.length) throw new Refusal(why);
   if (lifts || value !== LOOSEST[kind]) conversation.modes = [...kept, { ...wanted, lifts }];
-  tx.afterCommit(() => log.info({ action: 'mode', by, conversationId: here.place.id, value }, 'audit'));
+  tx.afterCommit(() => log.info({ action: 'mode', by, conversationId: context.place.id, value }, 'audit'));
   return why;
 }
 
@@ -89,25 +89,25 @@ export const mode = defineCommand({
   },
   answer: 'public',
   forModerators: true,
-  async run(wanted, here) {
-    await here.requireView();
+  async run(wanted, context) {
+    await context.requireView();
     const notes: (string | undefined)[] = [];
     if (wanted.work || wanted.permission) {
-      const rank = await rankOf(here);
+      const rank = await rankOf(context);
       const chooseAll = async (tx: Transaction): Promise<typeof notes> => {
         const reasons: typeof notes = [];
         for (const kind of MODE_KINDS) {
           const value = wanted[kind];
-          if (value) reasons.push(await choose(tx, here, { kind, value, by: here.person.id, rank }));
+          if (value) reasons.push(await choose(tx, context, { kind, value, by: context.person.id, rank }));
         }
         return reasons;
       };
-      notes.push(...(await here.core.store.transaction('shared', chooseAll)));
+      notes.push(...(await context.core.store.transaction('shared', chooseAll)));
     }
-    const limits = await limitsOn(here.core.store, here.core, subjectOf(here), here.place);
+    const limits = await limitsOn(context.core.store, context.core, subjectOf(context), context.place);
     const inForce = MODE_KINDS.map((kind) => {
       const limit = strictestOf(limits, kind);
-      return `${TITLES[kind]}: **${limit.value}**, set ${sourceOf(limit, here)}.`;
+      return `${TITLES[kind]}: **${limit.value}**, set ${sourceOf(limit, context)}.`;
     });
     return [inForce.join(' '), ...notes.filter(Boolean)].join('\n');
   },

@@ -10,16 +10,16 @@ export const fresh = defineCommand({
   options: {},
   answer: 'public',
   forModerators: true,
-  async run(_, here) {
-    const { store, bindings, control } = here.core;
-    const { binding, bound, person, place } = here;
-    const [session, moderates] = [await here.session(), await here.moderates()];
-    const stopped = await store.transaction({ tree: here.tree }, async (tx) => {
+  async run(_, context) {
+    const { store, bindings, control } = context.core;
+    const { binding, bound, person, place } = context;
+    const [session, moderates] = [await context.session(), await context.moderates()];
+    const stopped = await store.transaction({ tree: context.tree }, async (tx) => {
       if (binding && !bound) await bindings.unbind(tx, place.id);
       await bindings.forgetLapsed(tx, place.id);
       const current = session && (await tx.sessions.get(session.key));
       if (!current) return 0;
-      const runs = (await tx.runs.liveIn(here.tree)).filter(({ sessionKey }) => !bound || sessionKey === bound.key);
+      const runs = (await tx.runs.liveIn(context.tree)).filter(({ sessionKey }) => !bound || sessionKey === bound.key);
       const waiting = (await tx.inbox.of(current.key)).filter(({ wakes }) => wakes).map((item) => item.person);
       const people = [
         ...turnsOf(current).map(({ requester }) => requester),

@@ -17,19 +17,20 @@ function limitCommand(word: string, title: string, field: 'idleMs' | 'maxAgeMs',
       ),
     },
     answer: 'public',
-    async run({ duration }, here) {
-      const { store, bindings, config, clock } = here.core;
+    async run({ duration }, context) {
+      const { store, bindings, config, clock } = context.core;
       requireBindings(config);
       const notBound = new Refusal('Nothing is bound here. Use this in a thread that `/focus` or a spawn has bound.');
-      let { binding } = here;
+      let { binding } = context;
       if (!binding) throw notBound;
       if (duration !== undefined) {
         const limitMs = parseDuration(duration);
-        const isOwn = binding.boundBy === here.person.id || (here.bound?.child && here.owns(here.bound.child.owner));
-        if (!isOwn && !(await here.moderates()))
+        const isOwn =
+          binding.boundBy === context.person.id || (context.bound?.child && context.owns(context.bound.child.owner));
+        if (!isOwn && !(await context.moderates()))
           throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can change that.`);
         binding = await store.transaction('shared', async (tx) => {
-          const fresh = await tx.bindings.get(here.place.id);
+          const fresh = await tx.bindings.get(context.place.id);
           if (!fresh) throw notBound;
           await bindings.save(tx, Object.assign(fresh, { [field]: limitMs, activeAt: clock.now() }));
           return fresh;

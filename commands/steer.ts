@@ -8,14 +8,16 @@ export const steer = defineCommand({
   description: "Add guidance to this conversation's running turn",
   options: { message: required(text('Your guidance')) },
   answer: 'private',
-  async run({ message }, here) {
-    const { store, control } = here.core;
-    const session = await here.session();
+  async run({ message }, context) {
+    const { store, control } = context.core;
+    const session = await context.session();
     const requester = session && (session.turn ?? (await runOf(store, session)))?.requester;
     if (!requester) throw new Refusal('No turn is running here. Send a message instead, or `/subagents steer` a run.');
-    if (!here.owns(requester))
+    if (!context.owns(requester))
       throw new Refusal(`This turn is ${mention(requester.id)}'s. Send a message to get your own.`);
-    await store.transaction({ tree: here.tree }, (tx) => control.steer(tx, session, here.person, message, here.place));
+    await store.transaction({ tree: context.tree }, (tx) =>
+      control.steer(tx, session, context.person, message, context.place),
+    );
     return 'Steered.';
   },
 });

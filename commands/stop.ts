@@ -1,7 +1,7 @@
 import { Refusal } from '../src/base/errors.js';
 import { plural } from '../src/base/text/shorten.js';
 import { defineCommand, name, required } from '../src/core/commands/command.js';
-import { filterAsync, type Here } from '../src/core/commands/here.js';
+import { type CommandContext, filterAsync } from '../src/core/commands/command-context.js';
 import { killable, latestRun } from '../src/core/commands/targets.js';
 import { mention } from '../src/core/delivery/markup.js';
 import { turnsOf } from '../src/core/sessions/open-calls.js';
@@ -9,16 +9,16 @@ import type { Run, Session, Turn } from '../src/infra/store/records.js';
 
 /** Stops what the caller may of these runs and of a top-level session's turns, and says what that came to. */
 async function stopWork(
-  here: Here,
+  context: CommandContext,
   runs: Run[],
   session: Session | undefined,
   isMeant: (turn: Turn) => boolean = () => true,
 ): Promise<string> {
   const turns = session && !session.child ? turnsOf(session).filter(isMeant) : [];
-  const stoppable = await filterAsync(turns, async ({ requester }) => here.owns(requester) || here.moderates());
-  const { ids, others } = await killable(here, runs);
-  const stopped = await here.core.store.transaction({ tree: here.tree }, (tx) =>
-    here.core.control.stop(tx, { session, turnIds: stoppable.map(({ id }) => id), runs: ids }, here.person.id),
+  const stoppable = await filterAsync(turns, async ({ requester }) => context.owns(requester) || context.moderates());
+  const { ids, others } = await killable(context, runs);
+  const stopped = await context.core.store.transaction({ tree: context.tree }, (tx) =>
+    context.core.control.stop(tx, { session, turnIds: stoppable.map(({ id }) => id), runs: ids }, context.person.id),
   );
   const what = [stopped.turn && 'the current turn', stopped.runs > 0 && plural(stopped.runs, 'run')].filter(Boolean);
   const notes = `${others}${stoppable.length === 0 && turns.length > 0 ? ' The current turn is not yours to stop.' : ''}`;
@@ -32,13 +32,13 @@ export const stop = defineCommand({
   options: {},
   answer: 'public',
   forModerators: true,
-  async run(_, here) {
-    const { bound, place, core } = here;
-    const live = await core.store.runs.liveIn(here.tree);
+  async run(_, context) {
+    const { bound, place, core } = context;
+    const live = await core.store.runs.liveIn(context.tree);
     // In a bound thread, the other runs of the channel are somebody else's business.
     const isHere = ({ id, lineage, place: asked }: Run): boolean =>
       asked.id === place.id || [id, ...lineage].includes(bound?.runId ?? '');
-    return stopWork(here, bound ? live.filter(isHere) : live, await here.session());
+    return stopWork(context, bound ? live.filter(isHere) : live, await context.session());
   },
 });
 
@@ -50,21 +50,21 @@ export const stopMessage = defineCommand({
   answer: 'secret',
   forModerators: true,
   hidden: true,
-  async run({ message }, here) {
-    const { store, access } = here.core;
+  async run({ message }, context) {
+    const { store, access } = context.core;
     const sent = await store.sent.get(message);
     const session =
-      sent?.conversationId === here.place.id ? await store.sessions.get(sent.sessionKey ?? '') : undefined;
+      sent?.conversationId === context.place.id ? await store.sessions.get(sent.sessionKey ?? '') : undefined;
     if (!session)
       throw new Refusal("That message belongs to no run. Pick a run's card or one of its answers, or use `/stop`.");
-    const run = session.child && (await latestRun(here, session));
+    const run = session.child && (await latestRun(context, session));
     const personId = sent?.personId ?? run?.requester.id ?? session.turn?.requester.id;
     const runs = run
       ? [run]
       : (await store.runs.liveUnder(session.key)).filter(({ requester }) => requester.id === personId);
     const isTheirs = ({ requester }: Turn): boolean => requester.id === personId;
-    const text = await stopWork(here, runs, turnsOf(session).some(isTheirs) ? session : undefined, isTheirs);
-    const mayBlock = personId && personId !== here.person.id && here.place.guildId && (await here.moderates());
+    const text = await stopWork(context, runs, turnsOf(session).some(isTheirs) ? session : undefined, isTheirs);
+    const mayBlock = personId && personId !== context.person.id && context.place.guildId && (await context.moderates());
     if (!mayBlock || (await access.operatorIds(store)).includes(personId)) return text;
     const block = {
       label: 'Block them for 24 hours',

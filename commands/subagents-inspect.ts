@@ -17,9 +17,9 @@ const log = defineCommand({
   description: "A run's recent messages, and all of them as a file",
   options: { target: target(), limit: integer('How many messages to show'), tools: boolean('Show tool calls too') },
   answer: 'secret',
-  async run({ target: named, limit = 10, tools = false }, here) {
-    const { store, models } = here.core;
-    const session = await here.namedTarget(named);
+  async run({ target: named, limit = 10, tools = false }, context) {
+    const { store, models } = context.core;
+    const session = await context.namedTarget(named);
     const entries = await store.transcript.before(session.id, session.nextSeq, FILE_ENTRIES);
     // A fork's background is the conversation itself, and would drown the run's own words.
     const own = entries.filter((entry) => entry.type !== 'input' || entry.from !== 'background');
@@ -42,11 +42,11 @@ const info = defineCommand({
   description: 'All that is known of a run',
   options: { target: target() },
   answer: 'private',
-  async run({ target: named }, here) {
-    const { store, files, clock } = here.core;
-    const session = await here.namedTarget(named);
+  async run({ target: named }, context) {
+    const { store, files, clock } = context.core;
+    const session = await context.namedTarget(named);
     const { child, thread } = session;
-    const run = await latestRun(here, session);
+    const run = await latestRun(context, session);
     if (!child || !run) throw new Refusal(`Nothing is stored of the runs of ${titleOf(child)}.`);
     const at = (time: number | undefined): string | undefined => (time ? timestamp(time, 'f') : undefined);
     const facts = {

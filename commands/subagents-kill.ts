@@ -1,7 +1,7 @@
 import { Refusal } from '../src/base/errors.js';
 import { oneLine, plural } from '../src/base/text/shorten.js';
 import { type Choice, choice, defineCommand, name, required } from '../src/core/commands/command.js';
-import type { Here } from '../src/core/commands/here.js';
+import type { CommandContext } from '../src/core/commands/command-context.js';
 import { fitting, killable, OFFERED, suggestionFor } from '../src/core/commands/targets.js';
 import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { runOf } from '../src/core/sessions/create.js';
@@ -11,29 +11,29 @@ type Scope = 'here' | 'server' | undefined;
 
 export const scope = choice('Here, or the whole server (moderators)', ['here', 'server']);
 
-async function offerHere(typed: string, here: Here): Promise<Choice[]> {
-  const choices = (await fitting(typed, here)).map(async (session) => ({
-    name: await suggestionFor(here, session),
+async function offerHere(typed: string, context: CommandContext): Promise<Choice[]> {
+  const choices = (await fitting(typed, context)).map(async (session) => ({
+    name: await suggestionFor(context, session),
     value: session.lastRunId ?? session.id,
   }));
   return Promise.all(choices);
 }
 
-async function offerServer(typed: string, here: Here): Promise<Choice[]> {
-  const { store } = here.core;
-  const whereIs = (id: string): string => (id === here.tree ? 'here' : 'elsewhere');
+async function offerServer(typed: string, context: CommandContext): Promise<Choice[]> {
+  const { store } = context.core;
+  const whereIs = (id: string): string => (id === context.tree ? 'here' : 'elsewhere');
   const choices: Choice[] = [];
-  for (const { id, sessionKey, requester, conversationId } of await here.serverRuns()) {
+  for (const { id, sessionKey, requester, treeId } of await context.serverRuns()) {
     const session = await store.sessions.get(sessionKey);
-    const note = `, ${whereIs(conversationId)}, for ${requester.name}`;
-    if (session) choices.push({ name: await suggestionFor(here, session, note), value: id });
+    const note = `, ${whereIs(treeId)}, for ${requester.name}`;
+    if (session) choices.push({ name: await suggestionFor(context, session, note), value: id });
   }
   for (const {
     turn,
-    session: { conversationId },
-  } of await here.serverTurns()) {
+    session: { treeId },
+  } of await context.serverTurns()) {
     choices.push({
-      name: oneLine(`A turn (${whereIs(conversationId)}, for ${turn.requester.name})`, 100),
+      name: oneLine(`A turn (${whereIs(treeId)}, for ${turn.requester.name})`, 100),
       value: turn.id,
     });
   }
@@ -41,49 +41,52 @@ async function offerServer(typed: string, here: Here): Promise<Choice[]> {
 }
 
 /** Each value is the id of one run or turn, which means the same whatever scope is chosen afterwards. */
-async function suggest(typed: string, here: Here, given: Record<string, string>): Promise<Choice[]> {
-  const choices = await (given.scope === 'server' ? offerServer(typed, here) : offerHere(typed, here));
+async function suggest(typed: string, context: CommandContext, given: Record<string, string>): Promise<Choice[]> {
+  const choices = await (given.scope === 'server' ? offerServer(typed, context) : offerHere(typed, context));
   // Enter takes the first suggestion, which must never stop everything.
   if (choices.length === 0 || !'all'.startsWith(typed.toLowerCase())) return choices;
   return [...choices.slice(0, OFFERED - 1), { name: 'all', value: 'all' }];
 }
 
-async function killAll(here: Here, where: Scope): Promise<string> {
-  const { store, control } = here.core;
+async function killAll(context: CommandContext, where: Scope): Promise<string> {
+  const { store, control } = context.core;
   const isWide = where === 'server';
-  const turns = isWide ? await here.serverTurns() : [];
-  const { ids, others } = await killable(here, await (isWide ? here.serverRuns() : store.runs.liveIn(here.tree)));
+  const turns = isWide ? await context.serverTurns() : [];
+  const { ids, others } = await killable(
+    context,
+    await (isWide ? context.serverRuns() : store.runs.liveIn(context.tree)),
+  );
   if (ids.length + turns.length === 0) {
     throw new Refusal(others ? `Nothing was stopped.${others}` : 'No run is under way.');
   }
-  return store.transaction(isWide ? 'everything' : { tree: here.tree }, async (tx) => {
-    const runs = await control.kill(tx, ids, here.person.id, { quiet: isWide });
-    const stoppedTurns = await control.stopTurns(tx, turns, here.person.id);
+  return store.transaction(isWide ? 'everything' : { tree: context.tree }, async (tx) => {
+    const runs = await control.kill(tx, ids, context.person.id, { quiet: isWide });
+    const stoppedTurns = await control.stopTurns(tx, turns, context.person.id);
     return `⏹️ Stopped ${plural(runs, 'run')}${stoppedTurns > 0 ? ` and ${plural(stoppedTurns, 'turn')}` : ''}.${others}`;
   });
 }
 
-async function killTurn(here: Here, { session, turn }: InTurn): Promise<string> {
-  const { core, person } = here;
-  const stopped = await core.store.transaction({ tree: here.tree }, (tx) =>
+async function killTurn(context: CommandContext, { session, turn }: InTurn): Promise<string> {
+  const { core, person } = context;
+  const stopped = await core.store.transaction({ tree: context.tree }, (tx) =>
     core.control.stopTurns(tx, [{ session, turn }], person.id),
   );
   if (stopped === 0) throw new Refusal('That turn has already ended, so there was nothing to stop.');
   return `⏹️ Stopped the turn of ${mention(turn.requester.id)} in ${link(session.origin.id)}.`;
 }
 
-async function killRun(here: Here, named: string, where: Scope): Promise<string> {
-  const { store, control } = here.core;
-  const session = await here.target(named, where);
-  const label = (await here.mayName(session)) ? titleOf(session.child) : `#${session.child?.number}`;
-  const title = session.conversationId === here.tree ? label : `${label} in ${link(session.origin.id)}`;
+async function killRun(context: CommandContext, named: string, where: Scope): Promise<string> {
+  const { store, control } = context.core;
+  const session = await context.target(named, where);
+  const label = (await context.mayName(session)) ? titleOf(session.child) : `#${session.child?.number}`;
+  const title = session.treeId === context.tree ? label : `${label} in ${link(session.origin.id)}`;
   // A run's own id never means a later run of the same sub-agent.
   const run = (await store.runs.get(named)) ?? (await runOf(store, session));
-  if (run && !(await here.mayKill(run))) {
+  if (run && !(await context.mayKill(run))) {
     throw new Refusal(`${title} is not yours to stop. Ask ${mention(run.requester.id)} or a moderator.`);
   }
   const stopped = run
-    ? await store.transaction({ tree: here.tree }, (tx) => control.kill(tx, [run.id], here.person.id))
+    ? await store.transaction({ tree: context.tree }, (tx) => control.kill(tx, [run.id], context.person.id))
     : 0;
   if (stopped > 0) return `⏹️ Stopped ${plural(stopped, 'run')}: ${title}${stopped > 1 ? ' and all below it' : ''}.`;
   const status = (await store.runs.get(run?.id ?? session.lastRunId ?? ''))?.status;
@@ -97,10 +100,10 @@ export const kill = defineCommand({
   answer: 'public',
   isPrivateWith: (given) => given.scope === 'server',
   forModerators: true,
-  async run({ target, scope: where }, here) {
+  async run({ target, scope: where }, context) {
     const named = target.toLowerCase().replaceAll('\0', '');
-    if (named === 'all') return killAll(here, where);
-    const inTurn = where === 'server' && (await here.serverTurns()).find(({ turn }) => turn.id === named);
-    return inTurn ? killTurn(here, inTurn) : killRun(here, named, where);
+    if (named === 'all') return killAll(context, where);
+    const inTurn = where === 'server' && (await context.serverTurns()).find(({ turn }) => turn.id === named);
+    return inTurn ? killTurn(context, inTurn) : killRun(context, named, where);
   },
 });

@@ -10,10 +10,10 @@ import {
   slashOnly,
   text,
 } from '../src/core/commands/command.js';
-import { filterAsync, type Here } from '../src/core/commands/here.js';
+import { type CommandContext, filterAsync } from '../src/core/commands/command-context.js';
 import { latestRun, rowFor, target } from '../src/core/commands/targets.js';
 import { link, mention, titleOf } from '../src/core/delivery/markup.js';
-import { spokenBy } from '../src/core/intake/compose.js';
+import { withAuthorAndTime } from '../src/core/intake/compose.js';
 import { isOpenTo } from '../src/core/policy/access.js';
 import { requireOpenTo } from '../src/core/policy/privacy.js';
 import { asTree } from '../src/core/subagents/cards.js';
@@ -32,27 +32,27 @@ const list = defineCommand({
   options: { scope },
   answer: 'private',
   forModerators: true,
-  async run({ scope: where }, here) {
-    if (where === 'server' && !here.isPrivate) throw slashOnly('subagents list');
-    const { store } = here.core;
-    const live = await here.sessionsOf(
-      where === 'server' ? await here.serverRuns() : await store.runs.liveIn(here.tree),
+  async run({ scope: where }, context) {
+    if (where === 'server' && !context.isPrivate) throw slashOnly('subagents list');
+    const { store } = context.core;
+    const live = await context.sessionsOf(
+      where === 'server' ? await context.serverRuns() : await store.runs.liveIn(context.tree),
     );
-    const recent = where === 'server' ? [] : await here.listed(LISTED);
+    const recent = where === 'server' ? [] : await context.listed(LISTED);
     const all = new Map(
-      [...(await filterAsync(live, (session) => here.mayName(session))), ...recent].map((s) => [s.key, s]),
+      [...(await filterAsync(live, (session) => context.mayName(session))), ...recent].map((s) => [s.key, s]),
     );
     const sessions = [...all.values()].sort(
       (a, b) => b.createdAt - a.createdAt || (b.child?.number ?? 0) - (a.child?.number ?? 0),
     );
-    const turns = (where === 'server' ? await here.serverTurns() : []).map(({ turn, session }) => {
+    const turns = (where === 'server' ? await context.serverTurns() : []).map(({ turn, session }) => {
       const state = session.state === 'running' && turn === session.turn ? 'running' : 'waiting';
       return `💬 A turn · ${mention(turn.requester.id)} · ${state} · in ${link(session.origin.id)}`;
     });
     if (sessions.length + turns.length === 0) return 'No runs here. Start one with `/subagents spawn`.';
     const rows = asTree(sessions).map(async ({ session, indent }) => {
       const origin = where === 'server' ? ` · in ${link(session.origin.id)}` : '';
-      return indent + (await rowFor(here, session)) + origin;
+      return indent + (await rowFor(context, session)) + origin;
     });
     const more = recent.length === LISTED ? ['-# Older runs are left out. Their numbers and labels still work.'] : [];
     return { text: '', lines: [...(await Promise.all(rows)), ...turns, ...more] };
@@ -76,11 +76,11 @@ const spawn = defineCommand({
     thread: boolean('Give it a thread of its own'),
   },
   answer: 'private',
-  async run({ agent: agentId, thread: wanted, ...options }, here) {
-    const { store, spawner, threads, config } = here.core;
-    const { person, place } = here;
+  async run({ agent: agentId, thread: wanted, ...options }, context) {
+    const { store, spawner, threads, config } = context.core;
+    const { person, place } = context;
     const thread = wanted ?? rulesFor(config, place).autoThread;
-    await here.requireSpawnable();
+    await context.requireSpawnable();
     let warnings = '';
     const start = async (tx: Transaction): Promise<Session> => {
       const { session, receipt } = await spawner.spawn(tx, {
@@ -89,20 +89,20 @@ const spawn = defineCommand({
         thread,
         person,
         place,
-        parent: await here.topLevel(tx),
+        parent: await context.topLevel(tx),
       });
       warnings = receipt.warnings?.map((warning) => `\n${warning}`).join('') ?? '';
       return session;
     };
     const session = await (thread
-      ? threads.whenOpened(here.tree, start)
-      : store.transaction({ tree: here.tree }, start));
+      ? threads.whenOpened(context.tree, start)
+      : store.transaction({ tree: context.tree }, start));
     return `Started ${titleOf(session.child)}${session.thread ? ` in ${link(session.thread.id)}` : ''}.${warnings}`;
   },
 });
 
 /** Words from a private thread would shut everybody else out of a run, which only `/focus` may do. */
-function requireOwnPlace({ place, bound }: Here, session: Session): void {
+function requireOwnPlace({ place, bound }: CommandContext, session: Session): void {
   if (!place.private || [session.origin.id, session.privateTo?.id].includes(place.id) || bound?.key === session.key)
     return;
   throw new Refusal(
@@ -111,11 +111,11 @@ function requireOwnPlace({ place, bound }: Here, session: Session): void {
 }
 
 /** Starts a further run of a session, whose answer is posted in `place`. */
-async function followUp(here: Here, session: Session, place: Place, message: string): Promise<void> {
-  const { core, person } = here;
+async function followUp(context: CommandContext, session: Session, place: Place, message: string): Promise<void> {
+  const { core, person } = context;
   await core.access.require(core.store, person, place, agentNamed(core.config, session.agentId));
-  await core.store.transaction({ tree: here.tree }, (tx) =>
-    core.control.send(tx, session, { text: spokenBy(person, core.clock.now(), message), person, place }),
+  await core.store.transaction({ tree: context.tree }, (tx) =>
+    core.control.send(tx, session, { text: withAuthorAndTime(person, core.clock.now(), message), person, place }),
   );
 }
 
@@ -124,17 +124,17 @@ const send = defineCommand({
   description: 'Send a run a follow-up; the answer comes back here',
   options: { target: target(), message: required(text('What to tell it')) },
   answer: 'private',
-  async run({ target: named, message }, here) {
-    const { place } = here;
-    const session = await here.namedTarget(named);
-    if (!here.isOperator && !isOpenTo(session.origin, place) && here.bound?.key !== session.key) {
+  async run({ target: named, message }, context) {
+    const { place } = context;
+    const session = await context.namedTarget(named);
+    if (!context.isOperator && !isOpenTo(session.origin, place) && context.bound?.key !== session.key) {
       throw new Refusal(
         `That run belongs to ${link(session.origin.id)}, and its answers stay there. Send it from there.`,
       );
     }
-    requireOwnPlace(here, session);
+    requireOwnPlace(context, session);
     requireOpenTo(session, place);
-    await followUp(here, session, place, message);
+    await followUp(context, session, place, message);
     return `Sent to ${titleOf(session.child)}${session.runId ? ', which gets to it after its current run' : ''}.`;
   },
 });
@@ -144,14 +144,14 @@ const steer = defineCommand({
   description: 'Redirect a run while it works',
   options: { target: target(), message: required(text('Your guidance')) },
   answer: 'private',
-  async run({ target: named, message }, here) {
-    const session = await here.namedTarget(named);
-    const run = await latestRun(here, session);
-    if (run && !here.owns(run.requester))
+  async run({ target: named, message }, context) {
+    const session = await context.namedTarget(named);
+    const run = await latestRun(context, session);
+    if (run && !context.owns(run.requester))
       throw new Refusal(`Only ${mention(run.requester.id)} or an operator can steer that run.`);
-    requireOwnPlace(here, session);
-    await here.core.store.transaction({ tree: here.tree }, (tx) =>
-      here.core.control.steer(tx, session, here.person, message, here.place),
+    requireOwnPlace(context, session);
+    await context.core.store.transaction({ tree: context.tree }, (tx) =>
+      context.core.control.steer(tx, session, context.person, message, context.place),
     );
     return `Steered ${titleOf(session.child)}.`;
   },
@@ -164,15 +164,15 @@ const carryOn = defineCommand({
   options: { target: target() },
   answer: 'private',
   hidden: true,
-  async run({ target: named }, here) {
-    const session = await here.namedTarget(named);
-    const run = await latestRun(here, session);
+  async run({ target: named }, context) {
+    const session = await context.namedTarget(named);
+    const run = await latestRun(context, session);
     if (session.runId) throw new Refusal(`${titleOf(session.child)} is at work already.`);
-    if (run && !here.owns(run.requester))
+    if (run && !context.owns(run.requester))
       throw new Refusal(`Only ${mention(run.requester.id)} or an operator can resume that run.`);
     const place = session.privateTo ?? session.thread ?? session.origin;
-    await followUp(here, session, place, 'Continue from where you left off.');
-    const where = place.id === here.place.id ? '' : ` in ${link(place.id)}`;
+    await followUp(context, session, place, 'Continue from where you left off.');
+    const where = place.id === context.place.id ? '' : ` in ${link(place.id)}`;
     // The further run has no card of its own.
     const stop = { label: 'Stop', command: `/subagents kill ${session.id}`, style: 'danger' } as const;
     return { text: `▶️ Resumed ${titleOf(session.child)}${where}.`, buttons: [stop] };

@@ -7,10 +7,13 @@ export const tools = defineCommand({
   description: 'The tools that your turns have here, and the rule that removed each other one',
   options: {},
   answer: 'private',
-  async run(_, here) {
-    const session = (await here.session()) ?? { agentId: here.agentId, key: topLevelKey(here.agentId, here.place) };
+  async run(_, context) {
+    const session = (await context.session()) ?? {
+      agentId: context.agentId,
+      key: topLevelKey(context.agentId, context.place),
+    };
     const byRule = new Map<string | undefined, string[]>([[undefined, []]]);
-    for (const { name, rule } of await here.core.toolbox.review(session, here.person, here.place)) {
+    for (const { name, rule } of await context.core.toolbox.review(session, context.person, context.place)) {
       byRule.set(rule, [...(byRule.get(rule) ?? []), `\`${name}\``]);
     }
     const lines = [...byRule].flatMap(([rule, names]) => {

@@ -15,7 +15,7 @@ import { LocalScheduler } from '../infra/queue/local.js';
 import { lockStateDir, SqliteDriver, storeFile } from '../infra/store/sqlite/driver.js';
 import { openStore } from '../infra/store/store.js';
 import { reconcilerFor } from './deadlines.js';
-import { type Core, type Ground, wireCore } from './wiring.js';
+import { type Core, type Infrastructure, wireCore } from './wiring.js';
 
 export interface AppOptions {
   config: Config;
@@ -47,12 +47,12 @@ export interface App {
 
 /** What `stop` does, last first. */
 type Undo = ((graceMs: number) => Promise<unknown> | void)[];
-type Setting = Omit<Ground, 'store' | 'scheduler'> &
+type StartUp = Omit<Infrastructure, 'store' | 'scheduler'> &
   Pick<AppOptions, 'slots' | 'strictTransactions'> &
   Pick<ChannelParts, 'fail'>;
 
 const GRACE_MS = 5000;
-/** For what is still to be said, and again for requests in flight. */
+/** How long a stop waits for pending posts, and then again for requests in flight. */
 const LINGER_MS = 1500;
 /** A database that has gone silent may hold up any step. To leave then is as safe as a crash. */
 const STOP_MS = 9800;
@@ -73,16 +73,16 @@ async function atMost(ms: number, work?: Promise<unknown>): Promise<void> {
   await Promise.race([work, delay(ms, undefined, { signal: done.signal })]).finally(() => done.abort());
 }
 
-async function openGround(setting: Setting): Promise<Pick<Ground, 'store' | 'scheduler'>> {
-  const { database, stateDir } = setting.config;
-  if (database) return (await import('./cluster.js')).openCluster(database, setting);
-  const store = await openStore(await SqliteDriver.open(storeFile(stateDir)), setting);
-  return { store, scheduler: new LocalScheduler({ ...setting, store }) };
+async function openInfrastructure(startUp: StartUp): Promise<Pick<Infrastructure, 'store' | 'scheduler'>> {
+  const { database, stateDir } = startUp.config;
+  if (database) return (await import('./cluster.js')).openCluster(database, startUp);
+  const store = await openStore(await SqliteDriver.open(storeFile(stateDir)), startUp);
+  return { store, scheduler: new LocalScheduler({ ...startUp, store }) };
 }
 
 /** The core on the configured store, with nothing running. Closing its store closes it. */
-export async function openCore(config: Config, clock: Clock, log: Logger, more?: Partial<Setting>): Promise<Core> {
-  const { store, scheduler } = await openGround({ config, clock, log, fail: () => {}, ...more });
+export async function openCore(config: Config, clock: Clock, log: Logger, more?: Partial<StartUp>): Promise<Core> {
+  const { store, scheduler } = await openInfrastructure({ config, clock, log, fail: () => {}, ...more });
   try {
     return await wireCore({ config, store, scheduler, clock, log });
   } catch (error) {
@@ -92,7 +92,10 @@ export async function openCore(config: Config, clock: Clock, log: Logger, more?:
 }
 
 /** Refuses a process that would do another's work a second time. Returns how to let go. */
-async function takePlace({ config, roles, shards }: AppOptions, fail: Setting['fail']): Promise<Undo[number]> {
+async function acquireInstanceLock(
+  { config, roles, shards }: AppOptions,
+  fail: StartUp['fail'],
+): Promise<Undo[number]> {
   if (config.database) {
     if (roles && !roles.includes('gateway')) return () => {};
     return (await import('./cluster.js')).holdShards(config.database, shards, fail);
@@ -130,7 +133,7 @@ export async function startApp(options: AppOptions): Promise<App> {
   const { config, clock = systemClock, log = createLog(config), channel: openChannel = openDiscord } = options;
   const { roles = ['gateway', 'worker'], shards, slots, strictTransactions } = options;
   const undo: Undo = [];
-  let fail: Setting['fail'] = () => {};
+  let fail: StartUp['fail'] = () => {};
   const failed = new Promise<Refusal>((resolve) => (fail = resolve));
   let stopping: Promise<void> | undefined;
   const unwind = async (graceMs: number): Promise<void> => {
@@ -144,7 +147,7 @@ export async function startApp(options: AppOptions): Promise<App> {
     }));
 
   try {
-    undo.push(await takePlace(options, fail));
+    undo.push(await acquireInstanceLock(options, fail));
     const core = await openCore(config, clock, log, { slots, strictTransactions, fail });
     const { store, scheduler, intake, commands, turns, threads, toolbox, harnesses, models } = core;
     for (const name of unknownToolNames(config, toolbox.builtInNames))

@@ -9,7 +9,7 @@ import type { Shards } from '../channels/discord/shards.js';
 import type { Config } from '../infra/config/config.js';
 import { BossScheduler } from '../infra/queue/pg-boss.js';
 import type { Scheduler } from '../infra/queue/scheduler.js';
-import { dissent, PostgresLine } from '../infra/store/postgres/dedicated-connection.js';
+import { DedicatedConnection, findConflictingPeer } from '../infra/store/postgres/dedicated-connection.js';
 import { PostgresDriver, refusalOf } from '../infra/store/postgres/driver.js';
 import { LOCKS } from '../infra/store/postgres/pool.js';
 import { storeFile } from '../infra/store/sqlite/driver.js';
@@ -78,7 +78,7 @@ export async function holdShards(
   onRefused: (reason: Refusal) => void,
 ): Promise<() => Promise<void>> {
   const objection = async (client: pg.Client): Promise<string | undefined> => {
-    const other = await dissent(client, LOCKS.shardCount, count);
+    const other = await findConflictingPeer(client, LOCKS.shardCount, count);
     if (other !== undefined) return `splits the servers into ${other} shards, and this one into ${count}`;
     const taken = 'select id from unnest($2::int[]) id where not pg_try_advisory_lock($1, id)';
     const { rows } = await client.query<{ id: number }>(taken, [LOCKS.shard, ids]);
@@ -97,8 +97,8 @@ export async function holdShards(
       await delay(LOCK_RETRY_MS);
     }
   };
-  const line = await PostgresLine.open(url, { prepare, onRefused }).catch((error: unknown) =>
+  const connection = await DedicatedConnection.open(url, { prepare, onRefused }).catch((error: unknown) =>
     Promise.reject(refusalOf(url, error)),
   );
-  return () => line.close();
+  return () => connection.close();
 }

@@ -27,13 +27,13 @@ import { Threads } from '../core/subagents/threads.js';
 import { Calls } from '../core/turns/calls.js';
 import { Context, liveChildren } from '../core/turns/context.js';
 import type { Engine } from '../core/turns/engine.js';
+import { ModelEngine } from '../core/turns/model-engine.js';
 import { Prompts } from '../core/turns/prompts.js';
 import { resolveSettings } from '../core/turns/settings.js';
 import { Steps } from '../core/turns/steps.js';
-import { Thinker } from '../core/turns/thinker.js';
 import { Toolbox } from '../core/turns/toolbox.js';
+import { TurnOutput } from '../core/turns/turn-output.js';
 import { Turns } from '../core/turns/turns.js';
-import { Voice } from '../core/turns/voice.js';
 import type { Agent, Config } from '../infra/config/config.js';
 import { Models } from '../infra/models/models.js';
 import type { Scheduler } from '../infra/queue/scheduler.js';
@@ -43,7 +43,7 @@ import { Harnesses } from '../tools/harnesses/harnesses.js';
 import { mcpTools } from '../tools/mcp/toolset.js';
 import { builtInToolsets } from '../tools/toolsets.js';
 
-export interface Ground {
+export interface Infrastructure {
   config: Config;
   store: Store;
   scheduler: Scheduler;
@@ -55,7 +55,7 @@ export type Core = Awaited<ReturnType<typeof wireCore>>;
 
 /** Wires every part that knows no channel, from the bottom up. Each is given what it uses, and nothing else. */
 // oxlint-disable-next-line typescript/explicit-function-return-type -- the type is this list of parts
-export async function wireCore({ config, store, scheduler, clock, log }: Ground) {
+export async function wireCore({ config, store, scheduler, clock, log }: Infrastructure) {
   const models = new Models(config, clock, log);
   const secrets = models.secrets();
   const { stateDir } = config;
@@ -74,16 +74,16 @@ export async function wireCore({ config, store, scheduler, clock, log }: Ground)
 
   const asks = new Asks({ inbox, outbox, access, clock, log });
   const toolbox = new Toolbox({ store, config, access });
-  const voice = new Voice({ store, outbox, secrets, config, clock });
+  const turnOutput = new TurnOutput({ store, outbox, secrets, config, clock });
   const calls = new Calls({ store, transcript, images, inbox, outbox, toolbox, asks, config, secrets, log });
   const memberWords = new MemberWords({ store, access, config });
 
-  const announcer = new Announcer({ inbox, outbox, voice, bindings, files });
+  const announcer = new Announcer({ inbox, outbox, turnOutput, bindings, files });
   const endings = new Endings({
     transcript,
     inbox,
     outbox,
-    voice,
+    turnOutput,
     asks,
     bindings,
     archive,
@@ -93,9 +93,9 @@ export async function wireCore({ config, store, scheduler, clock, log }: Ground)
     clock,
   });
 
-  const threads = new Threads({ store, inbox, outbox, voice, bindings, endings, announcer, config, clock });
+  const threads = new Threads({ store, inbox, outbox, turnOutput, bindings, endings, announcer, config, clock });
   const control = new Control({ inbox, admission, files, endings, announcer, access, config, log });
-  const lifecycle = new RunStates({ transcript, outbox, voice, announcer, endings, clock });
+  const lifecycle = new RunStates({ transcript, outbox, turnOutput, announcer, endings, clock });
   const spawner = new Spawner({ inbox, outbox, threads, access, memberWords, models, toolbox, config, clock });
   const cards = new Cards({ scheduler, clock });
   const schedules = new Schedules({ log });
@@ -122,7 +122,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Ground)
   const harnesses = new Harnesses(config, log, clock);
   const context = new Context(transcript, { children: liveChildren });
   const prompts = new Prompts([]);
-  const thinker = new Thinker({ transcript, context, images, models, toolbox, budgets, outbox });
+  const modelEngine = new ModelEngine({ transcript, context, images, models, toolbox, budgets, outbox });
   const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
     runtime
       ? new (await import('../tools/harnesses/engine.js')).HarnessEngine({
@@ -134,7 +134,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Ground)
           harnesses,
           config,
         })
-      : thinker;
+      : modelEngine;
   const steps = new Steps({
     store,
     transcript,
@@ -144,7 +144,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Ground)
     access,
     budgets,
     calls,
-    voice,
+    turnOutput,
     lifecycle,
     scheduler,
     settingsOf: (session, turn) => resolveSettings({ store, workspaces, prompts, config }, session, turn),
@@ -152,7 +152,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Ground)
     config,
     secrets,
   });
-  const turns = new Turns({ store, transcript, inbox, steps, voice, lifecycle, config, clock });
+  const turns = new Turns({ store, transcript, inbox, steps, turnOutput, lifecycle, config, clock });
 
   const commands = new Commands(commandTable, {
     store,

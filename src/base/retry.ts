@@ -31,6 +31,3 @@ export async function retry<T>(
     }
   }
 }
-
-/** The same as `retry`. */
-export const persist = retry;

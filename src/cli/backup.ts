@@ -88,10 +88,10 @@ async function unpack(config: Config, file: string): Promise<Held> {
   if (!existsSync(snapshot)) throw new Error('It was not made by `heddle backup`.');
   chmodSync(snapshot, 0o600);
   const store = await openStore(await SqliteDriver.open(snapshot));
-  const ground = { config, store, clock, log: pino({ level: 'silent' }) };
+  const infrastructure = { config, store, clock, log: pino({ level: 'silent' }) };
   let counts: Held;
   try {
-    counts = await settleRestored(await wireCore({ ...ground, scheduler: new LocalScheduler(ground) }));
+    counts = await settleRestored(await wireCore({ ...infrastructure, scheduler: new LocalScheduler(infrastructure) }));
     // Folds the log into the one file that is about to be renamed.
     await store.query('pragma journal_mode = delete', []);
   } finally {

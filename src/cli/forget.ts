@@ -1,16 +1,16 @@
-import { type Reach, reachOf, type Subject } from '../app/upkeep/reach.js';
+import { type ErasureScope, type ErasureSubject, erasureScopeOf } from '../app/upkeep/erasure-scope.js';
 import { Refusal } from '../base/errors.js';
 import { oneLine, plural } from '../base/text/shorten.js';
 import type { Config } from '../infra/config/config.js';
 import { erase } from './maintenance/forget.js';
 import { withStore } from './stored.js';
 
-type Options = Partial<Record<Subject['kind'], string>> & { yes?: boolean };
+type Options = Partial<Record<ErasureSubject['kind'], string>> & { yes?: boolean };
 
 const KINDS = ['person', 'conversation', 'server'] as const;
 const NAMED = 20;
 
-function subjectOf(options: Options): Subject {
+function subjectOf(options: Options): ErasureSubject {
   const [kind, other] = KINDS.filter((name) => options[name] !== undefined);
   if (!kind || other) throw new Refusal('Give exactly one of --person, --conversation and --server, with an id.');
   const id = options[kind] ?? '';
@@ -22,7 +22,7 @@ function subjectOf(options: Options): Subject {
   );
 }
 
-function describe({ kind, id }: Subject, { trees, sessions, liveRuns, schedules }: Reach): string {
+function describe({ kind, id }: ErasureSubject, { trees, sessions, liveRuns, schedules }: ErasureScope): string {
   if (trees.size === 0)
     return `No conversation holds anything of ${kind} ${id}. Only records of the id are left to erase.`;
   const ids = [...trees].slice(0, NAMED).join(', ') + (trees.size > NAMED ? ', …' : '');
@@ -46,10 +46,10 @@ async function requireConsent(): Promise<void> {
 export async function forget(config: Config, options: Options): Promise<void> {
   const subject = subjectOf(options);
   await withStore(config, async (core) => {
-    const reach = await reachOf(core.store, subject);
-    console.log(describe(subject, reach));
+    const scope = await erasureScopeOf(core.store, subject);
+    console.log(describe(subject, scope));
     if (!options.yes) await requireConsent();
-    await erase(core, subject, reach);
+    await erase(core, subject, scope);
   });
   console.log('Erased. Messages in Discord, backups and workspaces that the config names are as they were.');
   if (config.database)

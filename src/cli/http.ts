@@ -13,12 +13,12 @@ interface Watched {
   channel?: { isHealthy(): boolean };
 }
 
-type Answer = [status: number, type: string, body: string];
+type HttpAnswer = [status: number, type: string, body: string];
 
 const PATIENCE_MS = 5000;
 
 /** It writes, because a full or read-only disk can still be read. */
-async function health({ core: { store, clock }, channel }: Watched): Promise<Answer> {
+async function health({ core: { store, clock }, channel }: Watched): Promise<HttpAnswer> {
   const probe = (tx: Transaction): void => tx.settings.put({ key: 'healthz', value: String(clock.now()) });
   const writes = await unlessAborted<boolean>(AbortSignal.timeout(PATIENCE_MS), (resolve, reject) => {
     store.transaction('shared', probe).then(() => resolve(true), reject);
@@ -28,7 +28,7 @@ async function health({ core: { store, clock }, channel }: Watched): Promise<Ans
   return [ok ? 200 : 503, 'application/json', JSON.stringify({ ok, channel: connected, store: writes })];
 }
 
-async function answer({ method, url = '' }: IncomingMessage, app: Watched, metrics: Metrics): Promise<Answer> {
+async function answer({ method, url = '' }: IncomingMessage, app: Watched, metrics: Metrics): Promise<HttpAnswer> {
   if (method !== 'GET' && method !== 'HEAD') return [405, 'text/plain', 'Use GET.'];
   const [path] = url.split('?');
   if (path === '/healthz') return health(app);
@@ -42,7 +42,7 @@ export async function serveHttp({ http: { port, host } }: Config, app: Watched):
   const metrics = (await import('./maintenance/metrics.js')).watchMetrics(app.core);
   const server = createServer((request, response) => {
     void answer(request, app, metrics)
-      .catch((error: unknown): Answer => {
+      .catch((error: unknown): HttpAnswer => {
         app.core.log.warn({ err: error }, 'metrics could not be read');
         return [503, 'text/plain', 'The store could not be read.'];
       })

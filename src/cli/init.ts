@@ -4,7 +4,7 @@ import { Refusal } from '../base/errors.js';
 import { PORTAL } from '../channels/discord/application.js';
 import { type Bot, inspectBot } from '../channels/discord/inspect.js';
 import { printable } from '../channels/terminal/text.js';
-import { Draft } from '../infra/config/draft.js';
+import { ConfigDraft } from '../infra/config/draft.js';
 import { absolute } from '../infra/config/load.js';
 import { builtInProviders } from '../infra/config/providers.js';
 import { attempt, checkAgent, checkSandbox, type Finding } from './checks.js';
@@ -38,7 +38,7 @@ async function succeeds(step: () => unknown): Promise<boolean> {
   return report(await attempt(async () => (await step(), [])));
 }
 
-async function connect(draft: Draft): Promise<Bot> {
+async function connect(draft: ConfigDraft): Promise<Bot> {
   const { env, channels } = draft.config;
   const { token } = channels.discord;
   const isInConfig = token && ![env.DISCORD_TOKEN, env.DISCORD_BOT_TOKEN].some((value) => value?.includes(token));
@@ -59,7 +59,7 @@ async function connect(draft: Draft): Promise<Bot> {
   }
 }
 
-async function chooseModel(draft: Draft): Promise<void> {
+async function chooseModel(draft: ConfigDraft): Promise<void> {
   const { agents, agentsById, models } = draft.config;
   const works = async (): Promise<boolean> => {
     const check = (): Promise<Finding[]> => {
@@ -83,7 +83,7 @@ async function chooseModel(draft: Draft): Promise<void> {
   } while (!(await works()));
 }
 
-async function letServersIn(draft: Draft, bot: Bot): Promise<void> {
+async function letServersIn(draft: ConfigDraft, bot: Bot): Promise<void> {
   log.step(`Add the bot to a server with this link:\n${bot.invite}`);
   if (!(await agrees('It serves only you so far. Let everybody in a server use it, at your expense?'))) return;
   let servers = await bot.servers();
@@ -100,7 +100,7 @@ async function letServersIn(draft: Draft, bot: Bot): Promise<void> {
   for (const id of ids) draft.set([['channels', 'discord', 'guilds', id], {}]);
 }
 
-async function offerSearch(draft: Draft): Promise<void> {
+async function offerSearch(draft: ConfigDraft): Promise<void> {
   if (draft.config.tools.web.search) return;
   const options = [
     { value: 'none', label: 'Not now' },
@@ -119,7 +119,7 @@ async function offerSearch(draft: Draft): Promise<void> {
   }
 }
 
-function addCoder(draft: Draft, workspace: string): void {
+function addCoder(draft: ConfigDraft, workspace: string): void {
   if (!statSync(workspace, { throwIfNoEntry: false })?.isDirectory()) throw new Refusal(`${workspace} is no folder.`);
   const { agents, agentsById } = draft.config;
   const allowed = agentsById.get('main')?.subagents.allowAgents ?? ['main'];
@@ -133,7 +133,7 @@ function addCoder(draft: Draft, workspace: string): void {
   );
 }
 
-async function offerCoder(draft: Draft): Promise<void> {
+async function offerCoder(draft: ConfigDraft): Promise<void> {
   if (draft.config.agentsById.has('coder')) return;
   if (!(await agrees('Add a "coder" agent that works on a local checkout, for operators only?'))) return;
   for (;;) {
@@ -144,7 +144,7 @@ async function offerCoder(draft: Draft): Promise<void> {
   report(await checkSandbox(draft.config));
 }
 
-async function save(draft: Draft): Promise<void> {
+async function save(draft: ConfigDraft): Promise<void> {
   const { file, envFile, variables, isNew, isChanged } = draft;
   for (const name of draft.replaced)
     if (!(await agrees(`Replace ${name} in ${envFile}?`, true))) delete variables[name];
@@ -169,7 +169,7 @@ export async function init(file: string | undefined): Promise<void> {
         'such as ANTHROPIC_API_KEY in a .env file, and check them with "heddle doctor".',
     );
   }
-  const draft = new Draft(absolute(file ?? 'config.json5', process.cwd(), process.env), process.env);
+  const draft = new ConfigDraft(absolute(file ?? 'config.json5', process.cwd(), process.env), process.env);
   intro('Heddle');
   const bot = await connect(draft);
   log.success(`The token of ${printable(bot.name)} works, and the Message Content intent is on.`);

@@ -11,7 +11,7 @@ import type { Config } from '../infra/config/config.js';
 import { plainLog } from './log.js';
 import { crashed, signalled } from './serve.js';
 
-interface Stage {
+interface TerminalRun {
   app: App;
   terminal: TerminalChannel;
   screen: Screen;
@@ -50,9 +50,9 @@ export async function run(config: Config, words: string[], { json = false }: { j
     channel: (parts) => new TerminalChannel(parts, screen, json),
   });
   const ended = Promise.race([signalled().then((name) => 128 + constants.signals[name]), crashed(log).then(() => 1)]);
-  const stage = { app, terminal: app.channel as TerminalChannel, screen, ended };
+  const terminalRun = { app, terminal: app.channel as TerminalChannel, screen, ended };
   try {
-    return await (task === undefined ? chat(stage) : perform(stage, task, json));
+    return await (task === undefined ? chat(terminalRun) : perform(terminalRun, task, json));
   } finally {
     await app.stop();
   }
@@ -60,7 +60,7 @@ export async function run(config: Config, words: string[], { json = false }: { j
 
 /** Hands in typed lines, in order, until input ends. `interrupt` is Ctrl-C, and returns whether to leave. */
 async function readLines(
-  { terminal, screen }: Stage,
+  { terminal, screen }: TerminalRun,
   { interrupt, wanted }: { interrupt: () => Promise<boolean>; wanted: () => boolean },
 ): Promise<void> {
   const complain = (error: unknown): void => screen.note(literal(messageOf(error)));
@@ -73,31 +73,31 @@ async function readLines(
   }
 }
 
-async function stopWork({ terminal, screen }: Stage): Promise<void> {
+async function stopWork({ terminal, screen }: TerminalRun): Promise<void> {
   if (await terminal.isBusy()) screen.note((await terminal.command('/stop'))?.text ?? '');
 }
 
-async function chat(stage: Stage): Promise<number> {
-  const { terminal, screen, ended } = stage;
+async function chat(terminalRun: TerminalRun): Promise<number> {
+  const { terminal, screen, ended } = terminalRun;
   await terminal.settled();
   screen.note('Type a message or a command. /new starts afresh, Ctrl-C stops the work, and Ctrl-D leaves.');
-  const interrupt = async (): Promise<boolean> => !(await terminal.isBusy()) || stopWork(stage).then(() => false);
-  const code = await Promise.race([ended, readLines(stage, { interrupt, wanted: () => true }).then(() => 0)]);
+  const interrupt = async (): Promise<boolean> => !(await terminal.isBusy()) || stopWork(terminalRun).then(() => false);
+  const code = await Promise.race([ended, readLines(terminalRun, { interrupt, wanted: () => true }).then(() => 0)]);
   screen.prompt(false);
-  await stopWork(stage);
+  await stopWork(terminalRun);
   return code;
 }
 
-async function perform(stage: Stage, task: string, json: boolean): Promise<number> {
-  const { app, terminal, screen, ended } = stage;
+async function perform(terminalRun: TerminalRun, task: string, json: boolean): Promise<number> {
+  const { app, terminal, screen, ended } = terminalRun;
   const { answers, files } = terminal.adapter;
   await terminal.say(task);
 
   const typing = { interrupt: async () => true, wanted: () => terminal.questions.current !== undefined };
-  const left = screen.isAttended ? [readLines(stage, typing).then(() => EXIT_CODES.stopped)] : [];
+  const left = screen.isAttended ? [readLines(terminalRun, typing).then(() => EXIT_CODES.stopped)] : [];
   const stoppedWith = await Promise.race([terminal.settled(), ended, ...left]);
   screen.prompt(false);
-  await stopWork(stage);
+  await stopWork(terminalRun);
   await terminal.settled();
 
   const outcome = await outcomeOf(app.core.store, await terminal.session(app.core.store));

@@ -10,7 +10,7 @@ import type { Run } from '../infra/store/records.js';
 import type { StoreReader } from '../infra/store/store.js';
 import { endOf } from '../infra/store/tables.js';
 import { checkRecords } from './maintenance/check.js';
-import { fromOutside } from './maintenance/outside.js';
+import { cliTransaction } from './maintenance/cli-transaction.js';
 import { withStore } from './stored.js';
 
 /** What an action has to say, for people and for `--json`. */
@@ -40,7 +40,7 @@ async function runFacts({ store, files, clock }: Core, run: Run): Promise<Facts>
     usd: run.treeUsage.usd,
     requester: run.requester.name,
     requesterId: run.requester.id,
-    conversation: run.conversationId,
+    conversation: run.treeId,
     label: session?.child && `#${session.child.number} ${session.child.label}`,
     agent: session?.agentId,
     model: session?.child?.models[0],
@@ -112,7 +112,7 @@ async function show(core: Core, id: string | undefined): Promise<Report> {
 }
 
 function cancel(core: Core, id: string | undefined): Promise<Report> {
-  return fromOutside(core, async (tx) => {
+  return cliTransaction(core, async (tx) => {
     const { run, post } = await find(tx, id);
     if (post) {
       tx.outbox.delete(post.key);
@@ -126,7 +126,7 @@ function cancel(core: Core, id: string | undefined): Promise<Report> {
 
 function retry(core: Core, id: string | undefined): Promise<Report> {
   const { outbox, control } = core;
-  return fromOutside(core, async (tx) => {
+  return cliTransaction(core, async (tx) => {
     const { run, post } = await find(tx, id);
     if (post) {
       await outbox.retry(tx, post);

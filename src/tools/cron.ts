@@ -51,16 +51,16 @@ export function cronTool({ store, config, schedules, access, secrets, clock }: P
     const [task = '', person, place] = [args.task?.trim(), turn.requester, turn.audience ?? turn.place];
     if (!task || task.length > TASK_CHARS) throw new Refusal(`add needs a task of 1 to ${TASK_CHARS} characters.`);
     const { timing, firstAt: nextAt } = await parseTiming(args, clock.now());
-    const { conversationId, key: sessionKey } = session;
-    await schedules.requireRoom(store, conversationId, place, person);
+    const { treeId, key: sessionKey } = session;
+    await schedules.requireRoom(store, treeId, place, person);
     const label = oneLine(cleanHistory(task, secrets), 60);
     const modes = await modesInForce(store, { config }, session, place);
-    return { conversationId, sessionKey, place, person, task, label, timing, nextAt, modes };
+    return { treeId, sessionKey, place, person, task, label, timing, nextAt, modes };
   }
 
   async function remove(tx: Transaction, id: string, { session, turn: { requester } }: ToolContext): Promise<string> {
     const schedule = await tx.schedules.get(id);
-    if (schedule?.conversationId !== session.conversationId)
+    if (schedule?.treeId !== session.treeId)
       throw new Refusal('This conversation has no schedule with that id. Use list.');
     if (schedule.person.id !== requester.id && !access.isOperator(requester))
       throw new Refusal("That schedule is somebody else's. A moderator can remove it with /schedules.");
@@ -86,9 +86,7 @@ export function cronTool({ store, config, schedules, access, secrets, clock }: P
           return `Added ${rowOf(await context.commit((tx) => schedules.add(tx, fields)))}`;
         }
         case 'list':
-          return (
-            (await store.schedules.inConversation(context.session.conversationId)).map(rowOf).join('\n') || 'None.'
-          );
+          return (await store.schedules.inConversation(context.session.treeId)).map(rowOf).join('\n') || 'None.';
         case 'remove':
           return context.commit((tx) => remove(tx, args.id ?? '', context));
       }

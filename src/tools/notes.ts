@@ -6,8 +6,8 @@ import type { Transaction } from '../infra/store/store.js';
 
 const MEMORY_CHARS = 16_000;
 
-const memoryKey = ({ conversationId }: Session): string => `${conversationId}:memory`;
-const todoKey = ({ conversationId, key }: Session): string => `${conversationId}:todo:${key}`;
+const memoryKey = ({ treeId }: Session): string => `${treeId}:memory`;
+const todoKey = ({ treeId, key }: Session): string => `${treeId}:todo:${key}`;
 const render = (entries: [string, string][]): string => entries.map(([name, text]) => `## ${name}\n${text}`).join('\n');
 
 /** Memory is written an entry at a time, so that children who work at once don't undo each other. */

@@ -33,7 +33,7 @@ export async function fill(rig, thread, { sessions, bindings, messages }) {
         const session = createSession(tx, now, {
           key: `agent:${agentId}:subagent:${randomUUID()}`,
           agentId,
-          conversationId: place.id,
+          treeId: place.id,
           origin: place,
           child: {
             ...child,

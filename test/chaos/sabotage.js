@@ -27,7 +27,7 @@ export const SABOTAGES = {
   'repeat-tools': { finds: 'repeated', file: 'core/turns/turns.js', from: /state === 'started'/, to: 'false' },
   'keep-previews': {
     finds: 'left',
-    file: 'core/turns/voice.js',
+    file: 'core/turns/turn-output.js',
     from: /answer:\$\{turn\.id\}/,
     to: '$&${process.pid}',
   },

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Draft } from '../../src/infra/config/draft.js';
+import { ConfigDraft } from '../../src/infra/config/draft.js';
 import { loadConfig } from '../../src/infra/config/load.js';
 import { ModelServer } from '../../src/stand-ins/model/server.js';
 import { Scene } from '../support/scene.js';
@@ -84,7 +84,7 @@ test('init writes nothing when it is stopped, and makes a config where there is 
   expect(readdirSync(scene.folder)).toEqual([]);
 
   // Without a config, init itself would ask the real Discord.
-  const draft = new Draft(join(scene.folder, 'new/heddle.json5'), {});
+  const draft = new ConfigDraft(join(scene.folder, 'new/heddle.json5'), {});
   draft.variables.DISCORD_TOKEN = 'some.token';
   draft.writeVariables();
   expect(draft.writeConfig()).toBeUndefined();

@@ -31,11 +31,11 @@ test('a spawn gets the kind of thread that suits where it was asked for', async 
 test('where no thread can be made, the spawn fails with the reason and leaves nothing', async () => {
   const scene = await Scene.open({ script: echo });
   const { discord, general, alice } = scene;
-  const wish = { task: 'work', thread: true };
+  const input = { task: 'work', thread: true };
   discord.overwrite(general, discord.bot, { deny: ['CreatePublicThreads'] });
 
-  expect(await slash(scene, alice, 'subagents spawn', wish)).toContain('Missing Permissions');
-  expect(await slash(scene, alice, 'subagents spawn', wish, discord.dm(alice))).toContain('/focus');
+  expect(await slash(scene, alice, 'subagents spawn', input)).toContain('Missing Permissions');
+  expect(await slash(scene, alice, 'subagents spawn', input, discord.dm(alice))).toContain('/focus');
   await scene.settled();
   await expect.poll(() => scene.posts()).toEqual([]);
   expect(await slash(scene, alice, 'subagents list')).toContain('No runs');

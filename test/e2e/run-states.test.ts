@@ -89,7 +89,8 @@ test.each(seeds)(
       for (const release of held.splice(0)) release();
       const left: unknown[] = await tx.runs.live();
       for await (const session of tx.sessions.all()) {
-        if (session.state !== 'idle' || session.turn || session.runId || session.owed.length > 0) left.push(session);
+        if (session.state !== 'idle' || session.turn || session.runId || session.unrelayed.length > 0)
+          left.push(session);
       }
       for await (const item of tx.inbox.all()) left.push(item);
       for await (const due of tx.deadlines.all()) if (due.kind === 'timeout' || due.kind === 'route') left.push(due);

@@ -9,6 +9,7 @@ import { discardFiles, spoolFolder } from '../../core/delivery/spool.js';
 import { transcriptFolder } from '../../core/sessions/transcript-files.js';
 import { harnessKey } from '../../core/subagents/spawner.js';
 import type { Post } from '../../infra/store/posts.js';
+import { QUOTED_PREFIX } from '../../infra/store/quoted-people.js';
 import type {
   ConversationId,
   OutFile,
@@ -19,7 +20,6 @@ import type {
 } from '../../infra/store/records.js';
 import { SqliteDriver } from '../../infra/store/sqlite/driver.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
-import { TRACE_PREFIX } from '../../infra/store/traces.js';
 import { codeOf } from '../../infra/workspace/paths.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { managedWorkspace, scratchFolder } from '../../infra/workspace/workspaces.js';
@@ -67,8 +67,8 @@ export async function eraseShared({ store, stateDir }: EraseParts, tree: Convers
 }
 
 /** Last of all, since they are how an erasure that was cut off finds its way again. */
-export const dropTraces = (store: Store, tree: ConversationId): Promise<void> =>
-  dropPrefix(store, 'settings', `${TRACE_PREFIX}${tree}:`);
+export const dropQuotedPeople = (store: Store, tree: ConversationId): Promise<void> =>
+  dropPrefix(store, 'settings', `${QUOTED_PREFIX}${tree}:`);
 
 /** Removes the runs and posts of sessions that are gone, and those transcripts without a session that `isDue` picks. */
 export async function sweep(parts: EraseParts, isDue: (file: TranscriptFile) => unknown): Promise<void> {
@@ -93,7 +93,7 @@ export async function sweep(parts: EraseParts, isDue: (file: TranscriptFile) => 
   const due = new Map<ConversationId, Set<SessionId>>();
   for await (const file of rowsOf(store, store.transcriptFiles)) {
     if (!(await isDue(file)) || (await sessionWithId(store, file.sessionId))) continue;
-    due.set(file.conversationId, (due.get(file.conversationId) ?? new Set()).add(file.sessionId));
+    due.set(file.treeId, (due.get(file.treeId) ?? new Set()).add(file.sessionId));
   }
   if (due.size === 0) return;
   // A todo list belongs to one transcript.

@@ -4,7 +4,16 @@ import { lockStateDir, storeFile } from '../../infra/store/sqlite/driver.js';
 import type { StoreReader } from '../../infra/store/store.js';
 import { endOf } from '../../infra/store/tables.js';
 import { remove } from '../../infra/workspace/remove.js';
-import { changedAt, dropSession, dropTraces, type EraseParts, emptyLog, eraseShared, namesIn, sweep } from './erase.js';
+import {
+  changedAt,
+  dropQuotedPeople,
+  dropSession,
+  type EraseParts,
+  emptyLog,
+  eraseShared,
+  namesIn,
+  sweep,
+} from './erase.js';
 import { dropWhere, giveWay, rowsOf, schedulesBy } from './rows.js';
 
 /** Erases what has been idle since before `cutoff`: sub-agents one by one, and a conversation once all of it is. */
@@ -13,15 +22,21 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   const undelivered = new Set(
     [...(await store.outbox.failed()), ...(await store.outbox.pending())].map((post) => post.sessionKey),
   );
-  const looksIdle = ({ key, state, turn, runId, thread, owed, activeAt }: Session): boolean =>
-    activeAt < cutoff && state === 'idle' && !turn && !runId && !thread && owed.length === 0 && !undelivered.has(key);
+  const looksIdle = ({ key, state, turn, runId, thread, unrelayed, activeAt }: Session): boolean =>
+    activeAt < cutoff &&
+    state === 'idle' &&
+    !turn &&
+    !runId &&
+    !thread &&
+    unrelayed.length === 0 &&
+    !undelivered.has(key);
   /** The session as it is now, if it is still idle and its last result has arrived. */
   const ifIdle = async (db: StoreReader, key: SessionKey): Promise<Session | undefined> => {
     const session = await db.sessions.get(key);
     if (!session || !looksIdle(session)) return undefined;
     const run = await db.runs.get(session.lastRunId ?? '');
     const parent = await db.sessions.get(run?.parent?.key ?? '');
-    return run && (run.live || parent?.owed.includes(run.id)) ? undefined : session;
+    return run && (run.live || parent?.unrelayed.includes(run.id)) ? undefined : session;
   };
   const dropIfIdle = async (key: SessionKey): Promise<void> => {
     await store.transaction('everything', async (tx) => {
@@ -38,7 +53,7 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   const tops = new Map<ConversationId, SessionKey[]>();
   const active = new Set<ConversationId>();
   for await (const session of rowsOf(store, store.sessions)) {
-    const { key, child, conversationId: tree } = session;
+    const { key, child, treeId: tree } = session;
     if (!looksIdle(session)) active.add(tree);
     else if (child) await dropIfIdle(key);
     else tops.set(tree, [...(tops.get(tree) ?? []), key]);
@@ -53,7 +68,7 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
     erased.add(tree);
   }
   await sweep(parts, ({ archivedAt = 0 }) => archivedAt < cutoff);
-  for (const tree of erased) await dropTraces(store, tree);
+  for (const tree of erased) await dropQuotedPeople(store, tree);
   const firstDayKept = new Date(Math.max(cutoff, 0)).toISOString().slice(0, 10);
   await dropWhere(store, store.usage, ({ day }) => day < firstDayKept);
   await emptyLog(store, 10);

@@ -39,7 +39,7 @@ const UNFINISHED = new RegExp(
 const LONGEST_UNFINISHED = 330;
 
 /** A reply and a preview keep their code as it is. A preview may yet go on. History holds others' text too. */
-export type Reader = 'reply' | 'preview' | 'history';
+export type TextAudience = 'reply' | 'preview' | 'history';
 
 export interface Reading {
   kept: string;
@@ -49,13 +49,13 @@ export interface Reading {
 }
 
 /** A stretch to drop. With no `end`, it was never closed. */
-interface Stretch {
+interface GatewayPeriod {
   kind: Hidden;
   end?: number;
 }
 
 /** Drops what a model wrote for itself or for its harness. */
-export function stripScaffolding(text: string, reader: Reader): string {
+export function stripScaffolding(text: string, reader: TextAudience): string {
   return readScaffolding(text, reader).kept;
 }
 
@@ -65,7 +65,7 @@ export function hasBegunAnswer(text: string): boolean {
 }
 
 /** Takes one pass over the text. */
-export function readScaffolding(text: string, reader: Reader): Reading {
+export function readScaffolding(text: string, reader: TextAudience): Reading {
   const reading: Reading = { kept: text, hasCall: false, hasUnopenedReasoning: false };
   if (reader === 'preview' && 'analysis'.startsWith(text)) return { ...reading, kept: '' };
   if (!MAY_HAVE_SCAFFOLDING.test(text)) return reading;
@@ -113,10 +113,10 @@ export function readScaffolding(text: string, reader: Reader): Reading {
 }
 
 /** `neverClosed` remembers failed searches, which would otherwise make many unclosed marks quadratic. */
-function stretchAt(text: string, found: RegExpExecArray, neverClosed: Set<string>): Stretch {
+function stretchAt(text: string, found: RegExpExecArray, neverClosed: Set<string>): GatewayPeriod {
   const { end, tag, slash, open, header, label } = found.groups ?? {};
   const after = found.index + found[0].length;
-  const until = (kind: Hidden, closing: string | undefined): Stretch => {
+  const until = (kind: Hidden, closing: string | undefined): GatewayPeriod => {
     if (!closing || neverClosed.has(closing)) return { kind };
     const search = new RegExp(closing, 'gi');
     if (matchFrom(search, text, after)) return { kind, end: search.lastIndex };

@@ -26,7 +26,7 @@ interface Parts {
 type Arrival = Pick<APIMessage, 'id' | 'channel_id'> & { guild_id?: string };
 
 /** A time in which the gateway brings every message of one server, or every direct one. */
-class Stretch {
+class GatewayPeriod {
   /** Channels that have been read up to its start. */
   readonly current = new Set<string>();
   /** Each channel's last message at its start, where the gateway has said. */
@@ -48,7 +48,7 @@ export class CatchUp {
   private readonly queues = new Map<string, Promise<void>>();
   /** Live messages that wait in a queue. */
   private readonly queued = new Set<string>();
-  private readonly stretches = new Map<string | undefined, Stretch>();
+  private readonly periods = new Map<string | undefined, GatewayPeriod>();
   private readonly unsaved = new Map<string, string>();
   private cancelSave?: () => void;
 
@@ -58,31 +58,31 @@ export class CatchUp {
 
   /** A new gateway session replays nothing, and says nothing about direct conversations. */
   directBegan(): void {
-    this.stretches.delete(undefined);
+    this.periods.delete(undefined);
     this.sweep(undefined, async () => (await this.parts.store.conversations.direct()).map(({ place }) => place.id));
   }
 
   serverArrived(guildId: string, channels: { id: string; last_message_id?: string | null }[]): void {
-    this.stretches.delete(guildId);
-    for (const { id, last_message_id } of channels) this.stretchOf(guildId).lastIds.set(id, last_message_id ?? null);
+    this.periods.delete(guildId);
+    for (const { id, last_message_id } of channels) this.periodOf(guildId).lastIds.set(id, last_message_id ?? null);
     const active = channels.flatMap(({ id, last_message_id: last }) => (last ? [{ id, last }] : []));
     this.sweep(guildId, async () => active.sort((a, b) => (isAfter(a.last, b.last) ? -1 : 1)).map(({ id }) => id));
   }
 
   /** A channel that has just been made has no history. */
   created(guildId: string | undefined, id: string): void {
-    this.stretchOf(guildId).lastIds.set(id, null);
+    this.periodOf(guildId).lastIds.set(id, null);
   }
 
   /** Handles a live message after all that came before it in its channel. */
   live(message: Arrival, receive: () => Promise<void>): void {
     const { id, channel_id: channelId } = message;
     // By its turn in the queue another gap may have begun, about which it says nothing.
-    const stretch = this.stretchOf(message.guild_id);
+    const period = this.periodOf(message.guild_id);
     this.queued.add(id);
     this.background.run(() =>
       this.inOrder(channelId, async () => {
-        await this.readMissed(channelId, stretch);
+        await this.readMissed(channelId, period);
         await this.handIn(message, receive);
         this.queued.delete(id);
       }),
@@ -99,8 +99,8 @@ export class CatchUp {
 
   async ensure(channelId: string): Promise<void> {
     const known = await this.parts.store.conversations.get(channelId);
-    const stretch = known && this.stretchOf(known.place.guildId);
-    if (stretch) await this.inOrder(channelId, () => this.readMissed(channelId, stretch));
+    const period = known && this.periodOf(known.place.guildId);
+    if (period) await this.inOrder(channelId, () => this.readMissed(channelId, period));
   }
 
   async stop(): Promise<void> {
@@ -108,25 +108,25 @@ export class CatchUp {
     await this.save();
   }
 
-  private stretchOf(guildId: string | undefined): Stretch {
-    const stretch = this.stretches.get(guildId) ?? new Stretch();
-    this.stretches.set(guildId, stretch);
-    return stretch;
+  private periodOf(guildId: string | undefined): GatewayPeriod {
+    const period = this.periods.get(guildId) ?? new GatewayPeriod();
+    this.periods.set(guildId, period);
+    return period;
   }
 
   private sweep(guildId: string | undefined, list: () => Promise<string[]>): void {
     const { store, pacer, clock } = this.parts;
     const { signal } = this.background;
-    const stretch = this.stretchOf(guildId);
+    const period = this.periodOf(guildId);
     this.background.run(async () => {
-      for (const id of await this.insist(list)) {
+      for (const id of await this.retry(list)) {
         await nextTick(undefined, { signal });
-        if (stretch !== this.stretchOf(guildId)) return;
-        const known = stretch.current.has(id) ? undefined : await this.insist(() => store.conversations.get(id));
-        const lastId = stretch.lastIds.get(id);
+        if (period !== this.periodOf(guildId)) return;
+        const known = period.current.has(id) ? undefined : await this.retry(() => store.conversations.get(id));
+        const lastId = period.lastIds.get(id);
         if (!known || (known.cursor && lastId && !isAfter(lastId, known.cursor))) continue;
         for (let waitMs = pacer.takeSpare(); waitMs > 0; waitMs = pacer.takeSpare()) await sleep(clock, waitMs, signal);
-        this.background.run(() => this.inOrder(id, () => this.readMissed(id, stretch)));
+        this.background.run(() => this.inOrder(id, () => this.readMissed(id, period)));
       }
     });
   }
@@ -142,7 +142,7 @@ export class CatchUp {
   }
 
   /** A fault holds up one channel alone, for as long as it lasts. */
-  private insist<T>(work: (failures: number) => Promise<T>): Promise<T> {
+  private retry<T>(work: (failures: number) => Promise<T>): Promise<T> {
     const { clock, log } = this.parts;
     return retry({ clock, signal: this.background.signal }, work, (err) =>
       log.warn({ err }, 'messages could not be taken in; trying again'),
@@ -152,7 +152,7 @@ export class CatchUp {
   /** A message is given up only if it keeps failing while Discord answers and the store can be written. */
   private async handIn({ id, channel_id: channelId }: Arrival, receive: () => Promise<void>): Promise<void> {
     const { store, clock, log } = this.parts;
-    await this.insist((failures) =>
+    await this.retry((failures) =>
       receive().catch(async (error: unknown) => {
         if (failures < MAX_TRIES || (error instanceof DeliveryFault && error.kind === 'passing')) throw error;
         await store.transaction('shared', (tx) => tx.receipts.put({ key: id, at: clock.now() }));
@@ -163,11 +163,11 @@ export class CatchUp {
     this.cancelSave ??= clock.after(SAVE_AFTER_MS, () => this.background.run(() => this.save()));
   }
 
-  /** Reads up to the start of the stretch. All that is later comes by the gateway. */
-  private async readMissed(channelId: string, { current, lastIds }: Stretch): Promise<void> {
+  /** Reads up to the start of the period. All that is later comes by the gateway. */
+  private async readMissed(channelId: string, { current, lastIds }: GatewayPeriod): Promise<void> {
     const { client, pacer, store, time, clock } = this.parts;
     if (current.has(channelId)) return;
-    await this.insist(async () => {
+    await this.retry(async () => {
       while (await this.isBeingBound(channelId)) await sleep(clock, BOUND_POLL_MS, this.background.signal);
       const known = await store.conversations.get(channelId);
       const lastId = lastIds.get(channelId);

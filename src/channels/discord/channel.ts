@@ -76,7 +76,7 @@ export class DiscordChannel implements Channel {
       threads: new DiscordThreads(client, pacer, places),
     });
     client.rest.setToken(token.replace(/^Bot\s+/i, ''));
-    this.application = this.connection.insist(() => checkApplication(client.rest));
+    this.application = this.connection.retry(() => checkApplication(client.rest));
     this.owners = this.application.then((application) => new Set(ownersOf(application)));
     // `start` reports it.
     this.owners.catch(() => {});
@@ -183,7 +183,7 @@ export class DiscordChannel implements Channel {
     const setting = { key: 'commands', value: hash('sha1', id + JSON.stringify(body)) };
     if ((await store.settings.get(setting.key))?.value === setting.value) return;
     try {
-      await this.connection.insist(() => this.client.rest.put(Routes.applicationCommands(id), { body }), {
+      await this.connection.retry(() => this.client.rest.put(Routes.applicationCommands(id), { body }), {
         briefly: true,
       });
       await store.transaction('shared', (tx) => tx.settings.put(setting));

@@ -59,7 +59,7 @@ export class Connection {
   }
 
   /** Repeats a request of the start-up for as long as Discord is out of order. */
-  insist<T>(request: () => Promise<T>, { briefly = false } = {}): Promise<T> {
+  retry<T>(request: () => Promise<T>, { briefly = false } = {}): Promise<T> {
     const { store, clock, log } = this.parts;
     return retry({ clock, signal: this.closing.signal }, request, async (error, failures) => {
       const cause = error instanceof Refusal ? error.cause : error;
@@ -81,7 +81,7 @@ export class Connection {
     strategy.connect = () => connect().catch(() => {});
 
     let information: Promise<APIGatewayBotInfo> | undefined;
-    manager.fetchGatewayInformation = () => (information ??= this.insist(() => this.describe(manager)));
+    manager.fetchGatewayInformation = () => (information ??= this.retry(() => this.describe(manager)));
 
     // There is no hook for connecting, but a shard asks for its session while it is idle only when it is about to.
     const retrieveSessionInfo = manager.options.retrieveSessionInfo.bind(manager.options);

@@ -17,7 +17,7 @@ import {
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../base/errors.js';
 import { shorten } from '../../base/text/shorten.js';
-import type { Answer, Commands, Invocation } from '../../core/commands/commands.js';
+import type { CommandAnswer, Commands, Invocation } from '../../core/commands/commands.js';
 import { DeliveryFault } from '../../core/delivery/adapter.js';
 import type { Caller } from '../../core/policy/access.js';
 import type { Place } from '../../infra/store/records.js';
@@ -45,7 +45,7 @@ interface GivenOption {
 /** A quicker answer costs one request and can be public. Discord waits 3 seconds. */
 const DEFER_AFTER_MS = 800;
 const FIELD = 'text';
-const OUTDATED: Answer = {
+const OUTDATED: CommandAnswer = {
   text: 'I no longer have that command. Restart Discord to see the current ones.',
   isPrivate: true,
 };
@@ -152,7 +152,7 @@ export class Interactions {
     });
   }
 
-  private async answer(interaction: APIInteraction, coming: Promise<Answer>): Promise<void> {
+  private async answer(interaction: APIInteraction, coming: Promise<CommandAnswer>): Promise<void> {
     const isPageTurn =
       interaction.type === InteractionType.MessageComponent && interaction.data.custom_id.includes(' --page ');
     const inPlace = isPageTurn && isEphemeral(interaction.message);
@@ -164,7 +164,7 @@ export class Interactions {
       deferred.catch(() => {});
     }, DEFER_AFTER_MS);
     const answer = await coming.catch(
-      (error: unknown): Answer => ({ text: `⚠️ I could not do that: ${messageOf(error)}`, isPrivate: true }),
+      (error: unknown): CommandAnswer => ({ text: `⚠️ I could not do that: ${messageOf(error)}`, isPrivate: true }),
     );
     const [page] = pagesOf({ ...answer, footer: mutedIn(interaction) ?? answer.footer }, false, { asOne: true });
     const files = await page?.files();

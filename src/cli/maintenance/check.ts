@@ -7,15 +7,15 @@ import { reasonToRetire } from '../../core/turns/recovery.js';
 import type { Binding, Run, Session } from '../../infra/store/records.js';
 import type { StoreReader, Transaction, TransactionWork } from '../../infra/store/store.js';
 import { remove } from '../../infra/workspace/remove.js';
-import { fromOutside } from './outside.js';
+import { cliTransaction } from './cli-transaction.js';
 
-export interface Finding {
+export interface StoreFinding {
   ok: boolean;
   text: string;
 }
 
 /** One thing that is wrong. Beside a running bot it may have passed, so `mend` looks again. */
-interface Fault {
+interface Inconsistency {
   name: string;
   mend(): Promise<unknown>;
 }
@@ -23,7 +23,7 @@ interface Fault {
 interface Check {
   /** In the singular and in the plural. */
   what: [string, string];
-  find(core: Core): AsyncGenerator<Fault>;
+  find(core: Core): AsyncGenerator<Inconsistency>;
 }
 
 const HOUR_MS = 3_600_000;
@@ -46,7 +46,7 @@ function checkOf<Row>(
           const row = await again(tx, seen);
           return row && (await faultOf(tx, core, row))?.(tx);
         };
-        yield { name: nameOf(seen), mend: () => fromOutside(core, mend) };
+        yield { name: nameOf(seen), mend: () => cliTransaction(core, mend) };
       }
     },
   };
@@ -126,15 +126,15 @@ const CHECKS: Check[] = [
 ];
 
 /** Looks for records that disagree, and with `fix` mends them. One finding for each kind. */
-export async function checkRecords(core: Core, { fix }: { fix: boolean }): Promise<Finding[]> {
-  const found: [Check, Fault[]][] = [];
+export async function checkRecords(core: Core, { fix }: { fix: boolean }): Promise<StoreFinding[]> {
+  const found: [Check, Inconsistency[]][] = [];
   // All are found before any is mended, or the tombstone of a run that is ended here would be lifted at once.
   for (const check of CHECKS) {
-    const faults: Fault[] = [];
+    const faults: Inconsistency[] = [];
     for await (const fault of check.find(core)) faults.push(fault);
     found.push([check, faults]);
   }
-  const findings: Finding[] = [];
+  const findings: StoreFinding[] = [];
   for (const [{ what }, faults] of found) {
     if (fix) for (const fault of faults) await fault.mend();
     const names =
@@ -153,7 +153,7 @@ export async function checkRecords(core: Core, { fix }: { fix: boolean }): Promi
   return findings;
 }
 
-async function checkIntegrity({ store }: Core): Promise<Finding> {
+async function checkIntegrity({ store }: Core): Promise<StoreFinding> {
   if (store.driver.dialect !== 'sqlite') return { ok: true, text: 'The database answers.' };
   try {
     const verdict = String((await store.query('pragma integrity_check(1)', []))[0]?.integrity_check);
@@ -165,7 +165,7 @@ async function checkIntegrity({ store }: Core): Promise<Finding> {
 }
 
 /** For `doctor`. Nothing is written to a damaged store. */
-export async function checkStore(core: Core, options: { fix: boolean }): Promise<Finding[]> {
+export async function checkStore(core: Core, options: { fix: boolean }): Promise<StoreFinding[]> {
   const integrity = await checkIntegrity(core);
   if (!integrity.ok) return [integrity];
   const notable = (await checkRecords(core, options)).filter(({ text }) => !text.startsWith('No '));

@@ -1,47 +1,57 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import {
+  dropQuotedPeople,
   dropSession,
-  dropTraces,
   emptyLog,
   eraseShared,
   filesOf,
   orphanedFiles,
   sweep,
 } from '../../app/upkeep/erase.js';
-import { isOwnPlace, type Reach, reachWithin, type Subject } from '../../app/upkeep/reach.js';
+import {
+  type ErasureScope,
+  type ErasureSubject,
+  erasureScopeWithin,
+  isOwnPlace,
+} from '../../app/upkeep/erasure-scope.js';
 import { dropWhere, giveWay } from '../../app/upkeep/rows.js';
 import type { Core } from '../../app/wiring.js';
 import { Refusal } from '../../base/errors.js';
 import { AT_THE_HOST } from '../../core/delivery/markup.js';
 import { discardFiles } from '../../core/delivery/spool.js';
 import { transcriptFolder } from '../../core/sessions/transcript-files.js';
+import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
 import type { ConversationId, SessionKey } from '../../infra/store/records.js';
-import { noteTrace } from '../../infra/store/traces.js';
 import { remove } from '../../infra/workspace/remove.js';
-import { fromOutside } from './outside.js';
+import { cliTransaction } from './cli-transaction.js';
 
 /** For a running bot to notice that work has been stopped, end its processes and update its cards. */
 const SETTLE_MS = 2500;
 const LOG_TRIES = 300;
 const STOPPED = 'An operator is erasing this conversation.';
 
-/** Erases all within reach. If it is cut off, doing it again finishes the job. */
-export async function erase(core: Core, subject: Subject, reach: Reach, settleMs = SETTLE_MS): Promise<void> {
+/** Erases everything in the scope. If it is cut off, doing it again finishes the job. */
+export async function erase(
+  core: Core,
+  subject: ErasureSubject,
+  scope: ErasureScope,
+  settleMs = SETTLE_MS,
+): Promise<void> {
   const { store, stateDir } = core;
-  const { trees } = reach;
+  const { trees } = scope;
   const beganAt = Date.now();
   await store.transaction('everything', (tx) => {
-    for (const tree of trees) noteTrace(tx, tree, subject.id);
+    for (const tree of trees) noteQuotedPerson(tx, tree, subject.id);
   });
-  await stopWork(core, reach);
+  await stopWork(core, scope);
   await delay(settleMs);
 
   // People may have gone on talking meanwhile.
-  const latest = await reachWithin(store, trees);
+  const latest = await erasureScopeWithin(store, trees);
   const keys = new Set<SessionKey | undefined>(latest.sessions.map(({ key }) => key));
   const places = new Set<ConversationId>(trees);
   for (const { key } of latest.sessions) {
-    await fromOutside(core, async (tx) => {
+    await cliTransaction(core, async (tx) => {
       const session = await tx.sessions.get(key);
       if (!session) return;
       if (session.thread) places.add(session.thread.id);
@@ -60,17 +70,17 @@ export async function erase(core: Core, subject: Subject, reach: Reach, settleMs
   await dropWhere(store, store.sent, (sent) => keys.has(sent.sessionKey) || places.has(sent.conversationId));
   await dropWhere(store, store.runs, (run) => run.live && keys.has(run.sessionKey));
   for (const tree of trees) await eraseShared(core, tree);
-  await sweep(core, ({ conversationId }) => trees.has(conversationId));
+  await sweep(core, ({ treeId }) => trees.has(treeId));
   for (const tree of trees) await remove(transcriptFolder(stateDir, tree));
   for (const path of await orphanedFiles(core, beganAt)) await remove(path);
   await dropOwnRows(core, subject);
-  for (const tree of trees) await dropTraces(store, tree);
+  for (const tree of trees) await dropQuotedPeople(store, tree);
   await scrub(core);
 }
 
-async function stopWork(core: Core, { sessions, liveRuns, schedules }: Reach): Promise<void> {
+async function stopWork(core: Core, { sessions, liveRuns, schedules }: ErasureScope): Promise<void> {
   const { control, endings } = core;
-  await fromOutside(core, async (tx) => {
+  await cliTransaction(core, async (tx) => {
     for (const key of schedules) {
       tx.schedules.delete(key);
       tx.deadlines.clear('schedule', key);
@@ -96,7 +106,7 @@ async function stopWork(core: Core, { sessions, liveRuns, schedules }: Reach): P
 }
 
 /** The rows that hold nobody's words, only the subject's id. A rule that lets a person in or shuts them out stays. */
-async function dropOwnRows({ store }: Core, subject: Subject): Promise<void> {
+async function dropOwnRows({ store }: Core, subject: ErasureSubject): Promise<void> {
   const { kind, id } = subject;
   await dropWhere(store, store.usage, (usage) => usage.subject.endsWith(`:${id}`));
   await dropWhere(store, store.receipts, ({ key }) => key.endsWith(`:${id}`));

@@ -67,7 +67,7 @@ async function holdPosts(tx: Transaction): Promise<number> {
 async function endWork(tx: Transaction, { endings, lifecycle }: Core): Promise<number> {
   const tops: Session[] = [];
   for await (const session of tx.sessions.all()) {
-    if (session.owed.length > 0) session.owed = [];
+    if (session.unrelayed.length > 0) session.unrelayed = [];
     if (!session.child && session.turn) tops.push(session);
   }
   for (const session of tops) {

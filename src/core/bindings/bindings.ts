@@ -33,7 +33,7 @@ export class Bindings {
   /** The caller has made sure that the thread and the session are both free. */
   async bind(tx: Transaction, session: Session, place: Place, boundBy: PersonId, limits?: Limits): Promise<void> {
     const { archive, config, clock } = this.parts;
-    tx.include({ tree: session.conversationId });
+    tx.include({ tree: session.treeId });
     const { idleMs, maxAgeMs } = limits ?? bindingSettings(config);
     const [boundAt, activeAt] = [clock.now(), clock.now()];
     await this.save(tx, { sessionKey: session.key, place, boundBy, boundAt, activeAt, idleMs, maxAgeMs });
@@ -52,7 +52,7 @@ export class Bindings {
     tx.deadlines.clear('binding', id);
     const session = await tx.sessions.get(binding.sessionKey);
     if (session?.thread?.id !== id) return undefined;
-    tx.include({ tree: session.conversationId });
+    tx.include({ tree: session.treeId });
     session.thread = undefined;
     archive.schedule(tx, session);
     return session;

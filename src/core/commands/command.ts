@@ -2,7 +2,7 @@ import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import { oneLine } from '../../base/text/shorten.js';
 import type { Outgoing } from '../../infra/store/posts.js';
-import type { Here } from './here.js';
+import type { CommandContext } from './command-context.js';
 
 export interface Choice {
   name: string;
@@ -18,7 +18,7 @@ export interface Option<Value = unknown> {
   /** Throws a `Refusal` that says what would work. */
   parse(text: string): Value;
   /** `given` has the text of the options that are filled in so far. */
-  complete?(typed: string, here: Here, given: Record<string, string>): Promise<Choice[]> | Choice[];
+  complete?(typed: string, context: CommandContext, given: Record<string, string>): Promise<Choice[]> | Choice[];
 }
 
 /** `lines` are paged when they outgrow a message. */
@@ -48,7 +48,7 @@ export interface Command<Options = Record<string, Option>> {
   forManagers?: boolean;
   /** For buttons: it is no slash command. */
   hidden?: boolean;
-  run(values: Values<Options>, here: Here): Promise<Reply>;
+  run(values: Values<Options>, context: CommandContext): Promise<Reply>;
 }
 
 /** Infers the values' types from the options. */

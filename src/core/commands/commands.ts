@@ -4,16 +4,16 @@ import { shorten } from '../../base/text/shorten.js';
 import type { Button, Outgoing } from '../../infra/store/posts.js';
 import type { Caller } from '../policy/access.js';
 import { type Choice, type Command, type Option, type Reply, slashOnly } from './command.js';
-import { type Core, Here } from './here.js';
-import { type Given, parseOptions, splitCommand, usageOf } from './typed.js';
+import { CommandContext, type CommandServices } from './command-context.js';
+import { type OptionTexts, parseOptions, splitCommand, usageOf } from './typed.js';
 
 /** A command with its options' text. `given` throws a `Refusal` for words that make no sense. */
 export interface Invocation {
   command: Command;
-  given: () => Given;
+  given: () => OptionTexts;
 }
 
-export interface Answer extends Outgoing {
+export interface CommandAnswer extends Outgoing {
   isPrivate: boolean;
   /** The caller may not use the bot here at all. */
   shutOut?: boolean;
@@ -24,7 +24,7 @@ const MAX_CHOICES = 25;
 
 class ShutOut extends Refusal {}
 
-function paged({ lines, ...message }: Exclude<Reply, string>, command: Command, given: Given): Outgoing {
+function paged({ lines, ...message }: Exclude<Reply, string>, command: Command, given: OptionTexts): Outgoing {
   if (!lines) return message;
   const pages: string[] = [];
   for (const line of lines.map((whole) => shorten(whole, PAGE_CHARS - message.text.length))) {
@@ -46,7 +46,7 @@ function paged({ lines, ...message }: Exclude<Reply, string>, command: Command, 
 export class Commands {
   constructor(
     readonly all: Command[],
-    private readonly core: Core,
+    private readonly core: CommandServices,
   ) {}
 
   /** Nothing if the text is no command. */
@@ -72,7 +72,7 @@ export class Commands {
   }
 
   /** Never rejects: a refusal or a fault is an answer too. */
-  async run(invocation: Invocation, caller: Caller, canBePrivate: boolean): Promise<Answer> {
+  async run(invocation: Invocation, caller: Caller, canBePrivate: boolean): Promise<CommandAnswer> {
     const { command } = invocation;
     const { config, models, log } = this.core;
     try {
@@ -80,7 +80,7 @@ export class Commands {
       if (command.answer === 'secret' && !canBePrivate) throw slashOnly(command.name);
       const given = invocation.given();
       const isPrivate = canBePrivate && (command.answer !== 'public' || Boolean(command.isPrivateWith?.(given)));
-      const here = await Here.of(this.core, caller, isPrivate);
+      const context = await CommandContext.of(this.core, caller, isPrivate);
       const [lacking] = this.missing(invocation) ?? [];
       if (lacking) throw new Refusal(`The ${lacking} is missing. Write it as ${usageOf(command)}.`);
       if (Object.values(given).some(({ length }) => length > config.limits.messageChars)) {
@@ -90,7 +90,7 @@ export class Commands {
         const text = given[name];
         return [name, text === undefined ? undefined : option.parse(text)];
       });
-      const reply = await command.run(Object.fromEntries(values), here);
+      const reply = await command.run(Object.fromEntries(values), context);
       const message = typeof reply === 'string' ? { text: reply } : paged(reply, command, given);
       return { ...message, text: redact(message.text, models.secrets()), isPrivate };
     } catch (error) {
@@ -107,11 +107,11 @@ export class Commands {
     option: string,
     typed: string,
     caller: Caller,
-    given: Given = {},
+    given: OptionTexts = {},
   ): Promise<Choice[]> {
     try {
-      const here = await this.admit(command, caller, true);
-      return ((await command.options[option]?.complete?.(typed.trim(), here, given)) ?? []).slice(0, MAX_CHOICES);
+      const context = await this.admit(command, caller, true);
+      return ((await command.options[option]?.complete?.(typed.trim(), context, given)) ?? []).slice(0, MAX_CHOICES);
     } catch (error) {
       if (error instanceof Refusal) return [];
       throw error;
@@ -119,9 +119,9 @@ export class Commands {
   }
 
   /** Refuses somebody who may not use this command here. */
-  async admit(command: Command, caller: Caller, isPrivate: boolean): Promise<Here> {
+  async admit(command: Command, caller: Caller, isPrivate: boolean): Promise<CommandContext> {
     await this.requireStanding(command, caller);
-    return Here.of(this.core, caller, isPrivate);
+    return CommandContext.of(this.core, caller, isPrivate);
   }
 
   private async requireStanding(command: Command, caller: Caller): Promise<void> {

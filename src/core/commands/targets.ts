@@ -5,37 +5,37 @@ import { runOf } from '../sessions/create.js';
 import { candidatesIn } from '../subagents/targets.js';
 import { ICONS, runtimeOf } from '../subagents/wording.js';
 import { type Choice, name, type Option, required } from './command.js';
-import { filterAsync, type Here } from './here.js';
+import { type CommandContext, filterAsync } from './command-context.js';
 
 export const OFFERED = 25;
 
 /** The sub-agents of this conversation that fit what has been typed so far. */
-export async function fitting(typed: string, here: Here): Promise<Session[]> {
-  const { store } = here.core;
+export async function fitting(typed: string, context: CommandContext): Promise<Session[]> {
+  const { store } = context.core;
   const text = typed.toLowerCase();
-  const recent = (await here.listed(OFFERED)).filter(({ child }) =>
+  const recent = (await context.listed(OFFERED)).filter(({ child }) =>
     `#${child?.number} ${child?.label}`.toLowerCase().includes(text),
   );
-  const found = text ? (await candidatesIn(store, here.tree, text)).map(({ session }) => session) : [];
+  const found = text ? (await candidatesIn(store, context.tree, text)).map(({ session }) => session) : [];
   const older = await filterAsync(
     found,
-    async (session) => session.conversationId === here.tree && here.mayName(session),
+    async (session) => session.treeId === context.tree && context.mayName(session),
   );
   return [...new Map([...recent, ...older].map((session) => [session.key, session])).values()];
 }
 
 /** How a run reads among suggestions. `note` says whose or where it is. */
-export async function suggestionFor(here: Here, session: Session, note = ''): Promise<string> {
+export async function suggestionFor(context: CommandContext, session: Session, note = ''): Promise<string> {
   const { child } = session;
-  return oneLine(`#${child?.number} ${child?.label} (${(await latestRun(here, session))?.status}${note})`, 100);
+  return oneLine(`#${child?.number} ${child?.label} (${(await latestRun(context, session))?.status}${note})`, 100);
 }
 
-export async function offer(typed: string, here: Here): Promise<Choice[]> {
+export async function offer(typed: string, context: CommandContext): Promise<Choice[]> {
   // A number means something else in another conversation.
-  const isHome = here.tree !== here.place.parentId || here.bound?.conversationId === here.tree;
+  const isHome = context.tree !== context.place.parentId || context.bound?.treeId === context.tree;
   return Promise.all(
-    (await fitting(typed, here)).map(async (session) => ({
-      name: await suggestionFor(here, session),
+    (await fitting(typed, context)).map(async (session) => ({
+      name: await suggestionFor(context, session),
       value: isHome ? `#${session.child?.number}` : session.id,
     })),
   );
@@ -45,23 +45,28 @@ export async function offer(typed: string, here: Here): Promise<Choice[]> {
 export const target = (): Option<string> & { required: true } => required(name("A run's number, label or id", offer));
 
 /** A session's run, or its last one. */
-export async function latestRun({ core }: Here, session: Session): Promise<Run | undefined> {
+export async function latestRun({ core }: CommandContext, session: Session): Promise<Run | undefined> {
   return (await runOf(core.store, session)) ?? core.store.runs.get(session.lastRunId ?? '');
 }
 
 /** One line of a list. */
-export async function rowFor(here: Here, session: Session): Promise<string> {
-  const run = await latestRun(here, session);
+export async function rowFor(context: CommandContext, session: Session): Promise<string> {
+  const run = await latestRun(context, session);
   if (!run) return titleOf(session.child);
-  const facts = [mention(run.requester.id), run.status, runtimeOf(run, here.core.clock.now()), spendOf(run.treeUsage)];
+  const facts = [
+    mention(run.requester.id),
+    run.status,
+    runtimeOf(run, context.core.clock.now()),
+    spendOf(run.treeUsage),
+  ];
   const thread = session.thread?.kind === 'thread' ? [link(session.thread.id)] : [];
   return `${ICONS[run.status]} ${[titleOf(session.child), ...facts, ...thread].join(' · ')}`;
 }
 
 /** Sorts runs into those that the caller may stop, and says how many of the others stay. */
-export async function killable(here: Here, runs: Run[]): Promise<{ ids: string[]; others: string }> {
+export async function killable(context: CommandContext, runs: Run[]): Promise<{ ids: string[]; others: string }> {
   const live = runs.filter(({ endedAt }) => endedAt === undefined);
-  const ids = (await filterAsync(live, (run) => here.mayKill(run))).map(({ id }) => id);
+  const ids = (await filterAsync(live, (run) => context.mayKill(run))).map(({ id }) => id);
   const left = live.filter(
     ({ id, lineage }) => !ids.includes(id) && !lineage.some((above) => ids.includes(above)),
   ).length;

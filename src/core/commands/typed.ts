@@ -5,7 +5,7 @@ import { oneLine } from '../../base/text/shorten.js';
 import type { Command, Option } from './command.js';
 
 /** Each option's text, by name. `page` picks a page of a long answer. */
-export type Given = Record<string, string>;
+export type OptionTexts = Record<string, string>;
 
 interface Word {
   text: string;
@@ -53,7 +53,7 @@ function accepts(option: Option, text: string): boolean {
 }
 
 /** Takes out `--name value`, and `name:value` where there is no free text to mistake for one. */
-function takeFlags({ options }: Command, words: Word[], given: Given): Word[] {
+function takeFlags({ options }: Command, words: Word[], given: OptionTexts): Word[] {
   const hasText = takesText(options);
   const left: Word[] = [];
   for (let i = 0; i < words.length; i++) {
@@ -90,8 +90,8 @@ function spaceBefore(source: string, index: number): string {
 }
 
 /** `agents` are the names that can lead a task, as in `/subagents spawn main look into X`. */
-export function parseOptions(command: Command, source: string, agents: readonly string[]): Given {
-  const given: Given = {};
+export function parseOptions(command: Command, source: string, agents: readonly string[]): OptionTexts {
+  const given: OptionTexts = {};
   const all = [...source.matchAll(WORD)].map((match) => ({
     text: match[1] ?? match[0],
     start: match.index,

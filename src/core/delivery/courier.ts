@@ -23,7 +23,7 @@ export interface DeliveryHooks {
 }
 
 /** Makes one request outside any transaction, and returns how to record its outcome on the post as it is by then. */
-type Errand = () => Promise<(tx: Transaction, post: Post) => Promise<void> | void>;
+type DeliveryStep = () => Promise<(tx: Transaction, post: Post) => Promise<void> | void>;
 
 interface Parts {
   store: Store;
@@ -39,7 +39,7 @@ const EDIT_EVERY_MS = 1000;
 const REDRAW_EVERY_MS = 5000;
 const UNSENT = 'unsent:';
 
-/** Brings a conversation one request closer to its outbox, so that a crash at any point repeats and loses nothing. */
+/** Sends a conversation's posts. Each step makes one request and stores its outcome, so a crash repeats and loses nothing. */
 export class Courier {
   private readonly uploads: UploadLimit;
 
@@ -58,14 +58,14 @@ export class Courier {
       if (!post) return undefined;
       const waitMs = msLeft(clock, post.notBefore, LONGEST_DELAY_MS);
       if (waitMs > 0) return waitMs;
-      const errand = await (post.body.kind === 'thread'
+      const deliveryStep = await (post.body.kind === 'thread'
         ? this.planThread(tx, post, post.body)
         : this.plan(tx, post, takeSpare));
-      return typeof errand === 'number' ? errand : { key: post.key, revision: post.revision, errand };
+      return typeof deliveryStep === 'number' ? deliveryStep : { key: post.key, revision: post.revision, deliveryStep };
     });
     if (typeof next !== 'object') return next;
     const record = await next
-      .errand()
+      .deliveryStep()
       .catch((error: unknown) => (tx: Transaction, post: Post) => this.recordFault(tx, post, error, next.revision));
     return store.transaction({ outbox: id }, async (tx) => {
       const post = await tx.outbox.get(next.key);
@@ -74,7 +74,11 @@ export class Courier {
     });
   }
 
-  private async plan(tx: Transaction, post: Post, takeSpare: ChannelAdapter['takeSpare']): Promise<Errand | number> {
+  private async plan(
+    tx: Transaction,
+    post: Post,
+    takeSpare: ChannelAdapter['takeSpare'],
+  ): Promise<DeliveryStep | number> {
     const { adapter, hooks, secrets } = this.parts;
     const { body, place, revision, attempt, messageIds, partsDone } = post;
     if (attempt && !attempt.checked) return this.lookForLostSend(post, attempt);
@@ -119,7 +123,7 @@ export class Courier {
     };
   }
 
-  private send(post: Post, part: Part, shown: (tx: Transaction, post: Post, upToDate: boolean) => void): Errand {
+  private send(post: Post, part: Part, shown: (tx: Transaction, post: Post, upToDate: boolean) => void): DeliveryStep {
     const { adapter } = this.parts;
     const { place, revision } = post;
     const nonce = post.attempt?.nonce ?? randomBytes(12).toString('hex');
@@ -136,7 +140,7 @@ export class Courier {
   }
 
   /** Sends here go one at a time, so a message of ours that is not on record can only be the one in doubt. */
-  private lookForLostSend({ key, place }: Post, attempt: NonNullable<Post['attempt']>): Errand {
+  private lookForLostSend({ key, place }: Post, attempt: NonNullable<Post['attempt']>): DeliveryStep {
     const { adapter } = this.parts;
     return async () => {
       const ids = await adapter.ownMessagesAfter(place, attempt.afterId).catch((error: unknown) => {
@@ -164,7 +168,7 @@ export class Courier {
     tx.sent.put({ messageId, conversationId: place.id, postKey, sessionKey, personId });
   }
 
-  private async planThread(tx: Transaction, post: Post, order: ThreadOrder): Promise<Errand> {
+  private async planThread(tx: Transaction, post: Post, order: ThreadOrder): Promise<DeliveryStep> {
     const { store, adapter, hooks } = this.parts;
     const { place, withdrawn, attempt: earlier } = post;
     const from = order.runId && (await tx.outbox.get(cardKey(order.runId)))?.messageIds[0];

@@ -4,7 +4,7 @@ import type { Outgoing, Post } from '../../infra/store/posts.js';
 import type { Place, Run, RunId } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 
-type Wish = Pick<Post, 'place' | 'body'> &
+type PostInput = Pick<Post, 'place' | 'body'> &
   Partial<Pick<Post, 'key' | 'sessionKey' | 'personId' | 'provisional' | 'kept'>>;
 
 /** No post is put off for longer than this. */
@@ -12,27 +12,32 @@ export const LONGEST_DELAY_MS = 15_000;
 
 export const cardKey = (runId: RunId): string => `card:${runId}`;
 
-/** Records what should be said, in the caller's transaction. The dispatcher says it. */
+/** Stores the messages that are to be sent or edited. The dispatcher sends them once the transaction has committed. */
 export class Outbox {
   constructor(private readonly parts: { clock: Clock }) {}
 
-  say(tx: Transaction, place: Place, message: Outgoing, options: Omit<Wish, 'place' | 'body'> = {}): Promise<void> {
+  say(
+    tx: Transaction,
+    place: Place,
+    message: Outgoing,
+    options: Omit<PostInput, 'place' | 'body'> = {},
+  ): Promise<void> {
     return this.put(tx, { place, body: { kind: 'message', ...message }, ...options });
   }
 
   /** Adds a post, or changes the one with this key, which is then edited in place. */
   async put(
     tx: Transaction,
-    { key = randomUUID(), provisional = false, kept = provisional, ...wish }: Wish,
+    { key = randomUUID(), provisional = false, kept = provisional, ...input }: PostInput,
   ): Promise<void> {
     const blank = { seq: 0, revision: 0, pending: false, messageIds: [], partsDone: 0, failures: 0 };
-    const old = (await tx.outbox.get(key)) ?? { key, ...wish, ...blank, provisional, kept, notBefore: 0 };
+    const old = (await tx.outbox.get(key)) ?? { key, ...input, ...blank, provisional, kept, notBefore: 0 };
     const becomesAnswer = !provisional && (old.provisional || !old.pending);
-    const [last] = becomesAnswer ? await tx.outbox.lastAnswerIn(wish.place.id) : [];
+    const [last] = becomesAnswer ? await tx.outbox.lastAnswerIn(input.place.id) : [];
     if (becomesAnswer) old.seq = Math.max((last?.seq ?? 0) + 1, this.parts.clock.now());
     if (becomesAnswer && old.failures === 0) old.notBefore = 0;
     if (provisional && old.revision === 0) old.seq = this.parts.clock.now();
-    this.revise(tx, Object.assign(old, wish, { provisional, kept, withdrawn: undefined }));
+    this.revise(tx, Object.assign(old, input, { provisional, kept, withdrawn: undefined }));
   }
 
   /** Has the card that shows this run drawn again. */

@@ -43,7 +43,7 @@ const fileNameOf = (name: string): string =>
     .slice(-60)
     .replace(/^\.+/, '') || 'file';
 
-export function spokenBy({ name }: Person, at: number, text: string): string {
+export function withAuthorAndTime({ name }: Person, at: number, text: string): string {
   const time = new Date(at).toISOString().slice(0, 16).replace('T', ' ');
   return `[${oneLine(name.replace(/[[\]]/g, ''), 60)}, ${time} UTC] ${text}`;
 }

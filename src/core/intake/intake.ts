@@ -1,14 +1,14 @@
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
+import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
 import type { Ask, Binding, Deadline, Person, Session } from '../../infra/store/records.js';
 import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
-import { noteTrace } from '../../infra/store/traces.js';
 import type { Workspaces } from '../../infra/workspace/workspaces.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { agentNamed, rulesFor } from '../bindings/routing.js';
+import { OUT_OF_VIEW } from '../commands/command-context.js';
 import type { Commands, Invocation } from '../commands/commands.js';
-import { OUT_OF_VIEW } from '../commands/here.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access, Caller } from '../policy/access.js';
 import { ASK_PREFIX, type Asks, soundsLikeYes } from '../policy/asks.js';
@@ -20,7 +20,7 @@ import type { Inbox } from '../sessions/inbox.js';
 import { turnsOf } from '../sessions/open-calls.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
-import { attachmentFoldersOf, type Composed, compose, spokenBy, withNames } from './compose.js';
+import { attachmentFoldersOf, type Composed, compose, withAuthorAndTime, withNames } from './compose.js';
 import type { Incoming } from './incoming.js';
 import { HOUR_MS, hint, type Notice, Notices } from './notices.js';
 import type { Waiting } from './waiting.js';
@@ -47,7 +47,7 @@ interface Parts {
 const CATCH_UP_MS = 24 * HOUR_MS;
 const COMMAND_MS = 30_000;
 
-/** The one door in: decides whether a message concerns the bot, checks its author, and stores it exactly once. */
+/** Every message comes in here. It decides whether a message concerns the bot, checks its author, and stores it exactly once. */
 export class Intake {
   private readonly notices: Notices;
 
@@ -151,7 +151,7 @@ export class Intake {
       throw new Refusal(`That message has over ${messageChars} characters (limits.messageChars). Send it as a file.`);
     }
     const agent = agentNamed(config, child?.agentId ?? rulesFor(config, place).agentId);
-    const tree = child?.conversationId ?? place.id;
+    const tree = child?.treeId ?? place.id;
     const workspace = await workspaces.of(agent, tree);
     const to = { tree, workspace, managed: workspaces.managed(tree), images, maxBytes: attachmentBytes };
     const folders = message.attachments.length > 0 ? attachmentFoldersOf(message, to) : undefined;
@@ -164,7 +164,7 @@ export class Intake {
         child ?? (await store.sessions.get(topLevelKey(agent.id, place))),
       );
     const content = await compose(message, to);
-    const storing = store.transaction({ tree: child?.conversationId ?? place.id }, async (tx) => {
+    const storing = store.transaction({ tree: child?.treeId ?? place.id }, async (tx) => {
       if (!(await this.notices.isNew(tx, message))) return undefined;
       if (content.problems.length > 0)
         await this.notices.post(tx, place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
@@ -227,9 +227,9 @@ export class Intake {
     const at = message.missedAt ?? clock.now();
     const session = await this.sessionFor(tx, message, at);
     if (!session) return undefined;
-    tx.include({ tree: session.conversationId });
+    tx.include({ tree: session.treeId });
     const quoted = message.replyTo?.authorId;
-    if (quoted) noteTrace(tx, session.conversationId, quoted);
+    if (quoted) noteQuotedPerson(tx, session.treeId, quoted);
     if (message.forwarded || (quoted && !(await this.parts.access.operatorIds(tx)).includes(quoted))) {
       session.hasMemberWords = true;
     }
@@ -243,7 +243,7 @@ export class Intake {
         parent: session,
         person,
         place,
-        task: spokenBy(person, at, text),
+        task: withAuthorAndTime(person, at, text),
         label,
         images,
         thread: true,
@@ -253,7 +253,7 @@ export class Intake {
       return undefined;
     }
     const wasBusy = session.state !== 'idle';
-    const item = { text: spokenBy(person, at, text), images, attachmentFolders, person, place };
+    const item = { text: withAuthorAndTime(person, at, text), images, attachmentFolders, person, place };
     await inbox.add(tx, session, { ...item, kind: 'message', wakes: true });
     return { session, wasBusy };
   }

@@ -34,7 +34,7 @@ interface Work {
 }
 
 /** What the chat service says now. */
-interface Finding {
+interface CurrentRights {
   roles: string[];
   views: boolean;
 }
@@ -115,11 +115,11 @@ export class AccessWatch {
   }
 
   /** Leaves out the work that the chat service gave no clear word on. The next round asks again. */
-  private async ask(guildId: string, works: Work[]): Promise<[Work, Finding][]> {
+  private async ask(guildId: string, works: Work[]): Promise<[Work, CurrentRights][]> {
     const { adapter } = this;
     const rolesByPerson = new Map<string, Promise<string[]>>();
     const sights = new Map<string, Promise<boolean>>();
-    const findings = works.map(async (work): Promise<[Work, Finding][]> => {
+    const findings = works.map(async (work): Promise<[Work, CurrentRights][]> => {
       const { person, place } = work;
       try {
         const roles = await once(rolesByPerson, person.id, () => adapter.rolesOf(guildId, person.id));
@@ -138,7 +138,7 @@ export class AccessWatch {
     tx: Transaction,
     { sessionKey, place }: Work,
     person: Person,
-    { roles, views }: Finding,
+    { roles, views }: CurrentRights,
   ): Promise<string | undefined> {
     const { access, config } = this.parts;
     // Everybody in a server has its @everyone role.

@@ -22,7 +22,7 @@ export interface Caller {
   rightsIn(place: Place): Promise<Rights>;
 }
 
-/** `barred` overrides being a moderator too. */
+/** An `outsider` may still use moderators' commands. Somebody who is `barred` may not, even as a moderator. */
 export type Standing = { kind: 'member' } | { kind: 'outsider' | 'barred'; reason: string };
 
 export const isSandboxed = (agent: Agent): boolean => agent.sandbox.mode !== 'off' && !agent.runtime;

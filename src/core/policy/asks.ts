@@ -5,9 +5,9 @@ import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import { oneLine } from '../../base/text/shorten.js';
 import type { Button } from '../../infra/store/posts.js';
+import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
 import type { Ask, CallRef, CallResult, Person, Session, StoredImage, Turn } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
-import { noteTrace } from '../../infra/store/traces.js';
 import { mention, timestamp } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { runOf } from '../sessions/create.js';
@@ -18,7 +18,7 @@ import { noteWordsFrom } from './privacy.js';
 
 export type Question = Pick<Ask, 'kind' | 'from' | 'text' | 'choices' | 'grant'>;
 /** `run` also allows the same need for the rest of the run. Text answers a question, or refuses with a reason. */
-export type Answer = 'yes' | 'run' | 'no' | { text: string; images?: StoredImage[] };
+export type AskAnswer = 'yes' | 'run' | 'no' | { text: string; images?: StoredImage[] };
 
 interface Parts {
   inbox: Inbox;
@@ -86,12 +86,12 @@ export class Asks {
   }
 
   /** The requester can always say no. */
-  mayAnswer(ask: Ask, person: Person, answer: Answer): boolean {
+  mayAnswer(ask: Ask, person: Person, answer: AskAnswer): boolean {
     if (this.parts.access.isOperator(person)) return true;
     return person.id === ask.requesterId && answer !== 'run' && (answer !== 'yes' || ask.from === 'requester');
   }
 
-  async answer(tx: Transaction, ask: Ask, person: Person, answer: Answer): Promise<void> {
+  async answer(tx: Transaction, ask: Ask, person: Person, answer: AskAnswer): Promise<void> {
     const { log } = this.parts;
     if (!this.mayAnswer(ask, person, answer)) {
       const who = ask.from === 'operator' || answer === 'run' ? '' : `${mention(ask.requesterId)} or `;
@@ -103,7 +103,7 @@ export class Asks {
     const by = mention(person.id);
     const session = await tx.sessions.get(ask.sessionKey);
     if (session) {
-      noteTrace(tx, session.conversationId, person.id);
+      noteQuotedPerson(tx, session.treeId, person.id);
       noteWordsFrom(session, ask.place);
     }
     if (answer === 'yes' || answer === 'run') {
@@ -147,7 +147,7 @@ export class Asks {
   private async close(tx: Transaction, ask: Ask, footer: string, outcome?: CallResult | 'approved'): Promise<void> {
     const { outbox, inbox } = this.parts;
     const session = await tx.sessions.get(ask.sessionKey);
-    if (session) tx.include({ tree: session.conversationId });
+    if (session) tx.include({ tree: session.treeId });
     tx.asks.delete(ask.id);
     tx.deadlines.clear('ask', ask.id);
     await outbox.say(

@@ -48,7 +48,7 @@ export async function limitsOn(
 ): Promise<ModeLimit[]> {
   const line: ModeSubject[] = [session, ...(await ancestorsOf(db, session, { withTopLevel: false }))];
   const places = [place, ...line.flatMap(({ origin, thread, turn }) => [origin, thread, turn?.audience])];
-  const ids = new Set([session.conversationId, ...places.flatMap((one) => [one?.id, one?.parentId])]);
+  const ids = new Set([session.treeId, ...places.flatMap((one) => [one?.id, one?.parentId])]);
   const chosen: (ModeLimit & { source: 'person' })[] = [];
   // A set's loop also visits what is added on the way: the channel of the tree's own thread.
   for (const id of ids) {
@@ -57,7 +57,7 @@ export async function limitsOn(
     const { place: home, modes = [] } = conversation;
     ids.add(home.parentId);
     chosen.push(...modes.map((choice) => ({ ...choice, source: 'person' as const, choice, where: home.id })));
-    if (!session.child || id !== session.conversationId) continue;
+    if (!session.child || id !== session.treeId) continue;
     const { agentId } = rulesFor(config, home);
     line.push({ agentId, key: topLevelKey(agentId, home) });
   }

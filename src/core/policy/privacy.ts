@@ -6,7 +6,7 @@ import { link } from '../delivery/markup.js';
 /** Notes that words from this place enter a session. The caller stores the session. */
 export function noteWordsFrom(session: Session, place: Place): void {
   const isPrivate = place.private || (place.kind === 'direct' && place.id === session.thread?.id);
-  if (isPrivate && place.id !== session.conversationId) session.privateTo = place;
+  if (isPrivate && place.id !== session.treeId) session.privateTo = place;
 }
 
 /** The private place that a session's words must stay in, unless this is it. */

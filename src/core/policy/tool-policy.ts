@@ -14,7 +14,7 @@ import {
 } from './tool-names.js';
 
 /** Whose tools are being decided. */
-export interface Subject {
+export interface ToolSubject {
   agent: Agent;
   /** The primary and its fallbacks: any of them may get the request. */
   models: string[];
@@ -36,7 +36,7 @@ export interface Stage extends ToolFilter {
 }
 
 /** Every stage that applies, in order. The first says what there is; the others can only take away. */
-export function stagesFor(config: Config, subject: Subject): Stage[] {
+export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
   const { agent, models, place, isOperator, workMode, child, isPrivate } = subject;
   const { tools } = config;
   const profile = agent.tools.profile ?? tools.profile;

@@ -12,16 +12,16 @@ const PER_CONVERSATION = 25;
 export class Schedules {
   constructor(private readonly parts: { log: Logger }) {}
 
-  async requireRoom(db: StoreReader, conversationId: ConversationId, place: Place, person: Person): Promise<void> {
+  async requireRoom(db: StoreReader, treeId: ConversationId, place: Place, person: Person): Promise<void> {
     const advice = 'which is the limit. Remove one first: see /schedules.';
     if ((await db.schedules.of(place.guildId ?? '', person.id)).length >= PER_PERSON)
       throw new Refusal(`This person has ${PER_PERSON} schedules, ${advice}`);
-    if ((await db.schedules.inConversation(conversationId)).length >= PER_CONVERSATION)
+    if ((await db.schedules.inConversation(treeId)).length >= PER_CONVERSATION)
       throw new Refusal(`This conversation has ${PER_CONVERSATION} schedules, ${advice}`);
   }
 
   async add(tx: Transaction, fields: Omit<Schedule, 'id'>): Promise<Schedule> {
-    await this.requireRoom(tx, fields.conversationId, fields.place, fields.person);
+    await this.requireRoom(tx, fields.treeId, fields.place, fields.person);
     const schedule = { ...fields, id: randomBytes(4).toString('hex') };
     if (await tx.schedules.get(schedule.id)) return this.add(tx, fields);
     this.plan(tx, schedule, schedule.nextAt);

@@ -26,7 +26,7 @@ export class Archive {
     const { files, clock } = this.parts;
     const session = await tx.sessions.get(key);
     if (!session || session.archivedAt || session.runId || session.thread) return;
-    tx.include({ tree: session.conversationId });
+    tx.include({ tree: session.treeId });
     if (await this.isUndelivered(tx, session)) {
       const waitMs = Math.min(Math.max(clock.now() - session.activeAt, SOONEST_RETRY_MS), LATEST_RETRY_MS);
       return tx.deadlines.set({ kind: 'archive', subject: key, dueAt: clock.now() + waitMs });
@@ -44,8 +44,8 @@ export class Archive {
   private async isUndelivered(tx: Transaction, { key, lastRunId }: Session): Promise<boolean> {
     const run = lastRunId && (await tx.runs.get(lastRunId));
     if (!run) return false;
-    if (run.live || (await tx.outbox.owedBy(key)).length > 0) return true;
+    if (run.live || (await tx.outbox.undeliveredBy(key)).length > 0) return true;
     const parent = run.parent && (await tx.sessions.get(run.parent.key));
-    return Boolean(parent?.owed.includes(run.id) || (await tx.inbox.get(announceKey(run.id))));
+    return Boolean(parent?.unrelayed.includes(run.id) || (await tx.inbox.get(announceKey(run.id))));
   }
 }

@@ -15,16 +15,16 @@ export function startTranscript(tx: Transaction, session: Session): void {
   session.firstSeq = session.nextSeq;
   session.told = undefined;
   tx.sessions.put(session);
-  tx.transcriptFiles.put({ sessionId: session.id, conversationId: session.conversationId, nextSeq: 0, bytes: 0 });
+  tx.transcriptFiles.put({ sessionId: session.id, treeId: session.treeId, nextSeq: 0, bytes: 0 });
 }
 
 export function createSession(
   tx: Transaction,
   now: number,
-  fields: Pick<Session, 'key' | 'agentId' | 'conversationId' | 'origin' | 'child'>,
+  fields: Pick<Session, 'key' | 'agentId' | 'treeId' | 'origin' | 'child'>,
 ): Session {
   const counters = { epoch: 0, firstSeq: 0, nextSeq: 0, createdAt: now, activeAt: now };
-  const session: Session = { ...fields, ...counters, id: '', state: 'idle', owed: [] };
+  const session: Session = { ...fields, ...counters, id: '', state: 'idle', unrelayed: [] };
   startTranscript(tx, session);
   return session;
 }
@@ -35,7 +35,7 @@ export async function topLevelSession(tx: Transaction, now: number, agentId: str
   const known = await tx.sessions.get(key);
   if (known) return known;
   await tx.conversations.ensure(place, now);
-  return createSession(tx, now, { key, agentId, conversationId: place.id, origin: place });
+  return createSession(tx, now, { key, agentId, treeId: place.id, origin: place });
 }
 
 export async function runOf(db: StoreReader, session: Session): Promise<Run | undefined> {

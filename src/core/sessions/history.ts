@@ -3,13 +3,13 @@ import { oneLine } from '../../base/text/shorten.js';
 import type { Entry } from '../../infra/store/records.js';
 import { textOf } from './transcript.js';
 
-export interface Row {
+export interface HistoryRow {
   seq: number;
   role: 'user' | 'assistant' | 'tool' | 'summary';
   text: string;
 }
 
-const ROLES: Record<Entry['type'], Row['role']> = {
+const ROLES: Record<Entry['type'], HistoryRow['role']> = {
   input: 'user',
   omit: 'user',
   assistant: 'assistant',
@@ -33,8 +33,8 @@ export function describeActivity(name: string, input: string): string {
 }
 
 /** A transcript as plain rows for people, forks and summaries: no reasoning, no scaffolding, no credentials. */
-export function rowsOf(entries: Entry[], secrets: readonly string[], withTools: boolean): Row[] {
-  return entries.flatMap((entry): Row[] => {
+export function rowsOf(entries: Entry[], secrets: readonly string[], withTools: boolean): HistoryRow[] {
+  return entries.flatMap((entry): HistoryRow[] => {
     if ((entry.type === 'result' && !withTools) || (entry.type === 'input' && entry.from === 'context')) return [];
     const calls = entry.type === 'assistant' && withTools ? entry.parts.filter((part) => part.type === 'call') : [];
     const lines = [textOf(entry), ...calls.map(({ name, input }) => `→ ${name} ${input}`)];

@@ -36,7 +36,7 @@ interface Parts {
 export function joins(session: Session, turn: Turn, item: InboxItem): boolean {
   if (item.key === turn.opener || !item.wakes || item.kind === 'steer' || item.kind === 'task') return true;
   // A run goes on with its own requester's rights, and not with those of somebody who has spoken to it meanwhile.
-  if (item.kind === 'announce' && session.child) return !turn.spoken || item.person.id === turn.requester.id;
+  if (item.kind === 'announce' && session.child) return !turn.hasUserMessage || item.person.id === turn.requester.id;
   return item.kind !== 'send' && item.person.id === turn.requester.id && item.place.id === turn.audience?.id;
 }
 
@@ -122,7 +122,7 @@ export class Inbox {
       }
       const refusal = await this.consume(tx, session, item);
       if (isOpener) openerRefused = refusal;
-      if (item.kind === 'message' && item.wakes) turn.spoken = true;
+      if (item.kind === 'message' && item.wakes) turn.hasUserMessage = true;
       if (item.kind === 'announce') turn.shown = false;
       if (item.ping && item.person.id === turn.requester.id) turn.ping = true;
       if (item.wakes && turn.interim) turn.interim.closed = true;
@@ -163,7 +163,7 @@ export class Inbox {
   async wake(tx: Transaction, key: SessionKey): Promise<void> {
     const session = await tx.sessions.get(key);
     if (!session) return;
-    tx.include({ tree: session.conversationId });
+    tx.include({ tree: session.treeId });
     await this.settle(tx, session);
   }
 

@@ -38,7 +38,7 @@ export async function startRun(
   const run: Run = {
     id: randomUUID(),
     sessionKey: session.key,
-    conversationId: session.conversationId,
+    treeId: session.treeId,
     lineage: [],
     source: 'subagent',
     hasCard: false,

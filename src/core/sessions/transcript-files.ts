@@ -9,8 +9,7 @@ import type { Store, StoreReader, Transaction } from '../../infra/store/store.js
 const DELAY_MS = 250;
 const PAGE_ENTRIES = 500;
 
-export const transcriptFolder = (stateDir: string, conversationId: string): string =>
-  join(stateDir, 'transcripts', conversationId);
+export const transcriptFolder = (stateDir: string, treeId: string): string => join(stateDir, 'transcripts', treeId);
 
 /** Copies transcripts from the store to JSONL files. The store is the original, so a copy can always be redone. */
 export class TranscriptFiles {
@@ -57,7 +56,7 @@ export class TranscriptFiles {
     } finally {
       await handle.close();
     }
-    await store.transaction({ tree: file.conversationId }, async (tx) => {
+    await store.transaction({ tree: file.treeId }, async (tx) => {
       const fresh = await tx.transcriptFiles.get(sessionId);
       if (fresh) {
         fresh.nextSeq = nextSeq;
@@ -67,8 +66,8 @@ export class TranscriptFiles {
     });
   }
 
-  private path({ conversationId, sessionId }: TranscriptFile, archivedAt: number | undefined): string {
+  private path({ treeId, sessionId }: TranscriptFile, archivedAt: number | undefined): string {
     const suffix = archivedAt ? `.deleted.${new Date(archivedAt).toISOString().replaceAll(':', '-')}` : '';
-    return join(transcriptFolder(this.parts.stateDir, conversationId), `${sessionId}.jsonl${suffix}`);
+    return join(transcriptFolder(this.parts.stateDir, treeId), `${sessionId}.jsonl${suffix}`);
   }
 }

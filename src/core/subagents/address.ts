@@ -5,14 +5,14 @@ import { turnParkedOn } from '../sessions/open-calls.js';
 import { ANNOUNCED_CHARS } from './wording.js';
 
 /** `quiet` wakes no top-level session. `none` tells no session, because the one that waited has ended too. */
-export type Telling = 'usual' | 'quiet' | 'none';
+export type ParentNotification = 'usual' | 'quiet' | 'none';
 
-export interface Route {
+export interface AnnounceOptions {
   /** The turn that ended the run. People may be watching its preview. */
   turn?: Turn;
   /** What the `announceRoute` hook chose. */
   hooked?: Place;
-  telling?: Telling;
+  notification?: ParentNotification;
 }
 
 export interface Address {
@@ -41,10 +41,15 @@ function isNews(run: Run, inOwnThread: boolean): boolean {
   return run.stoppedBy !== undefined && (inOwnThread || run.stoppedBy !== run.requester.id);
 }
 
-export function addressOf(run: Run, session: Session | undefined, parent: Session | undefined, route: Route): Address {
-  const thread = run.deliver === 'send' ? undefined : (route.turn?.audience ?? session?.thread);
-  const way = route.telling === 'none' ? 'parent' : wayFor(run, parent, Boolean(thread && !route.hooked));
-  const hooked = way === 'direct' || way === 'relay' ? route.hooked : undefined;
+export function addressOf(
+  run: Run,
+  session: Session | undefined,
+  parent: Session | undefined,
+  options: AnnounceOptions,
+): Address {
+  const thread = run.deliver === 'send' ? undefined : (options.turn?.audience ?? session?.thread);
+  const way = options.notification === 'none' ? 'parent' : wayFor(run, parent, Boolean(thread && !options.hooked));
+  const hooked = way === 'direct' || way === 'relay' ? options.hooked : undefined;
   const place = run.deliver === 'reply' ? run.place : (hooked ?? thread ?? run.place);
   const home = session && keptFrom(session, place);
   if (home) return { way: way === 'relay' ? 'direct' : way, place: home, inOwnThread: true, posted: isNews(run, true) };

@@ -9,14 +9,14 @@ import { announceKey } from '../sessions/archive.js';
 
 import type { Inbox } from '../sessions/inbox.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
-import type { Voice } from '../turns/voice.js';
-import { type Address, addressOf, type Route } from './address.js';
+import type { TurnOutput } from '../turns/turn-output.js';
+import { type Address, type AnnounceOptions, addressOf } from './address.js';
 import { announceBlock, callResult, resultMessage } from './wording.js';
 
 interface Parts {
   inbox: Inbox;
   outbox: Outbox;
-  voice: Voice;
+  turnOutput: TurnOutput;
   bindings: Bindings;
   files: TranscriptFiles;
 }
@@ -30,13 +30,13 @@ const pingFor = (run: Run): Outgoing['ping'] => (tookLong(run) ? run.requester.i
 export class Announcer {
   constructor(private readonly parts: Parts) {}
 
-  async announce(tx: Transaction, run: Run, session: Session | undefined, route: Route): Promise<void> {
+  async announce(tx: Transaction, run: Run, session: Session | undefined, options: AnnounceOptions): Promise<void> {
     const { bindings } = this.parts;
     run.live = false;
-    const parent = route.telling === 'none' ? undefined : await this.parentOf(tx, run);
-    const address = addressOf(run, session, parent, route);
-    await this.tellPeople(tx, run, session, address, route.turn);
-    if (session && parent) await this.tellParent(tx, parent, run, session, address, route);
+    const parent = options.notification === 'none' ? undefined : await this.parentOf(tx, run);
+    const address = addressOf(run, session, parent, options);
+    await this.tellPeople(tx, run, session, address, options.turn);
+    if (session && parent) await this.tellParent(tx, parent, run, session, address, options);
     if (session?.thread && session.child?.mode === 'run' && run.hasThread) await bindings.unbind(tx, session.thread.id);
   }
 
@@ -56,15 +56,15 @@ export class Announcer {
         wakes,
       });
     }
-    await this.settleDebts(tx, parent);
+    await this.postUnrelayedResults(tx, parent);
   }
 
   /** Posts the results that a session was to relay and has not, unless their requester is yet to get another turn. */
-  async settleDebts(tx: Transaction, session: Session, { now = false } = {}): Promise<void> {
-    if (session.owed.length === 0 || (session.turn && !now)) return;
+  async postUnrelayedResults(tx: Transaction, session: Session, { now = false } = {}): Promise<void> {
+    if (session.unrelayed.length === 0 || (session.turn && !now)) return;
     const wakesIt = (run: Run): boolean => Boolean(run.awaited) || run.deliver === 'relay' || run.deliver === 'parent';
     const toCome = now ? [] : (await tx.runs.liveUnder(session.key)).filter(wakesIt);
-    await this.clearDebts(tx, session, async (run) => {
+    await this.dropUnrelayed(tx, session, async (run) => {
       if (toCome.some(({ requester }) => requester.id === run.requester.id)) return false;
       if ((await tx.inbox.get(announceKey(run.id)))?.wakes) return false;
       const message = resultMessage({ ...run, files: undefined }, await tx.sessions.get(run.sessionKey), false);
@@ -73,21 +73,25 @@ export class Announcer {
     });
   }
 
-  /** A turn has spoken: what it had read for this person and place counts as relayed. */
+  /** A turn has posted an answer, so the results that it had read for this person and place count as relayed. */
   async relayed(tx: Transaction, session: Session, { requester, audience }: Turn): Promise<void> {
-    await this.clearDebts(tx, session, async (run) => {
+    await this.dropUnrelayed(tx, session, async (run) => {
       const isForThem = run.requester.id === requester.id && run.place.id === audience?.id;
       return isForThem && !(await tx.inbox.get(announceKey(run.id)));
     });
   }
 
-  private async clearDebts(tx: Transaction, session: Session, isPaid: (run: Run) => Promise<boolean>): Promise<void> {
-    const owed: Session['owed'] = [];
-    for (const id of session.owed) {
+  private async dropUnrelayed(
+    tx: Transaction,
+    session: Session,
+    isHandled: (run: Run) => Promise<boolean>,
+  ): Promise<void> {
+    const unrelayed: Session['unrelayed'] = [];
+    for (const id of session.unrelayed) {
       const run = await tx.runs.get(id);
-      if (run && !(await isPaid(run))) owed.push(id);
+      if (run && !(await isHandled(run))) unrelayed.push(id);
     }
-    session.owed = owed;
+    session.unrelayed = unrelayed;
   }
 
   /** The session that waits for a run, or else the nearest above it that is still there. */
@@ -111,8 +115,8 @@ export class Announcer {
     const message = posted ? { ...resultMessage(run, session, inOwnThread), ping } : undefined;
     const watched = turn?.audience?.id === place.id;
     // Somebody who spoke to it gets their answer there, though the result is bound elsewhere.
-    const aside = run.result && turn?.spoken ? { text: run.result } : undefined;
-    if (session && turn) await this.parts.voice.say(tx, session, turn, watched ? message : aside);
+    const aside = run.result && turn?.hasUserMessage ? { text: run.result } : undefined;
+    if (session && turn) await this.parts.turnOutput.say(tx, session, turn, watched ? message : aside);
     if (message && !watched) await this.post(tx, run, place, message);
     if (way === 'relay' && run.files?.length) {
       await this.post(tx, run, place, { text: `📎 Files from ${titleOf(session?.child)}`, files: run.files });
@@ -129,7 +133,7 @@ export class Announcer {
     run: Run,
     session: Session,
     address: Address,
-    route: Route,
+    options: AnnounceOptions,
   ): Promise<void> {
     const { inbox, files } = this.parts;
     const isReadable = mayRead(parent, session);
@@ -137,30 +141,30 @@ export class Announcer {
     const told = isReadable ? run : { ...run, files: undefined };
     if (address.way === 'call')
       return inbox.answer(tx, parent.key, run.callRef ?? '', callResult(told, session, result));
-    const owed = address.way === 'relay' && !run.silent;
-    if (owed) {
-      parent.owed.push(run.id);
+    const needsRelay = address.way === 'relay' && !run.silent;
+    if (needsRelay) {
+      parent.unrelayed.push(run.id);
       run.place = address.place;
     }
     // A sub-agent's own run can't end until it has heard of each child, whoever stopped that.
-    const mayWake = route.telling !== 'quiet' || Boolean(parent.child);
-    const next = nextStep(parent, run, owed, address.posted);
+    const mayWake = options.notification !== 'quiet' || Boolean(parent.child);
+    const next = nextStep(parent, run, needsRelay, address.posted);
     await inbox.add(tx, parent, {
       key: announceKey(run.id),
       kind: 'announce',
       text: announceBlock({ run: told, session, result, next, transcriptPath: await files.pathOf(tx, session.id) }),
       person: run.requester,
       place: run.place,
-      wakes: mayWake && (await this.wakes(tx, parent, run, owed)),
-      ping: owed && tookLong(run),
+      wakes: mayWake && (await this.wakes(tx, parent, run, needsRelay)),
+      ping: needsRelay && tookLong(run),
       round: run.round,
     });
-    await this.settleDebts(tx, parent);
+    await this.postUnrelayedResults(tx, parent);
   }
 
-  private async wakes(tx: Transaction, parent: Session, run: Run, owed: boolean): Promise<boolean> {
+  private async wakes(tx: Transaction, parent: Session, run: Run, needsRelay: boolean): Promise<boolean> {
     const hasNews = run.status !== 'killed' && !run.silent;
-    if (!run.awaited) return Boolean(parent.child) || owed || (run.deliver === 'parent' && hasNews);
+    if (!run.awaited) return Boolean(parent.child) || needsRelay || (run.deliver === 'parent' && hasNews);
     const siblings = (await tx.runs.liveUnder(parent.key)).filter(
       ({ awaited, requester }) => awaited && (parent.child || requester.id === run.requester.id),
     );
@@ -176,10 +180,10 @@ function resultOf({ status, reason = '', result, silent }: Run): string {
   return result || (silent ? '(It chose to report nothing.)' : '(It left files, and no words.)');
 }
 
-function nextStep(parent: Session, run: Run, owed: boolean, posted: boolean): string {
+function nextStep(parent: Session, run: Run, needsRelay: boolean, posted: boolean): string {
   if (run.stoppedBy) return 'A person stopped it. Do not start it again.';
   if (parent.child) return 'Use it for your own task. Answer when all your sub-agents have reported.';
-  if (owed) return 'Give the requester this result in your own voice, without ids or stats.';
+  if (needsRelay) return 'Give the requester this result in your own voice, without ids or stats.';
   if (posted) return 'People have been shown it. Do not repeat it.';
   return 'Use it as you see fit. If there is nothing to say, answer NO_REPLY.';
 }

@@ -39,7 +39,7 @@ export function asTree(sessions: Session[]): { session: Session; indent: string 
 }
 
 /** What a run is doing, or why it ended badly. */
-function doingsOf({ status, recent, reason }: Run): string[] {
+function activityOf({ status, recent, reason }: Run): string[] {
   if (status === 'running') return recent.slice(-1).map((activity) => `Now: ${literal(activity)}`);
   return reason && status !== 'killed' ? [oneLine(reason, 300)] : [];
 }
@@ -60,7 +60,7 @@ export class Cards {
     const lines = [
       `${ICONS[run.status]} ${await this.statusOf(db, run, session, position)} · for ${mention(run.requester.id)}`,
       ...(live && session.turn?.outage ? [oneLine(session.turn.outage.reason, 300)] : []),
-      ...(isOpen ? [...doingsOf(run), ...(await this.descendantsOf(db, run))] : []),
+      ...(isOpen ? [...activityOf(run), ...(await this.descendantsOf(db, run))] : []),
     ];
     const card: Card = {
       title: `#${session.child.number} ${literal(session.child.label)}`,

@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
+import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
 import type { Person, PersonId, Place, Run, RunId, Session, Turn } from '../../infra/store/records.js';
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
-import { noteTrace } from '../../infra/store/traces.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Access } from '../policy/access.js';
 import { noteWordsFrom } from '../policy/privacy.js';
@@ -76,8 +76,8 @@ export class Control {
       const what = session?.child ? `${titleOf(session.child)} has already ended` : 'No turn is running here';
       throw new Refusal(`Too late: ${what}. Send it as a follow-up message instead.`);
     }
-    tx.include({ tree: session.conversationId });
-    noteTrace(tx, session.conversationId, by.id);
+    tx.include({ tree: session.treeId });
+    noteQuotedPerson(tx, session.treeId, by.id);
     if (from) noteWordsFrom(session, from);
     if (!access.isOperator(by)) session.hasMemberWords = true;
     await inbox.add(tx, session, {
@@ -100,7 +100,7 @@ export class Control {
 
     const session = await tx.sessions.get(key);
     if (!session) throw new Refusal('That session no longer exists.');
-    tx.include({ tree: session.conversationId });
+    tx.include({ tree: session.treeId });
     if (session.sealed && item.caller) {
       throw new Refusal(
         `It was ${session.sealed === 'stopped' ? 'stopped by a person' : 'lost'}, and only a person can start it again.`,
@@ -121,7 +121,7 @@ export class Control {
     const { endings, announcer, log } = this.parts;
 
     const session = target.session && !target.session.child ? await tx.sessions.get(target.session.key) : undefined;
-    if (session) tx.include({ tree: session.conversationId });
+    if (session) tx.include({ tree: session.treeId });
     const isNamed = ({ id }: Turn): boolean => Boolean(target.turnIds?.includes(id));
     const named = session ? turnsOf(session).filter(isNamed) : [];
     // A stop in a child's own thread is not meant for its parent, which may be waiting for it.
@@ -136,7 +136,7 @@ export class Control {
     if (turn) {
       await this.withdrawSends(tx, session, turn);
       await endings.halt(tx, session, by ? 'A person stopped this turn.' : LOST_ACCESS, turn.requester.id);
-      await announcer.settleDebts(tx, session, { now: true });
+      await announcer.postUnrelayedResults(tx, session, { now: true });
       await endings.closeTurn(tx, session);
     } else if (named.length > 0) await this.parts.inbox.settle(tx, session);
     if (named.length > 0) tx.afterCommit(() => log.info({ action: 'stop', by, sessionKey: session.key }, 'audit'));
@@ -166,18 +166,18 @@ export class Control {
     return stopped;
   }
 
-  /** Stops all of a session's work and gives it an empty transcript. Results that people are owed are posted first. */
+  /** Stops all of a session's work and gives it an empty transcript. Results that it has yet to relay are posted first. */
   async reset(tx: Transaction, { key }: Session, runs: Run[], by: PersonId): Promise<number> {
     const { files, endings, announcer, log } = this.parts;
 
     const session = await tx.sessions.get(key);
     if (!session) return 0;
-    tx.include({ tree: session.conversationId });
+    tx.include({ tree: session.treeId });
     for (const item of await tx.inbox.of(key)) item.wakes = false;
     for (const turn of session.setAside ?? []) await endings.dropSetAside(tx, session, turn);
     const stopped = await this.kill(tx, idsOf(runs), by, { quiet: true });
     await endings.halt(tx, session, 'A person started the conversation afresh.');
-    await announcer.settleDebts(tx, session, { now: true });
+    await announcer.postUnrelayedResults(tx, session, { now: true });
     await endings.closeTurn(tx, session);
     await files.markArchived(tx, session.id, session.activeAt);
     tx.signal({ kind: 'release', sessionKey: key, scope: session.id });
@@ -187,8 +187,8 @@ export class Control {
   }
 
   /** What a stopped turn has queued behind somebody else's run must not start later. */
-  private async withdrawSends(tx: Transaction, { key, conversationId }: Session, turn: Turn): Promise<void> {
-    for (const { sessionKey } of await tx.runs.liveIn(conversationId)) {
+  private async withdrawSends(tx: Transaction, { key, treeId }: Session, turn: Turn): Promise<void> {
+    for (const { sessionKey } of await tx.runs.liveIn(treeId)) {
       for (const item of await tx.inbox.of(sessionKey)) {
         if (item.caller?.key === key && turn.calls[item.caller.callRef]) tx.inbox.delete(item.key);
       }

@@ -11,15 +11,15 @@ import { removeSetAside } from '../sessions/set-aside.js';
 import { setState, setStatus } from '../sessions/states.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
-import type { Voice } from '../turns/voice.js';
-import type { Telling } from './address.js';
+import type { TurnOutput } from '../turns/turn-output.js';
+import type { ParentNotification } from './address.js';
 import type { Announcer } from './announcer.js';
 
 interface Parts {
   transcript: Transcript;
   inbox: Inbox;
   outbox: Outbox;
-  voice: Voice;
+  turnOutput: TurnOutput;
   asks: Asks;
   bindings: Bindings;
   archive: Archive;
@@ -38,14 +38,19 @@ export class Endings {
   constructor(private readonly parts: Parts) {}
 
   /** Ends a run, unless it has ended. Returns how many runs that ended, with its descendants. */
-  async finish(tx: Transaction, run: Run, verdict: Verdict, telling: Telling = 'usual'): Promise<number> {
+  async finish(
+    tx: Transaction,
+    run: Run,
+    verdict: Verdict,
+    notification: ParentNotification = 'usual',
+  ): Promise<number> {
     if (run.endedAt !== undefined) return 0;
-    tx.include({ tree: run.conversationId });
+    tx.include({ tree: run.treeId });
     const { outbox, archive, clock } = this.parts;
     const { status, reason, stoppedBy } = verdict;
     const session = await tx.sessions.get(run.sessionKey);
     const cascades = status === 'killed' || status === 'timeout';
-    if (cascades && telling !== 'none') await this.abortTree(tx, run);
+    if (cascades && notification !== 'none') await this.abortTree(tx, run);
     setStatus(run, status);
     Object.assign(run, verdict, { endedAt: clock.now() });
     if (session?.child?.timeoutMs) tx.deadlines.clear('timeout', run.id);
@@ -59,12 +64,12 @@ export class Endings {
     if (session) session.runId = undefined;
     const descendants = cascades ? await this.killChildren(tx, run) : 0;
     if (status === 'error' || status === 'unknown') await this.handChildrenUp(tx, run);
-    await this.report(tx, run, session, telling);
+    await this.report(tx, run, session, notification);
     await outbox.refreshCard(tx, run);
     const mayHoldSomething = run.toolCalls > 0 || this.parts.config.agentsById.get(session?.agentId ?? '')?.runtime;
     if (mayHoldSomething) tx.signal({ kind: 'release', sessionKey: run.sessionKey, scope: run.id });
     tx.signal({ kind: 'run-ended', runId: run.id, status });
-    if (run.delegated && run.parent && telling !== 'none') await this.refillPool(tx, run.parent.key);
+    if (run.delegated && run.parent && notification !== 'none') await this.refillPool(tx, run.parent.key);
     if (session) {
       archive.schedule(tx, session);
       await this.closeTurn(tx, session);
@@ -74,23 +79,23 @@ export class Endings {
 
   /** Ends the session's turn in good order, and starts the next if something waits. */
   async closeTurn(tx: Transaction, session: Session): Promise<void> {
-    const { inbox, voice, bindings, files, announcer, clock } = this.parts;
-    if (session.turn) await voice.closeInterim(tx, session.turn);
+    const { inbox, turnOutput, bindings, files, announcer, clock } = this.parts;
+    if (session.turn) await turnOutput.closeInterim(tx, session.turn);
     session.turn = undefined;
     session.activeAt = clock.now();
     setState(session, 'idle');
     if (session.thread) await bindings.touch(tx, session.thread.id);
     files.schedule(tx, session.id);
     await inbox.settle(tx, session);
-    await announcer.settleDebts(tx, session);
+    await announcer.postUnrelayedResults(tx, session);
   }
 
   /**
    * Cuts off whatever a session is doing, so that its turn can commit nothing more. What `silenced` has queued
-   * becomes mere context. The caller closes the turn.
+   * no longer starts a turn. The caller closes the turn.
    */
   async halt(tx: Transaction, session: Session, why: string, silenced?: PersonId): Promise<void> {
-    const { transcript, inbox, voice } = this.parts;
+    const { transcript, inbox, turnOutput } = this.parts;
     const { turn, key } = session;
     if (session.state === 'running') tx.signalNow({ kind: 'abort', sessionKey: key, epoch: session.epoch });
     session.epoch += 1;
@@ -98,7 +103,7 @@ export class Endings {
     if (turn) {
       if (turn.opener) await inbox.take(tx, session, turn);
       await this.interrupt(tx, session, turn, 'the turn was stopped');
-      await voice.say(tx, session, turn);
+      await turnOutput.say(tx, session, turn);
       transcript.append(tx, session, { type: 'input', from: 'fault', text: `[system] ${why}` });
     }
     for (const item of await tx.inbox.of(key)) {
@@ -124,11 +129,11 @@ export class Endings {
 
   /** Ends a turn that is set aside. The session's next turn hears that its calls will not run. */
   async dropSetAside(tx: Transaction, session: Session, turn: Turn): Promise<void> {
-    const { inbox, voice } = this.parts;
+    const { inbox, turnOutput } = this.parts;
     const { requester: person, place } = turn;
     removeSetAside(session, turn);
     await this.cancelWaits(tx, session, turn);
-    await voice.closeInterim(tx, turn);
+    await turnOutput.closeInterim(tx, turn);
     const text = `[system] The request of ${person.name} that was waiting has been stopped. Its calls will not run.`;
     inbox.note(tx, session, { text, person, place });
   }
@@ -162,11 +167,17 @@ export class Endings {
   }
 
   /** Announces now, or leaves that to a deadline when the hook has a say, since it can't run in a transaction. */
-  private async report(tx: Transaction, run: Run, session: Session | undefined, telling: Telling): Promise<void> {
-    const { voice, announcer, config, clock } = this.parts;
+  private async report(
+    tx: Transaction,
+    run: Run,
+    session: Session | undefined,
+    notification: ParentNotification,
+  ): Promise<void> {
+    const { turnOutput, announcer, config, clock } = this.parts;
     const isForPeople = run.parent && run.lineage.length === 0 && run.deliver !== 'call' && run.status !== 'killed';
-    if (!config.hooks || !isForPeople) return announcer.announce(tx, run, session, { turn: session?.turn, telling });
-    if (session?.turn) await voice.say(tx, session, session.turn);
+    if (!config.hooks || !isForPeople)
+      return announcer.announce(tx, run, session, { turn: session?.turn, notification });
+    if (session?.turn) await turnOutput.say(tx, session, session.turn);
     tx.deadlines.set({ kind: 'route', subject: run.id, dueAt: clock.now() });
   }
 

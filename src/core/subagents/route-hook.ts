@@ -74,7 +74,7 @@ export function routeHandler(
       return async (tx) => {
         const run = await tx.runs.get(subject);
         if (!run?.live) return;
-        tx.include({ tree: run.conversationId });
+        tx.include({ tree: run.treeId });
         await announcer.announce(tx, run, await tx.sessions.get(run.sessionKey), { hooked });
       };
     },

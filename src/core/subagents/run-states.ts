@@ -10,14 +10,14 @@ import { setStatus } from '../sessions/states.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { Lifecycle, Outcome } from '../turns/lifecycle.js';
 import { recoveryNote } from '../turns/recovery.js';
-import type { Voice } from '../turns/voice.js';
+import type { TurnOutput } from '../turns/turn-output.js';
 import type { Announcer } from './announcer.js';
 import type { Endings } from './endings.js';
 
 interface Parts {
   transcript: Transcript;
   outbox: Outbox;
-  voice: Voice;
+  turnOutput: TurnOutput;
   announcer: Announcer;
   endings: Endings;
   clock: Clock;
@@ -60,9 +60,9 @@ export class RunStates implements Lifecycle {
   }
 
   async outageBegan(tx: Transaction, session: Session, turn: Turn, reason: string): Promise<void> {
-    const { outbox, voice } = this.parts;
+    const { outbox, turnOutput } = this.parts;
     const run = await this.setStatus(tx, session, 'waiting');
-    await voice.sayBetweenCalls(tx, session, turn, '');
+    await turnOutput.sayBetweenCalls(tx, session, turn, '');
     if (run && (run.hasCard || run.lineage.length > 0)) return;
     const text = `⏳ ${reason}`;
     const footer = 'I will go on when the model is back. `/stop` cancels.';
@@ -78,7 +78,7 @@ export class RunStates implements Lifecycle {
   }
 
   async ended(tx: Transaction, session: Session, turn: Turn, outcome: Outcome): Promise<void> {
-    const { voice, announcer, endings } = this.parts;
+    const { turnOutput, announcer, endings } = this.parts;
     const run = await runOf(tx, session);
     if (outcome.kind === 'failed') return this.fail(tx, session, turn, run, outcome);
     if (outcome.kind === 'answer') {
@@ -87,7 +87,7 @@ export class RunStates implements Lifecycle {
         await endings.finish(tx, run, { status: 'success', result: text, silent, files });
         return;
       }
-      await voice.say(tx, session, turn, text ? { text } : undefined);
+      await turnOutput.say(tx, session, turn, text ? { text } : undefined);
     }
     if (run || outcome.kind === 'yield') await this.awaitResults(tx, session, turn, outcome);
     if (turn.shown) await announcer.relayed(tx, session, turn);
@@ -135,11 +135,11 @@ export class RunStates implements Lifecycle {
       await this.awaitResults(tx, session, turn, outcome);
       await this.waiting(tx, session);
     }
-    const owedBefore = session.owed.length;
-    await announcer.settleDebts(tx, session, { now: true });
+    const unrelayedBefore = session.unrelayed.length;
+    await announcer.postUnrelayedResults(tx, session, { now: true });
     // A relay that failed at once has just been made good, which is notice enough.
     const didWork = turn.steps > (turn.askedAgain ? 1 : 0);
-    if (turn.spoken || didWork || session.owed.length === owedBefore) {
+    if (turn.hasUserMessage || didWork || session.unrelayed.length === unrelayedBefore) {
       await outbox.say(tx, turn.place, { text: `⚠️ I could not answer. ${reason}` }, { sessionKey: session.key });
     }
     await endings.closeTurn(tx, session);

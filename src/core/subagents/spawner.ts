@@ -15,8 +15,8 @@ import type { Inbox } from '../sessions/inbox.js';
 import { applyOmissions } from '../sessions/omissions.js';
 import { startRun, WHEN_CAPPED } from '../sessions/runs.js';
 import { setState } from '../sessions/states.js';
+import { windowOf } from '../turns/model-engine.js';
 import { messageCharsFor } from '../turns/request.js';
-import { windowOf } from '../turns/thinker.js';
 import type { Toolbox } from '../turns/toolbox.js';
 import { resolveSpawn, type SpawnRequest } from './spawn-options.js';
 import type { Threads } from './threads.js';
@@ -34,7 +34,7 @@ interface Parts {
 }
 
 /** What `sessions_spawn` returns. */
-export interface Receipt {
+export interface SpawnReceipt {
   status: 'accepted';
   runId: string;
   childSessionKey: string;
@@ -47,15 +47,14 @@ export interface Receipt {
 const FORKED_ENTRIES = 300;
 const MAX_DELEGATIONS = 20;
 
-export const harnessKey = (conversationId: string, harnessId: string): string =>
-  `harness:${conversationId}:${harnessId}`;
+export const harnessKey = (treeId: string, harnessId: string): string => `harness:${treeId}:${harnessId}`;
 
 /** Starts children. Caps are checked in the transaction that uses them up. */
 export class Spawner {
   constructor(private readonly parts: Parts) {}
 
   /** With a thread, the child is held until that exists. */
-  async spawn(tx: Transaction, request: SpawnRequest): Promise<{ session: Session; run: Run; receipt: Receipt }> {
+  async spawn(tx: Transaction, request: SpawnRequest): Promise<{ session: Session; run: Run; receipt: SpawnReceipt }> {
     const { inbox, outbox, threads, access, clock } = this.parts;
     const { parent, person, place, delegate, thread, callRef } = request;
     const { agent, child, fork, warnings } = resolveSpawn(this.parts, request);
@@ -64,14 +63,14 @@ export class Spawner {
     const harnessId = agent.runtime && (await this.resumable(tx, request));
 
     const above = await runOf(tx, parent);
-    const conversation = await tx.conversations.ensure({ ...parent.origin, id: parent.conversationId }, clock.now());
+    const conversation = await tx.conversations.ensure({ ...parent.origin, id: parent.treeId }, clock.now());
     // What is asked for in a more private place must not reach the parent's transcript.
     const detached = !callRef && !isOpenTo(place, parent.origin);
     const own = `:subagent:${randomUUID()}`;
     const session = createSession(tx, clock.now(), {
       key: `agent:${agent.id}${parent.child?.path ?? ''}${own}`,
       agentId: agent.id,
-      conversationId: parent.conversationId,
+      treeId: parent.treeId,
       origin: place,
       child: {
         ...child,
@@ -114,7 +113,7 @@ export class Spawner {
     if (above) await outbox.refreshCard(tx, run);
     else await outbox.put(tx, { ...card, body: { kind: 'card', runId: run.id } });
 
-    const receipt: Receipt = {
+    const receipt: SpawnReceipt = {
       status: 'accepted',
       runId: run.id,
       childSessionKey: session.key,
@@ -168,7 +167,7 @@ export class Spawner {
     // An announce gives our id for the session, not the harness's.
     const [ours] = await tx.sessions.idsBetween(named, named);
     const id = ours?.harnessId ?? named;
-    if (access.isOperator(person) || (await tx.settings.get(harnessKey(parent.conversationId, id)))) return id;
+    if (access.isOperator(person) || (await tx.settings.get(harnessKey(parent.treeId, id)))) return id;
     throw new Refusal(
       'This conversation did not start that session, so only an operator can resume it. Leave resumeSessionId out.',
     );

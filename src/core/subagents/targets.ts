@@ -42,7 +42,7 @@ export async function candidatesIn(db: StoreReader, tree: ConversationId, target
   }
   return [
     ...found,
-    ...byId.filter(({ session }) => session.child && (session.conversationId === tree || text.length >= UUID_CHARS)),
+    ...byId.filter(({ session }) => session.child && (session.treeId === tree || text.length >= UUID_CHARS)),
   ];
 }
 
@@ -63,7 +63,7 @@ export function pick(
     (candidate) => number === undefined && text !== '' && labelOf(candidate).startsWith(text),
     (candidate) => text.length >= SHORTEST_ID_PREFIX && idsOf(candidate).some((id) => id.startsWith(text)),
   ];
-  const isWide = new Set(candidates.map(({ session }) => session.conversationId)).size > 1;
+  const isWide = new Set(candidates.map(({ session }) => session.treeId)).size > 1;
   const list = (sessions: Session[]): string =>
     sessions
       .slice(0, LISTED)

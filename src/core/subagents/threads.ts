@@ -19,7 +19,7 @@ import { link, titleOf } from '../delivery/markup.js';
 import { cardKey, type Outbox } from '../delivery/outbox.js';
 import { runOf } from '../sessions/create.js';
 import type { Inbox } from '../sessions/inbox.js';
-import type { Voice } from '../turns/voice.js';
+import type { TurnOutput } from '../turns/turn-output.js';
 import type { Announcer } from './announcer.js';
 import { type Endings, threadKey } from './endings.js';
 
@@ -27,7 +27,7 @@ interface Parts {
   store: Store;
   inbox: Inbox;
   outbox: Outbox;
-  voice: Voice;
+  turnOutput: TurnOutput;
   bindings: Bindings;
   endings: Endings;
   announcer: Announcer;
@@ -53,7 +53,7 @@ export class Threads {
     spawn?: Pick<ThreadOrder, 'runId' | 'caller' | 'reportsFailure'>,
   ): Promise<void> {
     const { outbox, clock } = this.parts;
-    tx.include({ tree: session.conversationId });
+    tx.include({ tree: session.treeId });
     const [key, sessionKey] = [threadKey(session.key, place), session.key];
     const name = `#${session.child?.number} ${session.child?.label}`;
     await outbox.put(tx, { key, place, sessionKey, body: { kind: 'thread', sessionKey, name, person, ...spawn } });
@@ -99,7 +99,7 @@ export class Threads {
     const refusal = `No thread could be made: ${reason}${runId ? ' Nothing was started. You can try it without a thread.' : ''}`;
     tx.signal({ kind: 'thread', sessionKey, refusal });
     const session = await tx.sessions.get(sessionKey);
-    if (session) tx.include({ tree: session.conversationId });
+    if (session) tx.include({ tree: session.treeId });
     const run = runId && session?.state === 'held' && (await tx.runs.get(runId));
     if (run) {
       for (const item of await tx.inbox.of(sessionKey)) tx.inbox.delete(item.key);
@@ -127,7 +127,7 @@ export class Threads {
 
   /** Binds a place to a session, in place of what either was bound to. */
   async focus(tx: Transaction, session: Session, place: Place, by: PersonId, limits?: Limits): Promise<void> {
-    const { outbox, voice, bindings } = this.parts;
+    const { outbox, turnOutput, bindings } = this.parts;
     const old = session.thread;
     if (old && old.id !== place.id) {
       await bindings.unbind(tx, old.id);
@@ -139,8 +139,8 @@ export class Threads {
     const { turn } = session;
     const run = await runOf(tx, session);
     // An answer to somebody's message stays where they asked.
-    if (turn && !turn.spoken && run?.deliver !== 'send' && turn.audience?.id !== place.id) {
-      await voice.say(tx, session, turn);
+    if (turn && !turn.hasUserMessage && run?.deliver !== 'send' && turn.audience?.id !== place.id) {
+      await turnOutput.say(tx, session, turn);
       turn.audience = place;
     }
     const shown = run ?? (await tx.runs.get(session.lastRunId ?? ''));

@@ -14,7 +14,7 @@ export class Claim {
   private readonly stopping = new AbortController();
   readonly signal = this.stopping.signal;
   /** Aborts the model call alone. */
-  private thinking = new AbortController();
+  private modelCall = new AbortController();
 
   constructor(
     private readonly parts: { store: Store; clock: Clock },
@@ -33,7 +33,7 @@ export class Claim {
   ): Promise<T> {
     const { store, clock } = this.parts;
     return store.transaction(
-      { tree: this.session.conversationId },
+      { tree: this.session.treeId },
       async (tx) => {
         const session = await tx.sessions.get(this.session.key);
         const turn = session?.turn;
@@ -46,22 +46,22 @@ export class Claim {
     );
   }
 
-  /** Call it before taking from the inbox, so that no steering falls between that and the model call. */
-  nextThought(): void {
-    this.thinking = new AbortController();
-    if (this.signal.aborted) this.thinking.abort();
+  /** Call it before taking from the inbox, so that guidance which arrives afterwards aborts the coming model call. */
+  resetModelCall(): void {
+    this.modelCall = new AbortController();
+    if (this.signal.aborted) this.modelCall.abort();
   }
 
-  get thought(): AbortSignal {
-    return this.thinking.signal;
+  get modelCallSignal(): AbortSignal {
+    return this.modelCall.signal;
   }
 
-  cutThought(): void {
-    this.thinking.abort();
+  abortModelCall(): void {
+    this.modelCall.abort();
   }
 
   abort(): void {
     this.stopping.abort();
-    this.thinking.abort();
+    this.modelCall.abort();
   }
 }

@@ -7,7 +7,7 @@ export type StepReply = ModelReply & { basis?: string };
 
 /** Produces the next step of a turn: a model, or an external harness. */
 export interface Engine {
-  think(claim: Claim, settings: TurnSettings, options: CallOptions): Promise<StepReply>;
+  respond(claim: Claim, settings: TurnSettings, options: CallOptions): Promise<StepReply>;
 }
 
 /** A model call was aborted. Its provider bills it all the same, and `usage` is an estimate of that. */

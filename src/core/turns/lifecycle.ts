@@ -1,7 +1,7 @@
 import type { OutFile, Session, Turn } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 
-export interface Answer {
+export interface TurnAnswer {
   kind: 'answer';
   text: string;
   /** The model chose to say nothing. */
@@ -11,11 +11,11 @@ export interface Answer {
 
 /** How a turn ended. */
 export type Outcome =
-  | Answer
+  | TurnAnswer
   | { kind: 'yield'; until: 'any' | 'all' }
   | { kind: 'failed'; status: 'error' | 'unknown'; reason: string; files?: OutFile[] };
 
-/** What a turn's ups and downs mean for runs. */
+/** How the turn loop tells runs that a turn has started, paused or ended. */
 export interface Lifecycle {
   working(tx: Transaction, session: Session): Promise<void>;
   waiting(tx: Transaction, session: Session): Promise<void>;

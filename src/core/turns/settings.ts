@@ -37,7 +37,7 @@ export async function resolveSettings(parts: Parts, session: Session, turn: Turn
     models: modelsOf(session, agent),
     thinking: child ? child.thinking : agent.thinking,
     modes: await modesInForce(parts.store, parts, session, turn.place),
-    workspace: await parts.workspaces.of(agent, session.conversationId),
+    workspace: await parts.workspaces.of(agent, session.treeId),
   };
   return { ...settings, prompt: await parts.prompts.system({ session, ...settings }) };
 }

@@ -13,17 +13,17 @@ import { callsOf, hasCallToRun, type Step } from '../sessions/open-calls.js';
 import { setState } from '../sessions/states.js';
 import { type Transcript, wordsOf } from '../sessions/transcript.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
+import { recordAbortedCall } from './aborted-call.js';
 import type { Calls } from './calls.js';
 import { type Claim, Superseded } from './claim.js';
 import type { Context } from './context.js';
 import { CutOff, type Engine, type StepReply } from './engine.js';
-import type { Answer, Lifecycle, Outcome } from './lifecycle.js';
+import type { Lifecycle, Outcome, TurnAnswer } from './lifecycle.js';
 import { collectOutputs } from './outputs.js';
-import { salvage } from './salvage.js';
 import type { TurnSettings } from './settings.js';
 import { noteProgress } from './suspects.js';
+import type { TurnOutput } from './turn-output.js';
 import { flawOf, withCutNotice } from './unusable.js';
-import type { Voice } from './voice.js';
 
 interface Parts {
   store: Store;
@@ -34,7 +34,7 @@ interface Parts {
   access: Access;
   budgets: Budgets;
   calls: Calls;
-  voice: Voice;
+  turnOutput: TurnOutput;
   lifecycle: Lifecycle;
   scheduler: Scheduler;
   settingsOf(session: Session, turn: Turn): Promise<TurnSettings>;
@@ -91,7 +91,7 @@ export class Steps {
       await inbox.ready(tx, session, turn);
       return 'over';
     }
-    claim.nextThought();
+    claim.resetModelCall();
     const reason = await inbox.take(tx, session, turn);
     if (reason) return this.end(tx, session, turn, { kind: 'failed', status: 'error', reason });
     await context.refresh(tx, session, turn);
@@ -130,7 +130,7 @@ export class Steps {
     if (!reply) return claim.commit((tx, session, turn) => this.nextPhase(tx, claim, session, turn));
     return this.storeReply(claim, settings, reply).catch(async (error: unknown) => {
       if (error instanceof Superseded || error instanceof Refusal) {
-        await salvage(this.parts, claim, wordsOf(reply.parts), reply.usage);
+        await recordAbortedCall(this.parts, claim, wordsOf(reply.parts), reply.usage);
       }
       throw error;
     });
@@ -138,16 +138,16 @@ export class Steps {
 
   /** Nothing if steering cut the call short. */
   private async streamReply(claim: Claim, settings: TurnSettings): Promise<StepReply | undefined> {
-    const { voice, secrets } = this.parts;
+    const { turnOutput, secrets } = this.parts;
     const engine = await this.parts.engineFor(settings.agent);
-    const previewer = voice.previewer(claim);
-    const signal = claim.thought;
+    const previewer = turnOutput.previewer(claim);
+    const signal = claim.modelCallSignal;
     try {
-      return await engine.think(claim, settings, { signal, onText: previewer.onText }).finally(previewer.stop);
+      return await engine.respond(claim, settings, { signal, onText: previewer.onText }).finally(previewer.stop);
     } catch (error) {
       if (!signal.aborted) throw error;
       const usage = error instanceof CutOff ? error.usage : undefined;
-      await salvage(this.parts, claim, cleanPreview(previewer.text(), secrets), usage);
+      await recordAbortedCall(this.parts, claim, cleanPreview(previewer.text(), secrets), usage);
       claim.signal.throwIfAborted();
       return undefined;
     }
@@ -155,7 +155,7 @@ export class Steps {
 
   /** Stores a reply with all that follows from it, in one commit. */
   private async storeReply(claim: Claim, settings: TurnSettings, reply: StepReply): Promise<Phase> {
-    const { transcript, budgets, calls, voice, lifecycle, secrets } = this.parts;
+    const { transcript, budgets, calls, turnOutput, lifecycle, secrets } = this.parts;
     const { model, parts, usage, basis } = reply;
     const words = cleanReply(wordsOf(parts), secrets).trim();
     const hasCalls = parts.some(({ type }) => type === 'call');
@@ -183,7 +183,7 @@ export class Steps {
       turn.askedAgain = flaw ? true : undefined;
       if (flaw) transcript.append(tx, session, { type: 'input', from: 'note', text: flaw.advice });
 
-      await voice.sayBetweenCalls(tx, session, turn, flaw ? '' : words);
+      await turnOutput.sayBetweenCalls(tx, session, turn, flaw ? '' : words);
       const called = callsOf(step);
       for (const { callRef } of called) turn.calls[callRef] = 'new';
       await calls.noteActivity(
@@ -196,7 +196,7 @@ export class Steps {
     });
   }
 
-  private async answerOf({ session }: Claim, { agent, workspace }: TurnSettings, raw: string): Promise<Answer> {
+  private async answerOf({ session }: Claim, { agent, workspace }: TurnSettings, raw: string): Promise<TurnAnswer> {
     const { store, config, secrets } = this.parts;
     const mayHaveFiles = session.runId && (agent.runtime ?? (await runOf(store, session))?.toolCalls);
     const outputs = mayHaveFiles ? await collectOutputs(config.stateDir, session, workspace) : undefined;

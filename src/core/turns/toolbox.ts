@@ -67,7 +67,7 @@ export class Toolbox {
       isOperator: access.isOperator(person),
       workMode: (await modesInForce(this.parts.store, this.parts, session, place)).work,
       child: session.child,
-      isPrivate: Boolean(session.privateTo ?? (origin?.private && origin.id !== session.conversationId)),
+      isPrivate: Boolean(session.privateTo ?? (origin?.private && origin.id !== session.treeId)),
     });
   }
 

@@ -14,14 +14,14 @@ import type { Lifecycle } from './lifecycle.js';
 import { MAY_HAVE_RUN, reasonToRetire, recoveryNote } from './recovery.js';
 import type { Phase, Steps } from './steps.js';
 import { noteCrash, noteProgress, waitForTrial } from './suspects.js';
-import type { Voice } from './voice.js';
+import type { TurnOutput } from './turn-output.js';
 
 interface Parts {
   store: Store;
   transcript: Transcript;
   inbox: Inbox;
   steps: Steps;
-  voice: Voice;
+  turnOutput: TurnOutput;
   lifecycle: Lifecycle;
   config: Config;
   clock: Clock;
@@ -47,7 +47,7 @@ export class Turns {
     if (!claimed) return;
     const { claim } = claimed;
     if (this.suspending) claim.abort();
-    const stops = [this.parts.voice.keepTyping(claim), this.keepAlive(claim)];
+    const stops = [this.parts.turnOutput.keepTyping(claim), this.keepAlive(claim)];
     try {
       for (let { phase } = claimed; phase !== 'over'; ) phase = await this.parts.steps.runPhase(claim, phase);
     } catch (error) {
@@ -67,7 +67,7 @@ export class Turns {
   }
 
   private onSignal(signal: Signal): void {
-    if (signal.kind === 'steer') this.claims.get(signal.sessionKey)?.cutThought();
+    if (signal.kind === 'steer') this.claims.get(signal.sessionKey)?.abortModelCall();
     if (signal.kind === 'abort') {
       const claim = this.claims.get(signal.sessionKey);
       if (claim && claim.epoch <= signal.epoch) claim.abort();
@@ -94,7 +94,7 @@ export class Turns {
     const session = await tx.sessions.get(key);
     const turn = session?.turn;
     if (!turn || (session.state !== 'ready' && session.state !== 'running')) return undefined;
-    tx.include({ tree: session.conversationId });
+    tx.include({ tree: session.treeId });
     const crashed = session.state === 'running';
     setState(session, 'running');
     session.epoch += 1;

@@ -1,7 +1,7 @@
 // Replies that end a turn and are no answer.
 import type { ModelReply } from '../../infra/models/types.js';
 import { wordsOf } from '../sessions/transcript.js';
-import type { Answer } from './lifecycle.js';
+import type { TurnAnswer } from './lifecycle.js';
 
 export interface Flaw {
   /** What the model is told when it is asked again. */
@@ -43,7 +43,7 @@ export function withCutNotice({ parts, cutShort }: ModelReply): string {
 }
 
 /** `words` are what people would see of the reply itself. */
-export function flawOf({ garbledCall, cutShort }: ModelReply, words: string, answer: Answer): Flaw | undefined {
+export function flawOf({ garbledCall, cutShort }: ModelReply, words: string, answer: TurnAnswer): Flaw | undefined {
   if (garbledCall) return FLAWS.garbled;
   if (words || answer.silent) return undefined;
   if (cutShort) return FLAWS[cutShort];

@@ -3,7 +3,7 @@ import type { Agent } from './config.js';
 import { type ConfigFile, configSchema } from './schema.js';
 
 type Defaults = ConfigFile['agents']['defaults'];
-type Entry = ConfigFile['agents']['list'][number];
+type ListedAgent = ConfigFile['agents']['list'][number];
 
 /** Every agent, `main` first, with what it does not set taken from `agents.defaults`. */
 export function resolveAgents(settings: ConfigFile, folder: string, model: string | undefined): Map<string, Agent> {
@@ -12,7 +12,7 @@ export function resolveAgents(settings: ConfigFile, folder: string, model: strin
   return new Map([...implied, ...list].map((entry) => [entry.id, resolveAgent(entry, defaults, folder, model)]));
 }
 
-function resolveAgent(entry: Entry, defaults: Defaults, folder: string, model: string | undefined): Agent {
+function resolveAgent(entry: ListedAgent, defaults: Defaults, folder: string, model: string | undefined): Agent {
   const permission = entry.permissionMode ?? defaults.permissionMode ?? 'auto';
   let workMode = entry.workMode ?? defaults.workMode ?? 'build';
   if (permission === 'readonly') workMode = 'discuss';

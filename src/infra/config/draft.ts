@@ -18,7 +18,7 @@ function put(tree: Tree, [key = '', ...rest]: (string | number)[], value: unknow
 const render = (tree: Tree): string => `${JSON5.stringify(tree, { space: 2, quote: '"' })}\n`;
 
 /** Changes to a config file and its `.env`, which can be tried before they are written. */
-export class Draft {
+export class ConfigDraft {
   readonly envFile: string;
   readonly isNew: boolean;
   /** The variables that are to be written. */

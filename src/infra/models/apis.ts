@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { LanguageModelV4, SharedV4ProviderOptions } from '@ai-sdk/provider';
 import type { ModelApi } from '../config/schema.js';
-import type { Route } from './catalog.js';
+import type { ModelRoute } from './catalog.js';
 import { dialectOf } from './completions.js';
 
-interface Settings {
+interface ApiSettings {
   baseURL: string;
   /** Always given, or a provider package would take a key from the environment that is meant for another server. */
   apiKey: string;
@@ -14,11 +14,11 @@ interface Settings {
 
 /** What differs between the four APIs. */
 interface Api {
-  connect(settings: Settings, route: Route): Promise<LanguageModelV4>;
+  connect(settings: ApiSettings, route: ModelRoute): Promise<LanguageModelV4>;
   keyHeaders(key: string): Record<string, string>;
   callOptions?(cacheKey: string): SharedV4ProviderOptions;
   /** Put on the part where the cached prefix ends. */
-  cacheMark?(route: Route): SharedV4ProviderOptions | undefined;
+  cacheMark?(route: ModelRoute): SharedV4ProviderOptions | undefined;
 }
 
 export const NO_KEY = 'none';
@@ -26,7 +26,7 @@ export const NO_KEY = 'none';
 const TAKES_BREAKPOINTS = /^gpt-(5\.[6-9]|[6-9])(?!\d)/;
 
 /** For a request that goes past the provider package. */
-export function headersFor({ provider, key }: Route): Record<string, string> {
+export function headersFor({ provider, key }: ModelRoute): Record<string, string> {
   return { ...apis[provider.api].keyHeaders(key?.value ?? NO_KEY), ...provider.headers };
 }
 

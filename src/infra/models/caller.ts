@@ -2,10 +2,10 @@ import type { LanguageModelV4 } from '@ai-sdk/provider';
 import type { Logger } from 'pino';
 import { type Clock, sleep, unlessAborted } from '../../base/clock.js';
 import { apis, NO_KEY } from './apis.js';
-import { keyOf, type Route } from './catalog.js';
+import { keyOf, type ModelRoute } from './catalog.js';
 import { type Facts, windowFault } from './facts.js';
 import { readFailure } from './failure.js';
-import { diagnose, type Sent } from './faults.js';
+import { diagnose, type SentRequest } from './faults.js';
 import { Outages } from './outages.js';
 import { type Prompt, toPrompt } from './prompt.js';
 import { garbledReply, readReply } from './reply.js';
@@ -26,9 +26,9 @@ interface Parts {
 }
 
 /** Calls one model at a time, and remembers what each has refused and whether it is down. */
-export class Caller {
+export class ModelCaller {
   private readonly outages: Outages;
-  private readonly clients = new WeakMap<Route, Promise<LanguageModelV4>>();
+  private readonly clients = new WeakMap<ModelRoute, Promise<LanguageModelV4>>();
   /** Whether a model has been seen to reason in its text with no opening mark. */
   private readonly reasonsUnmarked = new Map<string, boolean>();
   /** Each is a route's key, then a thinking level or "reasoning". */
@@ -39,14 +39,14 @@ export class Caller {
   }
 
   /** The route with all that can be known of it now. Rejects only with the signal's reason. */
-  async learn(route: Route, signal?: AbortSignal): Promise<Route> {
+  async learn(route: ModelRoute, signal?: AbortSignal): Promise<ModelRoute> {
     const { facts } = this.parts;
     if (this.outages.has(keyOf(route))) return facts.known(route);
     return settled(facts.learn(route), signal);
   }
 
   /** Rejects only with the signal's reason. */
-  async call(bare: Route, request: ModelRequest, options: CallOptions): Promise<ModelReply | ModelFault> {
+  async call(bare: ModelRoute, request: ModelRequest, options: CallOptions): Promise<ModelReply | ModelFault> {
     const { facts, clock, log, secrets, closing } = this.parts;
     const key = keyOf(bare);
     const waiting = this.outages.admit(key, request.cacheKey);
@@ -77,7 +77,11 @@ export class Caller {
         return reply;
       } catch (error) {
         options.signal.throwIfAborted();
-        const sent: Sent = { images: prompt.hasImages, reasoning: prompt.hasReasoning, thinking: Boolean(thinking) };
+        const sent: SentRequest = {
+          images: prompt.hasImages,
+          reasoning: prompt.hasReasoning,
+          thinking: Boolean(thinking),
+        };
         const failure = readFailure(error, clock.now());
         const diagnosis = diagnose(failure, route, sent, secrets);
         // A provider's words can quote the conversation, so they stay out of the log.
@@ -111,7 +115,7 @@ export class Caller {
   }
 
   /** Loads the provider's package, which the first call would otherwise wait for. */
-  client(route: Route): Promise<LanguageModelV4> {
+  client(route: ModelRoute): Promise<LanguageModelV4> {
     const { provider, key } = route;
     let client = this.clients.get(route);
     if (!client) {
@@ -126,7 +130,7 @@ export class Caller {
   }
 
   private async attempt(
-    route: Route,
+    route: ModelRoute,
     request: ModelRequest,
     prompt: Prompt,
     options: CallOptions,

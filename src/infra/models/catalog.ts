@@ -34,7 +34,7 @@ interface Provider {
 }
 
 /** All that it takes to call one model as one agent. */
-export interface Route extends ModelEntry {
+export interface ModelRoute extends ModelEntry {
   name: string;
   provider: Provider;
   key?: Key;
@@ -44,12 +44,12 @@ export interface Route extends ModelEntry {
 }
 
 /** Rate limits and rights go with the key, so a model counts once for each. */
-export function keyOf({ name, key }: Route): string {
+export function keyOf({ name, key }: ModelRoute): string {
   return `${name} ${key?.source}`;
 }
 
 /** Where a server's own endpoints are, beside those that copy another's API. */
-export function rootOf({ provider }: Route): string {
+export function rootOf({ provider }: ModelRoute): string {
   return provider.baseUrl.replace(/\/v1$/, '');
 }
 
@@ -83,7 +83,7 @@ export class Catalog {
   }
 
   /** The route of the first agent that has one. */
-  anyRoute(name: string): Route | undefined {
+  anyRoute(name: string): ModelRoute | undefined {
     for (const agentId of this.profiles.keys()) {
       const route = this.route(agentId, name);
       if (!(route instanceof ModelFault)) return route;
@@ -92,7 +92,7 @@ export class Catalog {
   }
 
   /** The way to a model, or why there is none. */
-  route(agentId: string, wanted: string): Route | ModelFault {
+  route(agentId: string, wanted: string): ModelRoute | ModelFault {
     const [providerId = '', ...rest] = (this.spelling(wanted.trim()) ?? wanted.trim()).split('/');
     const id = rest.join('/');
     const provider = this.providers.get(providerId.toLowerCase());

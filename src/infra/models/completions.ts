@@ -1,5 +1,5 @@
 import type { MetadataExtractor, OpenAICompatibleProviderSettings } from '@ai-sdk/openai-compatible';
-import type { Route } from './catalog.js';
+import type { ModelRoute } from './catalog.js';
 import { type Body, callsAsText, oneCallAtATime, takingTurns, textOf, withPlainIds } from './history.js';
 import { throughOllamaApi } from './ollama.js';
 
@@ -10,7 +10,7 @@ type Detail = { type?: string; text?: string; summary?: string; signature?: stri
 const NEAREST_EFFORTS: Record<string, string> = { minimal: 'low', xhigh: 'high' };
 
 /** Where the servers behind `openai-completions` want something other than what the provider package sends. */
-export function dialectOf(route: Route, send: typeof fetch): Partial<OpenAICompatibleProviderSettings> {
+export function dialectOf(route: ModelRoute, send: typeof fetch): Partial<OpenAICompatibleProviderSettings> {
   const { software, callsTools, callsInParallel } = route.survey ?? {};
   return {
     fetch: software === 'ollama' ? throughOllamaApi(route, send) : send,

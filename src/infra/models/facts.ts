@@ -1,5 +1,5 @@
 import type { Clock } from '../../base/clock.js';
-import { keyOf, type Route } from './catalog.js';
+import { keyOf, type ModelRoute } from './catalog.js';
 import { findListing } from './prices.js';
 import { Surveyor } from './survey.js';
 import { ModelFault } from './types.js';
@@ -11,8 +11,8 @@ const SMALLEST_WINDOW = 8_000;
 const PARTIAL_MS = 30_000;
 
 interface Entry {
-  learning: Promise<Route>;
-  route?: Route;
+  learning: Promise<ModelRoute>;
+  route?: ModelRoute;
   staleAt?: number;
 }
 
@@ -25,7 +25,7 @@ export class Facts {
     private readonly clock: Clock,
   ) {}
 
-  learn(route: Route): Promise<Route> {
+  learn(route: ModelRoute): Promise<ModelRoute> {
     const known = this.entries.get(keyOf(route));
     if (known && this.clock.now() < (known.staleAt ?? Number.POSITIVE_INFINITY)) return known.learning;
     const entry: Entry = {
@@ -41,17 +41,17 @@ export class Facts {
   }
 
   /** With what has been learnt so far, if anything. */
-  known(route: Route): Route {
+  known(route: ModelRoute): ModelRoute {
     return this.entries.get(keyOf(route))?.route ?? route;
   }
 
   /** For when the server may have been restarted with other settings. */
-  doubt(route: Route): void {
+  doubt(route: ModelRoute): void {
     const entry = this.entries.get(keyOf(route));
     if (entry?.route?.survey) entry.staleAt = 0;
   }
 
-  private async gather(route: Route): Promise<Route> {
+  private async gather(route: ModelRoute): Promise<ModelRoute> {
     const { builtIn, baseUrl } = route.provider;
     const isHosted = builtIn !== undefined && !builtIn.keyOptional && baseUrl === builtIn.baseUrl;
     const listing = await findListing(route);
@@ -63,14 +63,14 @@ export class Facts {
 }
 
 /** The config's word counts, unless the server says that it has less. */
-export function windowOf({ contextWindow: configured, survey, listing, provider }: Route): number {
+export function windowOf({ contextWindow: configured, survey, listing, provider }: ModelRoute): number {
   const served = survey?.contextWindow;
   if (served) return Math.min(served, configured ?? served);
   return configured ?? listing?.contextWindow ?? provider.builtIn?.contextWindow ?? UNKNOWN_WINDOW;
 }
 
 /** Why the server's window will not do. One that the config asks for always does. */
-export function windowFault({ name, contextWindow: configured, survey }: Route): ModelFault | undefined {
+export function windowFault({ name, contextWindow: configured, survey }: ModelRoute): ModelFault | undefined {
   const served = survey?.contextWindow;
   if (!served || served >= Math.min(SMALLEST_WINDOW, configured ?? SMALLEST_WINDOW)) return undefined;
   let fix = 'Start its server with a larger one.';

@@ -1,6 +1,6 @@
 import { redact } from '../../base/text/clean.js';
 import { oneLine } from '../../base/text/shorten.js';
-import type { Route } from './catalog.js';
+import type { ModelRoute } from './catalog.js';
 import type { Failure } from './failure.js';
 import type { PassingFault } from './outages.js';
 import { type FaultKind, ModelFault } from './types.js';
@@ -32,7 +32,7 @@ const NO_MEMORY = /requires more system memory|unable to load model/i;
 const BAD_CERTIFICATE = /CERT|SSL|EPROTO|UNABLE_TO_VERIFY/;
 
 /** What the failed request held. A provider cannot have refused what was not in it. */
-export interface Sent {
+export interface SentRequest {
   images?: boolean;
   reasoning?: boolean;
   thinking?: boolean;
@@ -47,7 +47,7 @@ export type Diagnosis =
   | { type: 'omit'; what: 'thinking' | 'reasoning'; always: boolean };
 
 /** Works out what a failed call means, and says it in words for people. */
-export function diagnose(failure: Failure, route: Route, sent: Sent, secrets: string[]): Diagnosis {
+export function diagnose(failure: Failure, route: ModelRoute, sent: SentRequest, secrets: string[]): Diagnosis {
   const { root, status, isNetwork } = failure;
   if (root instanceof ModelFault) return { type: 'lasting', fault: root };
   const shown = oneLine(redact(withoutTrace(failure.words), secrets), MAX_DETAIL_CHARS).replace(/\.$/, '');
@@ -107,18 +107,18 @@ function withoutTrace(words: string): string {
   return words.split('Error: Jinja Exception: ').at(-1) ?? words;
 }
 
-export function noToolsFix({ name }: Route): string {
+export function noToolsFix({ name }: ModelRoute): string {
   return `Choose a model that can call tools. Or, to chat without them, set tools.byProvider: { "${name}": { deny: ["*"] } }.`;
 }
 
-function formatFault({ name, provider: { id, api } }: Route): ModelFault {
+function formatFault({ name, provider: { id, api } }: ModelRoute): ModelFault {
   const other = api === 'openai-completions' ? '' : ` Most servers of one's own want api: "openai-completions".`;
   const fix = `Check api and baseUrl under models.providers.${id}.${other}`;
   return new ModelFault('other', `${name} failed: its server's answer is not in the format of ${api}. ${fix}`);
 }
 
 /** Google answers a bad key with 400 or 403. A key that lacks one scope may well have the others. */
-export function keyFaultIn(status: number | undefined, said: string, route: Route): ModelFault | undefined {
+export function keyFaultIn(status: number | undefined, said: string, route: ModelRoute): ModelFault | undefined {
   if (NO_WORKSPACE.test(said)) {
     const fix = `Make a key inside a workspace, or set models.providers.${route.provider.id}.headers to { "anthropic-workspace-id": "wrkspc_..." }.`;
     return new ModelFault('auth', `The key for ${route.name} is valid, but names no workspace that it may use. ${fix}`);
@@ -129,7 +129,7 @@ export function keyFaultIn(status: number | undefined, said: string, route: Rout
 }
 
 /** Leaves out the provider's own words, which tend to quote part of the key. */
-export function rejectedKey({ provider: { id, builtIn }, key }: Route): ModelFault {
+export function rejectedKey({ provider: { id, builtIn }, key }: ModelRoute): ModelFault {
   const title = builtIn?.title ?? `The provider "${id}"`;
   const cause = key ? `rejected the key in ${key.source}. Put a valid one there` : 'wants a key';
   const fix = key ? '' : `. Set models.providers.${id}.apiKey`;

@@ -3,8 +3,8 @@ import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../config/config.js';
 import { headersFor } from './apis.js';
-import { Caller } from './caller.js';
-import { Catalog, type Route } from './catalog.js';
+import { ModelCaller } from './caller.js';
+import { Catalog, type ModelRoute } from './catalog.js';
 import { Facts, UNKNOWN_WINDOW, windowFault, windowOf } from './facts.js';
 import { readFailure } from './failure.js';
 import { combine, keyFaultIn, noToolsFix, rejectedKey } from './faults.js';
@@ -29,7 +29,7 @@ export class Models {
   private readonly catalog: Catalog;
   private readonly transport: Transport;
   private readonly facts: Facts;
-  private readonly caller: Caller;
+  private readonly caller: ModelCaller;
   private readonly closing = new AbortController();
 
   /** Throws a `Refusal` for a provider with no address or a bad `auth-profiles.json`. */
@@ -41,7 +41,7 @@ export class Models {
     this.catalog = new Catalog(config, log);
     this.transport = new Transport(clock, config);
     this.facts = new Facts(this.transport.fetch, clock);
-    this.caller = new Caller({
+    this.caller = new ModelCaller({
       facts: this.facts,
       fetch: this.transport.fetch,
       clock,
@@ -136,7 +136,7 @@ export class Models {
    */
   async examine(agentId: string, name: string): Promise<string[]> {
     await this.verify(agentId, name);
-    const route = await this.facts.learn(this.catalog.route(agentId, name) as Route);
+    const route = await this.facts.learn(this.catalog.route(agentId, name) as ModelRoute);
     const tooSmall = windowFault(route);
     if (tooSmall) throw new Refusal(tooSmall.message);
     const { isListed, callsTools } = route.survey ?? {};

@@ -2,7 +2,7 @@
 // told both, and is so like the copy that translating the two ends of a call is all it takes.
 
 import { randomUUID } from 'node:crypto';
-import { type Route, rootOf } from './catalog.js';
+import { type ModelRoute, rootOf } from './catalog.js';
 import { type Body, type Message, textOf } from './history.js';
 
 /** One line of its answer. */
@@ -20,7 +20,7 @@ interface Line {
 }
 
 /** Takes a request for `/v1/chat/completions` to `/api/chat`, and gives the answer as the former would. */
-export function throughOllamaApi(route: Route, send: typeof fetch): typeof fetch {
+export function throughOllamaApi(route: ModelRoute, send: typeof fetch): typeof fetch {
   return async (_url, init) => {
     const body = JSON.stringify(toChat(JSON.parse(init?.body as string), route));
     const response = await send(`${rootOf(route)}/api/chat`, { ...init, body });
@@ -31,7 +31,10 @@ export function throughOllamaApi(route: Route, send: typeof fetch): typeof fetch
   };
 }
 
-function toChat({ model, messages, tools, max_tokens, reasoning_effort: effort }: Body, { survey }: Route): object {
+function toChat(
+  { model, messages, tools, max_tokens, reasoning_effort: effort }: Body,
+  { survey }: ModelRoute,
+): object {
   const names = new Map(
     messages.flatMap(({ tool_calls = [] }) => tool_calls.map((call) => [call.id, call.function.name])),
   );

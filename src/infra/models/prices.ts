@@ -1,4 +1,4 @@
-import type { Route } from './catalog.js';
+import type { ModelRoute } from './catalog.js';
 import type { Usage } from './types.js';
 
 /** `cacheWrite` is the part of the input that was written to a cache. */
@@ -11,7 +11,7 @@ export interface Listing {
 }
 
 /** The catalogue takes some 17 MB, so it is loaded only for a provider that it may know. */
-export async function findListing({ id, provider }: Route): Promise<Listing | undefined> {
+export async function findListing({ id, provider }: ModelRoute): Promise<Listing | undefined> {
   const isHostedBuiltIn = provider.builtIn !== undefined && !provider.builtIn.keyOptional;
   if (!isHostedBuiltIn && !provider.baseUrl.startsWith('https:')) return undefined;
   const { calcPrice, findProvider } = await import('@pydantic/genai-prices');
@@ -35,7 +35,7 @@ export async function findListing({ id, provider }: Route): Promise<Listing | un
 }
 
 /** The config's price wins over the catalogue's. */
-export function priced(tokens: Tokens, { cost, listing }: Route): Usage {
+export function priced(tokens: Tokens, { cost, listing }: ModelRoute): Usage {
   const { input, output, cached, cacheWrite = 0 } = tokens;
   if (!cost) return listing ? { input, output, cached, usd: listing.usd(tokens) } : { input, output, cached };
   const perMillion =

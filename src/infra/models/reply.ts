@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { LanguageModelV4StreamPart, LanguageModelV4StreamResult, LanguageModelV4Usage } from '@ai-sdk/provider';
 import { hasBegunAnswer, readScaffolding } from '../../base/text/scaffolding.js';
-import type { Route } from './catalog.js';
+import type { ModelRoute } from './catalog.js';
 import { MalformedAnswer } from './failure.js';
 import { tooLong } from './faults.js';
 import { priced } from './prices.js';
@@ -30,7 +30,7 @@ interface ReadOptions extends CallOptions {
 /** Gathers a provider's stream into a reply. Throws unless the stream comes to a proper end. */
 export async function readReply(
   { stream, response }: LanguageModelV4StreamResult,
-  route: Route,
+  route: ModelRoute,
   prompt: Prompt,
   { signal, onText, onStart, maxBytes, toolNames, mayReasonUnmarked }: ReadOptions,
 ): Promise<{ reply: ModelReply; reasonedUnmarked: boolean }> {
@@ -129,7 +129,7 @@ function stripTexts(parts: ReplyPart[], toolNames: string[]): { wroteCall: boole
 }
 
 /** For an answer that its own server could not read, and so did not count. */
-export function garbledReply(route: Route, prompt: Prompt): ModelReply {
+export function garbledReply(route: ModelRoute, prompt: Prompt): ModelReply {
   const usage = priced({ input: estimate(prompt.messages), output: 0, cached: 0 }, route);
   return { model: route.name, parts: [], usage, garbledCall: true };
 }
@@ -151,7 +151,7 @@ function estimate(value: unknown): number {
   return Math.ceil(json.length / CHARS_PER_TOKEN) + images * IMAGE_TOKENS;
 }
 
-function toUsage(reported: LanguageModelV4Usage, route: Route, prompt: Prompt, parts: ReplyPart[]): Usage {
+function toUsage(reported: LanguageModelV4Usage, route: ModelRoute, prompt: Prompt, parts: ReplyPart[]): Usage {
   // A server that reports no usage must not escape the budgets.
   const { total = estimate(prompt.messages), cacheRead: cached = 0, cacheWrite = 0 } = reported.inputTokens;
   const input = Math.max(0, total - cached);

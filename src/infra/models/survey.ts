@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { headersFor } from './apis.js';
-import { type Route, rootOf } from './catalog.js';
+import { type ModelRoute, rootOf } from './catalog.js';
 
 const ANSWER_MS = 5_000;
 /** An Ollama window below this is taken for its default, and one above for somebody's choice. */
@@ -42,7 +42,7 @@ export class Surveyor {
   private isPartial = false;
 
   constructor(
-    private readonly route: Route,
+    private readonly route: ModelRoute,
     private readonly fetch: typeof globalThis.fetch,
   ) {}
 

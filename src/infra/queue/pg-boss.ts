@@ -10,7 +10,7 @@ import type { SessionKey } from '../store/records.js';
 import type { Store, StoreReader, Transaction } from '../store/store.js';
 import { type Job, jobFor, type Runner, type Scheduler } from './scheduler.js';
 
-type Lane = Job['lane'];
+type LaneName = Job['lane'];
 interface Parts {
   store: Store;
   pool: PostgresPool;
@@ -52,11 +52,11 @@ const through = (query: Query): { executeSql(sql: string, values?: unknown[]): P
 
 /** The scheduler of a cluster. pg-boss holds the jobs, watches their heartbeats, and hands on those of the dead. */
 export class BossScheduler implements Scheduler {
-  private readonly caps: Record<Lane, number>;
+  private readonly caps: Record<LaneName, number>;
   private readonly held = { main: new Set<BossJob<Job>>(), subagent: new Set<BossJob<Job>>() };
   private readonly turns = new Map<SessionKey, Promise<unknown>>();
   /** The lanes that are being filled, and whether to look again afterwards. */
-  private readonly filling = new Map<Lane, boolean>();
+  private readonly filling = new Map<LaneName, boolean>();
   private readonly background: Background;
   private readonly upkeep: Background;
   private runner?: Runner;
@@ -119,7 +119,7 @@ export class BossScheduler implements Scheduler {
   /** Only while its lane is full: otherwise a worker is about to take it. */
   async position(db: StoreReader, sessionKey: SessionKey): Promise<number | undefined> {
     const rows = await db.query(POSITION, [sessionKey]);
-    const [found] = rows as { name: Lane; active: number; position: number }[];
+    const [found] = rows as { name: LaneName; active: number; position: number }[];
     return found && found.active + found.position > this.caps[found.name] ? found.position : undefined;
   }
 
@@ -156,7 +156,7 @@ export class BossScheduler implements Scheduler {
   }
 
   /** pg-boss's own workers poll a backlog, and count a cap without a lock. So jobs are fetched here, under one. */
-  private fill(lane: Lane): void {
+  private fill(lane: LaneName): void {
     if (this.filling.has(lane)) return void this.filling.set(lane, true);
     const { pool, slots = Infinity } = this.parts;
     const [groupConcurrency, held] = [this.caps[lane], this.held[lane]];
@@ -178,7 +178,7 @@ export class BossScheduler implements Scheduler {
     });
   }
 
-  private async hold(lane: Lane, job: BossJob<Job>): Promise<void> {
+  private async hold(lane: LaneName, job: BossJob<Job>): Promise<void> {
     const { store, pool, log } = this.parts;
     const { signal } = this.background;
     const { sessionKey } = job.data;
@@ -188,7 +188,7 @@ export class BossScheduler implements Scheduler {
     this.turns.set(sessionKey, settled);
     try {
       await turn;
-      await pool.persist(() => this.boss.deleteJob(lane, job));
+      await pool.retry(() => this.boss.deleteJob(lane, job));
       // What it suspended is queued behind this job, and is for the others now.
       if (signal.aborted) store.signal({ kind: 'job', lane });
     } catch (error) {
@@ -212,8 +212,8 @@ export class BossScheduler implements Scheduler {
     await this.runner?.(sessionKey);
   }
 
-  private async giveBack(lane: Lane, jobs: BossJob<Job>[]): Promise<void> {
-    await this.parts.pool.persist(() => this.boss.fail(lane, jobs));
+  private async giveBack(lane: LaneName, jobs: BossJob<Job>[]): Promise<void> {
+    await this.parts.pool.retry(() => this.boss.fail(lane, jobs));
     this.parts.store.signal({ kind: 'job', lane });
   }
 }

@@ -1,7 +1,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { Driver, Query } from './driver.js';
 
-interface Job {
+interface WaitingTransaction {
   work(query: Query): Promise<unknown>;
   durable: boolean;
   resolve(value: unknown): void;
@@ -16,7 +16,7 @@ const MAX_JOBS = 50;
  * of a transaction. Each still takes effect whole or not at all, and learns of it only after the commit.
  */
 export class GroupCommit {
-  private readonly waiting: Job[] = [];
+  private readonly waiting: WaitingTransaction[] = [];
   private draining?: Promise<void>;
 
   constructor(private readonly driver: Driver) {}
@@ -48,7 +48,7 @@ export class GroupCommit {
   }
 }
 
-async function runEach(jobs: Job[], query: Query): Promise<(() => void)[]> {
+async function runEach(jobs: WaitingTransaction[], query: Query): Promise<(() => void)[]> {
   const outcomes: (() => void)[] = [];
   for (const job of jobs) {
     if (jobs.length > 1) await query('savepoint job', []);

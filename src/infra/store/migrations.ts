@@ -32,6 +32,18 @@ async function createTable(db: SqlRunner, name: string, shape: TableShape = {}):
   }
 }
 
+/** Quotation marks in a record's texts are escaped, so this finds field names alone. */
+async function renameField(db: SqlRunner, table: string, from: string, to: string): Promise<void> {
+  const data = sql`replace(data, ${sql.lit(`"${from}":`)}, ${sql.lit(`"${to}":`)})`;
+  await run(
+    db,
+    db.sql
+      .updateTable(table)
+      .set({ data })
+      .where('data', 'like', sql.lit(`%"${from}":%`)),
+  );
+}
+
 /** Step n takes a store from version n to n + 1. A step that has been released never changes. */
 const STEPS: ((db: SqlRunner) => Promise<void>)[] = [
   async (db) => {
@@ -70,6 +82,10 @@ const STEPS: ((db: SqlRunner) => Promise<void>)[] = [
   },
   async (db) => {
     await upgradeSessions(db);
+    for (const table of ['sessions', 'runs', 'transcript_files', 'schedules'])
+      await renameField(db, table, 'conversationId', 'treeId');
+    await renameField(db, 'sessions', 'owed', 'unrelayed');
+    await renameField(db, 'sessions', 'spoken', 'hasUserMessage');
   },
 ];
 

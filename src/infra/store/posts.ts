@@ -56,7 +56,7 @@ export interface ThreadOrder {
 /** A card is drawn when it is sent, so that it is never out of date. */
 type PostBody = ({ kind: 'message' } & Outgoing) | { kind: 'card'; runId: RunId } | ThreadOrder;
 
-/** An outbox row: what one message should look like, and how far Discord has been brought towards that. */
+/** An outbox row: what one message should look like, and how much of that has been sent. */
 export interface Post {
   key: string;
   place: Place;

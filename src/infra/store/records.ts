@@ -123,7 +123,7 @@ export interface Turn {
   /** Set by a tool that ends the turn. */
   ending?: { kind: 'yield'; until: 'any' | 'all' } | { kind: 'submit'; text: string; failed?: boolean };
   /** It has taken a person's message. */
-  spoken?: boolean;
+  hasUserMessage?: boolean;
   /** People have seen words of it since it last took a child's result. */
   shown?: boolean;
   /** Its next words ping the requester. */
@@ -144,7 +144,7 @@ export interface Session {
   id: SessionId;
   agentId: string;
   /** The conversation whose tree, numbers, files and memory it shares. */
-  conversationId: ConversationId;
+  treeId: ConversationId;
   /** Where it was asked for. Whoever can view that can view the session. */
   origin: Place;
   /** Raised by every claim, kill and reset. A turn commits only under the epoch that it claimed. */
@@ -156,7 +156,7 @@ export interface Session {
   /** For each source of context, a digest of what the model was last told. */
   told?: Record<string, string>;
   /** Results that it was asked to relay, and that people have not seen. */
-  owed: RunId[];
+  unrelayed: RunId[];
   /** The first transcript entry that the model still sees. */
   firstSeq: number;
   /** Numbers both inbox items and transcript entries. */
@@ -193,7 +193,7 @@ export interface OutFile {
 export interface Run {
   id: RunId;
   sessionKey: SessionKey;
-  conversationId: ConversationId;
+  treeId: ConversationId;
   /** The session that waits for it. A person's follow-up has none. */
   parent?: { key: SessionKey; id: SessionId };
   /** The runs above it, nearest first. They share its spend. */
@@ -294,7 +294,7 @@ export type Entry = EntryBody & { sessionId: SessionId; seq: number; at: number;
 /** How far a transcript has been copied to its JSONL file. */
 export interface TranscriptFile {
   sessionId: SessionId;
-  conversationId: ConversationId;
+  treeId: ConversationId;
   nextSeq: number;
   bytes: number;
   /** When the session was archived, which its file's name should show, and what the name shows now. */

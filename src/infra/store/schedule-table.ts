@@ -9,7 +9,7 @@ export type Timing =
 
 export interface Schedule {
   id: string;
-  conversationId: ConversationId;
+  treeId: ConversationId;
   /** The session that made it, which is the parent of its runs. */
   sessionKey: SessionKey;
   place: Place;
@@ -30,13 +30,13 @@ export class ScheduleTable extends Table<Schedule, Record<'key' | 'tree' | 'guil
     super(
       db,
       'schedules',
-      ({ id, conversationId, place, person }) => ({
+      ({ id, treeId, place, person }) => ({
         key: id,
-        tree: conversationId,
+        tree: treeId,
         guild: place.guildId ?? '',
         person: person.id,
       }),
-      (schedule) => ({ tree: schedule.conversationId }),
+      (schedule) => ({ tree: schedule.treeId }),
     );
   }
 

@@ -36,7 +36,7 @@ function tablesOf(db: Database, bindings: BindingStore) {
       db,
       'transcript_files',
       ({ sessionId }) => ({ key: sessionId }),
-      (file) => ({ tree: file.conversationId }),
+      (file) => ({ tree: file.treeId }),
     ),
     asks: new AskTable(db),
     schedules: new ScheduleTable(db),
@@ -99,7 +99,7 @@ async function saveWithinScope(tx: BareTransaction & WritableTables): Promise<vo
     for (const named of await rows.save()) {
       if (tx.scopes.includes('everything')) break;
       const session = 'session' in named ? await tx.sessions.get(named.session) : undefined;
-      const owner = 'session' in named ? session && { tree: session.conversationId } : named;
+      const owner = 'session' in named ? session && { tree: session.treeId } : named;
       if (!owner || tx.scopes.some((scope) => covers(scope, owner))) continue;
       throw new OutOfScope(`${rows.name} of ${JSON.stringify(owner)} is outside ${JSON.stringify(tx.scopes)}`);
     }

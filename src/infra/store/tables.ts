@@ -56,18 +56,18 @@ export class SessionTable extends Table<Session, SessionColumns> {
     super(
       db,
       'sessions',
-      ({ key, id, conversationId, child, state, turn, setAside, thread, archivedAt }) => ({
+      ({ key, id, treeId, child, state, turn, setAside, thread, archivedAt }) => ({
         key,
         id,
-        tree: child ? conversationId : null,
+        tree: child ? treeId : null,
         number: child?.number ?? null,
         label: child?.label.toLowerCase() ?? null,
-        listed: child && !archivedAt ? conversationId : null,
+        listed: child && !archivedAt ? treeId : null,
         parent: archivedAt ? null : (child?.parentId ?? null),
         awake: state === 'ready' || state === 'running' ? state : (turn ?? setAside) ? 'parked' : null,
         channel: thread?.parentId ?? null,
       }),
-      (session) => ({ tree: session.conversationId }),
+      (session) => ({ tree: session.treeId }),
     );
   }
 
@@ -110,16 +110,16 @@ export class RunTable extends Table<
     super(
       db,
       'runs',
-      ({ id, lineage, live, parent, conversationId, place, requester, createdAt }) => ({
+      ({ id, lineage, live, parent, treeId, place, requester, createdAt }) => ({
         key: id,
         root: lineage.at(-1) ?? null,
         parent: live && parent ? parent.key : null,
-        tree: live ? conversationId : null,
+        tree: live ? treeId : null,
         guild: live ? (place.guildId ?? '') : null,
         person: requester.id,
         created: createdAt,
       }),
-      (run) => ({ tree: run.conversationId }),
+      (run) => ({ tree: run.treeId }),
     );
   }
 
@@ -206,7 +206,7 @@ export class OutboxTable extends Table<
   readonly lastAnswerIn = this.lookup((rows, id: ConversationId) =>
     rows.where('waiting', '=', id).where('rank', '<=', 1).orderBy('rank', 'desc').orderBy('seq', 'desc').limit(1),
   );
-  readonly owedBy = this.lookup((rows, key: SessionKey) => rows.where('owed', '=', key).limit(1));
+  readonly undeliveredBy = this.lookup((rows, key: SessionKey) => rows.where('owed', '=', key).limit(1));
   readonly failed = this.lookup((rows) => rows.where('failed', 'is not', null));
 }
 

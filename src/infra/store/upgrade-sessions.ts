@@ -4,7 +4,8 @@ import type { Conversation, ModeChoice, Modes, Place, Run, Session } from './rec
 import type { SqlRunner } from './sql.js';
 
 type OldChoice = Pick<ModeChoice, 'kind' | 'value' | 'by'> & { byOperator: boolean };
-type OldSession = Session & { chosenModes?: OldChoice[] };
+type OldRun = Run & { conversationId: string };
+type OldSession = Session & { conversationId: string; chosenModes?: OldChoice[] };
 
 const PAGE_ROWS = 500;
 const STRICTEST_FIRST = ['discuss', 'plan', 'build', 'ask', 'auto'];
@@ -81,10 +82,10 @@ async function markPrivate(db: SqlRunner): Promise<void> {
       session.privateTo = place;
     });
   };
-  for await (const run of rowsWith<Run>(db, 'runs', ['"private":true'])) {
+  for await (const run of rowsWith<OldRun>(db, 'runs', ['"private":true'])) {
     await mark(run.sessionKey, run.conversationId, run.place);
   }
-  for await (const session of rowsWith<Session>(db, 'sessions', ['"private":true'])) {
+  for await (const session of rowsWith<OldSession>(db, 'sessions', ['"private":true'])) {
     await mark(session.key, session.conversationId, session.thread);
   }
 }

@@ -8,8 +8,7 @@ import { Workspace } from './workspace.js';
 /** Holds attachments and run outputs, apart from the files that people work on. */
 export const OWN_FOLDER = '.heddle';
 
-export const managedWorkspace = (stateDir: string, conversationId: string): string =>
-  join(stateDir, 'workspaces', conversationId);
+export const managedWorkspace = (stateDir: string, treeId: string): string => join(stateDir, 'workspaces', treeId);
 
 /** Holds the sandbox's home and /tmp for a run, or for a top-level session. */
 export const scratchFolder = (stateDir: string, scope: string): string =>
@@ -22,15 +21,15 @@ export class Workspaces {
   constructor(private readonly config: Config) {}
 
   /** The conversation's own folder, which is there whatever folder its agent works in. */
-  managed(conversationId: string): Workspace {
-    const root = managedWorkspace(this.config.stateDir, conversationId);
+  managed(treeId: string): Workspace {
+    const root = managedWorkspace(this.config.stateDir, treeId);
     const workspace = this.byRoot.get(root) ?? new Workspace(root, this.config.limits.workspaceBytes);
     this.byRoot.set(root, workspace);
     return workspace;
   }
 
-  async of({ workspace: root }: Agent, conversationId: string): Promise<Workspace> {
-    if (!root) return this.managed(conversationId);
+  async of({ workspace: root }: Agent, treeId: string): Promise<Workspace> {
+    if (!root) return this.managed(treeId);
     const known = this.byRoot.get(root);
     if (known) return known;
     const workspace = new Workspace(root);

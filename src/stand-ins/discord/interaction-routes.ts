@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { choiceList } from './commands.js';
 import { fail, invalid, parse } from './errors.js';
-import { type Answer, INTERACTION_TYPES, type Interaction } from './interaction.js';
+import { INTERACTION_TYPES, type Interaction, type InteractionAnswer } from './interaction.js';
 import { type MessageBody, messageBody, modalBody } from './message-schemas.js';
 import { allowedIn, compose, type Draft, edit, post, remove } from './messages.js';
 import { FLAGS, type Message, timeOf } from './model.js';
@@ -51,7 +51,7 @@ export function interactionRoutes(world: World, interactions: ReadonlyMap<string
     return message;
   }
 
-  function respond(call: Call, interaction: Interaction): Answer {
+  function respond(call: Call, interaction: Interaction): InteractionAnswer {
     const { type, data } = parse(callbackBody, call.body);
     if (!RESPONSE_TYPES[interaction.kind].includes(type) || ((type === 6 || type === 7) && !interaction.source)) {
       invalid('type', `Type ${type} cannot answer this interaction.`);
@@ -73,7 +73,7 @@ export function interactionRoutes(world: World, interactions: ReadonlyMap<string
     }
   }
 
-  function webhookOf({ params: [id, token = ''] }: Call): { interaction: Interaction; answer: Answer } {
+  function webhookOf({ params: [id, token = ''] }: Call): { interaction: Interaction; answer: InteractionAnswer } {
     const interaction = interactions.get(token);
     if (id !== world.botId || !interaction?.answer) fail('unknownWebhook');
     if (world.clock.now() - timeOf(interaction.id) > TOKEN_LIFE_MS) fail('expiredToken');

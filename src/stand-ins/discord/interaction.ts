@@ -7,7 +7,7 @@ import type { World } from './world.js';
 export const INTERACTION_TYPES = { command: 2, click: 3, autocomplete: 4, submit: 5 } as const;
 
 /** What the bot has answered so far. */
-export interface Answer {
+export interface InteractionAnswer {
   /** Discord's number for the first response: 4 message, 5 and 6 deferred, 7 update, 8 choices, 9 modal. */
   type: number;
   /** The message that the first response made, or the clicked one when it is updated in place. */
@@ -22,7 +22,7 @@ export interface Answer {
 export class Interaction {
   readonly id: string;
   readonly token = randomBytes(24).toString('hex');
-  answer?: Answer;
+  answer?: InteractionAnswer;
   /** Every message made in answer, follow-ups and ephemeral ones too. */
   readonly messages: Message[] = [];
   /** Set when three seconds have passed without an answer. */
@@ -46,7 +46,7 @@ export class Interaction {
   }
 
   /** The first response, of whatever kind. */
-  acknowledged(): Promise<Answer> {
+  acknowledged(): Promise<InteractionAnswer> {
     return this.world.waitFor(() => {
       if (this.expired) throw new Error(`The application did not respond to "${this.name}".`);
       return this.answer;

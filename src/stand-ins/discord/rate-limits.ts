@@ -15,7 +15,7 @@ const BUCKETS: Record<string, Limit> = {
   'PATCH /webhooks/:id/:token/messages/:id': [5, 2000],
 };
 
-export interface Answer {
+export interface RestAnswer {
   status: number;
   headers?: Record<string, string>;
   body?: object;
@@ -23,7 +23,7 @@ export interface Answer {
 
 export const isInteractionRoute = (name: string): boolean => name.includes(':token');
 
-export function tooManyRequests(waitMs: number, scope: 'user' | 'global' | 'shared', headers = {}): Answer {
+export function tooManyRequests(waitMs: number, scope: 'user' | 'global' | 'shared', headers = {}): RestAnswer {
   const global = scope === 'global';
   return {
     status: 429,
@@ -44,7 +44,7 @@ export class RateLimits {
   constructor(private readonly clock: Clock) {}
 
   /** Counts a request. Gives a 429, or status 200 with the headers for the real answer. */
-  admit({ name, params, body }: Call): Answer {
+  admit({ name, params, body }: Call): RestAnswer {
     const byToken = isInteractionRoute(name);
     const global = byToken ? undefined : this.take('global', GLOBAL);
     if (global && global.left < 0) return tooManyRequests(global.waitMs, 'global');

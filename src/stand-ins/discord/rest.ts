@@ -4,7 +4,7 @@ import { sleep } from '../../base/clock.js';
 import { ApiError, fail } from './errors.js';
 import { Fault, type FaultOptions, type LoggedRequest } from './faults.js';
 import type { Upload } from './model.js';
-import { type Answer, isInteractionRoute, RateLimits, tooManyRequests } from './rate-limits.js';
+import { isInteractionRoute, RateLimits, type RestAnswer, tooManyRequests } from './rate-limits.js';
 import type { Call, Routes } from './route.js';
 import type { World } from './world.js';
 
@@ -49,7 +49,7 @@ function injected({
   code = 0,
   message = `${status}: Injected fault`,
   retryAfterMs = 1000,
-}: FaultOptions): Answer {
+}: FaultOptions): RestAnswer {
   return status === 429 ? tooManyRequests(retryAfterMs, 'shared') : { status, body: { message, code } };
 }
 
@@ -99,7 +99,7 @@ export class Rest {
     const entry: LoggedRequest = { method, route, path, channelId, body: undefined, time: world.clock.now() };
     const name = `${method} ${route}`;
     const bytes = await buffer(request);
-    let answer: Answer | undefined;
+    let answer: RestAnswer | undefined;
     try {
       const content = await decode(bytes, headers['content-type']).finally(() => this.requests.push(entry));
       entry.body = content.body;
@@ -123,7 +123,7 @@ export class Rest {
   }
 
   /** Gives nothing when the connection is to be cut. */
-  private async answer(entry: LoggedRequest, call: Call): Promise<Answer | undefined> {
+  private async answer(entry: LoggedRequest, call: Call): Promise<RestAnswer | undefined> {
     const fault = this.faults.find((each) => each.matches(entry));
     if (!fault) return this.apply(call);
     const { delayMs, hold, status, applied, cut, afterApply } = fault.options;
@@ -141,7 +141,7 @@ export class Rest {
     return status ? injected(fault.options) : answer;
   }
 
-  private apply(call: Call): Answer {
+  private apply(call: Call): RestAnswer {
     const admitted = this.world.rateLimits ? this.limits.admit(call) : undefined;
     if (admitted?.status === 429) {
       this.world.violations.push(`${call.name}: caused a 429 (${admitted.headers?.['x-ratelimit-scope']})`);
@@ -155,7 +155,7 @@ export class Rest {
     }
   }
 
-  private refusal(name: string, error: unknown): Answer {
+  private refusal(name: string, error: unknown): RestAnswer {
     if (!(error instanceof ApiError)) throw error;
     if (error.isMistake) this.world.violations.push(`${name}: ${error.message}`);
     return { status: error.status, body: error.body };

@@ -8,7 +8,7 @@ import type { Config } from '../../infra/config/config.js';
 import { webUrl } from '../web/address.js';
 import { excerpt } from '../web/limits.js';
 import { type Proxy, startProxy } from './proxy.js';
-import type { Step } from './step.js';
+import type { BrowserStep } from './step.js';
 
 const ACTION_MS = 10_000;
 const NAVIGATION_MS = 30_000;
@@ -65,7 +65,7 @@ export class Profile {
     }
   }
 
-  async perform(step: Step): Promise<ToolOutput> {
+  async perform(step: BrowserStep): Promise<ToolOutput> {
     try {
       await this.act(step);
       return await this.show(step);
@@ -81,7 +81,7 @@ export class Profile {
     await this.context.close();
   }
 
-  private async act(step: Step): Promise<unknown> {
+  private async act(step: BrowserStep): Promise<unknown> {
     switch (step.action) {
       case 'open': {
         const { href } = webUrl(required(step, 'url'));
@@ -136,7 +136,7 @@ export class Profile {
     if (atStart && this.context.pages().length > 1) await page.close();
   }
 
-  private async show({ action, offset = 0 }: Step): Promise<ToolOutput> {
+  private async show({ action, offset = 0 }: BrowserStep): Promise<ToolOutput> {
     const page = this.page();
     // A page that never finishes loading is shown as it stands.
     await page.waitForLoadState('load', { timeout: SETTLE_MS }).catch(() => {});
@@ -163,7 +163,7 @@ export class Profile {
     return page;
   }
 
-  private async element(step: Step): Promise<Locator> {
+  private async element(step: BrowserStep): Promise<Locator> {
     const element = this.page().locator(`aria-ref=${required(step, 'ref')}`);
     if ((await element.count()) === 0) throw new Refusal(`The page has no ${step.ref} now. Use "read" for fresh refs.`);
     return element;
@@ -176,7 +176,7 @@ export class Profile {
   }
 }
 
-function required(step: Step, key: 'url' | 'ref' | 'text'): string {
+function required(step: BrowserStep, key: 'url' | 'ref' | 'text'): string {
   const value = step[key];
   if (!value) throw new Refusal(`"${step.action}" needs "${key}".`);
   return value;

@@ -8,14 +8,14 @@ import type { Config } from '../../infra/config/config.js';
 import { withinTime } from '../web/limits.js';
 import { launchChromium } from './chromium.js';
 import { Profile } from './profile.js';
-import type { Step } from './step.js';
+import type { BrowserStep } from './step.js';
 
 const MAX_PROFILES = 16;
 const STEP_SECONDS = 60;
 /** A top-level session has no end at which its pages would close. */
 const IDLE_MS = 30 * 60_000;
 
-interface Entry {
+interface OpenProfile {
   profile: Promise<Profile>;
   inTurn: LimitFunction;
   cancelIdle?: () => void;
@@ -23,7 +23,7 @@ interface Entry {
 
 /** A profile for each scope, in one Chromium that runs only while there is a profile. */
 export class Profiles {
-  private readonly entries = new Map<string, Entry>();
+  private readonly entries = new Map<string, OpenProfile>();
   private browser?: Promise<Browser>;
 
   constructor(
@@ -32,7 +32,7 @@ export class Profiles {
     private readonly clock: Clock,
   ) {}
 
-  async perform(step: Step, { scope, signal }: ToolContext): Promise<ToolOutput> {
+  async perform(step: BrowserStep, { scope, signal }: ToolContext): Promise<ToolOutput> {
     signal.throwIfAborted();
     if (step.action === 'close') return this.release(scope).then(() => 'Closed.');
     if (step.action !== 'open' && !this.entries.has(scope)) throw new Refusal('No page is open. Use "open" first.');
@@ -69,7 +69,7 @@ export class Profiles {
     await Promise.all([...this.entries.keys()].map((scope) => this.release(scope)));
   }
 
-  private add(scope: string): Entry {
+  private add(scope: string): OpenProfile {
     if (this.entries.size >= MAX_PROFILES) {
       throw new Refusal(`${MAX_PROFILES} other runs are using the browser. Use web_fetch, or try later.`);
     }

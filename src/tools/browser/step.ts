@@ -12,4 +12,4 @@ export const stepSchema = z.object({
   offset: z.int().min(0).optional(),
 });
 
-export type Step = z.infer<typeof stepSchema>;
+export type BrowserStep = z.infer<typeof stepSchema>;

@@ -1,5 +1,5 @@
 /** What `glob` and `grep` look for. */
-export interface Query {
+export interface SearchQuery {
   /** The file or folder to look in. */
   path: string;
   /** Without a slash, it matches a file's name in any folder. */
@@ -16,7 +16,12 @@ export interface Hit {
 }
 
 /** Reports hits until there are no more or the signal is aborted. `query.path` is relative to `root`. */
-export type Finder = (root: string, query: Query, signal: AbortSignal, found: (hit: Hit) => void) => Promise<void>;
+export type Finder = (
+  root: string,
+  query: SearchQuery,
+  signal: AbortSignal,
+  found: (hit: Hit) => void,
+) => Promise<void>;
 
 /** How much of a matching line is shown. */
 export const LINE_BYTES = 300;

@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import { messageOf, Refusal } from '../../base/errors.js';
-import { type Finder, type Hit, LINE_BYTES, type Query } from './query.js';
+import { type Finder, type Hit, LINE_BYTES, type SearchQuery } from './query.js';
 
-interface Job extends Query {
+interface ScanJob extends SearchQuery {
   root: string;
   picomatchPath: string;
   lineBytes: number;
@@ -12,7 +12,7 @@ interface Job extends Query {
 /** Searches in a thread, which can be ended in the middle of a pattern that backtracks. */
 export const scanInThread: Finder = (root, query, signal, found) => {
   const picomatchPath = createRequire(import.meta.url).resolve('picomatch');
-  const job: Job = { ...query, root, picomatchPath, lineBytes: LINE_BYTES };
+  const job: ScanJob = { ...query, root, picomatchPath, lineBytes: LINE_BYTES };
   const worker = new Worker(`(${scan.toString()})(require)`, { eval: true, workerData: job, execArgv: [] });
   signal.addEventListener('abort', () => void worker.terminate());
   return new Promise((resolve, reject) => {
@@ -31,7 +31,7 @@ async function scan(load: NodeJS.Require): Promise<void> {
   const events = load('node:events') as typeof import('node:events');
   const paths = load('node:path') as typeof import('node:path');
   const { parentPort, workerData } = load('node:worker_threads') as typeof import('node:worker_threads');
-  const job = workerData as Job;
+  const job = workerData as ScanJob;
   const picomatch = load(job.picomatchPath) as typeof import('picomatch');
   const wanted = picomatch(job.glob ?? '*', { dot: true, basename: !job.glob?.includes('/') });
   const pattern = job.pattern === undefined ? undefined : new RegExp(job.pattern, job.ignoreCase ? 'i' : '');

@@ -4,7 +4,7 @@ import { Refusal } from '../../base/errors.js';
 import type { ToolContext } from '../../core/turns/tool.js';
 import { type Environment, findProgram, hostEnvironment } from '../../infra/workspace/processes.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
-import { type Hit, LINE_BYTES, type Query } from './query.js';
+import { type Hit, LINE_BYTES, type SearchQuery } from './query.js';
 import { readAt } from './read.js';
 import { ripgrep } from './ripgrep.js';
 import { scanInThread } from './scan.js';
@@ -15,7 +15,7 @@ const TIME_LIMIT_MS = 10_000;
 
 /** Runs a query off the main thread: in ripgrep if `env` is given and has it on its PATH. */
 export async function search(
-  query: Query,
+  query: SearchQuery,
   { workspace, signal }: ToolContext,
   maxChars: number,
   env?: Environment,

@@ -48,7 +48,7 @@ function promptOf({ harnessId }: Session, entries: Entry[]): string {
 export class HarnessEngine implements Engine {
   constructor(private readonly parts: Parts) {}
 
-  async think(
+  async respond(
     claim: Claim,
     { agent, modes, workspace }: TurnSettings,
     { signal, onText }: CallOptions,
@@ -57,7 +57,7 @@ export class HarnessEngine implements Engine {
     const { session } = claim;
     const cwd = await workspace.realRoot();
     let text = promptOf(session, await transcript.read(session));
-    await this.requireLeave(claim, agent, modes, text, signal);
+    await this.requirePermission(claim, agent, modes, text, signal);
     if (agent.runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;
     const oneAtATime = pLimit(1);
     const reply = await harnesses
@@ -74,7 +74,7 @@ export class HarnessEngine implements Engine {
         onSession: (harnessId) =>
           claim.commit((tx, fresh) => {
             if (fresh.harnessId !== harnessId) Object.assign(fresh, { harnessId, harnessUsd: undefined });
-            tx.settings.put({ key: harnessKey(fresh.conversationId, harnessId), value: fresh.key });
+            tx.settings.put({ key: harnessKey(fresh.treeId, harnessId), value: fresh.key });
           }),
         approve: ({ title, detail }) => {
           const reason = `its harness asks to: ${literal(oneLine(title, 200))}`;
@@ -93,7 +93,7 @@ export class HarnessEngine implements Engine {
   }
 
   /** A harness asks only when its own settings say so. Modes can therefore be held to only before it is prompted. */
-  private async requireLeave(
+  private async requirePermission(
     claim: Claim,
     agent: Agent,
     { work, permission }: Modes,

@@ -32,7 +32,7 @@ const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
 
 const anyArguments = z.record(z.string(), z.unknown());
 
-type Settings = Config['mcp']['servers'][string];
+type ServerSettings = Config['mcp']['servers'][string];
 
 /** One configured server. It is kept connected in the background, and has no tools while it is down. */
 export class Server {
@@ -49,7 +49,7 @@ export class Server {
 
   constructor(
     private readonly name: string,
-    private readonly settings: Settings,
+    private readonly settings: ServerSettings,
     private readonly env: Config['env'],
     private readonly log: Logger,
     private readonly clock: Clock,

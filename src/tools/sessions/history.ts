@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Refusal } from '../../base/errors.js';
 import { wholeCharacterIndex } from '../../base/text/shorten.js';
 import { mayRead, WITHHELD } from '../../core/policy/privacy.js';
-import { newestThatFit, type Row, rowsOf } from '../../core/sessions/history.js';
+import { type HistoryRow, newestThatFit, rowsOf } from '../../core/sessions/history.js';
 import { defineTool, type Tool } from '../../core/turns/tool.js';
 import type { Store } from '../../infra/store/store.js';
 import { ownTarget } from './tree.js';
@@ -17,7 +17,7 @@ function slice(text: string, from: number, chars: number): { text: string; end: 
   return { text: text.slice(from, end), end };
 }
 
-function lineOf({ seq, role, text }: Row, offset: number, chars: number): string {
+function lineOf({ seq, role, text }: HistoryRow, offset: number, chars: number): string {
   const page = slice(text, offset, chars);
   const more = page.end < text.length ? `\n[shortened: read on with row ${seq}, offset ${page.end}]` : '';
   return `row ${seq}, ${role}: ${page.text}${more}`;

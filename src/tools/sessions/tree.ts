@@ -17,7 +17,7 @@ export async function listedBelow(db: StoreReader, caller: Session, levels = Inf
 export async function ownTarget(db: StoreReader, caller: Session, target: string, levels = Infinity): Promise<Session> {
   const listed = await listedBelow(db, caller, levels);
   const candidates = listed.map(asCandidate);
-  for (const candidate of await candidatesIn(db, caller.conversationId, target)) {
+  for (const candidate of await candidatesIn(db, caller.treeId, target)) {
     const above = (await ancestorsOf(db, candidate.session)).slice(0, levels);
     if (above.some(({ id }) => id === caller.id) && isNameable(caller, candidate.session)) candidates.push(candidate);
   }

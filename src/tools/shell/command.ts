@@ -11,7 +11,7 @@ const MAX_UNREAD_BYTES = 32 * 1024 * 1024;
 const FILE_TOO_LARGE = 128 + 25;
 
 /** A running or finished command, with the start and the end of its unread output. */
-export class Command {
+export class ShellCommand {
   readonly done: Promise<void>;
   private outcome?: { text: string; isError: boolean };
   private stoppedBecause?: string;

@@ -12,7 +12,7 @@ import { resourceLimits, watchSandbox } from './limits.js';
 import { PROXY_SOCKET, PROXY_VARIABLES, START_RELAY } from './relay.js';
 
 /** A bash script, with its arguments as `$1` and up. */
-export interface Script {
+export interface ShellScript {
   source: string;
   args?: string[];
   /** The whole network, or only these hosts. */
@@ -72,7 +72,7 @@ function bash(source: string, args: string[] = []): string[] {
   return ['--norc', '-c', source, 'bash', ...args];
 }
 
-export async function launchOnHost(script: Script, workspace: Workspace, config: Config): Promise<Launched> {
+export async function launchOnHost(script: ShellScript, workspace: Workspace, config: Config): Promise<Launched> {
   const cwd = await workspace.realRoot();
   // The state folder may lie in a checkout, which git must not take for a managed workspace's own.
   const ceiling = workspace.limitBytes === undefined ? {} : { GIT_CEILING_DIRECTORIES: dirname(cwd) };
@@ -82,7 +82,7 @@ export async function launchOnHost(script: Script, workspace: Workspace, config:
   return { group, finished: group.exited.then(() => undefined) };
 }
 
-export async function launchInSandbox(script: Script, disk: Disk, config: Config): Promise<Launched> {
+export async function launchInSandbox(script: ShellScript, disk: Disk, config: Config): Promise<Launched> {
   const root = await disk.workspace.realRoot();
   const [home, tmp] = [join(disk.scratch.root, 'home'), join(disk.scratch.root, 'tmp')];
   for (const folder of [home, tmp]) await mkdir(folder, { recursive: true, mode: 0o700 });

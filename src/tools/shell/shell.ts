@@ -6,9 +6,9 @@ import type { Config } from '../../infra/config/config.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { probeSandbox, type SandboxProbe } from '../../infra/workspace/sandbox.js';
 import { scratchFolder } from '../../infra/workspace/workspaces.js';
-import { Command } from './command.js';
+import { ShellCommand } from './command.js';
 import { Disk } from './disk.js';
-import { type Launched, launchInSandbox, launchOnHost, type Script } from './launch.js';
+import { type Launched, launchInSandbox, launchOnHost, type ShellScript } from './launch.js';
 
 export const DEFAULT_TIMEOUT_SECONDS = 600;
 export const MAX_TIMEOUT_SECONDS = 24 * 60 * 60;
@@ -20,8 +20,8 @@ const REMEMBERED = 32;
 interface Scope {
   disk: Disk;
   /** Every command that is starting or running. */
-  live: Set<Promise<Command>>;
-  background: Map<string, Command>;
+  live: Set<Promise<ShellCommand>>;
+  background: Map<string, ShellCommand>;
   backgroundRunning: number;
 }
 
@@ -47,7 +47,7 @@ export class Shell {
       : undefined;
   }
 
-  async run(script: Script, context: ToolContext, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS): Promise<ToolOutput> {
+  async run(script: ShellScript, context: ToolContext, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS): Promise<ToolOutput> {
     const command = await this.start(script, context, timeoutSeconds);
     try {
       await command.wait(context.signal);
@@ -59,7 +59,11 @@ export class Shell {
   }
 
   /** Returns the id that `find` takes. */
-  async runInBackground(script: Script, context: ToolContext, timeoutSeconds = MAX_TIMEOUT_SECONDS): Promise<string> {
+  async runInBackground(
+    script: ShellScript,
+    context: ToolContext,
+    timeoutSeconds = MAX_TIMEOUT_SECONDS,
+  ): Promise<string> {
     if (context.delegated) throw new Refusal("A delegated task can't leave a command running. Leave out background.");
     const scope = this.scopeOf(context);
     if (scope.backgroundRunning >= MAX_BACKGROUND) {
@@ -77,7 +81,7 @@ export class Shell {
     return id;
   }
 
-  find(id: string, context: ToolContext): Command {
+  find(id: string, context: ToolContext): ShellCommand {
     const background = this.scopes.get(context.scope)?.background;
     const command = background?.get(id);
     if (command) return command;
@@ -109,19 +113,19 @@ export class Shell {
     await scope.disk.idle();
   }
 
-  private start(script: Script, context: ToolContext, timeoutSeconds: number): Promise<Command> {
+  private start(script: ShellScript, context: ToolContext, timeoutSeconds: number): Promise<ShellCommand> {
     const { disk, live } = this.scopeOf(context);
     // Leaves room for the notes, so that the turn has nothing more to cut.
     const keptBytes = Math.max(100, this.config.limits.toolOutputChars - 400);
     const starting = this.launch(script, context, disk).then(
-      (launched) => new Command(launched, timeoutSeconds, keptBytes),
+      (launched) => new ShellCommand(launched, timeoutSeconds, keptBytes),
     );
     live.add(starting);
     void settled(starting).then(() => live.delete(starting));
     return starting;
   }
 
-  private async launch(script: Script, { agent, workspace, signal }: ToolContext, disk: Disk): Promise<Launched> {
+  private async launch(script: ShellScript, { agent, workspace, signal }: ToolContext, disk: Disk): Promise<Launched> {
     const text = [script.source, ...(script.args ?? [])].join(' ');
     if (Buffer.byteLength(text) > MAX_SCRIPT_BYTES || text.includes('\0')) {
       throw new Refusal(`A command takes up to ${MAX_SCRIPT_BYTES} bytes and no NUL. Write long text to a file first.`);
@@ -159,6 +163,6 @@ export class Shell {
 }
 
 /** Resolves when a command has failed to start, or is over. */
-function settled(starting: Promise<Command>): Promise<void> {
+function settled(starting: Promise<ShellCommand>): Promise<void> {
   return starting.then((command) => command.done).catch(() => {});
 }

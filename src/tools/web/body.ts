@@ -6,14 +6,14 @@ import { mayBeDocument } from '../../infra/documents/formats.js';
 const MIB = 1024 * 1024;
 const MAX_PAGE_BYTES = 4 * MIB;
 
-export interface Body {
+export interface ResponseBody {
   bytes: Buffer;
   /** Why this is only the start of it. */
   cut?: string;
 }
 
 /** Reads a response up to the size limit, counted after decompression. Whatever came before a fault is kept. */
-export async function readBody(stream: AsyncIterable<Uint8Array> | null): Promise<Body> {
+export async function readBody(stream: AsyncIterable<Uint8Array> | null): Promise<ResponseBody> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   let maxBytes = MAX_PAGE_BYTES;

@@ -15,16 +15,16 @@ const HTML_TYPES = ['text/html', 'application/xhtml+xml'];
 const CACHE_CHARS = 8_000_000;
 const CACHE_MS = 10 * 60_000;
 
-interface Page {
+interface WebPage {
   heading: string;
   text: string;
   isError: boolean;
 }
 
 /** Does the work of `web_fetch`. */
-export class Reader {
+export class WebReader {
   /** Reading on uses the same copy, so that offsets hold even if the page has changed. */
-  private readonly pages = new LRUCache<string, Page>({
+  private readonly pages = new LRUCache<string, WebPage>({
     maxSize: CACHE_CHARS,
     sizeCalculation: (page) => page.heading.length + page.text.length,
     ttl: CACHE_MS,
@@ -44,7 +44,7 @@ export class Reader {
     return { text: `${page.heading}\n\n${excerpt(page.text, offset, this.config.limits)}`, isError: page.isError };
   }
 
-  private async load(url: URL, signal: AbortSignal): Promise<Page> {
+  private async load(url: URL, signal: AbortSignal): Promise<WebPage> {
     const late = `${url.host} took more than ${DOWNLOAD_SECONDS} s.`;
     const got = await withinTime({ clock: this.clock, limitMs: DOWNLOAD_SECONDS * 1000, late, signal }, (limited) =>
       download(url, this.config.tools.web.allowHosts, limited, this.config.env),

@@ -27,7 +27,7 @@ interface Query {
   headers: Record<string, string>;
 }
 
-interface Provider {
+interface SearchProvider {
   request(settings: SearchSettings, q: string): Query;
   answer: z.ZodType<Found>;
   /** The fix for each HTTP status that the service is known to send. */
@@ -39,7 +39,7 @@ interface Provider {
 const CHECK_KEY = 'An operator should check tools.web.search.apiKey.';
 const CHECK_ADDRESS = 'An operator should check tools.web.search.baseUrl.';
 
-const PROVIDERS: Record<SearchSettings['provider'], Provider> = {
+const PROVIDERS: Record<SearchSettings['provider'], SearchProvider> = {
   brave: {
     request({ apiKey, baseUrl = 'https://api.search.brave.com' }, q) {
       if (!apiKey) throw new Refusal('Brave Search needs a key. An operator should set tools.web.search.apiKey.');

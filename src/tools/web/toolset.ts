@@ -4,7 +4,7 @@ import type { GivenAddresses } from '../../core/policy/given-addresses.js';
 import { defineTool, type Tool, type Toolset } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { withinTime } from './limits.js';
-import type { Reader } from './reader.js';
+import type { WebReader } from './reader.js';
 import type { SearchSettings } from './search.js';
 
 const SEARCH_SECONDS = 20;
@@ -17,7 +17,7 @@ export function webTools(config: Config, clock: Clock = systemClock, addresses?:
 }
 
 function fetchTool(config: Config, clock: Clock, addresses?: GivenAddresses): Tool {
-  let reader: Promise<Reader> | undefined;
+  let reader: Promise<WebReader> | undefined;
   return defineTool({
     name: 'web_fetch',
     description: 'Read a public web page as Markdown. offset continues a long one.',
@@ -27,7 +27,7 @@ function fetchTool(config: Config, clock: Clock, addresses?: GivenAddresses): To
     safety: 'read-only',
     needs: async ({ url }, { session }) => addresses?.needToOpen(url, session),
     async run({ url, offset = 0 }, context) {
-      reader ??= import('./reader.js').then(({ Reader }) => new Reader(config, clock));
+      reader ??= import('./reader.js').then(({ WebReader }) => new WebReader(config, clock));
       return (await reader).read(url, offset, context);
     },
   });

@@ -105,7 +105,7 @@ test('modes, private threads and parked turns of format 1 are carried over', asy
   expect(await slash(scene, carol, 'mode', {}, thread)).toContain(`**plan**, set by <@${carol.id}>`);
   expect(await slash(scene, carol, 'mode', {}, main)).toContain('**build**');
   expect((await store.sessions.numbered(main.id, 1))[0].child?.modes?.work).toBe('discuss');
-  expect((await store.sessions.inTurn()).map(({ conversationId }) => conversationId)).toContain(asking.id);
+  expect((await store.sessions.inTurn()).map(({ treeId }) => treeId)).toContain(asking.id);
   for (const user of [stranger, owner]) discord.addMember(discord.guilds.get(IDS.guild)!, user);
   expect(await slash(scene, stranger, 'subagents log', { target: 'bound' }, main)).toContain('private place');
   expect(await slash(scene, carol, 'subagents log', { target: 'bound' }, main)).toContain('the thread task');

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { reachOf, type Subject } from '../../../src/app/upkeep/reach.js';
+import { type ErasureSubject, erasureScopeOf } from '../../../src/app/upkeep/erasure-scope.js';
 import { forget } from '../../../src/cli/forget.js';
 import { checkStore } from '../../../src/cli/maintenance/check.js';
 import { erase } from '../../../src/cli/maintenance/forget.js';
@@ -13,10 +13,10 @@ const SECRET = 'zebra-lantern';
 const KEPT = 'walrus-teapot';
 const config = { tools: { members: { alsoAllow: ['*'] } } };
 
-async function forgetNow(scene: Scene, subject: Subject) {
+async function forgetNow(scene: Scene, subject: ErasureSubject) {
   const core = coreOf(scene);
   await scene.settled();
-  await erase(core, subject, await reachOf(core.store, subject), 0);
+  await erase(core, subject, await erasureScopeOf(core.store, subject), 0);
 }
 
 async function say(scene: Scene, ...[user, text, channel]: Parameters<Scene['mention']>) {

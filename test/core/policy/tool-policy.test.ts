@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { ALIASES, GROUPS, listsTool } from '../../../src/core/policy/tool-names.js';
-import { ruleAgainst, type Subject, stagesFor } from '../../../src/core/policy/tool-policy.js';
+import { ruleAgainst, stagesFor, type ToolSubject } from '../../../src/core/policy/tool-policy.js';
 import type { Agent } from '../../../src/infra/config/config.js';
 import { resolveConfig } from '../../../src/infra/config/load.js';
 import { WORK_MODES } from '../../../src/infra/config/schema.js';
@@ -20,7 +20,7 @@ const TOOLS = [...builtIn.filter(({ group }) => group), ...builtIn.filter(({ gro
   .concat('mcp__*');
 const traitsOf = (name: string) => builtIn.find((tool) => tool.name === name) ?? { name };
 
-function allowed(settings: object, subject: Partial<Subject> = {}) {
+function allowed(settings: object, subject: Partial<ToolSubject> = {}) {
   const config = resolveConfig(settings, '/srv/heddle/config.json5', {});
   const stages = stagesFor(config, {
     agent: config.agentsById.get('main') as Agent,
@@ -33,7 +33,7 @@ function allowed(settings: object, subject: Partial<Subject> = {}) {
   return TOOLS.filter((tool) => !ruleAgainst(stages, traitsOf(tool)));
 }
 
-const leaf = { role: 'leaf', toolLimits: [], requireSandbox: false } satisfies Subject['child'];
+const leaf = { role: 'leaf', toolLimits: [], requireSandbox: false } satisfies ToolSubject['child'];
 
 test('profiles say what there is, and only alsoAllow adds to that', () => {
   expect(allowed({ tools: { profile: 'minimal' } })).toEqual(['session_status']);

@@ -89,7 +89,7 @@ test('a reader outside a transaction never sees what is then rolled back', async
 });
 
 const addSession = (tx: Transaction, tree: string) =>
-  createSession(tx, 0, { key: tree, agentId: 'main', conversationId: tree, origin: { id: tree, kind: 'channel' } });
+  createSession(tx, 0, { key: tree, agentId: 'main', treeId: tree, origin: { id: tree, kind: 'channel' } });
 
 test('an edit needs no put, and a search in the same transaction sees it', async () => {
   const store = await freshStore();

@@ -5,7 +5,7 @@ import { HAS_PASSWORD } from '../formats.js';
 import { type Document, pageMarker } from '../types.js';
 
 type Pdf = Awaited<ReturnType<typeof getDocumentProxy>>;
-type Page = Awaited<ReturnType<Pdf['getPage']>>;
+type PdfPage = Awaited<ReturnType<Pdf['getPage']>>;
 
 const NO_TEXT = '(No text: this page is blank, a picture or a scan.)';
 const DAMAGED = '(This page is damaged.)';
@@ -33,7 +33,7 @@ export async function parsePdf(bytes: Buffer, maxChars: number): Promise<Documen
   throw damage ?? new Refusal('it is a scan, or has only pictures. Send its pages as images, or run it through OCR');
 }
 
-async function textOf(page: Page): Promise<string> {
+async function textOf(page: PdfPage): Promise<string> {
   let text = '';
   for (const item of (await page.getTextContent()).items) {
     if (!('str' in item)) continue;

@@ -9,14 +9,14 @@ const RETRY_MS = 250;
 const KEEP_ALIVE = 'set tcp_keepalives_idle = 4; set tcp_keepalives_interval = 2; set tcp_keepalives_count = 3';
 
 interface Options {
-  /** Runs on each new connection. A `Refusal` ends the line. */
+  /** Runs on each new connection. A `Refusal` closes it for good. */
   prepare(client: pg.Client): Promise<void>;
   onRestored?(): void;
   onRefused(reason: Refusal): void;
 }
 
 /** A connection of its own, for what lasts as long as one: `listen`, and session locks. It comes back by itself. */
-export class PostgresLine {
+export class DedicatedConnection {
   private readonly closing = new AbortController();
   private client?: pg.Client;
   private keeping?: Promise<void>;
@@ -26,11 +26,11 @@ export class PostgresLine {
     private readonly options: Options,
   ) {}
 
-  static async open(url: string, options: Options): Promise<PostgresLine> {
-    const line = new PostgresLine(url, options);
-    await line.connect();
-    line.keeping = line.keep();
-    return line;
+  static async open(url: string, options: Options): Promise<DedicatedConnection> {
+    const connection = new DedicatedConnection(url, options);
+    await connection.connect();
+    connection.keeping = connection.keep();
+    return connection;
   }
 
   get isUp(): boolean {
@@ -70,7 +70,7 @@ export class PostgresLine {
     }
   }
 
-  /** Ends when the connection is lost, or the line is closed. */
+  /** Ends when the connection is lost, or `close` is called. */
   private async watch(client: pg.Client): Promise<void> {
     const ended = new AbortController();
     client.once('end', () => ended.abort());
@@ -88,7 +88,7 @@ export class PostgresLine {
 }
 
 /** Announces a value for as long as the connection lasts, and returns a different one that somebody else announces. */
-export async function dissent(client: pg.Client, lock: number, value: number): Promise<number | undefined> {
+export async function findConflictingPeer(client: pg.Client, lock: number, value: number): Promise<number | undefined> {
   await client.query('select pg_advisory_lock_shared($1, $2)', [lock, value]);
   const { rows } = await client.query<{ objid: number }>(
     `select objid from pg_locks where locktype = 'advisory' and classid = $1 and objid <> $2

@@ -6,7 +6,7 @@ import type { Logger } from 'pino';
 import { messageOf, Refusal } from '../../../base/errors.js';
 import type { Driver, Query, Signal } from '../driver.js';
 import { STORE_VERSION } from '../migrations.js';
-import { dissent, PostgresLine } from './dedicated-connection.js';
+import { DedicatedConnection, findConflictingPeer } from './dedicated-connection.js';
 import { LOCKS, PostgresPool } from './pool.js';
 
 const CHANNEL = 'heddle';
@@ -47,7 +47,7 @@ export class PostgresDriver implements Driver {
   private readonly origin = randomUUID();
   private readonly unsent = new WeakMap<Query, Set<string>>();
   private listener?: (signal: Signal) => void;
-  private line?: PostgresLine;
+  private connection?: DedicatedConnection;
 
   private constructor(
     readonly url: string,
@@ -61,7 +61,7 @@ export class PostgresDriver implements Driver {
   static async open(url: string, log: Logger, fail: (reason: Refusal) => void): Promise<PostgresDriver> {
     const driver = new PostgresDriver(url, log);
     try {
-      driver.line = await PostgresLine.open(url, {
+      driver.connection = await DedicatedConnection.open(url, {
         prepare: (client) => driver.join(client),
         onRestored() {
           driver.pool.troubledAt = performance.now();
@@ -77,7 +77,7 @@ export class PostgresDriver implements Driver {
   }
 
   get isOut(): boolean {
-    return !this.line?.isUp || this.pool.isOut;
+    return !this.connection?.isUp || this.pool.isOut;
   }
 
   /** Every commit is durable, as far as the server's `synchronous_commit` says. */
@@ -123,11 +123,11 @@ export class PostgresDriver implements Driver {
 
   async close(): Promise<void> {
     this.listener = undefined;
-    await Promise.all([this.line?.close(), this.pool.close()]);
+    await Promise.all([this.connection?.close(), this.pool.close()]);
   }
 
   private async join(client: pg.Client): Promise<void> {
-    const other = await dissent(client, LOCKS.format, STORE_VERSION);
+    const other = await findConflictingPeer(client, LOCKS.format, STORE_VERSION);
     if (other !== undefined) {
       throw new Refusal(
         `A Heddle with store format ${other} is using ${nameOf(this.url)}, and this one has format ${STORE_VERSION}. ` +

@@ -65,10 +65,10 @@ export class PostgresPool {
     this.pool.query(this.statement(sql, parameters));
 
   /** For statements that may be repeated. */
-  readonly query: Query = async (sql, parameters) => (await this.persist(() => this.execute(sql, parameters))).rows;
+  readonly query: Query = async (sql, parameters) => (await this.retry(() => this.execute(sql, parameters))).rows;
 
   /** Repeats `attempt` for as long as the database is out of reach. */
-  async persist<T>(attempt: () => Promise<T>): Promise<T> {
+  async retry<T>(attempt: () => Promise<T>): Promise<T> {
     const options = { clock: systemClock, signal: this.closed, longestWaitMs: RETRY_MS };
     const result = await retry(options, attempt, (error) => {
       if (!isOutage(error)) throw error;
@@ -98,7 +98,7 @@ export class PostgresPool {
   }
 
   private async run<T>(lock: number, work: (query: Query) => Promise<T>, last: () => string): Promise<T> {
-    const client = await this.persist(() => this.begin(lock));
+    const client = await this.retry(() => this.begin(lock));
     let failure: Error | undefined;
     // A client takes one statement at a time.
     const inTurn = pLimit(1);

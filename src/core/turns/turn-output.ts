@@ -18,7 +18,7 @@ const PREVIEW_CHARS = 8000;
 /** What fits one Discord message, with room to spare. */
 const INTERIM_CHARS = 1900;
 
-const stageOf = ({ child }: Session, turn: Turn): Place | undefined =>
+const previewPlaceOf = ({ child }: Session, turn: Turn): Place | undefined =>
   turn.audience ?? (child?.streamToParent ? turn.place : undefined);
 
 /** A step's preview and its final words are one outbox row, also after a restart. */
@@ -32,7 +32,7 @@ function interimFor({ interim, audience, ping }: Turn, words: string): Turn['int
 }
 
 /** What people see of a turn: typing, previews and its words. */
-export class Voice {
+export class TurnOutput {
   private readonly streaming = new Set<Claim>();
 
   constructor(
@@ -44,10 +44,10 @@ export class Voice {
     const { outbox } = this.parts;
     const { audience } = turn;
     const ping = message?.ping ?? (turn.ping ? turn.requester.id : undefined);
-    const stage = stageOf(session, turn);
+    const previewPlace = previewPlaceOf(session, turn);
     await this.closeInterim(tx, turn);
     // An edit notifies nobody, so a ping needs a message of its own.
-    if (stage && (!message || !audience || ping)) await outbox.withdraw(tx, answerKey(turn, stage));
+    if (previewPlace && (!message || !audience || ping)) await outbox.withdraw(tx, answerKey(turn, previewPlace));
     if (!message || !audience) return;
     const key = ping ? undefined : answerKey(turn, audience);
     await outbox.say(tx, audience, { ...message, ping }, { key, sessionKey: session.key, personId: turn.requester.id });
@@ -114,13 +114,13 @@ export class Voice {
       if (text === shown || !text.trim()) return;
       shown = text;
       const saved = claim.commit(async (tx, session, turn) => {
-        const stage = stageOf(session, turn);
-        if (!stage || turn.steps !== steps || turn.ping) return;
+        const previewPlace = previewPlaceOf(session, turn);
+        if (!previewPlace || turn.steps !== steps || turn.ping) return;
         const options = { sessionKey: session.key, personId: turn.requester.id, provisional: true };
         const interim = interimFor(turn, text);
-        if (!interim) return outbox.say(tx, stage, { text }, { ...options, key: answerKey(turn, stage) });
+        if (!interim) return outbox.say(tx, previewPlace, { text }, { ...options, key: answerKey(turn, previewPlace) });
         interim.showsPreview = true;
-        await outbox.say(tx, stage, { text: `${interim.text}\n${text}` }, { ...options, key: interim.key });
+        await outbox.say(tx, previewPlace, { text: `${interim.text}\n${text}` }, { ...options, key: interim.key });
       });
       // The commit of the step itself meets the same fault, and deals with it.
       saved.catch(() => {});
@@ -128,7 +128,7 @@ export class Voice {
     return {
       onText(text) {
         latest = text;
-        if (claim.session.child && !stageOf(claim.session, claim.turn)) return;
+        if (claim.session.child && !previewPlaceOf(claim.session, claim.turn)) return;
         streaming.add(claim);
         cancel ??= clock.after(Math.max(delayMs, streaming.size * shareMs), show);
       },

@@ -22,7 +22,7 @@ import type { Threads } from '../subagents/threads.js';
 import type { Toolbox } from '../turns/toolbox.js';
 
 /** The operations that commands call. */
-export interface Core {
+export interface CommandServices {
   store: Store;
   bindings: Bindings;
   access: Access;
@@ -47,14 +47,14 @@ export async function filterAsync<Item>(items: Item[], keep: (item: Item) => Pro
   return items.filter((_, i) => kept[i]);
 }
 
-/** Who runs a command and where, and so what they can see and do. Ask it nothing inside a transaction. */
-export class Here {
+/** Who runs a command and where, and so what they can see and do. Inside a transaction, call only `topLevel`. */
+export class CommandContext {
   readonly person: Person;
   readonly place: Place;
   readonly isOperator: boolean;
 
   private constructor(
-    readonly core: Core,
+    readonly core: CommandServices,
     readonly caller: Caller,
     /** Whether the answer is for the caller's eyes alone. */
     readonly isPrivate: boolean,
@@ -62,23 +62,29 @@ export class Here {
     /** The session of the binding, unless its record is lost. */
     readonly bound?: Session,
     /** The conversation whose runs commands see: in a bound thread, the one that its session came from. */
-    readonly tree = bound?.conversationId ?? caller.place.id,
+    readonly tree = bound?.treeId ?? caller.place.id,
   ) {
     this.person = caller.person;
     this.place = caller.place;
     this.isOperator = core.access.isOperator(caller.person);
   }
 
-  static async of(core: Core, caller: Caller, isPrivate: boolean): Promise<Here> {
+  static async of(core: CommandServices, caller: Caller, isPrivate: boolean): Promise<CommandContext> {
     const binding = await core.bindings.find(caller.place.id);
-    return new Here(core, caller, isPrivate, binding, binding && (await core.store.sessions.get(binding.sessionKey)));
+    return new CommandContext(
+      core,
+      caller,
+      isPrivate,
+      binding,
+      binding && (await core.store.sessions.get(binding.sessionKey)),
+    );
   }
 
   /** The same, but seeing the runs of a thread's channel if none of its own fits this target. */
-  async orChannel(target: string): Promise<Here> {
+  async orChannel(target: string): Promise<CommandContext> {
     const { core, caller, isPrivate, binding, bound, place } = this;
     if (!place.parentId || (await candidatesIn(core.store, this.tree, target)).length > 0) return this;
-    return new Here(core, caller, isPrivate, binding, bound, place.parentId);
+    return new CommandContext(core, caller, isPrivate, binding, bound, place.parentId);
   }
 
   get agentId(): string {

@@ -1,9 +1,9 @@
+import { QUOTED_PREFIX } from '../../infra/store/quoted-people.js';
 import type { ConversationId, Place, Run, Session, SessionKey } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
-import { TRACE_PREFIX } from '../../infra/store/traces.js';
 import { pagesOf, rowsOf, schedulesBy } from './rows.js';
 
-export interface Subject {
+export interface ErasureSubject {
   kind: 'person' | 'conversation' | 'server';
   id: string;
 }
@@ -12,7 +12,7 @@ export interface Subject {
  * What must go for a subject to be forgotten. Words spread within a conversation, into summaries, forks, results,
  * files and notes, and never beyond it. So each conversation that holds any of them goes whole.
  */
-export interface Reach {
+export interface ErasureScope {
   trees: Set<ConversationId>;
   sessions: Session[];
   liveRuns: Run[];
@@ -21,19 +21,19 @@ export interface Reach {
 }
 
 /** Whether a place is the subject's own: a person's DM, a conversation or its thread, or a part of a server. */
-export function isOwnPlace({ kind, id }: Subject, place: Place | undefined): boolean {
+export function isOwnPlace({ kind, id }: ErasureSubject, place: Place | undefined): boolean {
   const ids = { person: [place?.personId], conversation: [place?.id, place?.parentId], server: [place?.guildId] };
   return ids[kind].includes(id);
 }
 
-async function treesOf(store: Store, subject: Subject): Promise<Set<ConversationId>> {
+async function treesOf(store: Store, subject: ErasureSubject): Promise<Set<ConversationId>> {
   const { kind, id } = subject;
   const trees = new Set<ConversationId>();
   const concerns = (place?: Place, personId?: string): boolean =>
     isOwnPlace(subject, place) || (kind === 'person' && personId === id);
   const addTreeOf = async (key: SessionKey = ''): Promise<void> => {
     const session = await store.sessions.get(key);
-    if (session) trees.add(session.conversationId);
+    if (session) trees.add(session.treeId);
   };
 
   const places = new Set<ConversationId>(kind === 'conversation' ? [id] : []);
@@ -43,16 +43,15 @@ async function treesOf(store: Store, subject: Subject): Promise<Set<Conversation
     trees.add(place.id);
     await addTreeOf(lapsed?.sessionKey);
   }
-  for await (const { conversationId, origin, thread, child } of rowsOf(store, store.sessions)) {
-    if (concerns(origin, child?.owner.id) || concerns(thread)) trees.add(conversationId);
+  for await (const { treeId, origin, thread, child } of rowsOf(store, store.sessions)) {
+    if (concerns(origin, child?.owner.id) || concerns(thread)) trees.add(treeId);
   }
-  for await (const run of rowsOf(store, store.runs))
-    if (concerns(run.place, run.requester.id)) trees.add(run.conversationId);
+  for await (const run of rowsOf(store, store.runs)) if (concerns(run.place, run.requester.id)) trees.add(run.treeId);
   for await (const item of rowsOf(store, store.inbox))
     if (concerns(item.place, item.person.id)) await addTreeOf(item.sessionKey);
   for await (const sent of rowsOf(store, store.sent))
     if (places.has(sent.conversationId)) await addTreeOf(sent.sessionKey);
-  for await (const page of pagesOf<{ value: string }>(store, 'settings', TRACE_PREFIX)) {
+  for await (const page of pagesOf<{ value: string }>(store, 'settings', QUOTED_PREFIX)) {
     for (const { key, row } of page) if (key.endsWith(`:${id}`)) trees.add(row.value);
   }
   if (kind === 'conversation') return trees;
@@ -64,23 +63,23 @@ async function treesOf(store: Store, subject: Subject): Promise<Set<Conversation
   const sessionIds = (await store.prepare(() => spoken)()).map(({ key }) => (key as string).split(':')[0] ?? '');
   for (const sessionId of new Set(sessionIds)) {
     const file = await store.transcriptFiles.get(sessionId);
-    if (file) trees.add(file.conversationId);
+    if (file) trees.add(file.treeId);
   }
   return trees;
 }
 
-export async function reachOf(store: Store, subject: Subject): Promise<Reach> {
-  return reachWithin(store, await treesOf(store, subject));
+export async function erasureScopeOf(store: Store, subject: ErasureSubject): Promise<ErasureScope> {
+  return erasureScopeWithin(store, await treesOf(store, subject));
 }
 
 /** What these conversations hold now. */
-export async function reachWithin(store: Store, trees: Set<ConversationId>): Promise<Reach> {
-  const reach: Reach = { trees, sessions: [], liveRuns: [], schedules: [] };
+export async function erasureScopeWithin(store: Store, trees: Set<ConversationId>): Promise<ErasureScope> {
+  const scope: ErasureScope = { trees, sessions: [], liveRuns: [], schedules: [] };
   for await (const session of rowsOf(store, store.sessions))
-    if (trees.has(session.conversationId)) reach.sessions.push(session);
+    if (trees.has(session.treeId)) scope.sessions.push(session);
   for (const tree of trees) {
-    reach.liveRuns.push(...(await store.runs.liveIn(tree)));
-    reach.schedules.push(...(await schedulesBy(store, 'tree', tree)).map(({ key }) => key));
+    scope.liveRuns.push(...(await store.runs.liveIn(tree)));
+    scope.schedules.push(...(await schedulesBy(store, 'tree', tree)).map(({ key }) => key));
   }
-  return reach;
+  return scope;
 }

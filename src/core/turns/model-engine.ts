@@ -58,10 +58,10 @@ export function windowOf(models: Models, names: string[]): number {
 }
 
 /** Asks the session's model. It compacts a transcript that no longer fits, and leaves out what the provider refuses. */
-export class Thinker implements Engine {
+export class ModelEngine implements Engine {
   constructor(private readonly parts: Parts) {}
 
-  async think(claim: Claim, settings: TurnSettings, options: CallOptions): Promise<StepReply> {
+  async respond(claim: Claim, settings: TurnSettings, options: CallOptions): Promise<StepReply> {
     const { models, toolbox } = this.parts;
     const { session, turn } = claim;
     const { agent, thinking, prompt: system } = settings;
@@ -143,7 +143,7 @@ export class Thinker implements Engine {
     const maxChars = charsToFit(entries, roomChars, asking.maxChars);
     const images = new Map<StoredImage, Image>();
     for (const stored of imagesToSend(entries)) {
-      const image = await this.parts.images.load(claim.session.conversationId, stored);
+      const image = await this.parts.images.load(claim.session.treeId, stored);
       if (image) images.set(stored, image);
     }
     const { messages, basis } = buildMessages(entries, { head, maxChars, images });

@@ -1,12 +1,13 @@
 import type { ConversationId } from './records.js';
 import type { Transaction } from './store.js';
 
-export const TRACE_PREFIX = 'trace:';
+/** Starts the keys of these records in `settings`. */
+export const QUOTED_PREFIX = 'trace:';
 
 /**
  * Records that a conversation holds somebody's words where no transcript entry names them: a quote, guidance, or the
  * answer to a question. `heddle forget` finds them by this.
  */
-export function noteTrace(tx: Transaction, tree: ConversationId, id: string): void {
-  tx.settings.put({ key: `${TRACE_PREFIX}${tree}:${id}`, value: tree });
+export function noteQuotedPerson(tx: Transaction, tree: ConversationId, id: string): void {
+  tx.settings.put({ key: `${QUOTED_PREFIX}${tree}:${id}`, value: tree });
 }

@@ -9,7 +9,7 @@ import type { Claim } from './claim.js';
  * Charges a model call whose reply is not used, and leaves its words in a child's log. This is all that a turn may
  * write after it has lost its claim: it changes no status, wakes nobody and posts nothing.
  */
-export function salvage(
+export function recordAbortedCall(
   {
     store,
     transcript,
@@ -20,7 +20,7 @@ export function salvage(
   text: string,
   usage?: Usage,
 ): Promise<void> {
-  return store.transaction({ tree: claim.session.conversationId }, async (tx) => {
+  return store.transaction({ tree: claim.session.treeId }, async (tx) => {
     if (usage) await budgets.charge(tx, claim.session, claim.turn, usage);
     const session = await tx.sessions.get(claim.session.key);
     if (!text.trim() || !session?.child || session.id !== claim.session.id) return;

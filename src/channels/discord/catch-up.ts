@@ -1,5 +1,6 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { APIMessage, Client } from 'discord.js';
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Logger } from 'pino';
 import { Background } from '../../base/background.js';
 import { type Clock, sleep } from '../../base/clock.js';
@@ -45,7 +46,7 @@ const READ_BACK_MS = 30 * 86_400_000;
  */
 export class CatchUp {
   private readonly background: Background;
-  private readonly queues = new Map<string, Promise<void>>();
+  private readonly queues = new Map<string, LimitFunction>();
   /** Live messages that wait in a queue. */
   private readonly queued = new Set<string>();
   private readonly periods = new Map<string | undefined, GatewayPeriod>();
@@ -132,13 +133,13 @@ export class CatchUp {
   }
 
   private inOrder(channelId: string, work: () => Promise<void>): Promise<void> {
-    const done = (this.queues.get(channelId) ?? Promise.resolve()).then(work);
-    const forget = (): void => {
-      if (this.queues.get(channelId) === tail) this.queues.delete(channelId);
-    };
-    const tail = done.then(forget, forget);
-    this.queues.set(channelId, tail);
-    return done;
+    const inTurn = this.queues.get(channelId) ?? pLimit(1);
+    this.queues.set(channelId, inTurn);
+    return inTurn(() =>
+      work().finally(() => {
+        if (inTurn.pendingCount === 0) this.queues.delete(channelId);
+      }),
+    );
   }
 
   /** A fault holds up one channel alone, for as long as it lasts. */

@@ -170,7 +170,7 @@ export async function startApp(options: AppOptions): Promise<App> {
     const channelParts = { intake, commands, placeGone, fail, shards, store, config, clock, log };
     const channel = roles.includes('gateway') ? await openChannel(channelParts) : undefined;
     const dispatcher = channel && dispatcherFor(core, channel.adapter, serves);
-    const reconciler = channel && (await reconcilerFor(core, channel.adapter, serves));
+    const reconciler = channel && (await reconcilerFor(core, channel.adapter, shards));
     undo.push(() => channel?.close());
     undo.push(async (graceMs) => {
       const [listening, running] = [Promise.all([channel?.stopListening(), reconciler?.stop()]), scheduler.stop()];

@@ -1,3 +1,4 @@
+import { type Shards, servedBy } from '../channels/discord/shards.js';
 import type { ChannelAdapter } from '../core/delivery/adapter.js';
 import { AccessWatch } from '../core/policy/access-watch.js';
 import { Firings } from '../core/schedules/firings.js';
@@ -8,16 +9,23 @@ import type { DeadlineKind, Place } from '../infra/store/records.js';
 import { housekeeping } from './upkeep/housekeeping.js';
 import type { Core } from './wiring.js';
 
+/** A place that Discord's rule gives to a gateway's first shard. Shard 0 needs none: it has what has no place. */
+function placeOn(shards: Shards | undefined): Place | undefined {
+  const [shard] = shards?.ids ?? [];
+  return shard ? { id: '', kind: 'channel', guildId: String(BigInt(shard) << 22n) } : undefined;
+}
+
 /** Wires each kind of deadline to the part that acts on it. A kind without a handler does not compile. */
 export async function reconcilerFor(
   core: Core,
   adapter: ChannelAdapter,
-  serves: (place?: Place) => boolean,
+  shards: Shards | undefined,
 ): Promise<Reconciler> {
   const { store, archive, asks, bindings, files, intake, lifecycle, threads, waiting, config, clock, log } = core;
+  const serves = servedBy(shards);
   const hook = config.hooks ? await loadRouteHook(config.hooks) : undefined;
   const handlers: Record<DeadlineKind, DeadlineHandler> = {
-    access: await AccessWatch.start(core, adapter),
+    access: await AccessWatch.start({ ...core, serves }, adapter, placeOn(shards)),
     archive: (tx, { subject }) => archive.archiveIfDone(tx, subject),
     ask: (tx, { subject }) => asks.expire(tx, subject),
     binding: {

@@ -77,7 +77,7 @@ test('Discord is asked nothing about work that has ended', async () => {
   await scene.slash(scene.alice, 'subagents spawn', { task: 'quick' });
   await scene.sees('quick done');
   await scene.settled();
-  const due = async () => (await scene.core().store.deadlines.get('access:'))?.dueAt ?? 0;
+  const due = async () => (await scene.core().store.deadlines.get('access:round'))?.dueAt ?? 0;
   const [before, asked] = [await due(), scene.discord.requests.length];
   scene.clock.advance(ROUND_MS);
   await expect.poll(due).toBeGreaterThan(before);

@@ -22,6 +22,8 @@ interface Parts {
   config: Config;
   clock: Clock;
   log: Logger;
+  /** Whether a place is this gateway's. Without it, all are. */
+  serves?: (place: Place) => boolean;
 }
 
 /** A run or a turn, with the person whose rights it has and the place that they must be able to view. */
@@ -40,6 +42,8 @@ interface CurrentRights {
 }
 
 const PERIOD_MS = 30_000;
+/** Starts the subject of a round. Any other subject is a server's id. */
+const ROUND = 'round';
 
 const ofRun = ({ id, sessionKey, requester, place }: Run): Work => ({
   id,
@@ -68,8 +72,8 @@ function once<Value>(known: Map<string, Promise<Value>>, key: string, ask: () =>
 }
 
 /**
- * Keeps live work to the rights that its people have now. One deadline goes round twice a minute, and sets another for
- * each server with live work, so that the gateway of that server does the asking. Starting work costs nothing more.
+ * Keeps live work to the rights that its people have now. Each gateway has a deadline that goes round twice a minute, and
+ * sets another for each server of its own with live work, so that one slow server holds up no other.
  */
 export class AccessWatch {
   private constructor(
@@ -77,17 +81,20 @@ export class AccessWatch {
     private readonly adapter: ChannelAdapter,
   ) {}
 
-  static async start(parts: Parts, adapter: ChannelAdapter): Promise<AccessWatch> {
+  /** `place` is one that this gateway serves, so that its round goes on while the other gateways are down. */
+  static async start(parts: Parts, adapter: ChannelAdapter, place?: Place): Promise<AccessWatch> {
     const { store, clock } = parts;
-    await store.transaction('shared', (tx) => tx.deadlines.set({ kind: 'access', subject: '', dueAt: clock.now() }));
+    const subject = ROUND + (place?.guildId ?? '');
+    await store.transaction('shared', (tx) => tx.deadlines.set({ kind: 'access', subject, dueAt: clock.now(), place }));
     return new AccessWatch(parts, adapter);
   }
 
-  async prepare({ subject: guildId }: Deadline): Promise<TransactionWork<void>> {
+  async prepare(deadline: Deadline): Promise<TransactionWork<void>> {
     const { store, access } = this.parts;
+    const guildId = deadline.subject.startsWith(ROUND) ? undefined : deadline.subject;
     const runs = await (guildId ? store.runs.liveOnServer(guildId) : store.runs.live());
     const all = [...runs.map(ofRun), ...(await store.sessions.inTurn()).flatMap(ofTurns)];
-    if (!guildId) return (tx) => this.goRound(tx, all);
+    if (!guildId) return (tx) => this.goRound(tx, deadline, all);
 
     const works = all.filter(({ place }) => place.guildId === guildId);
     const findings = await this.ask(guildId, works);
@@ -104,12 +111,12 @@ export class AccessWatch {
     };
   }
 
-  private async goRound(tx: Transaction, works: Work[]): Promise<void> {
-    const { clock } = this.parts;
-    tx.deadlines.set({ kind: 'access', subject: '', dueAt: clock.now() + PERIOD_MS });
+  private async goRound(tx: Transaction, round: Deadline, works: Work[]): Promise<void> {
+    const { clock, serves = () => true } = this.parts;
+    tx.deadlines.set({ ...round, dueAt: clock.now() + PERIOD_MS });
     for (const [guildId, place] of new Map(works.map(({ place }) => [place.guildId, place]))) {
       // To move a deadline that is being handled would throw its findings away.
-      if (!guildId || (await tx.deadlines.get(`access:${guildId}`))) continue;
+      if (!guildId || !serves(place) || (await tx.deadlines.get(`access:${guildId}`))) continue;
       tx.deadlines.set({ kind: 'access', subject: guildId, dueAt: clock.now(), place });
     }
   }

@@ -67,7 +67,7 @@ export class ModelEngine implements Engine {
     const { agent, thinking, prompt: system } = settings;
     const tools = (await toolbox.allowed(session, turn.requester, turn.place)).map((tool) => toolbox.specOf(tool));
     const request = { agentId: agent.id, models: settings.models, cacheKey: session.id, thinking, system, tools };
-    const window = await models.contextWindow(agent.id, settings.models[0] ?? '');
+    const window = await models.contextWindow(agent.id, settings.models[0] ?? '', options.signal);
     const head = system + JSON.stringify(tools);
     const asking = { claim, request, options, head, maxChars: messageCharsFor(window) };
     const roomChars = Math.max(window * CHARS_PER_TOKEN * FULL_SHARE - head.length * HEAD_WEIGHT, 1000);

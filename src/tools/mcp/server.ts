@@ -16,8 +16,9 @@ import { hostEnvironment } from '../../infra/workspace/processes.js';
 import { reasonOf } from '../web/body.js';
 import { withinTime } from '../web/limits.js';
 import { httpTransport } from './http.js';
+import { toArguments, toParameters } from './parameters.js';
 import { ProcessTransport } from './stdio.js';
-import { toOutput, toolName, toParameters } from './translate.js';
+import { toOutput, toolName } from './translate.js';
 
 /** Long enough for `npx` to download a server. */
 const ANSWER_SECONDS = 60;
@@ -153,7 +154,7 @@ export class Server {
         const reason = "this MCP tool may change things, and the model has read a non-operator's words";
         return { from: 'operator', reason, grant: toolName(this.name, tool.name) };
       },
-      run: (args, { signal }) => this.call(tool.name, args, signal),
+      run: (args, { signal }) => this.call(tool.name, toArguments(args, tool.inputSchema), signal),
     });
   }
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
-import { z } from 'zod';
+
 import { imageTypeOf, MAX_IMAGE_BYTES } from '../../base/text/image.js';
 import type { ToolOutput } from '../../core/turns/tool.js';
 import type { Image } from '../../infra/models/types.js';
@@ -21,23 +21,6 @@ export function toolName(server: string, tool: string): string {
   if (mended === name && name.length <= NAME_CHARS && !`${server}_`.includes('__')) return name;
   const hash = createHash('sha256').update(`${server}/${tool}`).digest('hex').slice(0, HASH_CHARS);
   return `${mended.slice(0, NAME_CHARS - HASH_CHARS - 1)}_${hash}`;
-}
-
-const withProperties = z.object({ properties: z.record(z.string(), z.unknown()) }).catch({ properties: {} });
-
-/** Model APIs refuse a whole request if one tool's schema is a union at the top, so its branches are merged. */
-export function toParameters(inputSchema: Record<string, unknown>): Record<string, unknown> {
-  const { $schema: _dialect, not: _not, enum: _enum, anyOf, oneOf, allOf, ...plain } = inputSchema;
-  const parts = [anyOf, oneOf, allOf, plain].flat().map((part) => withProperties.parse(part).properties);
-  const merged = { ...plain, type: 'object', properties: Object.assign({}, ...parts) };
-  return JSON.parse(
-    JSON.stringify(merged, (_, node) => ([node?.type].flat().includes('array') ? withItems(node) : node)),
-  );
-}
-
-/** They also refuse an array with no `items`, and the older way to write a tuple. */
-function withItems({ items = {}, ...array }: { items?: unknown }): object {
-  return { ...array, items: Array.isArray(items) ? { anyOf: items } : items };
 }
 
 export function toOutput({ content, structuredContent, isError }: CallToolResult): ToolOutput {

@@ -9,8 +9,9 @@ import { pipeline } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
+import { toParameters } from '../../../src/tools/mcp/parameters.js';
 import { mcpTools } from '../../../src/tools/mcp/toolset.js';
-import { toOutput, toolName, toParameters } from '../../../src/tools/mcp/translate.js';
+import { toOutput, toolName } from '../../../src/tools/mcp/translate.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { call, configOf, isRunning, recordingLog, site } from '../web/support.js';
 
@@ -161,6 +162,14 @@ test('missing, silent and flooding servers cost only their own tools, and are re
   await expect
     .poll(() => faults('missing').slice(0, 3))
     .toMatchObject([{ retryMs: 1000 }, { retryMs: 2000 }, { retryMs: 4000 }]);
+});
+
+test('a parameter that a model API would refuse has another name there, and its own at the server', async () => {
+  const { tools, use } = connect({ odd: ODD });
+  await use('odd__state');
+  const [shown = ''] = Object.keys((await tools.tools())[0]?.parameters?.properties ?? {});
+  expect(shown).toMatch(/^StartTime_\w+$/);
+  expect(JSON.parse((await use('odd__state', { [shown]: 'noon' })).text).args).toEqual({ 'StartTime<': 'noon' });
 });
 
 test('names suit every model API, and differ for different tools', () => {

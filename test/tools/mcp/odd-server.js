@@ -19,7 +19,9 @@ for await (const line of createInterface({ input: process.stdin })) {
     });
   } else if (method === 'tools/list') {
     const page = Number(params?.cursor ?? 0);
-    const tools = [{ name: names[page], inputSchema: { type: 'object' } }];
+    const tools = [
+      { name: names[page], inputSchema: { type: 'object', properties: { 'StartTime<': { type: 'string' } } } },
+    ];
     reply({ tools, nextCursor: page + 1 < names.length ? String(page + 1) : undefined });
   } else if (method === 'notifications/cancelled') {
     state.cancelled++;
@@ -31,6 +33,6 @@ for await (const line of createInterface({ input: process.stdin })) {
     }
     if (params.name === 'hang') state.hanging++;
     else if (params.name === 'fail') send({ id, error: { code: -32602, message: 'No such loom' } });
-    else reply({ content: [], structuredContent: { ...state, called: params.name } });
+    else reply({ content: [], structuredContent: { ...state, called: params.name, args: params.arguments } });
   }
 }

@@ -3,10 +3,12 @@ import { access } from './access.js';
 import { agents } from './agents.js';
 import { answers } from './answer.js';
 import { focus, resume, unfocus } from './focus.js';
+import { memory } from './memory.js';
 import { mode } from './mode.js';
 import { fresh } from './new.js';
 import { schedules } from './schedules.js';
 import { session } from './session.js';
+import { skill } from './skill.js';
 import { steer } from './steer.js';
 import { stop, stopMessage } from './stop.js';
 import { subagents } from './subagents.js';
@@ -32,4 +34,6 @@ export const commands: Command[] = [
   tools,
   usage,
   schedules,
+  memory,
+  skill,
 ].flat();

@@ -12,7 +12,7 @@ async function stopWork(
   context: CommandContext,
   runs: Run[],
   session: Session | undefined,
-  isMeant: (turn: Turn) => boolean = () => true,
+  { isMeant = () => true, held = 0 }: { isMeant?: (turn: Turn) => boolean; held?: number },
 ): Promise<string> {
   const turns = session && !session.child ? turnsOf(session).filter(isMeant) : [];
   const stoppable = await filterAsync(turns, async ({ requester }) => context.owns(requester) || context.moderates());
@@ -20,7 +20,11 @@ async function stopWork(
   const stopped = await context.core.store.transaction({ tree: context.tree }, (tx) =>
     context.core.control.stop(tx, { session, turnIds: stoppable.map(({ id }) => id), runs: ids }, context.person.id),
   );
-  const what = [stopped.turn && 'the current turn', stopped.runs > 0 && plural(stopped.runs, 'run')].filter(Boolean);
+  const what = [
+    stopped.turn && 'the current turn',
+    stopped.runs > 0 && plural(stopped.runs, 'run'),
+    held > 0 && `${plural(held, 'message')} that I was still listening to`,
+  ].filter(Boolean);
   const notes = `${others}${stoppable.length === 0 && turns.length > 0 ? ' The current turn is not yours to stop.' : ''}`;
   if (what.length === 0 && notes) throw new Refusal(`Nothing was stopped.${notes}`);
   return what.length > 0 ? `⏹️ Stopped ${what.join(' and ')}.${notes}` : 'Nothing was running.';
@@ -34,11 +38,14 @@ export const stop = defineCommand({
   forModerators: true,
   async run(_, context) {
     const { bound, place, core } = context;
+    const held = await core.voiceNotes.stop(
+      ({ message, person }) => message.place.id === place.id && (context.owns(person) || context.moderates()),
+    );
     const live = await core.store.runs.liveIn(context.tree);
     // In a bound thread, the other runs of the channel are somebody else's business.
     const isHere = ({ id, lineage, place: asked }: Run): boolean =>
       asked.id === place.id || [id, ...lineage].includes(bound?.runId ?? '');
-    return stopWork(context, bound ? live.filter(isHere) : live, await context.session());
+    return stopWork(context, bound ? live.filter(isHere) : live, await context.session(), { held });
   },
 });
 
@@ -63,7 +70,9 @@ export const stopMessage = defineCommand({
       ? [run]
       : (await store.runs.liveUnder(session.key)).filter(({ requester }) => requester.id === personId);
     const isTheirs = ({ requester }: Turn): boolean => requester.id === personId;
-    const text = await stopWork(context, runs, turnsOf(session).some(isTheirs) ? session : undefined, isTheirs);
+    const text = await stopWork(context, runs, turnsOf(session).some(isTheirs) ? session : undefined, {
+      isMeant: isTheirs,
+    });
     const mayBlock = personId && personId !== context.person.id && context.place.guildId && (await context.moderates());
     if (!mayBlock || (await access.operatorIds(store)).includes(personId)) return text;
     const block = {

@@ -49,6 +49,7 @@ export async function reconcilerFor(
     schedule: new Firings(core, adapter),
     thread: (tx, { subject }) => threads.expire(tx, subject),
     timeout: (tx, { subject }) => lifecycle.timeOut(tx, subject),
+    voice: { prepare: (deadline) => core.voiceNotes.finish(deadline).then(() => () => {}) },
     wait: (tx, deadline) => waiting.explain(tx, deadline),
     wake: (tx, { subject }) => core.inbox.wake(tx, subject),
   };

@@ -5,7 +5,10 @@ import { Bindings } from '../core/bindings/bindings.js';
 import { Commands } from '../core/commands/commands.js';
 import { Outbox } from '../core/delivery/outbox.js';
 import { Intake } from '../core/intake/intake.js';
+import { VoiceNotes } from '../core/intake/voice-notes.js';
 import { Waiting } from '../core/intake/waiting.js';
+import { Memory } from '../core/memory/memory.js';
+import { NotesInView } from '../core/memory/notes-in-view.js';
 import { Access } from '../core/policy/access.js';
 import { Asks } from '../core/policy/asks.js';
 import { Budgets } from '../core/policy/budgets.js';
@@ -17,6 +20,7 @@ import { Images } from '../core/sessions/images.js';
 import { Inbox } from '../core/sessions/inbox.js';
 import { Transcript } from '../core/sessions/transcript.js';
 import { TranscriptFiles } from '../core/sessions/transcript-files.js';
+import { Skills } from '../core/skills/skills.js';
 import { Announcer } from '../core/subagents/announcer.js';
 import { Cards } from '../core/subagents/cards.js';
 import { Control } from '../core/subagents/control.js';
@@ -99,6 +103,9 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const spawner = new Spawner({ inbox, outbox, threads, access, memberWords, models, toolbox, config, clock });
   const cards = new Cards({ scheduler, clock });
   const schedules = new Schedules({ log });
+  const memory = new Memory({ access });
+  const notesInView = new NotesInView({ memory, access, toolbox, config });
+  const skills = new Skills({ toolbox, config, clock });
 
   const hasMcp = Object.keys(config.mcp.servers).length > 0;
   const toolsets = builtInToolsets({
@@ -112,6 +119,9 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     spawner,
     control,
     schedules,
+    memory,
+    notesInView,
+    skills,
     config,
     secrets,
     clock,
@@ -120,8 +130,11 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const leaveScope = (scope: string): Promise<unknown> => Promise.all(toolsets.map(async (set) => set.leave?.(scope)));
   toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock, memberWords) : undefined);
   const harnesses = new Harnesses(config, log, clock);
-  const context = new Context(transcript, { children: liveChildren });
-  const prompts = new Prompts([]);
+  const context = new Context(transcript, {
+    children: liveChildren,
+    notes: (tx, session, turn) => notesInView.context(tx, session, turn),
+  });
+  const prompts = new Prompts([(subject) => skills.catalog(subject)]);
   const modelEngine = new ModelEngine({ transcript, context, images, models, toolbox, budgets, outbox });
   const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
     runtime
@@ -154,7 +167,22 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   });
   const turns = new Turns({ store, transcript, inbox, steps, turnOutput, lifecycle, config, clock });
 
+  const voiceNotes: VoiceNotes = new VoiceNotes({
+    store,
+    outbox,
+    budgets,
+    models,
+    workspaces,
+    config,
+    clock,
+    deliver: (arrival, claim) => intake.deliver(arrival, claim),
+  });
   const commands = new Commands(commandTable, {
+    inbox,
+    admission,
+    memory,
+    skills,
+    voiceNotes,
     store,
     bindings,
     access,
@@ -187,6 +215,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     commands,
     workspaces,
     waiting,
+    voiceNotes,
     config,
     clock,
   });
@@ -197,6 +226,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     commands,
     waiting,
     intake,
+    voiceNotes,
     threads,
     control,
     lifecycle,

@@ -4,6 +4,7 @@ import { plural } from '../base/text/shorten.js';
 import { printable } from '../channels/terminal/text.js';
 import type { Config } from '../infra/config/config.js';
 import { storeFile } from '../infra/store/sqlite/driver.js';
+import { checkSkills } from './check-skills.js';
 import { attempt, checkAgent, checkDiscord, checkSandbox, checkTools, type Finding, fail, ok } from './checks.js';
 import { checkStore } from './maintenance/check.js';
 import { withStore } from './stored.js';
@@ -26,6 +27,7 @@ export async function doctor(config: Config, { fix = false }: { fix?: boolean })
     ...[...config.agentsById.values()].map((agent) => () => checkAgent(config, agent)),
     () => checkSandbox(config),
     () => checkTools(config),
+    () => checkSkills(config),
     () => checkState(config, fix),
   ];
   let failures = 0;

@@ -1,6 +1,8 @@
 import type { Logger } from 'pino';
 import type { Clock } from '../base/clock.js';
 import type { Outbox } from '../core/delivery/outbox.js';
+import type { Memory } from '../core/memory/memory.js';
+import type { NotesInView } from '../core/memory/notes-in-view.js';
 import type { Access } from '../core/policy/access.js';
 import type { Asks } from '../core/policy/asks.js';
 import type { Budgets } from '../core/policy/budgets.js';
@@ -8,6 +10,7 @@ import { GivenAddresses } from '../core/policy/given-addresses.js';
 import type { MemberWords } from '../core/policy/member-words.js';
 import type { Schedules } from '../core/schedules/schedules.js';
 import type { Transcript } from '../core/sessions/transcript.js';
+import type { Skills } from '../core/skills/skills.js';
 import type { Control } from '../core/subagents/control.js';
 import type { Spawner } from '../core/subagents/spawner.js';
 import type { Toolset } from '../core/turns/tool.js';
@@ -18,6 +21,7 @@ import { attachTool } from './attach.js';
 import { browserTools } from './browser/toolset.js';
 import { cronTool } from './cron.js';
 import { fileTools } from './files/toolset.js';
+import { memoryTools } from './memory.js';
 import { noteTools } from './notes.js';
 import { sendTool, subagentsTool } from './sessions/control.js';
 import { historyTool } from './sessions/history.js';
@@ -25,6 +29,7 @@ import { agentsListTool, sessionsListTool, statusTool } from './sessions/inspect
 import { delegateTool, spawnTool } from './sessions/spawn.js';
 import { submitTool, yieldTool } from './sessions/turn-enders.js';
 import { shellTools } from './shell/toolset.js';
+import { skillTool } from './skill.js';
 import { webTools } from './web/toolset.js';
 
 interface Parts {
@@ -38,6 +43,9 @@ interface Parts {
   spawner: Spawner;
   control: Control;
   schedules: Schedules;
+  memory: Memory;
+  notesInView: NotesInView;
+  skills: Skills;
   config: Config;
   secrets: readonly string[];
   clock: Clock;
@@ -65,14 +73,16 @@ export function builtInToolsets(parts: Parts): MovableToolset[] {
     submitTool,
     askUserTool,
     attachTool,
+    memoryTools,
     noteTools,
     cronTool,
+    skillTool,
   ].flatMap((make) => make(parts));
   const addresses = new GivenAddresses(parts);
-  const [shell, browser] = [shellTools(config, log), browserTools(config, log, clock, addresses)];
+  const [shell, browser] = [shellTools(config, log, parts.skills), browserTools(config, log, clock, addresses)];
   return [
     { tools: () => own },
-    fileTools(config),
+    fileTools(config, clock),
     shell,
     webTools(config, clock, addresses),
     { ...browser, leave: async (scope) => browser.release?.(scope) },

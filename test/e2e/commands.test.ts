@@ -33,6 +33,8 @@ const TABLE: [string, Record<string, string>, RegExp[], 'ENDS'?][] = [
   ['tools', {}, members(/Available.*`read`[^]*tools\.members.*`exec`/)],
   ['usage', {}, members(/tokens[^]*left/)],
   ['schedules', {}, all(/No schedules/)],
+  ['memory', {}, all(/No notes/)],
+  ['skill', { name: 'paint' }, members(/There is no skill "paint"/)],
   ['access allow', {}, [/Only an operator/, /Only an operator/, /Only an operator/, OUT]],
   ['access deny', { user: '' }, [/Only a moderator/, /Only a moderator/, /is blocked/, OUT]],
   ['access pause', {}, all(/Manage Server/)],

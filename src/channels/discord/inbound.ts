@@ -29,13 +29,15 @@ export function personOf(user: APIUser, member: Member | undefined, owners: Set<
   return { id: user.id, name: nameOf(user, member), roles, owner: owners.has(user.id) || undefined };
 }
 
-function attachmentOf({ filename, size, url }: APIAttachment, env: Env): Attachment {
+function attachmentOf(attachment: APIAttachment, env: Env, isOwn: boolean): Attachment {
+  const { filename, size, url, duration_secs: seconds, content_type: mediaType = 'audio/ogg' } = attachment;
   const load = async (): Promise<Uint8Array> => {
     const response = await fetchVia(env, url, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
     if (!response.ok) throw new Error(`Discord answered ${response.status}`);
     return new Uint8Array(await response.arrayBuffer());
   };
-  return { name: filename, bytes: size, load };
+  const isVoice = seconds !== undefined && mediaType.startsWith('audio/');
+  return { name: filename, bytes: size, load, voice: isVoice ? { seconds, mediaType, isOwn } : undefined };
 }
 
 /** A message's words, with those of its embeds: a card has no others. */
@@ -85,7 +87,7 @@ export function incomingOf(
     forwarded: forwarded && wordsOf(forwarded),
     attachments: [message, forwarded, repliedTo?.author.id === botId ? undefined : repliedTo]
       .flatMap((source) => source?.attachments ?? [])
-      .map((attachment) => attachmentOf(attachment, env)),
+      .map((attachment) => attachmentOf(attachment, env, message.attachments.includes(attachment))),
     unusable: [...(hasSticker ? ['a sticker'] : []), ...(message.poll ? ['a poll'] : [])],
     async caller() {
       const { guildId } = place;

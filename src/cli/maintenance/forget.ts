@@ -19,6 +19,7 @@ import type { Core } from '../../app/wiring.js';
 import { Refusal } from '../../base/errors.js';
 import { AT_THE_HOST } from '../../core/delivery/markup.js';
 import { discardFiles } from '../../core/delivery/spool.js';
+import { forgetServerNotes } from '../../core/memory/memory.js';
 import { transcriptFolder } from '../../core/sessions/transcript-files.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
 import type { ConversationId, SessionKey } from '../../infra/store/records.js';
@@ -73,6 +74,7 @@ export async function erase(
   await sweep(core, ({ treeId }) => trees.has(treeId));
   for (const tree of trees) await remove(transcriptFolder(stateDir, tree));
   for (const path of await orphanedFiles(core, beganAt)) await remove(path);
+  await forgetServerNotes(store, subject);
   await dropOwnRows(core, subject);
   for (const tree of trees) await dropQuotedPeople(store, tree);
   await scrub(core);

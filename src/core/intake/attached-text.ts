@@ -1,5 +1,5 @@
 // What the model is shown of an attached document or text file.
-import { systemClock } from '../../base/clock.js';
+import type { Clock } from '../../base/clock.js';
 import { wholeCharacterIndex } from '../../base/text/shorten.js';
 import { readDocument } from '../../infra/documents/documents.js';
 
@@ -17,12 +17,14 @@ function fenced(text: string): string {
 }
 
 /** Nothing if the file holds no text. Rejects as `readDocument` does. */
-export async function attachedText(data: Uint8Array, path: string): Promise<string | undefined> {
+export async function attachedText(data: Uint8Array, path: string, clock: Clock): Promise<string | undefined> {
   const saved = `[attachment saved as ${path}]`;
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+  const patience = new AbortController();
+  const { signal } = patience;
+  const cancel = clock.after(PATIENCE_MS, () => patience.abort());
   try {
     const bytes = Buffer.from(data.buffer, data.byteOffset, data.length);
-    const document = await readDocument(bytes, { clock: systemClock, signal, maxChars: MAX_INLINE_CHARS + 2 });
+    const document = await readDocument(bytes, { clock, signal, maxChars: MAX_INLINE_CHARS + 2 });
     if (!document) return undefined;
     const { kind, text } = document;
     const heading = kind ? `${saved} [${kind}]` : saved;
@@ -34,5 +36,7 @@ export async function attachedText(data: Uint8Array, path: string): Promise<stri
   } catch (error) {
     if (signal.aborted) return `${saved} [Use read on it.]`;
     throw error;
+  } finally {
+    cancel();
   }
 }

@@ -2,6 +2,7 @@
 
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
+import type { Clock } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import { imageTypeOf, MAX_IMAGES } from '../../base/text/image.js';
 import { literal } from '../../base/text/markdown.js';
@@ -13,11 +14,30 @@ import type { Images } from '../sessions/images.js';
 import { attachedText } from './attached-text.js';
 import type { Attachment, Incoming } from './incoming.js';
 
+export type SavedRecording = NonNullable<Attachment['voice']> & { path: string };
+
 export interface Composed {
   text: string;
+  /** Voice notes, whose words are not in `text` yet. */
+  recordings?: SavedRecording[];
   images?: StoredImage[];
   /** What could not be used, for the person. */
   problems: string[];
+}
+
+/** A message that has been checked and composed. It is plain data, so it can be stored until its commit. */
+export interface Arrival {
+  message: Omit<Incoming, 'attachments' | 'caller'>;
+  person: Person;
+  content: Composed;
+  agentId: string;
+  tree: ConversationId;
+  /** Those that its attachments fill. */
+  folders?: string[];
+  /** It has attachments other than its author's voice. */
+  hasFiles: boolean;
+  /** It wakes a thread whose binding has lapsed. */
+  resumes: boolean;
 }
 
 /** Where a message's files go. */
@@ -28,6 +48,7 @@ export interface Destination {
   managed: Workspace;
   images: Images;
   maxBytes: number;
+  clock: Clock;
 }
 
 const QUOTED_CHARS = 2000;
@@ -35,7 +56,7 @@ const QUOTED_CHARS = 2000;
 const unpacking = pLimit(6);
 
 const megabytes = (bytes: number): string => `${Number((bytes / 1024 / 1024).toPrecision(3))} MB`;
-const quote = (text: string): string => text.replace(/^/gm, '> ');
+export const quote = (text: string): string => text.replace(/^/gm, '> ');
 
 const fileNameOf = (name: string): string =>
   name
@@ -48,7 +69,7 @@ export function withAuthorAndTime({ name }: Person, at: number, text: string): s
   return `[${oneLine(name.replace(/[[\]]/g, ''), 60)}, ${time} UTC] ${text}`;
 }
 
-export function withNames({ text, mentioned = {} }: Incoming): string {
+export function withNames({ text, mentioned = {} }: Pick<Incoming, 'text' | 'mentioned'>): string {
   return text.replace(/<@!?(\d+)>/g, (whole, id: string) => (mentioned[id] ? `@${mentioned[id]}` : whole));
 }
 
@@ -68,6 +89,7 @@ async function unpack(attachment: Attachment, path: string, to: Destination): Pr
   } catch (error) {
     return unusable(`it could not be saved (${messageOf(error)})`);
   }
+  if (attachment.voice) return { text: '', recordings: [{ ...attachment.voice, path }], problems: [] };
   const saved = `[attachment saved as ${path}]`;
   const unreadable = (why: string): Composed => unusable(`${why}, but it is saved in the workspace`, ` as ${path}`);
   if (imageTypeOf(data)) {
@@ -77,7 +99,7 @@ async function unpack(attachment: Attachment, path: string, to: Destination): Pr
       (error: unknown) => unreadable(messageOf(error)),
     );
   }
-  return attachedText(data, path).then(
+  return attachedText(data, path, to.clock).then(
     (text) => (text === undefined ? unreadable("I can't read this kind of file") : { text, problems: [] }),
     (error: unknown) => unusable(`I can't read it: ${messageOf(error)}`, `. It is saved as ${path}`),
   );
@@ -104,6 +126,7 @@ export async function compose(message: Incoming, to: Destination): Promise<Compo
   );
   const images = unpacked.flatMap((part) => part.images ?? []);
   const unseen = images.length > MAX_IMAGES ? [...unusable, `more images than the first ${MAX_IMAGES}`] : unusable;
+  const recordings = unpacked.flatMap((part) => part.recordings ?? []);
   const lines = [
     withNames(message),
     replyTo?.text && `[in reply to ${replyTo.author}]\n${quote(shorten(replyTo.text, QUOTED_CHARS))}`,
@@ -112,7 +135,8 @@ export async function compose(message: Incoming, to: Destination): Promise<Compo
     ...unseen.map((what) => `[it came with ${what}, which you can't see]`),
   ];
   return {
-    text: lines.filter(Boolean).join('\n') || '(a mention, and nothing else)',
+    text: lines.filter(Boolean).join('\n') || (recordings.length > 0 ? '' : '(a mention, and nothing else)'),
+    recordings,
     images: images.length > 0 ? images.slice(0, MAX_IMAGES) : undefined,
     problems: [...unpacked.flatMap(({ problems }) => problems), ...unseen.map((what) => `I can't read ${what}`)],
   };

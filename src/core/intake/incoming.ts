@@ -4,6 +4,8 @@ import type { Caller } from '../policy/access.js';
 export interface Attachment {
   name: string;
   bytes: number;
+  /** Set for a voice note. `isOwn`: it is not from a message that is replied to or forwarded. */
+  voice?: { seconds: number; mediaType: string; isOwn: boolean };
   /** Fetches it, or rejects with the reason. */
   load(): Promise<Uint8Array>;
 }
@@ -28,5 +30,5 @@ export interface Incoming {
   /** What else it holds that the bot can't use, such as "a sticker". */
   unusable?: string[];
   /** May cost a request, so it is only called for messages that concern the bot. */
-  caller(): Promise<Caller>;
+  caller: () => Promise<Caller>;
 }

@@ -20,9 +20,11 @@ import type { Inbox } from '../sessions/inbox.js';
 import { turnsOf } from '../sessions/open-calls.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
-import { attachmentFoldersOf, type Composed, compose, withAuthorAndTime, withNames } from './compose.js';
+import { type Arrival, attachmentFoldersOf, compose, withNames } from './compose.js';
+import { handOver, requireCapacity } from './hand-over.js';
 import type { Incoming } from './incoming.js';
 import { HOUR_MS, hint, type Notice, Notices } from './notices.js';
+import type { VoiceNotes } from './voice-notes.js';
 import type { Waiting } from './waiting.js';
 
 interface Parts {
@@ -40,6 +42,7 @@ interface Parts {
   commands: Commands;
   workspaces: Workspaces;
   waiting: Waiting;
+  voiceNotes: VoiceNotes;
   config: Config;
   clock: Clock;
 }
@@ -81,6 +84,25 @@ export class Intake {
       if (!(error instanceof Refusal)) throw error;
       await this.notices.decline(message, { text: `⚠️ ${error.message}` });
     });
+  }
+
+  /** Stores a message where it belongs, provided that `claim` says yes in the same transaction. */
+  async deliver(arrival: Arrival, claim: (tx: Transaction) => Promise<boolean>): Promise<void> {
+    const { store, threads, waiting } = this.parts;
+    const { message, person, content, tree, folders } = arrival;
+    const { place } = message;
+    const storing = store.transaction({ tree }, async (tx) => {
+      if (!(await claim(tx))) return undefined;
+      if (content.problems.length > 0)
+        await this.notices.post(tx, place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
+      if (arrival.resumes) await threads.resume(tx, place, person.id);
+      return this.route(tx, arrival);
+    });
+    const stored = await storing.catch(async (error: unknown) => {
+      if (error instanceof Refusal) await discardAttachments(folders);
+      throw error;
+    });
+    if (stored) await waiting.watch(stored.session, place, stored.wasBusy);
   }
 
   /** A typed command that a crash cut off is reported, never run again. */
@@ -144,7 +166,7 @@ export class Intake {
     binding: Binding | undefined,
     child: Session | undefined,
   ): Promise<void> {
-    const { store, workspaces, images, waiting, config } = this.parts;
+    const { store, workspaces, images, voiceNotes, config, clock } = this.parts;
     const { place } = message;
     const { messageChars, attachmentBytes } = config.limits;
     if (message.text.length + (message.forwarded?.length ?? 0) > messageChars) {
@@ -153,7 +175,7 @@ export class Intake {
     const agent = agentNamed(config, child?.agentId ?? rulesFor(config, place).agentId);
     const tree = child?.treeId ?? place.id;
     const workspace = await workspaces.of(agent, tree);
-    const to = { tree, workspace, managed: workspaces.managed(tree), images, maxBytes: attachmentBytes };
+    const to = { tree, workspace, managed: workspaces.managed(tree), images, maxBytes: attachmentBytes, clock };
     const folders = message.attachments.length > 0 ? attachmentFoldersOf(message, to) : undefined;
     // This spares the download. The check that counts is in the commit.
     if (folders)
@@ -163,19 +185,22 @@ export class Intake {
         person,
         child ?? (await store.sessions.get(topLevelKey(agent.id, place))),
       );
-    const content = await compose(message, to);
-    const storing = store.transaction({ tree: child?.treeId ?? place.id }, async (tx) => {
-      if (!(await this.notices.isNew(tx, message))) return undefined;
-      if (content.problems.length > 0)
-        await this.notices.post(tx, place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
-      if (child && !binding) await this.parts.threads.resume(tx, place, person.id);
-      return this.route(tx, message, person, content, folders);
+    const { attachments, caller: _, ...plain } = message;
+    const arrival: Arrival = {
+      message: plain,
+      person,
+      content: await compose(message, to),
+      agentId: agent.id,
+      tree,
+      folders,
+      hasFiles: attachments.some(({ voice }) => !voice?.isOwn),
+      resumes: Boolean(child && !binding),
+    };
+    const isNew = (tx: Transaction): Promise<boolean> => this.notices.isNew(tx, message);
+    if (!voiceNotes.mustHold(arrival)) return this.deliver(arrival, isNew);
+    await store.transaction('shared', async (tx) => {
+      if (await isNew(tx)) voiceNotes.hold(tx, arrival);
     });
-    const stored = await storing.catch(async (error: unknown) => {
-      if (error instanceof Refusal) await discardAttachments(folders);
-      throw error;
-    });
-    if (stored) await waiting.watch(stored.session, place, stored.wasBusy);
   }
 
   /** Refuses a message that can't be answered, unless it is itself the answer to a question. */
@@ -185,23 +210,18 @@ export class Intake {
     person: Person,
     session: Session | undefined,
   ): Promise<void> {
-    const { admission, budgets } = this.parts;
     if (session && (await this.asksAnsweredBy(db, message, person, session)).length > 0) return;
-    const spent = await budgets.dailyRefusal(db, person, message.place);
-    if (spent) throw new Refusal(`I could not answer. ${spent}`);
-    if (session) await admission.requireRoom(db, session, person, message.place);
+    await requireCapacity(db, this.parts, session, { person, place: message.place });
   }
 
   /** Typed words answer a question or turn down a call. They never approve one. */
   private async answerAsks(
     tx: Transaction,
     answered: Ask[],
-    message: Incoming,
-    person: Person,
-    content: Composed,
+    { message, person, content, hasFiles }: Arrival,
   ): Promise<void> {
     const { asks } = this.parts;
-    const text = message.attachments.length > 0 || !message.text ? content.text : message.text;
+    const text = hasFiles || !message.text ? content.text : message.text;
     const staysOpen = ({ kind }: Ask): boolean => kind === 'approval' && soundsLikeYes(text);
     for (const ask of answered)
       if (!staysOpen(ask)) await asks.answer(tx, ask, person, { text, images: content.images });
@@ -214,14 +234,9 @@ export class Intake {
   }
 
   /** Gives the message to whatever waits for it: a question, a bound session, a new thread, or the conversation. */
-  private async route(
-    tx: Transaction,
-    message: Incoming,
-    person: Person,
-    content: Composed,
-    attachmentFolders: string[] | undefined,
-  ): Promise<{ session: Session; wasBusy: boolean } | undefined> {
-    const { inbox, spawner, config, clock } = this.parts;
+  private async route(tx: Transaction, arrival: Arrival): Promise<{ session: Session; wasBusy: boolean } | undefined> {
+    const { clock } = this.parts;
+    const { message, person, content, folders: attachmentFolders } = arrival;
     const { text, images } = content;
     const { place } = message;
     const at = message.missedAt ?? clock.now();
@@ -234,33 +249,15 @@ export class Intake {
       session.hasMemberWords = true;
     }
     const answered = await this.asksAnsweredBy(tx, message, person, session);
-    if (answered.length > 0) return this.answerAsks(tx, answered, message, person, content).then(() => undefined);
-    await this.requireWelcome(tx, message, person, session);
-
-    if (rulesFor(config, place).autoThread) {
-      const label = withNames(message).slice(0, 1000) || undefined;
-      await spawner.spawn(tx, {
-        parent: session,
-        person,
-        place,
-        task: withAuthorAndTime(person, at, text),
-        label,
-        images,
-        thread: true,
-        context: 'isolated',
-        reportsFailure: true,
-      });
-      return undefined;
-    }
+    if (answered.length > 0) return this.answerAsks(tx, answered, arrival).then(() => undefined);
     const wasBusy = session.state !== 'idle';
-    const item = { text: withAuthorAndTime(person, at, text), images, attachmentFolders, person, place };
-    await inbox.add(tx, session, { ...item, kind: 'message', wakes: true });
-    return { session, wasBusy };
+    const request = { text, images, attachmentFolders, person, place, at, label: withNames(message) };
+    return (await handOver(tx, this.parts, session, request)) === 'inbox' ? { session, wasBusy } : undefined;
   }
 
   private async sessionFor(
     tx: Transaction,
-    { id, place, addressed, missedAt }: Incoming,
+    { id, place, addressed, missedAt }: Arrival['message'],
     at: number,
   ): Promise<Session | undefined> {
     const { bindings, config } = this.parts;
@@ -281,7 +278,7 @@ export class Intake {
   /** A reply to a request answers that one. Any other message from its requester answers those of its own session. */
   private async asksAnsweredBy(
     db: StoreReader,
-    { replyTo, place }: Incoming,
+    { replyTo, place }: Arrival['message'],
     person: Person,
     session: Session,
   ): Promise<Ask[]> {

@@ -64,11 +64,16 @@ export class Budgets {
   }
 
   async charge(tx: Transaction, session: Session, { requester, place }: Turn, usage: Usage): Promise<void> {
-    const { access } = this.parts;
     for (const run of await this.runsAbove(tx, session)) {
       if (run.id === session.runId) addTo(run.usage, usage);
       addTo(run.treeUsage, usage);
     }
+    await this.chargeDaily(tx, requester, place, usage);
+  }
+
+  /** Counts against the person's and the server's day alone, for spend outside any turn. */
+  async chargeDaily(tx: Transaction, requester: Person, place: Place, usage: Usage): Promise<void> {
+    const { access } = this.parts;
     const add = (today: DailyUsage): void =>
       tx.usage.put(Object.assign(today, { tokens: today.tokens + tokensOf(usage), usd: today.usd + (usage.usd ?? 0) }));
     add(await this.today(tx, `person:${requester.id}`));

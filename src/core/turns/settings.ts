@@ -39,5 +39,5 @@ export async function resolveSettings(parts: Parts, session: Session, turn: Turn
     modes: await modesInForce(parts.store, parts, session, turn.place),
     workspace: await parts.workspaces.of(agent, session.treeId),
   };
-  return { ...settings, prompt: await parts.prompts.system({ session, ...settings }) };
+  return { ...settings, prompt: await parts.prompts.system({ session, turn, ...settings }) };
 }

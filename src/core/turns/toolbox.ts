@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { ToolSpec } from '../../infra/models/types.js';
 import type { Person, Place, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, StoreReader } from '../../infra/store/store.js';
 import { agentNamed } from '../bindings/routing.js';
 import type { Access } from '../policy/access.js';
 import { type ModeSubject, modesInForce } from '../policy/modes.js';
@@ -40,23 +40,34 @@ export class Toolbox {
   /** Each tool, with the rule that removes it, if one does. */
   async review(session: ModeSubject, person: Person, place: Place): Promise<{ name: string; rule?: string }[]> {
     const stages = await this.stages(session, person, place);
-    const tools: ToolTraits[] = await this.all(stages);
+    const tools: ToolTraits[] = await this.all(session, stages);
     if (this.mcp && !mayAllowMcp(stages)) tools.push({ name: 'mcp__*' });
     return tools.map((tool) => ({ name: tool.name, rule: ruleAgainst(stages, tool) }));
   }
 
   async allowed(session: ModeSubject, person: Person, place: Place): Promise<Tool[]> {
     const stages = await this.stages(session, person, place);
-    return (await this.all(stages)).filter((tool) => !ruleAgainst(stages, tool));
+    return (await this.all(session, stages)).filter((tool) => !ruleAgainst(stages, tool));
   }
 
   /** The rule that removes a tool, if one does. */
-  async ruleAgainst(session: ModeSubject, person: Person, place: Place, name: string): Promise<string | undefined> {
+  async ruleAgainst(
+    session: ModeSubject,
+    person: Person,
+    place: Place,
+    name: string,
+    db?: StoreReader,
+  ): Promise<string | undefined> {
     const builtIn = this.sets.flatMap((set) => set.tools()).find((tool) => tool.name === name);
-    return ruleAgainst(await this.stages(session, person, place), builtIn ?? { name });
+    return ruleAgainst(await this.stages(session, person, place, db), builtIn ?? { name });
   }
 
-  private async stages(session: ModeSubject, person: Person, place: Place): Promise<Stage[]> {
+  private async stages(
+    session: ModeSubject,
+    person: Person,
+    place: Place,
+    db: StoreReader = this.parts.store,
+  ): Promise<Stage[]> {
     const { config, access } = this.parts;
     const agent = agentNamed(config, session.agentId);
     const { origin } = session;
@@ -65,7 +76,7 @@ export class Toolbox {
       models: modelsOf(session, agent),
       place,
       isOperator: access.isOperator(person),
-      workMode: (await modesInForce(this.parts.store, this.parts, session, place)).work,
+      workMode: (await modesInForce(db, this.parts, session, place)).work,
       child: session.child,
       isPrivate: Boolean(session.privateTo ?? (origin?.private && origin.id !== session.treeId)),
     });
@@ -90,8 +101,13 @@ export class Toolbox {
     await Promise.all([...this.sets, this.mcp].map(async (set) => set?.close?.()));
   }
 
-  private async all(stages: Stage[]): Promise<Tool[]> {
+  private async all({ agentId }: ModeSubject, stages: Stage[]): Promise<Tool[]> {
     const sets = this.mcp && mayAllowMcp(stages) ? [...this.sets, this.mcp] : this.sets;
-    return (await Promise.all(sets.map(async (set) => set.tools()))).flat();
+    const agent = agentNamed(this.parts.config, agentId);
+    const tools: Tool[] = [];
+    for (const tool of (await Promise.all(sets.map(async (set) => set.tools()))).flat()) {
+      if (!tool.offered || (await tool.offered(agent))) tools.push(tool);
+    }
+    return tools;
   }
 }

@@ -215,6 +215,7 @@ export const configSchema = object({
   }),
   models: section({
     providers: z.record(name, provider).default({}),
+    transcription: modelName.optional(),
     outageMinutes: amount.default(30),
     silenceSeconds: z.number().positive().max(86_400).default(300),
   }),

@@ -22,13 +22,14 @@ export async function readDocument(bytes: Buffer, options: ReadOptions): Promise
   const format = formatOf(bytes);
   if (format) return parseInProcess({ format, bytes }, options);
   const { web } = options;
-  const document = await decode(bytes, web);
+  const document = await decodeText(bytes, web);
   if (document.text.slice(0, SNIFF_BYTES).includes('\0')) return undefined;
   if (!web?.isHtml) return document;
   return parseInProcess({ format: 'html', bytes: Buffer.from(document.text), url: web.url }, options);
 }
 
-async function decode(bytes: Buffer, web: ReadOptions['web']): Promise<Document> {
+/** Text in UTF-8, or in one of the encodings that Windows saves. */
+export async function decodeText(bytes: Buffer, web?: ReadOptions['web']): Promise<Document> {
   const { decodeBuffer, getEncoding } = await import('encoding-sniffer');
   // A download that was cut may end inside a character.
   const likely = isUtf8(bytes) || (web && isUtf8(withoutLastCharacter(bytes))) ? 'UTF-8' : 'windows-1252';

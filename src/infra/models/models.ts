@@ -9,6 +9,7 @@ import { Facts, UNKNOWN_WINDOW, windowFault, windowOf } from './facts.js';
 import { readFailure } from './failure.js';
 import { combine, keyFaultIn, noToolsFix, rejectedKey } from './faults.js';
 import { priced } from './prices.js';
+import { Transcriber } from './transcriber.js';
 import { Transport } from './transport.js';
 import {
   type CallOptions,
@@ -26,6 +27,7 @@ const TRIAL_TOKENS = 16;
 
 /** Calls models, whichever provider has them. */
 export class Models {
+  readonly transcriber: Transcriber;
   private readonly catalog: Catalog;
   private readonly transport: Transport;
   private readonly facts: Facts;
@@ -40,6 +42,8 @@ export class Models {
   ) {
     this.catalog = new Catalog(config, log);
     this.transport = new Transport(clock, config);
+    const { catalog, transport } = this;
+    this.transcriber = new Transcriber({ catalog, fetch: transport.fetch, clock, model: config.models.transcription });
     this.facts = new Facts(this.transport.fetch, clock);
     this.caller = new ModelCaller({
       facts: this.facts,

@@ -2,7 +2,7 @@ import type { ModelRoute } from './catalog.js';
 import type { Usage } from './types.js';
 
 /** `cacheWrite` is the part of the input that was written to a cache. */
-export type Tokens = Omit<Usage, 'usd'> & { cacheWrite?: number };
+export type Tokens = Omit<Usage, 'usd'> & { cacheWrite?: number; audioSeconds?: number };
 
 /** What the catalogue that comes with Heddle says of a hosted model. */
 export interface Listing {
@@ -22,12 +22,13 @@ export async function findListing({ id, provider }: ModelRoute): Promise<Listing
   if (!seller || !model) return undefined;
   return {
     contextWindow: model.context_window,
-    usd: ({ input, output, cached, cacheWrite = 0 }) => {
+    usd: ({ input, output, cached, cacheWrite = 0, audioSeconds }) => {
       const counts = {
         input_tokens: input + cached,
         cache_read_tokens: cached,
         cache_write_tokens: Math.min(cacheWrite, input),
         output_tokens: output,
+        ...(audioSeconds && { audio_seconds: audioSeconds, input_audio_seconds: audioSeconds }),
       };
       return calcPrice(counts, id, { providerId: seller.id })?.total_price;
     },

@@ -11,3 +11,8 @@ export const QUOTED_PREFIX = 'trace:';
 export function noteQuotedPerson(tx: Transaction, tree: ConversationId, id: string): void {
   tx.settings.put({ key: `${QUOTED_PREFIX}${tree}:${id}`, value: tree });
 }
+
+/** The same, for words that are shown at every step: it writes only the first time. */
+export async function noteQuotedPersonOnce(tx: Transaction, tree: ConversationId, id: string): Promise<void> {
+  if (!(await tx.settings.get(`${QUOTED_PREFIX}${tree}:${id}`))) noteQuotedPerson(tx, tree, id);
+}

@@ -334,7 +334,7 @@ export interface DailyUsage {
 
 type Chore = 'access' | 'archive' | 'export' | 'housekeeping' | 'release';
 export type DeadlineKind =
-  Chore | 'ask' | 'binding' | 'command' | 'route' | 'schedule' | 'thread' | 'timeout' | 'wait' | 'wake';
+  Chore | 'ask' | 'binding' | 'command' | 'route' | 'schedule' | 'thread' | 'timeout' | 'voice' | 'wait' | 'wake';
 
 export interface Deadline {
   kind: DeadlineKind;
@@ -355,10 +355,10 @@ export interface Setting {
 }
 
 /** A conversation's memory or a session's todos. Its key starts with the conversation's id, for `heddle forget`. */
-export type Note = { key: string } & (
-  | { entries: [name: string, text: string][] }
-  | { sessionId: SessionId; items: string[] }
-);
+export type Note = { key: string } & ({ entries: NoteEntry[] } | { sessionId: SessionId; items: string[] });
+
+export type NoteAuthor = Pick<Person, 'id' | 'name' | 'owner'>;
+export type NoteEntry = [name: string, text: string, author?: NoteAuthor];
 
 /** 0 means no limit. */
 export interface Limits {

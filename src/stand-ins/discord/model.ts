@@ -81,6 +81,8 @@ export interface Upload {
   readonly name: string;
   readonly data: Buffer;
   readonly contentType?: string;
+  /** The length of a voice message. */
+  readonly seconds?: number;
 }
 
 export interface Attachment extends Upload {

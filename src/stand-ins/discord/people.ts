@@ -19,7 +19,7 @@ interface SayOptions {
   sticker?: string;
   /** A poll's question. */
   poll?: string;
-  attachments?: { name: string; data: Buffer | string; contentType?: string }[];
+  attachments?: { name: string; data: Buffer | string; contentType?: string; seconds?: number }[];
   /** Discord's number, to make a system message. */
   type?: number;
   flags?: number;
@@ -49,6 +49,12 @@ export abstract class People extends World {
       ),
       allowedMentions: { parse: ['users', 'roles', 'everyone'], replied_user: pingReply },
     });
+  }
+
+  /** A voice message is one audio file, with no text. */
+  speak(user: User, channel: Channel, data: Buffer | string, seconds: number, replyTo?: Message): Message {
+    const attachments = [{ name: 'voice-message.ogg', contentType: 'audio/ogg', data, seconds }];
+    return this.say(user, channel, '', { attachments, flags: 8192, replyTo });
   }
 
   editMessage(message: Message, text: string): void {

@@ -149,10 +149,11 @@ export function wireGuildCreate(guild: Guild, bot: User): object {
   };
 }
 
-function wireAttachment(view: Viewpoint, { id, name, data, contentType }: Attachment): APIAttachment {
+function wireAttachment(view: Viewpoint, { id, name, data, contentType, seconds }: Attachment): APIAttachment {
   const expiry = (Math.floor(view.clock.now() / 1000) + LINK_LIFE_S).toString(16);
   const url = `${view.origin}/attachments/${id}/${encodeURIComponent(name)}?ex=${expiry}`;
-  return { id, filename: name, size: data.length, content_type: contentType, url, proxy_url: url };
+  const voice = seconds && { duration_secs: seconds, waveform: data.toString('base64', 0, 256) };
+  return { id, filename: name, size: data.length, content_type: contentType, url, proxy_url: url, ...voice };
 }
 
 function wireContent(view: Viewpoint, message: Message, readable: boolean): object {

@@ -9,6 +9,7 @@ import { googleGenerativeAi } from './google-generative-ai.js';
 import { openaiCompletions } from './openai-completions.js';
 import { openaiResponses } from './openai-responses.js';
 import type { Script, ScriptedAnswer, ScriptedFault, ScriptedRequest } from './script.js';
+import { readRecording, type SeenRecording, TRANSCRIPTION_PATH, transcriptionOf } from './transcriptions.js';
 import { checkHistory, type Wire } from './wire.js';
 
 export type * from './script.js';
@@ -53,6 +54,9 @@ export class ModelServer {
   readonly requests: ScriptedRequest[] = [];
   /** Why requests were refused, as a real provider would refuse them, and what the script threw. */
   readonly violations: string[] = [];
+  /** What is said in a recording. */
+  hear: (recording: SeenRecording) => string | ScriptedFault | Promise<string | ScriptedFault> = () => 'Hello.';
+  readonly recordings: SeenRecording[] = [];
   private readonly arrivals = new EventEmitter().setMaxListeners(0);
   private readonly server = createServer({ keepAliveTimeout: 60_000 }, (incoming, response) => {
     const chunks: Buffer[] = [];
@@ -119,11 +123,18 @@ export class ModelServer {
       return refuse(out, wire, { status: googleKey ? 400 : 401, message: `API key not valid: ${apiKey}` });
     }
     if (method === 'GET' && /\/(models|key)$/.test(path)) return sendJson(out, 200, { data: [], models: [] });
-    if (!api) return refuse(out, wire, { status: 404 });
+    if (!api && !TRANSCRIPTION_PATH.test(path)) return refuse(out, wire, { status: 404 });
 
     const hangUp = new AbortController();
     out.on('close', () => out.writableEnded || hangUp.abort());
     try {
+      if (!api) {
+        const recording = { ...(await readRecording(path, headers['content-type'], raw)), signal: hangUp.signal };
+        if (this.options.record !== false) this.recordings.push(recording);
+        const heard = await this.hear(recording);
+        if (typeof heard === 'string') return sendJson(out, 200, transcriptionOf(recording, heard));
+        return refuse(out, wires[recording.api], heard);
+      }
       const request = read(api, path, apiKey, raw, hangUp.signal);
       if (this.options.record !== false) this.requests.push(request);
       this.arrivals.emit('request', request);

@@ -2,10 +2,10 @@ import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
+import { type LineRange, readLines, sourceOf } from '../../base/text/lines.js';
 import { oneLine, plural, wholeCharacterIndex } from '../../base/text/shorten.js';
 import { readDocument } from '../../infra/documents/documents.js';
 import { type Document, pageMarker } from '../../infra/documents/types.js';
-import { type LineRange, readLines, sourceOf } from './lines.js';
 
 const CACHE_CHARS = 12_000_000;
 const CACHE_MS = 10 * 60_000;

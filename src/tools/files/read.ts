@@ -4,11 +4,11 @@ import { z } from 'zod';
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import { imageTypeOf } from '../../base/text/image.js';
+import { readLines } from '../../base/text/lines.js';
 import { defineTool, type Tool } from '../../core/turns/tool.js';
 import { MAX_DOCUMENT_BYTES, SNIFF_BYTES } from '../../infra/documents/documents.js';
 import { mayBeDocument } from '../../infra/documents/formats.js';
 import { DocumentPager } from './document-pager.js';
-import { readLines } from './lines.js';
 
 const schema = z.object({
   path: z.string(),

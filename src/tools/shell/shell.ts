@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
 import { Refusal } from '../../base/errors.js';
+import type { Skills } from '../../core/skills/skills.js';
 import type { Need, ToolContext, ToolOutput } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { remove } from '../../infra/workspace/remove.js';
@@ -33,6 +34,7 @@ export class Shell {
   constructor(
     private readonly config: Config,
     private readonly log: Logger,
+    private readonly skills?: Skills,
   ) {}
 
   async needs({ agent: { sandbox } }: ToolContext, network = false): Promise<Need | undefined> {
@@ -134,7 +136,10 @@ export class Shell {
     signal.throwIfAborted();
     // A list of hosts holds even for a command that asks for the whole network.
     const network = agent.sandbox.network || script.network;
-    if (probe?.works) return launchInSandbox({ ...script, network }, disk, this.config);
+    if (probe?.works) {
+      const readOnly = [...(script.readOnly ?? []), ...((await this.skills?.mounts({ agent })) ?? [])];
+      return launchInSandbox({ ...script, network, readOnly }, disk, this.config);
+    }
     if (probe && agent.sandbox.mode === 'require') {
       throw new Refusal(`Commands here need the sandbox, but ${probe.reason}. For an operator: ${probe.fix}`);
     }

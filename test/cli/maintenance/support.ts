@@ -72,7 +72,10 @@ export const obedient =
   (request) => {
     const { latest } = request;
     if (hasResults(request)) return 'Done that.';
-    const said = latest.replace(/\n\n\(Files that.*/, '').trim();
+    const said = latest
+      .replace(/^\[all notes.*(\n- .*)*/m, '')
+      .replace(/\n\n\(Files that.*/, '')
+      .trim();
     const [, name, args] = /do (\w+) (\{.*\})$/.exec(said) ?? [];
     if (name && args) return call(name, JSON.parse(args));
     if (!/hang[^\n]*$/.test(said) || latest.includes('[announce]'))

@@ -1,5 +1,5 @@
 // Pages through text by lines, without holding more of it than a page.
-import { Refusal } from '../../base/errors.js';
+import { Refusal } from '../errors.js';
 
 const SCAN_BYTES = 256 * 1024 * 1024;
 const NEWLINE = 0x0a;
@@ -23,7 +23,7 @@ export async function readLines(
   source: ByteSource,
   { offset = 1, limit = Number.POSITIVE_INFINITY, column = 0 }: LineRange,
   maxBytes: number,
-  signal: AbortSignal,
+  signal?: AbortSignal,
 ): Promise<string> {
   const first = Math.max(1, Math.floor(offset));
   const bytes = await source((await findLine(source, first, signal)) + Math.floor(column), maxBytes + 1);
@@ -41,11 +41,11 @@ export async function readLines(
 }
 
 /** The position of a line's first byte. */
-async function findLine(source: ByteSource, wanted: number, signal: AbortSignal): Promise<number> {
+async function findLine(source: ByteSource, wanted: number, signal?: AbortSignal): Promise<number> {
   let line = 1;
   for (let position = 0; position < SCAN_BYTES; ) {
     if (line === wanted) return position;
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
     const chunk = await source(position, 256 * 1024);
     if (chunk.length === 0) throw new Refusal(`The file ends at line ${line}. Give a smaller offset.`);
     for (let at = chunk.indexOf(NEWLINE); at >= 0; at = chunk.indexOf(NEWLINE, at + 1)) {

@@ -1,0 +1,67 @@
+// The last step of a person's request, whether it came as a message or as `/skill`.
+import { Refusal } from '../../base/errors.js';
+import type { Config } from '../../infra/config/config.js';
+import type { InboxItem, Person, Place, Session } from '../../infra/store/records.js';
+import type { StoreReader, Transaction } from '../../infra/store/store.js';
+import { rulesFor } from '../bindings/routing.js';
+import type { Budgets } from '../policy/budgets.js';
+import type { Admission } from '../sessions/admission.js';
+import type { Inbox } from '../sessions/inbox.js';
+import type { Spawner } from '../subagents/spawner.js';
+import { withAuthorAndTime } from './compose.js';
+
+interface Parts {
+  inbox: Inbox;
+  admission: Admission;
+  budgets: Budgets;
+  spawner: Spawner;
+  config: Config;
+}
+
+interface Request extends Pick<InboxItem, 'text' | 'images' | 'attachmentFolders' | 'person' | 'place'> {
+  at: number;
+  /** Names its thread, if it gets one. */
+  label: string;
+}
+
+const LABEL_CHARS = 1000;
+
+/** Refuses a request that can't be answered: the budget is used up, or too many wait. */
+export async function requireCapacity(
+  db: StoreReader,
+  { admission, budgets }: Parts,
+  session: Session | undefined,
+  { person, place }: { person: Person; place: Place },
+): Promise<void> {
+  const spent = await budgets.dailyRefusal(db, person, place);
+  if (spent) throw new Refusal(`I could not answer. ${spent}`);
+  if (session) await admission.requireRoom(db, session, person, place);
+}
+
+/** Gives it to the session, or to a new thread where each request gets one. */
+export async function handOver(
+  tx: Transaction,
+  parts: Parts,
+  session: Session,
+  { at, label, ...item }: Request,
+): Promise<'inbox' | 'thread'> {
+  const { person, place, images } = item;
+  await requireCapacity(tx, parts, session, item);
+  const text = withAuthorAndTime(person, at, item.text);
+  if (!rulesFor(parts.config, place).autoThread) {
+    await parts.inbox.add(tx, session, { ...item, text, kind: 'message', wakes: true });
+    return 'inbox';
+  }
+  await parts.spawner.spawn(tx, {
+    parent: session,
+    person,
+    place,
+    task: text,
+    label: label.slice(0, LABEL_CHARS) || undefined,
+    images,
+    thread: true,
+    context: 'isolated',
+    reportsFailure: true,
+  });
+  return 'thread';
+}

@@ -1,0 +1,112 @@
+import { expect, test } from 'vitest';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
+import { call, gate, hasResults, never, Scene } from '../support/scene.js';
+
+/** Three seconds at Discord's bit rate. */
+const AUDIO = Buffer.alloc(12_000, 'OggS\0');
+
+async function listening(options = {}, provider = 'openai', more = {}) {
+  const api = provider === 'google' ? 'google-generative-ai' : 'openai-responses';
+  const config = ({ model }: Scene) => ({ models: { providers: { [provider]: model.provider(api) } }, ...more });
+  const scene = await Scene.open({ config, ...options });
+  const dm = scene.discord.dm(scene.alice);
+  const speak = () => scene.discord.speak(scene.alice, dm, AUDIO, 3);
+  const transcribing = (count = 1) => expect.poll(() => scene.model.recordings.length).toBe(count);
+  return { scene, dm, speak, transcribing };
+}
+
+test.each([
+  ['openai', 'gpt-transcribe', 96],
+  ['google', 'gemini-flash-latest', 96 + 7],
+])("with %s's key, a voice note is quoted back, charged and answered", async (provider, model, tokens) => {
+  const { scene, dm, speak } = await listening({ script: never }, provider);
+  scene.model.hear = () => 'Book a *table*, @everyone.';
+  speak();
+
+  expect((await scene.model.waitFor()).latest).toMatch(/^\[alice, .*] \[voice note] Book a \*table\*, @everyone.$/);
+  expect(textOf(await scene.sees('🎙️', dm))).toBe('🎙️ **alice** said:\n> Book a \\*table\\*, @\u200beveryone.');
+  expect(scene.model.recordings).toMatchObject([{ model, data: AUDIO }]);
+  const { budgets, store } = scene.app.core;
+  const spent = await budgets.today(store, `person:${scene.alice.id}`);
+  expect(spent.tokens).toBe(tokens);
+  if (provider === 'openai') expect(spent.usd).toBeCloseTo((3 / 3600) * 0.27, 6);
+});
+
+test('/stop is not held up, and drops the note', async () => {
+  const { scene, dm, speak, transcribing } = await listening();
+  scene.model.hear = never;
+  speak();
+  await transcribing();
+  scene.discord.say(scene.alice, dm, '/stop');
+
+  await scene.sees('Stopped 1 message', dm);
+  await expect.poll(() => scene.model.recordings[0].signal.aborted).toBe(true);
+  scene.discord.say(scene.alice, dm, 'never mind');
+  expect((await scene.model.waitFor()).latest).toMatch(/^\[alice, [^\]]*] never mind$/);
+});
+
+test('a note outlasts a crash, and what its speaker writes next is read after it', async () => {
+  const { scene, dm, speak, transcribing } = await listening();
+  scene.model.hear = never;
+  speak();
+  await transcribing();
+  const heard = gate();
+  await scene.restart(() => (scene.model.hear = () => heard.opened));
+  await transcribing(2);
+  const typed = scene.discord.say(scene.alice, dm, 'second');
+  await expect.poll(() => scene.app.core.store.receipts.get(typed.id)).toBeDefined();
+  heard.open('first');
+
+  const { messages } = await scene.model.waitFor(({ latest }) => latest.includes('second'));
+  expect(JSON.stringify(messages).match(/first|second/g)).toEqual(['first', 'second']);
+  await scene.sees('🎙️', dm);
+  await scene.settled();
+  expect(scene.posts('🎙️', dm)).toHaveLength(1);
+});
+
+test('a spoken answer reaches the question that waits for it', async () => {
+  const script = (request) =>
+    hasResults(request) ? `Got: ${request.latest}` : call('ask_user', { question: 'Colour?' });
+  const { scene, dm, speak } = await listening({ script });
+  scene.model.hear = () => 'teal';
+  scene.discord.say(scene.alice, dm, 'paint it');
+  await scene.sees('Colour?', dm);
+  speak();
+  await scene.sees(/^Got: .*teal/s, dm);
+});
+
+test("somebody else's note that is replied to is quoted, not taken as the message", async () => {
+  const { scene } = await listening();
+  const { discord, alice, bob, general } = scene;
+  scene.model.hear = () => 'Lunch is at one.';
+  const note = discord.speak(bob, general, AUDIO, 3);
+  discord.say(alice, general, `<@${discord.botId}> what is this?`, { replyTo: note });
+  expect((await scene.model.waitFor()).latest).toContain(
+    'what is this?\n[the voice note in it says]\n> Lunch is at one.',
+  );
+  expect(scene.model.recordings).toHaveLength(1);
+});
+
+test('silence, a failure and a spent budget are each named, and start no turn', async () => {
+  const { scene, dm, speak } = await listening({}, 'openai', { budget: { userDailyTokens: 50 } });
+  scene.model.hear = () => ({ status: 404, message: 'No such model' });
+  speak();
+  await scene.sees(/No such model.*models.transcription/, dm);
+  scene.model.hear = () => ' ';
+  speak();
+  await scene.sees('I heard no words', dm);
+  speak();
+  await scene.sees('userDailyTokens', dm);
+  expect(scene.model.recordings).toHaveLength(2);
+  expect(scene.model.requests).toEqual([]);
+});
+
+test('with no model for it the bot says what to set, and then uses the one that is set', async () => {
+  const { scene, dm, speak } = await listening({ config: {} });
+  speak();
+  await scene.sees(/OPENAI_API_KEY.*models.transcription/, dm);
+  await scene.restart(() => (scene.options.config = { models: { transcription: 'mock/whisper-large' } }));
+  speak();
+  await scene.sees('🎙️', dm);
+  expect(scene.model.recordings).toMatchObject([{ model: 'whisper-large' }]);
+});

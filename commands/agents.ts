@@ -6,6 +6,7 @@ import { latestRun } from '../src/core/commands/targets.js';
 import { link, titleOf } from '../src/core/delivery/markup.js';
 import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
 import { ICONS } from '../src/core/subagents/wording.js';
+import type { Session } from '../src/infra/store/records.js';
 
 const RECENT = 60;
 
@@ -17,21 +18,22 @@ export const agents = defineCommand({
   forModerators: true,
   async run(_, context) {
     const { core, agentId, person } = context;
-    const live = await filterAsync(await context.sessionsOf(await core.store.runs.liveIn(context.tree)), (session) =>
+    const live = await filterAsync(await context.sessionsOf(await context.liveRuns()), (session) =>
       context.mayName(session),
     );
     const bound = (await context.listed(RECENT)).filter(
       ({ thread, key }) => thread && !live.some((other) => other.key === key),
     );
-    const rows = [...live, ...bound].map(async (session) => {
+    const rowOf = async (session: Session): Promise<string> => {
       const status = (await latestRun(context, session))?.status ?? 'unknown';
       return `${ICONS[status]} ${titleOf(session.child)} · ${status} · ${session.thread ? `thread:${link(session.thread.id)}` : 'unbound'}`;
-    });
+    };
     const spawnable = spawnableAgents(core, agentNamed(core.config, agentId), person, false).map((agent) => {
       const model = agent.runtime ? 'ACP' : (agent.subagents.model ?? agent.model)[0];
       return `- \`${agent.id}\` · ${literal(model ?? 'no model')}${agent.description ? ` · ${literal(agent.description)}` : ''}`;
     });
-    const active = rows.length > 0 ? await Promise.all(rows) : ['None.'];
-    return { text: '', lines: ['**Active runs**', ...active, '**Agents**', ...spawnable] };
+    const active = live.length > 0 ? await Promise.all(live.map(rowOf)) : ['None.'];
+    const idle = bound.length > 0 ? ['**Idle, with a thread**', ...(await Promise.all(bound.map(rowOf)))] : [];
+    return { text: '', lines: ['**Active runs**', ...active, ...idle, '**Agents**', ...spawnable] };
   },
 });

@@ -6,7 +6,7 @@ import { offer, target } from '../src/core/commands/targets.js';
 import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { isOpenTo } from '../src/core/policy/access.js';
 import { requireOpenTo } from '../src/core/policy/privacy.js';
-import type { Session } from '../src/infra/store/records.js';
+import type { SubAgentSession } from '../src/infra/store/records.js';
 import type { Transaction } from '../src/infra/store/store.js';
 
 export const focus = defineCommand({
@@ -21,7 +21,10 @@ export const focus = defineCommand({
     const { person, place, binding } = context;
     requireBindings(config);
     if (place.kind === 'terminal') throw new Refusal('The terminal has no threads. Use `/subagents send`.');
-    const { key, child, origin, agentId } = await (await context.orChannel(named)).target(named);
+    const { key, child, origin, agentId, thread: own } = await (await context.orChannel(named)).target(named);
+    if (place.kind === 'channel' && own?.kind === 'thread' && isOpenTo(own, place)) {
+      return `🧵 ${titleOf(child)} has a thread already: ${link(own.id)}.`;
+    }
     if (child && !context.owns(child.owner))
       throw new Refusal(`Only ${mention(child.owner.id)} or an operator can focus that run.`);
     if (!context.isOperator && !isOpenTo(origin, place)) {
@@ -33,9 +36,10 @@ export const focus = defineCommand({
       throw new Refusal(`${mention(binding.boundBy)} bound this thread, so only they or a moderator can change that.`);
     }
     await access.require(store, person, place, agentNamed(config, agentId));
-    const fresh = async (tx: Transaction): Promise<Session> => {
+    const fresh = async (tx: Transaction): Promise<SubAgentSession> => {
       const session = await tx.sessions.get(key);
-      if (!session || session.state === 'held') throw new Refusal('That run has yet to start. Try again in a moment.');
+      if (!session?.child || session.state === 'held')
+        throw new Refusal('That run has yet to start. Try again in a moment.');
       // What somebody has said in their own direct conversation is theirs to take elsewhere.
       if (session.privateTo?.personId === person.id && session.privateTo.id !== place.id) {
         session.privateTo = undefined;
@@ -106,7 +110,7 @@ export const resume = defineCommand({
     }
     requireOpenTo(session, place);
     await access.require(store, person, place, agentNamed(config, session.agentId));
-    await store.transaction({ tree: context.tree }, (tx) => threads.resume(tx, place, person.id));
+    await store.transaction({ tree: context.tree }, (tx) => threads.resume(tx, place));
     return `🧵 Messages here go to ${titleOf(session.child)} again.`;
   },
 });

@@ -10,7 +10,7 @@ import { schedules } from './schedules.js';
 import { session } from './session.js';
 import { skill } from './skill.js';
 import { steer } from './steer.js';
-import { stop, stopMessage } from './stop.js';
+import { stop, stopCard, stopMessage } from './stop.js';
 import { subagents } from './subagents.js';
 import { subagentsInspect } from './subagents-inspect.js';
 import { tools } from './tools.js';
@@ -27,6 +27,7 @@ export const commands: Command[] = [
   resume,
   agents,
   stop,
+  stopCard,
   stopMessage,
   steer,
   fresh,

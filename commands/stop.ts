@@ -2,8 +2,9 @@ import { Refusal } from '../src/base/errors.js';
 import { plural } from '../src/base/text/shorten.js';
 import { defineCommand, name, required } from '../src/core/commands/command.js';
 import { type CommandContext, filterAsync } from '../src/core/commands/command-context.js';
-import { killable, latestRun } from '../src/core/commands/targets.js';
+import { endLeftovers, killable, latestRun } from '../src/core/commands/targets.js';
 import { mention } from '../src/core/delivery/markup.js';
+import { cardKey } from '../src/core/delivery/outbox.js';
 import { turnsOf } from '../src/core/sessions/open-calls.js';
 import type { Run, Session, Turn } from '../src/infra/store/records.js';
 
@@ -27,7 +28,8 @@ async function stopWork(
   ].filter(Boolean);
   const notes = `${others}${stoppable.length === 0 && turns.length > 0 ? ' The current turn is not yours to stop.' : ''}`;
   if (what.length === 0 && notes) throw new Refusal(`Nothing was stopped.${notes}`);
-  return what.length > 0 ? `⏹️ Stopped ${what.join(' and ')}.${notes}` : 'Nothing was running.';
+  if (what.length > 0) return `⏹️ Stopped ${what.join(' and ')}.${notes}`;
+  return (await endLeftovers(context, session)) ? '⏹️ Stopped whatever it had left running.' : 'Nothing was running.';
 }
 
 export const stop = defineCommand({
@@ -37,15 +39,35 @@ export const stop = defineCommand({
   answer: 'public',
   forModerators: true,
   async run(_, context) {
-    const { bound, place, core } = context;
+    const { bound, remembered, place, core } = context;
     const held = await core.voiceNotes.stop(
       ({ message, person }) => message.place.id === place.id && (context.owns(person) || context.moderates()),
     );
-    const live = await core.store.runs.liveIn(context.tree);
-    // In a bound thread, the other runs of the channel are somebody else's business.
-    const isHere = ({ id, lineage, place: asked }: Run): boolean =>
-      asked.id === place.id || [id, ...lineage].includes(bound?.runId ?? '');
-    return stopWork(context, bound ? live.filter(isHere) : live, await context.session(), { held });
+    const own = bound ?? (remembered?.thread ? undefined : remembered);
+    // In a sub-agent's thread, the other runs of the channel are somebody else's business.
+    const isHere = ({ id, lineage, treeId, place: asked }: Run): boolean =>
+      treeId === place.id || asked.id === place.id || [id, ...lineage].includes(own?.runId ?? '');
+    return stopWork(context, (await context.liveRuns()).filter(isHere), await context.session(), { held });
+  },
+});
+
+/** The "Stop all" button of a card that several sub-agents share. */
+export const stopCard = defineCommand({
+  name: 'stop-card',
+  description: 'Stop all the sub-agents of a card',
+  options: { run: required(name("Its first run's id")) },
+  answer: 'public',
+  forModerators: true,
+  hidden: true,
+  async run({ run: firstRunId }, context) {
+    const live = await context.liveRuns();
+    const sessions = await context.sessionsOf(live);
+    const shown = sessions.filter((session) => session.cardKey === cardKey(firstRunId)).map(({ runId }) => runId);
+    return stopWork(
+      context,
+      live.filter(({ id }) => shown.includes(id)),
+      undefined,
+    );
   },
 });
 

@@ -2,10 +2,11 @@ import { Refusal } from '../src/base/errors.js';
 import { codeBlock, literal } from '../src/base/text/markdown.js';
 import { cutMiddle, shorten } from '../src/base/text/shorten.js';
 import { boolean, defineCommand, integer } from '../src/core/commands/command.js';
-import { latestRun, target } from '../src/core/commands/targets.js';
+import { target } from '../src/core/commands/targets.js';
 import { link, mention, spendOf, timestamp, titleOf } from '../src/core/delivery/markup.js';
 import { newestThatFit, rowsOf } from '../src/core/sessions/history.js';
-import { ICONS, runtimeOf } from '../src/core/subagents/wording.js';
+import { statusWords, subAgentOf, workedTime } from '../src/core/subagents/standing.js';
+import { iconOf } from '../src/core/subagents/wording.js';
 
 const SHOWN_CHARS = 1700;
 const FILE_ENTRIES = 20_000;
@@ -45,20 +46,26 @@ const info = defineCommand({
   async run({ target: named }, context) {
     const { store, files, clock } = context.core;
     const session = await context.namedTarget(named);
-    const { child, thread } = session;
-    const run = await latestRun(context, session);
-    if (!child || !run) throw new Refusal(`Nothing is stored of the runs of ${titleOf(child)}.`);
+    const subAgent = await subAgentOf(store, session);
+    if (!subAgent) throw new Refusal(`Nothing is stored of the runs of ${titleOf(session.child)}.`);
+    const { run } = subAgent;
+    const {
+      child,
+      thread,
+      totals: { usage },
+    } = subAgent.session;
     const at = (time: number | undefined): string | undefined => (time ? timestamp(time, 'f') : undefined);
     const facts = {
-      Status: `${run.status}${run.reason ? `. ${run.reason}` : ''}`,
-      Requester: mention(run.requester.id),
-      Created: at(run.createdAt),
+      Status: `${statusWords(subAgent)}${run.reason ? `. ${run.reason}` : ''}`,
+      Owner: mention(child.owner.id),
+      'Last asked by': run.requester.id === child.owner.id ? undefined : mention(run.requester.id),
+      Created: at(session.createdAt),
       Started: at(run.startedAt),
       Ended: at(run.endedAt),
-      Runtime: runtimeOf(run, clock.now()),
+      Runtime: workedTime(subAgent, clock.now()),
       Agent: `${literal(session.agentId)} (${child.role}, depth ${child.depth})`,
       Model: `\`${child.models.join(', ')}\`${child.thinking ? `, thinking ${child.thinking}` : ''}`,
-      Usage: `${spendOf(run.treeUsage)} (${run.treeUsage.input} in, ${run.treeUsage.output} out, ${run.treeUsage.cached} cached)`,
+      Usage: `${spendOf(usage)} (${usage.input} in, ${usage.output} out, ${usage.cached} cached)`,
       'Run id': `\`${run.id}\``,
       'Session key': `\`${session.key}\``,
       'Session id': `\`${session.id}\``,
@@ -68,7 +75,7 @@ const info = defineCommand({
       Binding: thread ? `thread:${link(thread.id)}` : 'unbound',
     };
     const lines = Object.entries(facts).flatMap(([fact, value]) => (value ? `${fact}: ${shorten(value, 400)}` : []));
-    return [`${ICONS[run.status]} ${titleOf(child)}`, ...lines].join('\n');
+    return [`${iconOf(subAgent)} ${titleOf(child)}`, ...lines].join('\n');
   },
 });
 

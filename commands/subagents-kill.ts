@@ -2,7 +2,7 @@ import { Refusal } from '../src/base/errors.js';
 import { oneLine, plural } from '../src/base/text/shorten.js';
 import { type Choice, choice, defineCommand, name, required } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
-import { fitting, killable, OFFERED, suggestionFor } from '../src/core/commands/targets.js';
+import { endLeftovers, fitting, killable, OFFERED, suggestionFor } from '../src/core/commands/targets.js';
 import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { runOf } from '../src/core/sessions/create.js';
 import type { InTurn } from '../src/core/subagents/control.js';
@@ -52,10 +52,7 @@ async function killAll(context: CommandContext, where: Scope): Promise<string> {
   const { store, control } = context.core;
   const isWide = where === 'server';
   const turns = isWide ? await context.serverTurns() : [];
-  const { ids, others } = await killable(
-    context,
-    await (isWide ? context.serverRuns() : store.runs.liveIn(context.tree)),
-  );
+  const { ids, others } = await killable(context, await (isWide ? context.serverRuns() : context.liveRuns()));
   if (ids.length + turns.length === 0) {
     throw new Refusal(others ? `Nothing was stopped.${others}` : 'No run is under way.');
   }
@@ -79,7 +76,7 @@ async function killRun(context: CommandContext, named: string, where: Scope): Pr
   const { store, control } = context.core;
   const session = await context.target(named, where);
   const label = (await context.mayName(session)) ? titleOf(session.child) : `#${session.child?.number}`;
-  const title = session.treeId === context.tree ? label : `${label} in ${link(session.origin.id)}`;
+  const title = context.trees.includes(session.treeId) ? label : `${label} in ${link(session.origin.id)}`;
   // A run's own id never means a later run of the same sub-agent.
   const run = (await store.runs.get(named)) ?? (await runOf(store, session));
   if (run && !(await context.mayKill(run))) {
@@ -89,6 +86,8 @@ async function killRun(context: CommandContext, named: string, where: Scope): Pr
     ? await store.transaction({ tree: context.tree }, (tx) => control.kill(tx, [run.id], context.person.id))
     : 0;
   if (stopped > 0) return `⏹️ Stopped ${plural(stopped, 'run')}: ${title}${stopped > 1 ? ' and all below it' : ''}.`;
+  if (!run && (await endLeftovers(context, session)))
+    return `⏹️ ${title} was idle. Whatever it had left running is stopped.`;
   const status = (await store.runs.get(run?.id ?? session.lastRunId ?? ''))?.status;
   throw new Refusal(`${title} has already ended (${status}), so there was nothing to stop.`);
 }

@@ -16,8 +16,9 @@ import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { withAuthorAndTime } from '../src/core/intake/compose.js';
 import { isOpenTo } from '../src/core/policy/access.js';
 import { requireOpenTo } from '../src/core/policy/privacy.js';
-import { asTree } from '../src/core/subagents/cards.js';
+import { onlyModeratorsRestart, resumable } from '../src/core/subagents/control.js';
 import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
+import { asTree } from '../src/core/subagents/tree-order.js';
 import { THINKING_LEVELS } from '../src/infra/config/schema.js';
 import type { Place, Session } from '../src/infra/store/records.js';
 import type { Transaction } from '../src/infra/store/store.js';
@@ -34,10 +35,7 @@ const list = defineCommand({
   forModerators: true,
   async run({ scope: where }, context) {
     if (where === 'server' && !context.isPrivate) throw slashOnly('subagents list');
-    const { store } = context.core;
-    const live = await context.sessionsOf(
-      where === 'server' ? await context.serverRuns() : await store.runs.liveIn(context.tree),
-    );
+    const live = await context.sessionsOf(where === 'server' ? await context.serverRuns() : await context.liveRuns());
     const recent = where === 'server' ? [] : await context.listed(LISTED);
     const all = new Map(
       [...(await filterAsync(live, (session) => context.mayName(session))), ...recent].map((s) => [s.key, s]),
@@ -114,6 +112,9 @@ function requireOwnPlace({ place, bound }: CommandContext, session: Session): vo
 async function followUp(context: CommandContext, session: Session, place: Place, message: string): Promise<void> {
   const { core, person } = context;
   await core.access.require(core.store, person, place, agentNamed(core.config, session.agentId));
+  if (session.sealed === 'moderator' && !(await context.moderates(session.origin))) {
+    throw new Refusal(onlyModeratorsRestart(session));
+  }
   await core.store.transaction({ tree: context.tree }, (tx) =>
     core.control.send(tx, session, { text: withAuthorAndTime(person, core.clock.now(), message), person, place }),
   );
@@ -147,13 +148,15 @@ const steer = defineCommand({
   async run({ target: named, message }, context) {
     const session = await context.namedTarget(named);
     const run = await latestRun(context, session);
+    // Guidance runs with the rights of the run, so even the owner can't give it to an operator's follow-up.
     if (run && !context.owns(run.requester))
       throw new Refusal(`Only ${mention(run.requester.id)} or an operator can steer that run.`);
     requireOwnPlace(context, session);
     await context.core.store.transaction({ tree: context.tree }, (tx) =>
       context.core.control.steer(tx, session, context.person, message, context.place),
     );
-    return `Steered ${titleOf(session.child)}.`;
+    const place = session.turn?.audience ?? session.thread ?? run?.place ?? context.place;
+    return `Steered ${titleOf(session.child)}. What it says next shows ${place.id === context.place.id ? 'here' : `in ${link(place.id)}`}.`;
   },
 });
 
@@ -164,18 +167,27 @@ const carryOn = defineCommand({
   options: { target: target() },
   answer: 'private',
   hidden: true,
+  forModerators: true,
   async run({ target: named }, context) {
+    const { store, access, control, config } = context.core;
+    const { person } = context;
     const session = await context.namedTarget(named);
-    const run = await latestRun(context, session);
-    if (session.runId) throw new Refusal(`${titleOf(session.child)} is at work already.`);
-    if (run && !context.owns(run.requester))
-      throw new Refusal(`Only ${mention(run.requester.id)} or an operator can resume that run.`);
+    const runId = (await store.runs.get(named))?.id ?? session.lastRunId ?? '';
+    const { task } = await resumable(store, runId);
+    const moderates = await context.moderates(task.place);
+    if (!moderates && (session.sealed === 'moderator' || (task.id === runId && task.byModerator))) {
+      throw new Refusal(onlyModeratorsRestart(session));
+    }
+    if (!moderates && !(await context.controls(task))) {
+      throw new Refusal(`Only ${mention(task.requester.id)} or a moderator can resume that run.`);
+    }
+    // A member's task goes on with that member's rights, and nobody gets an operator's by pressing a button.
+    const isForAnother = moderates && task.requester.id !== person.id && !access.isOperator(task.requester);
+    const requester = isForAnother ? task.requester : person;
+    await access.require(store, requester, task.place, agentNamed(config, session.agentId));
+    await store.transaction({ tree: session.treeId }, (tx) => control.resume(tx, runId, requester));
     const place = session.privateTo ?? session.thread ?? session.origin;
-    await followUp(context, session, place, 'Continue from where you left off.');
-    const where = place.id === context.place.id ? '' : ` in ${link(place.id)}`;
-    // The further run has no card of its own.
-    const stop = { label: 'Stop', command: `/subagents kill ${session.id}`, style: 'danger' } as const;
-    return { text: `▶️ Resumed ${titleOf(session.child)}${where}.`, buttons: [stop] };
+    return `▶️ Resumed ${titleOf(session.child)}${place.id === context.place.id ? '' : ` in ${link(place.id)}`}.`;
   },
 });
 

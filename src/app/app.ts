@@ -107,7 +107,7 @@ async function acquireInstanceLock(
 function dispatcherFor(core: Core, adapter: ChannelAdapter, serves: ReturnType<typeof servedBy>): Dispatcher {
   const { store, outbox, cards, threads, secrets, clock, log } = core;
   const hooks: DeliveryHooks = {
-    drawCard: (tx, runId) => cards.draw(tx, runId),
+    drawCard: (tx, order) => cards.draw(tx, order),
     threadOpened: (tx, order, thread) => threads.opened(tx, order, thread),
     threadRefused: (tx, order, reason) => threads.refused(tx, order, reason),
     placeGone: (tx, id, reason) => threads.gone(tx, id, reason),

@@ -51,6 +51,7 @@ export async function reconcilerFor(
     timeout: (tx, { subject }) => lifecycle.timeOut(tx, subject),
     voice: { prepare: (deadline) => core.voiceNotes.finish(deadline).then(() => () => {}) },
     wait: (tx, deadline) => waiting.explain(tx, deadline),
+    workbench: (tx, { subject }) => core.workbenches.expire(tx, subject),
     wake: (tx, { subject }) => core.inbox.wake(tx, subject),
   };
   return new Reconciler({ store, serves, clock, log }, handlers);

@@ -20,6 +20,7 @@ import { Images } from '../core/sessions/images.js';
 import { Inbox } from '../core/sessions/inbox.js';
 import { Transcript } from '../core/sessions/transcript.js';
 import { TranscriptFiles } from '../core/sessions/transcript-files.js';
+import { Workbenches } from '../core/sessions/workbenches.js';
 import { Skills } from '../core/skills/skills.js';
 import { Announcer } from '../core/subagents/announcer.js';
 import { Cards } from '../core/subagents/cards.js';
@@ -72,7 +73,8 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const budgets = new Budgets({ store, access, outbox, config, clock });
   const admission = new Admission({ access, budgets, config });
   const inbox = new Inbox({ transcript, archive, admission, access, outbox, scheduler, config, clock });
-  const bindings = new Bindings({ store, outbox, archive, config, clock });
+  const workbenches = new Workbenches({ inbox, config, clock });
+  const bindings = new Bindings({ store, outbox, archive, workbenches, config, clock });
   const workspaces = new Workspaces(config);
   const images = new Images({ workspaces });
 
@@ -82,8 +84,9 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const calls = new Calls({ store, transcript, images, inbox, outbox, toolbox, asks, config, secrets, log });
   const memberWords = new MemberWords({ store, access, config });
 
-  const announcer = new Announcer({ inbox, outbox, turnOutput, bindings, files });
+  const announcer = new Announcer({ inbox, access, outbox, turnOutput, bindings, files });
   const endings = new Endings({
+    workbenches,
     transcript,
     inbox,
     outbox,
@@ -98,10 +101,23 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   });
 
   const threads = new Threads({ store, inbox, outbox, turnOutput, bindings, endings, announcer, config, clock });
-  const control = new Control({ inbox, admission, files, endings, announcer, access, config, log });
+  const control = new Control({
+    workbenches,
+    outbox,
+    threads,
+    clock,
+    inbox,
+    admission,
+    files,
+    endings,
+    announcer,
+    access,
+    config,
+    log,
+  });
   const lifecycle = new RunStates({ transcript, outbox, turnOutput, announcer, endings, clock });
   const spawner = new Spawner({ inbox, outbox, threads, access, memberWords, models, toolbox, config, clock });
-  const cards = new Cards({ scheduler, clock });
+  const cards = new Cards({ scheduler, secrets, clock });
   const schedules = new Schedules({ log });
   const memory = new Memory({ access });
   const notesInView = new NotesInView({ memory, access, toolbox, config });
@@ -149,6 +165,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
         })
       : modelEngine;
   const steps = new Steps({
+    outbox,
     store,
     transcript,
     files,
@@ -222,6 +239,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   return {
     harnesses,
     leaveScope,
+    workbenches,
     turns,
     commands,
     waiting,

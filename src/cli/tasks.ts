@@ -133,14 +133,12 @@ function retry(core: Core, id: string | undefined): Promise<Report> {
       return { text: `Post ${idOf(post)} is queued again.`, data: { queued: idOf(post) } };
     }
     const session = await tx.sessions.get(run.sessionKey);
-    if (!session) throw new Refusal('The session of that run no longer exists. Spawn the task again.');
-    if (session.runId) throw new Refusal(`Its session is at work, on run ${session.runId}.`);
-    if (session.lastRunId !== run.id)
+    if (session?.runId) throw new Refusal(`Its session is at work, on run ${session.runId}.`);
+    if (session && session.lastRunId !== run.id)
       throw new Refusal(`Its session has gone on since. Its last run is ${session.lastRunId}.`);
     if (run.status === 'success') throw new Refusal('That run succeeded. `/subagents send` gives it a follow-up.');
-    const place = session.thread ?? run.place;
-    await control.send(tx, session, { text: 'Continue from where you left off.', person: run.requester, place });
-    return { text: `It goes on as run ${session.runId}.`, data: { runId: session.runId } };
+    const { id: runId } = await control.resume(tx, run.id, run.requester);
+    return { text: `It goes on as run ${runId}.`, data: { runId } };
   });
 }
 

@@ -1,8 +1,6 @@
 import { z } from 'zod';
+import { setTodos, todosOf } from '../core/sessions/todos.js';
 import { defineTool, type Tool } from '../core/turns/tool.js';
-import type { Session } from '../infra/store/records.js';
-
-const todoKey = ({ treeId, key }: Session): string => `${treeId}:todo:${key}`;
 
 export function noteTools(): Tool[] {
   return [
@@ -14,10 +12,7 @@ export function noteTools(): Tool[] {
       effect: 'store',
       safety: 'read-only',
       async run(_, { tx, session }) {
-        const note = await tx.notes.get(todoKey(session));
-        // `/new` gives the session another id.
-        const items = note && 'items' in note && note.sessionId === session.id ? note.items : [];
-        return items.map((item) => `- ${item}`).join('\n') || 'The todo list is empty.';
+        return (await todosOf(tx, session)).map((item) => `- ${item}`).join('\n') || 'The todo list is empty.';
       },
     }),
     defineTool({
@@ -28,7 +23,7 @@ export function noteTools(): Tool[] {
       group: 'memory',
       effect: 'store',
       async run({ items }, { tx, session }) {
-        tx.notes.put({ key: todoKey(session), sessionId: session.id, items });
+        setTodos(tx, session, items);
         return 'Saved.';
       },
     }),

@@ -27,6 +27,7 @@ export interface Page {
 const MAX_PARTS = 4;
 const EXCERPT_CHARS = 1500;
 const MAX_FILES = 10;
+const ROW_BUTTONS = 5;
 /** Files go in one message with their words up to this size. Larger ones follow, so that the words need not wait. */
 const SMALL_BYTES = 256 * 1024;
 /** Discord takes 25 MiB in one request. */
@@ -58,6 +59,13 @@ function buttonsOf({ buttons = [], card }: Outgoing): APIButtonComponent[] {
   );
   const url = card?.thread && `https://discord.com/channels/${card.thread.guildId}/${card.thread.id}`;
   return url ? [...own, { type, label: 'Open thread', style: ButtonStyle.Link, url }] : own;
+}
+
+function rowsOfButtons(buttons: APIButtonComponent[]): Page['body']['components'] {
+  return Array.from({ length: Math.ceil(buttons.length / ROW_BUTTONS) }, (_, row) => ({
+    type: ComponentType.ActionRow,
+    components: buttons.slice(row * ROW_BUTTONS, (row + 1) * ROW_BUTTONS),
+  }));
 }
 
 /** As several files, if one would be too large for Discord. */
@@ -121,7 +129,7 @@ export function pagesOf(message: Outgoing, provisional: boolean, { asOne = false
         content: contents[i] ?? '',
         embeds: card ? [embedOf(card)] : undefined,
         flags: card ? undefined : MessageFlags.SuppressEmbeds,
-        components: buttons.length > 0 ? [{ type: ComponentType.ActionRow, components: buttons }] : [],
+        components: rowsOfButtons(buttons),
         allowed_mentions: { parse: [], users: ping && i === 0 ? [ping] : undefined },
         attachments: batch.length > 0 ? batch.map(({ name }, id) => ({ id: String(id), filename: name })) : undefined,
       },

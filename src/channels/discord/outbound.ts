@@ -1,5 +1,6 @@
 import { type Client, RESTJSONErrorCodes, Routes } from 'discord.js';
 import { LRUCache } from 'lru-cache';
+import type { SpareNeed } from '../../core/delivery/adapter.js';
 
 import { type ChannelAdapter, DeliveryFault, type Part } from '../../core/delivery/adapter.js';
 import type { Outgoing, ThreadOrder } from '../../infra/store/posts.js';
@@ -53,8 +54,8 @@ export class DiscordAdapter implements ChannelAdapter {
     if (pacer.takeSpare() === 0) await pacer.run(() => client.rest.post(Routes.channelTyping(id))).catch(() => {});
   }
 
-  takeSpare({ id }: Place): number {
-    return this.parts.pacer.takeSpare(id);
+  takeSpare({ id }: Place, need: SpareNeed): number {
+    return this.parts.pacer.takeSpare({ channelId: id, ...need });
   }
 
   placeOf(id: string): Promise<Place> {

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Client, RESTEvents } from 'discord.js';
 import { LRUCache } from 'lru-cache';
+import type { SpareNeed } from '../../core/delivery/adapter.js';
 import { faultOf } from './faults.js';
 
 /** A little over a second, because requests reach Discord less evenly than they leave. */
@@ -10,6 +11,7 @@ const USED_SHARE = 0.92;
 const SPARE_SHARE = 0.4;
 /** Requests of a channel's own limit that are kept for answers. */
 const KEPT_FOR_ANSWERS = 2;
+const METHODS = { send: 'POST', edit: 'PATCH', remove: 'DELETE' };
 
 /** Times of requests, some perhaps still to come. */
 class Window {
@@ -37,8 +39,8 @@ export class Pacer {
   private readonly all: Window;
   private readonly spare: Window;
   private readonly busyAt: number;
-  /** Channels whose own limit is nearly used, until it starts over. */
-  private readonly tight = new LRUCache<string, number>({ max: 10_000 });
+  /** Each method has a limit of its own in each channel. These are the ones that are nearly used. */
+  private readonly tight = new LRUCache<string, { remaining: number; resetAt: number }>({ max: 10_000 });
 
   constructor(client: Client, requestsPerSecond: number) {
     this.all = new Window(Math.floor(requestsPerSecond * USED_SHARE));
@@ -48,7 +50,8 @@ export class Pacer {
       const channelId = method.toUpperCase() !== 'GET' && /^\/channels\/(\d+)\/messages/.exec(path)?.[1];
       const [remaining, limit] = [headers.get('x-ratelimit-remaining'), Number(headers.get('x-ratelimit-limit'))];
       if (!channelId || remaining === null || Number(remaining) > Math.min(KEPT_FOR_ANSWERS, limit - 2)) return;
-      this.tight.set(channelId, performance.now() + Number(headers.get('x-ratelimit-reset-after')) * 1000);
+      const resetAt = performance.now() + Number(headers.get('x-ratelimit-reset-after')) * 1000;
+      this.tight.set(`${method.toUpperCase()} ${channelId}`, { remaining: Number(remaining), resetAt });
     });
   }
 
@@ -64,8 +67,9 @@ export class Pacer {
   }
 
   /** Reserves room for a request that can wait and returns 0, or returns the ms to wait before asking again. */
-  takeSpare(channelId?: string): number {
-    const channelMs = (this.tight.get(channelId ?? '') ?? 0) - performance.now();
+  takeSpare(need?: SpareNeed & { channelId: string }): number {
+    const tight = need && this.tight.get(`${METHODS[need.request]} ${need.channelId}`);
+    const channelMs = tight && !(need.urgent && tight.remaining > 0) ? tight.resetAt - performance.now() : 0;
     const globalMs = Math.max(this.spare.waitMs(), this.all.waitMs(this.busyAt));
     // Those who wait are spread out, so that they don't all ask again at one moment.
     if (globalMs > 0) return Math.max(channelMs, globalMs + Math.random() * WINDOW_MS);

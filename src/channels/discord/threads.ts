@@ -69,8 +69,7 @@ export class DiscordThreads {
   }
 
   async invite(thread: Place, personId: string): Promise<void> {
-    if (thread.private)
-      await this.pacer.run(() => this.client.rest.put(Routes.threadMembers(thread.id, personId))).catch(unlessRefused);
+    await this.pacer.run(() => this.client.rest.put(Routes.threadMembers(thread.id, personId))).catch(unlessRefused);
   }
 
   /** Deleting takes Manage Threads. Without that, the thread is put out of sight. */

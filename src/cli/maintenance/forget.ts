@@ -20,6 +20,7 @@ import { Refusal } from '../../base/errors.js';
 import { AT_THE_HOST } from '../../core/delivery/markup.js';
 import { discardFiles } from '../../core/delivery/spool.js';
 import { forgetServerNotes } from '../../core/memory/memory.js';
+import { scopeOf } from '../../core/sessions/create.js';
 import { transcriptFolder } from '../../core/sessions/transcript-files.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
 import type { ConversationId, SessionKey } from '../../infra/store/records.js';
@@ -57,7 +58,7 @@ export async function erase(
       if (!session) return;
       if (session.thread) places.add(session.thread.id);
       if (session.runId) tx.runs.delete(session.runId);
-      if (session.runId) tx.signal({ kind: 'release', sessionKey: key, scope: session.runId });
+      if (session.child) tx.signal({ kind: 'release', sessionKey: key, scope: scopeOf(session) });
       await dropSession(tx, core, session);
     });
     await giveWay();

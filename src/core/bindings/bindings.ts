@@ -1,17 +1,27 @@
 import type { Clock } from '../../base/clock.js';
 import { formatDuration } from '../../base/text/duration.js';
 import type { Config } from '../../infra/config/config.js';
-import type { Binding, ConversationId, Limits, PersonId, Place, Session } from '../../infra/store/records.js';
+import type {
+  Binding,
+  ConversationId,
+  Limits,
+  PersonId,
+  Place,
+  Session,
+  SubAgentSession,
+} from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Archive } from '../sessions/archive.js';
+import type { Workbenches } from '../sessions/workbenches.js';
 import { bindingSettings } from './settings.js';
 
 interface Parts {
   store: Store;
   outbox: Outbox;
   archive: Archive;
+  workbenches: Workbenches;
   config: Config;
   clock: Clock;
 }
@@ -31,29 +41,42 @@ export class Bindings {
   }
 
   /** The caller has made sure that the thread and the session are both free. */
-  async bind(tx: Transaction, session: Session, place: Place, boundBy: PersonId, limits?: Limits): Promise<void> {
+  async bind(
+    tx: Transaction,
+    session: SubAgentSession,
+    place: Place,
+    boundBy: PersonId,
+    limits?: Limits,
+  ): Promise<void> {
     const { archive, config, clock } = this.parts;
     tx.include({ tree: session.treeId });
     const { idleMs, maxAgeMs } = limits ?? bindingSettings(config);
     const [boundAt, activeAt] = [clock.now(), clock.now()];
     await this.save(tx, { sessionKey: session.key, place, boundBy, boundAt, activeAt, idleMs, maxAgeMs });
-    await tx.conversations.ensure(place, boundAt);
+    const conversation = await tx.conversations.ensure(place, boundAt);
+    conversation.lastBound = session.key;
     await this.forgetLapsed(tx, place.id);
     session.thread = place;
+    this.parts.workbenches.keep(tx, session);
     await archive.restore(tx, session);
   }
 
   /** Returns the session that was bound here, if it still exists. */
   async unbind(tx: Transaction, id: ConversationId): Promise<Session | undefined> {
-    const { archive } = this.parts;
+    const { archive, outbox, workbenches, clock } = this.parts;
     const binding = await tx.bindings.get(id);
     if (!binding) return undefined;
     await tx.bindings.delete(id);
     tx.deadlines.clear('binding', id);
     const session = await tx.sessions.get(binding.sessionKey);
-    if (session?.thread?.id !== id) return undefined;
+    if (!session?.child || session.thread?.id !== id) return undefined;
     tx.include({ tree: session.treeId });
+    (await tx.conversations.ensure(binding.place, clock.now())).lastBound = session.key;
+    await outbox.hideStatus(tx, session);
+    session.formerThread = session.thread;
     session.thread = undefined;
+    await outbox.refreshCard(tx, session);
+    workbenches.keep(tx, session, 0);
     archive.schedule(tx, session);
     return session;
   }

@@ -3,7 +3,7 @@ import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Models } from '../../infra/models/models.js';
-import type { Binding, Person, Place, Run, Session } from '../../infra/store/records.js';
+import type { Binding, ConversationId, Person, Place, Run, Session } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { rulesFor } from '../bindings/routing.js';
@@ -71,6 +71,8 @@ export class CommandContext {
     readonly binding?: Binding,
     /** The session of the binding, unless its record is lost. */
     readonly bound?: Session,
+    /** The sub-agent that was last bound here, while nothing is. */
+    readonly remembered?: Session,
     /** The conversation whose runs commands see: in a bound thread, the one that its session came from. */
     readonly tree = bound?.treeId ?? caller.place.id,
   ) {
@@ -81,20 +83,27 @@ export class CommandContext {
 
   static async of(core: CommandServices, caller: Caller, isPrivate: boolean): Promise<CommandContext> {
     const binding = await core.bindings.find(caller.place.id);
-    return new CommandContext(
-      core,
-      caller,
-      isPrivate,
-      binding,
-      binding && (await core.store.sessions.get(binding.sessionKey)),
-    );
+    const { sessions, conversations } = core.store;
+    if (binding) return new CommandContext(core, caller, isPrivate, binding, await sessions.get(binding.sessionKey));
+    const conversation = await conversations.get(caller.place.id);
+    const key = conversation?.lastBound ?? conversation?.lapsed?.sessionKey;
+    return new CommandContext(core, caller, isPrivate, undefined, undefined, key ? await sessions.get(key) : undefined);
+  }
+
+  /** Where runs are looked for: here, and then where the sub-agent that was last bound here came from. */
+  get trees(): ConversationId[] {
+    return [...new Set([this.tree, this.remembered?.treeId ?? this.tree])];
+  }
+
+  async liveRuns(): Promise<Run[]> {
+    return (await Promise.all(this.trees.map((tree) => this.core.store.runs.liveIn(tree)))).flat();
   }
 
   /** The same, but seeing the runs of a thread's channel if none of its own fits this target. */
   async orChannel(target: string): Promise<CommandContext> {
     const { core, caller, isPrivate, binding, bound, place } = this;
     if (!place.parentId || (await candidatesIn(core.store, this.tree, target)).length > 0) return this;
-    return new CommandContext(core, caller, isPrivate, binding, bound, place.parentId);
+    return new CommandContext(core, caller, isPrivate, binding, bound, this.remembered, place.parentId);
   }
 
   get agentId(): string {
@@ -158,12 +167,19 @@ export class CommandContext {
   }
 
   async mayKill(run: Run): Promise<boolean> {
-    return this.owns(run.requester) || this.moderates(run.place);
+    return (await this.controls(run)) || this.moderates(run.place);
+  }
+
+  /** A run is its requester's, and its sub-agent's owner's. */
+  async controls({ requester, sessionKey }: Run): Promise<boolean> {
+    return this.owns(requester) || (await this.core.store.sessions.get(sessionKey))?.child?.owner.id === this.person.id;
   }
 
   /** The newest children of this conversation that are not archived. */
   async listed(limit: number): Promise<Session[]> {
-    return filterAsync(await this.core.store.sessions.listed(this.tree, limit), (session) => this.mayName(session));
+    const lists = await Promise.all(this.trees.map((tree) => this.core.store.sessions.listed(tree, limit)));
+    const all = [...(this.remembered ? [this.remembered] : []), ...lists.flat()];
+    return filterAsync([...new Map(all.map((one) => [one.key, one])).values()], (session) => this.mayName(session));
   }
 
   /** The runs under way on this server, in the channels that the caller moderates. */
@@ -193,7 +209,8 @@ export class CommandContext {
   async target(text: string, scope?: 'here' | 'server'): Promise<Session> {
     const wide = scope === 'server' && (await this.sessionsOf(await this.serverRuns()));
     // This conversation's runs count even if they have ended, so that its #1 is never taken for another's.
-    const found = [...(await candidatesIn(this.core.store, this.tree, text)), ...(wide || []).map(asCandidate)];
+    const byTree = await Promise.all(this.trees.map((tree) => candidatesIn(this.core.store, tree, text)));
+    const found = [...(byTree.find(({ length }) => length > 0) ?? []), ...(wide || []).map(asCandidate)];
     const candidates = await filterAsync(found, ({ session }) => this.views(session));
     const sessions = candidates.map(({ session }) => session);
     const nameable = await filterAsync(sessions, (session) => this.mayName(session));

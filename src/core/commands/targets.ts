@@ -1,9 +1,10 @@
 import { oneLine, plural } from '../../base/text/shorten.js';
 import type { Run, Session } from '../../infra/store/records.js';
-import { link, mention, spendOf, titleOf } from '../delivery/markup.js';
+import { link, mention, titleOf } from '../delivery/markup.js';
 import { runOf } from '../sessions/create.js';
+import { statusWords, subAgentOf, totalsOf } from '../subagents/standing.js';
 import { candidatesIn } from '../subagents/targets.js';
-import { ICONS, runtimeOf } from '../subagents/wording.js';
+import { iconOf } from '../subagents/wording.js';
 import { type Choice, name, type Option, required } from './command.js';
 import { type CommandContext, filterAsync } from './command-context.js';
 
@@ -36,7 +37,7 @@ export async function offer(typed: string, context: CommandContext): Promise<Cho
   return Promise.all(
     (await fitting(typed, context)).map(async (session) => ({
       name: await suggestionFor(context, session),
-      value: isHome ? `#${session.child?.number}` : session.id,
+      value: isHome && session.treeId === context.tree ? `#${session.child?.number}` : session.id,
     })),
   );
 }
@@ -51,16 +52,23 @@ export async function latestRun({ core }: CommandContext, session: Session): Pro
 
 /** One line of a list. */
 export async function rowFor(context: CommandContext, session: Session): Promise<string> {
-  const run = await latestRun(context, session);
-  if (!run) return titleOf(session.child);
+  const subAgent = await subAgentOf(context.core.store, session);
+  if (!subAgent) return titleOf(session.child);
   const facts = [
-    mention(run.requester.id),
-    run.status,
-    runtimeOf(run, context.core.clock.now()),
-    spendOf(run.treeUsage),
+    mention(subAgent.session.child.owner.id),
+    statusWords(subAgent),
+    totalsOf(subAgent, context.core.clock.now()),
   ];
   const thread = session.thread?.kind === 'thread' ? [link(session.thread.id)] : [];
-  return `${ICONS[run.status]} ${[titleOf(session.child), ...facts, ...thread].join(' · ')}`;
+  return `${iconOf(subAgent)} ${[titleOf(session.child), ...facts, ...thread].join(' · ')}`;
+}
+
+/** Ends an idle sub-agent's background commands and pages, if it has any and the caller may. */
+export async function endLeftovers(context: CommandContext, session: Session | undefined): Promise<boolean> {
+  const { store, control } = context.core;
+  const run = session?.workbench && (await latestRun(context, session));
+  if (!run || !(await context.mayKill(run))) return false;
+  return store.transaction({ tree: session.treeId }, (tx) => control.endWorkbench(tx, session));
 }
 
 /** Sorts runs into those that the caller may stop, and says how many of the others stay. */

@@ -10,6 +10,12 @@ export interface Part {
   upload?: { names: string[]; allowedMs: number };
 }
 
+/** An `urgent` request may use the room that is otherwise kept for answers. */
+export interface SpareNeed {
+  request: 'send' | 'edit' | 'remove';
+  urgent?: boolean;
+}
+
 /** All that the core knows of a chat service's outward side. Each promise may reject with a `DeliveryFault`. */
 export interface ChannelAdapter {
   /** Splits a message into parts. A provisional one takes one part at most, or none where nothing can be edited. */
@@ -18,7 +24,7 @@ export interface ChannelAdapter {
   /** Shows that the bot is typing, if there is room to. */
   typing(place: Place): Promise<void>;
   /** Reserves room for one provisional request and returns 0, or says how many ms to wait before asking again. */
-  takeSpare(place: Place): number;
+  takeSpare(place: Place, need: SpareNeed): number;
 
   /** The address of a channel or thread that the bot can see. */
   placeOf(id: string): Promise<Place>;

@@ -5,8 +5,8 @@ import { messageOf } from '../../base/errors.js';
 import { backoffMs } from '../../base/retry.js';
 import { redact } from '../../base/text/clean.js';
 import { literal } from '../../base/text/markdown.js';
-import type { Outgoing, Post, ThreadOrder } from '../../infra/store/posts.js';
-import type { ConversationId, MessageId, Place, RunId } from '../../infra/store/records.js';
+import type { CardOrder, Outgoing, Post, ThreadOrder } from '../../infra/store/posts.js';
+import type { ConversationId, MessageId, Place } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import { type ChannelAdapter, DeliveryFault, type Part } from './adapter.js';
 import { cardKey, LONGEST_DELAY_MS, type Outbox } from './outbox.js';
@@ -16,7 +16,7 @@ import { UploadLimit } from './uploads.js';
 /** What delivery asks of the parts above it. */
 export interface DeliveryHooks {
   /** `changing` asks to be drawn again soon, though nothing in the store may change. */
-  drawCard(tx: Transaction, runId: RunId): Promise<{ message: Outgoing; changing: boolean } | undefined>;
+  drawCard(tx: Transaction, order: CardOrder): Promise<{ message: Outgoing; changing: boolean } | undefined>;
   threadOpened(tx: Transaction, order: ThreadOrder, thread: Place): Promise<void>;
   threadRefused(tx: Transaction, order: ThreadOrder, reason: string): Promise<void>;
   placeGone(tx: Transaction, id: ConversationId, reason: string): Promise<void>;
@@ -52,7 +52,8 @@ export class Courier {
     const { store, clock } = this.parts;
     // The transaction may run more than once, and must reserve one request at most.
     let spareInMs: number | undefined;
-    const takeSpare = (place: Place): number => (spareInMs ??= this.parts.adapter.takeSpare(place));
+    const takeSpare: ChannelAdapter['takeSpare'] = (place, need) =>
+      (spareInMs ??= this.parts.adapter.takeSpare(place, need));
     const next = await store.transaction({ outbox: id }, async (tx) => {
       const [post] = await tx.outbox.nextIn(id);
       if (!post) return undefined;
@@ -83,7 +84,7 @@ export class Courier {
     const { body, place, revision, attempt, messageIds, partsDone } = post;
     if (attempt && !attempt.checked) return this.lookForLostSend(post, attempt);
 
-    const drawn = body.kind === 'card' ? await hooks.drawCard(tx, body.runId) : undefined;
+    const drawn = body.kind === 'card' ? await hooks.drawCard(tx, body) : undefined;
     const message = post.withdrawn ? undefined : body.kind === 'message' ? body : drawn?.message;
     const safe = message && { ...message, text: redact(message.text, secrets) };
     const parts = safe ? adapter.layOut(safe, post.provisional || body.kind === 'card') : [];
@@ -105,7 +106,8 @@ export class Courier {
       this.finish(tx, post, drawn?.changing ?? false);
       return 0;
     }
-    const waitMs = post.provisional && !attempt ? takeSpare(place) : 0;
+    const request = id ? (part ? 'edit' : 'remove') : 'send';
+    const waitMs = post.provisional && !attempt ? takeSpare(place, { request, urgent: post.urgent }) : 0;
     if (waitMs > 0) return waitMs;
     if (!id) return this.send(post, part as Part, shown);
     return async () => {
@@ -198,6 +200,7 @@ export class Courier {
   private finish(tx: Transaction, post: Post, changing: boolean): void {
     const { clock, log } = this.parts;
     post.attempt = undefined;
+    post.urgent = undefined;
     if (!post.kept) {
       tx.outbox.delete(post.key);
       if (post.body.kind === 'message' && post.body.files) {

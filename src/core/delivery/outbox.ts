@@ -1,16 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../base/clock.js';
 import type { Outgoing, Post } from '../../infra/store/posts.js';
-import type { Place, Run, RunId } from '../../infra/store/records.js';
+import type { Place, Run, RunId, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 
 type PostInput = Pick<Post, 'place' | 'body'> &
-  Partial<Pick<Post, 'key' | 'sessionKey' | 'personId' | 'provisional' | 'kept'>>;
+  Partial<Pick<Post, 'key' | 'sessionKey' | 'personId' | 'provisional' | 'kept' | 'notBefore'>>;
 
 /** No post is put off for longer than this. */
 export const LONGEST_DELAY_MS = 15_000;
 
 export const cardKey = (runId: RunId): string => `card:${runId}`;
+
+const statusKey = (runId: RunId, thread: Place): string => `status:${runId}:${thread.id}`;
+/** Work that is over by then gets no status message, and its card is drawn once, afterwards. */
+const QUICK_MS = 3000;
 
 /** Stores the messages that are to be sent or edited. The dispatcher sends them once the transaction has committed. */
 export class Outbox {
@@ -40,13 +44,43 @@ export class Outbox {
     this.revise(tx, Object.assign(old, input, { provisional, kept, withdrawn: undefined }));
   }
 
-  /** Has the card that shows this run drawn again. */
-  async refreshCard(tx: Transaction, run: Run): Promise<void> {
-    if (!run.hasCard && run.lineage.length === 0) return;
-    const card = await tx.outbox.get(cardKey(run.lineage.at(-1) ?? run.id));
-    if (!card || card.withdrawn || card.failed) return;
-    if (!card.pending) card.provisional = true;
-    this.revise(tx, card);
+  /** Has a sub-agent's card and status message drawn again. `urgent` is for a run that has begun or ended. */
+  async refreshCard(tx: Transaction, session: Session, { urgent = false } = {}): Promise<void> {
+    const { cardKey: key, thread, runId, lastRunId } = session;
+    const status = thread && runId && (await tx.outbox.get(statusKey(runId, thread)));
+    if (status) this.redraw(tx, status);
+    const card = key && (await tx.outbox.get(key));
+    if (!card) return;
+    const run = lastRunId ? await tx.runs.get(lastRunId) : undefined;
+    const quietUntil = run?.followUp === undefined ? 0 : run.createdAt + QUICK_MS;
+    if (quietUntil > this.parts.clock.now()) {
+      if (!card.pending) card.notBefore = Math.max(card.notBefore, quietUntil);
+    } else if (urgent && card.failures === 0) {
+      card.urgent = true;
+      card.notBefore = 0;
+    }
+    this.redraw(tx, card);
+  }
+
+  /** Shows in a sub-agent's thread what its run is doing, unless that run is quick. */
+  async showStatus(tx: Transaction, { key: sessionKey, thread }: Session, run: Run): Promise<void> {
+    if (!thread || run.deliver === 'send') return;
+    const body = { kind: 'card', runId: run.id, isStatus: true } as const;
+    const key = statusKey(run.id, thread);
+    const notBefore = this.parts.clock.now() + QUICK_MS;
+    await this.put(tx, {
+      key,
+      place: thread,
+      sessionKey,
+      personId: run.requester.id,
+      provisional: true,
+      body,
+      notBefore,
+    });
+  }
+
+  async hideStatus(tx: Transaction, { thread, runId }: Session): Promise<void> {
+    if (thread && runId) await this.withdraw(tx, statusKey(runId, thread));
   }
 
   /** Takes a post back, and whatever was sent of it. */
@@ -59,7 +93,15 @@ export class Outbox {
 
   /** Tries again a post that was given up. */
   retry(tx: Transaction, post: Post): Promise<void> {
-    return this.put(tx, { ...post, provisional: false });
+    return this.put(tx, { ...post, provisional: false, notBefore: 0 });
+  }
+
+  private redraw(tx: Transaction, card: Post): void {
+    // One that waits for its time has not been drawn yet.
+    const isWaiting = card.pending && !card.attempt && card.notBefore > this.parts.clock.now();
+    if (card.withdrawn || card.failed || isWaiting) return;
+    if (!card.pending) card.provisional = true;
+    this.revise(tx, card);
   }
 
   private revise(tx: Transaction, post: Post): void {

@@ -18,6 +18,7 @@ import { topLevelKey, topLevelSession } from '../sessions/create.js';
 import type { Images } from '../sessions/images.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { turnsOf } from '../sessions/open-calls.js';
+import { onlyModeratorsRestart } from '../subagents/control.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
 import { type Arrival, attachmentFoldersOf, compose, withNames } from './compose.js';
@@ -80,6 +81,9 @@ export class Intake {
     if (refusal && !addressed && !binding) return;
     const notice = refusal ? hint(caller.person, refusal) : this.objection(message, caller.person, command);
     if (notice) return this.notices.decline(message, notice);
+    if (child?.sealed === 'moderator' && !(await this.parts.access.moderates(caller, place))) {
+      return this.notices.decline(message, { text: onlyModeratorsRestart(child) });
+    }
     await this.accept(message, caller.person, binding, child).catch(async (error: unknown) => {
       if (!(error instanceof Refusal)) throw error;
       await this.notices.decline(message, { text: `⚠️ ${error.message}` });
@@ -95,7 +99,7 @@ export class Intake {
       if (!(await claim(tx))) return undefined;
       if (content.problems.length > 0)
         await this.notices.post(tx, place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
-      if (arrival.resumes) await threads.resume(tx, place, person.id);
+      if (arrival.resumes) await threads.resume(tx, place);
       return this.route(tx, arrival);
     });
     const stored = await storing.catch(async (error: unknown) => {

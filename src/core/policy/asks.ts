@@ -10,9 +10,9 @@ import type { Ask, CallRef, CallResult, Person, Session, StoredImage, Turn } fro
 import type { Transaction } from '../../infra/store/store.js';
 import { mention, timestamp } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
-import { runOf } from '../sessions/create.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { withoutMarkers } from '../sessions/markers.js';
+import { openWorkbench } from '../sessions/workbenches.js';
 import type { Access } from './access.js';
 import { noteWordsFrom } from './privacy.js';
 
@@ -107,9 +107,12 @@ export class Asks {
       noteWordsFrom(session, ask.place);
     }
     if (answer === 'yes' || answer === 'run') {
-      const run = answer === 'run' && session ? await runOf(tx, session) : undefined;
-      if (run && ask.grant) run.grants = [...run.grants, ask.grant];
-      return this.close(tx, ask, `✅ Allowed${run ? ' for this run' : ''} by ${by}`, 'approved');
+      const lasts = answer === 'run' && session?.child && ask.grant;
+      if (lasts) {
+        openWorkbench(session);
+        session.grants = [...(session.grants ?? []), `${ask.requesterId} ${ask.grant}`];
+      }
+      return this.close(tx, ask, `✅ Allowed${lasts ? ' for this run' : ''} by ${by}`, 'approved');
     }
     const { text: said = '', images } = answer === 'no' ? {} : answer;
     if (ask.kind === 'question') {

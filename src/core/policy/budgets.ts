@@ -3,11 +3,13 @@ import { Refusal } from '../../base/errors.js';
 import { compact } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Usage } from '../../infra/models/types.js';
+import { addUsage } from '../../infra/models/usage.js';
 import type { DailyUsage, Person, Place, Run, Session, Turn } from '../../infra/store/records.js';
 import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import { dollars, link, timestamp, tokensOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from './access.js';
+import { ancestorsOf } from './relatives.js';
 
 /** What has been spent against a limit. */
 export interface Meter {
@@ -26,13 +28,6 @@ export const amountOf = ({ key }: Meter, amount: number): string =>
 const isSpent = ({ used, limit }: Meter): boolean => used >= limit;
 
 const usedUp = (meter: Meter): string => `The budget of ${amountOf(meter, meter.limit)} (${meter.key}) is used up.`;
-
-function addTo(total: Usage, usage: Usage): void {
-  total.input += usage.input;
-  total.output += usage.output;
-  total.cached += usage.cached;
-  if (usage.usd !== undefined) total.usd = (total.usd ?? 0) + usage.usd;
-}
 
 /** Counts spend in the commit that stores each model reply, and refuses the next call once a limit is reached. */
 export class Budgets {
@@ -65,8 +60,12 @@ export class Budgets {
 
   async charge(tx: Transaction, session: Session, { requester, place }: Turn, usage: Usage): Promise<void> {
     for (const run of await this.runsAbove(tx, session)) {
-      if (run.id === session.runId) addTo(run.usage, usage);
-      addTo(run.treeUsage, usage);
+      if (run.id === session.runId) addUsage(run.usage, usage);
+      addUsage(run.treeUsage, usage);
+    }
+    const own = session.child && (await tx.sessions.get(session.key));
+    for (const spender of own ? [own, ...(await ancestorsOf(tx, own, { withTopLevel: false }))] : []) {
+      if (spender.child) addUsage(spender.totals.usage, usage);
     }
     await this.chargeDaily(tx, requester, place, usage);
   }

@@ -1,5 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import type { Place, Run, Session, SessionKey } from '../../infra/store/records.js';
+import { noUsage } from '../../infra/models/usage.js';
+import type {
+  Child,
+  Place,
+  Run,
+  Session,
+  SessionKey,
+  SubAgentSession,
+  TopLevelSession,
+} from '../../infra/store/records.js';
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
 import { OWN_FOLDER } from '../../infra/workspace/workspaces.js';
 
@@ -18,14 +27,18 @@ export function startTranscript(tx: Transaction, session: Session): void {
   tx.transcriptFiles.put({ sessionId: session.id, treeId: session.treeId, nextSeq: 0, bytes: 0 });
 }
 
-export function createSession(
-  tx: Transaction,
-  now: number,
-  fields: Pick<Session, 'key' | 'agentId' | 'treeId' | 'origin' | 'child'>,
-): Session {
+type Identity = Pick<Session, 'key' | 'agentId' | 'treeId' | 'origin'>;
+
+export function createSession(tx: Transaction, now: number, identity: Identity): TopLevelSession {
   const counters = { epoch: 0, firstSeq: 0, nextSeq: 0, createdAt: now, activeAt: now };
-  const session: Session = { ...fields, ...counters, id: '', state: 'idle', unrelayed: [] };
+  const session: Session = { ...identity, ...counters, id: '', state: 'idle', unrelayed: [] };
   startTranscript(tx, session);
+  return session;
+}
+
+export function createSubAgent(tx: Transaction, now: number, identity: Identity, child: Child): SubAgentSession {
+  const session = { ...createSession(tx, now, identity), child, totals: { usage: noUsage(), workedMs: 0 } };
+  tx.sessions.put(session);
   return session;
 }
 
@@ -41,6 +54,9 @@ export async function topLevelSession(tx: Transaction, now: number, agentId: str
 export async function runOf(db: StoreReader, session: Session): Promise<Run | undefined> {
   return session.runId ? db.runs.get(session.runId) : undefined;
 }
+
+/** Owns whatever a session's calls leave running. */
+export const scopeOf = ({ workbench, runId, id }: Session): string => workbench ?? runId ?? id;
 
 /** Where a run puts the files that are posted with its result, relative to the workspace. */
 export function outputFolder({ child, runId: current }: Session, runId = current): string {

@@ -1,9 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
+import { shorten } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import { jobFor, type Scheduler } from '../../infra/queue/scheduler.js';
-import type { CallRef, CallResult, InboxItem, Run, Session, SessionKey, Turn } from '../../infra/store/records.js';
+import type {
+  CallRef,
+  CallResult,
+  InboxItem,
+  Run,
+  Session,
+  SessionKey,
+  SubAgentSession,
+  Turn,
+} from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
@@ -39,6 +49,11 @@ export function joins(session: Session, turn: Turn, item: InboxItem): boolean {
   if (item.kind === 'announce' && session.child) return !turn.hasUserMessage || item.person.id === turn.requester.id;
   return item.kind !== 'send' && item.person.id === turn.requester.id && item.place.id === turn.audience?.id;
 }
+
+const FOLLOW_UP_CHARS = 300;
+const TASK_IS_UNFINISHED =
+  '\n\n(Your task was stopped or failed, and is not finished. Answer this message, and do not go on with that task ' +
+  'unless this message asks you to.)';
 
 const startsTurn = (session: Session, { wakes, kind }: InboxItem): boolean =>
   wakes && !(kind === 'send' && session.runId);
@@ -100,7 +115,7 @@ export class Inbox {
       return this.ready(tx, session, back);
     }
     for (const item of items) if (startsTurn(session, item) && (await this.beginTurn(tx, session, item))) return;
-    for (const item of items) if (!item.wakes) await this.consume(tx, session, item);
+    for (const item of items) if (!item.wakes && !item.updates) await this.consume(tx, session, item);
   }
 
   /** Lets a session start that was held for its thread or for a place in its pool. */
@@ -124,6 +139,7 @@ export class Inbox {
       if (isOpener) openerRefused = refusal;
       if (item.kind === 'message' && item.wakes) turn.hasUserMessage = true;
       if (item.kind === 'announce') turn.shown = false;
+      if (item.wantsAnswer) turn.owesAnswer = true;
       if (item.ping && item.person.id === turn.requester.id) turn.ping = true;
       if (item.wakes && turn.interim) turn.interim.closed = true;
     }
@@ -172,8 +188,10 @@ export class Inbox {
     const { clock } = this.parts;
     const run = session.child && ((await runOf(tx, session)) ?? (await this.followUp(tx, session, first)));
     if (session.child && !run) return false;
+    const id = randomUUID();
     session.turn = {
-      id: randomUUID(),
+      id,
+      requestId: first.requestId ?? id,
       ...addressOfTurn(session, run, first),
       opener: first.key,
       steps: 0,
@@ -183,6 +201,7 @@ export class Inbox {
       resumes: 0,
       aliveAt: clock.now(),
     };
+    if (run?.followUp !== undefined && run.status === 'queued' && session.unfinished) first.text += TASK_IS_UNFINISHED;
     if (run?.status === 'queued' && run.startedAt === undefined && session.child?.role !== 'explore') {
       first.text += `\n\n(Files that you put in ${outputFolder(session)}/ are delivered with your answer.)`;
     }
@@ -193,13 +212,14 @@ export class Inbox {
   }
 
   /** A message to a sub-agent that has finished starts a new run, with its author's rights. */
-  private async followUp(tx: Transaction, session: Session, item: InboxItem): Promise<Run | undefined> {
+  private async followUp(tx: Transaction, session: SubAgentSession, item: InboxItem): Promise<Run | undefined> {
     const { kind, person, place, caller } = item;
     try {
       return await startRun(tx, this.parts, session, {
         requester: person,
         place,
         deliver: caller ? 'call' : kind === 'send' ? 'send' : 'reply',
+        followUp: caller ? undefined : shorten(item.text, FOLLOW_UP_CHARS),
         ...(caller && { parent: { key: caller.key, id: caller.id }, callRef: caller.callRef, lineage: caller.lineage }),
       });
     } catch (error) {

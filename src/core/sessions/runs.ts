@@ -2,12 +2,15 @@ import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
-import type { Person, Place, Run, Session } from '../../infra/store/records.js';
+import { noUsage } from '../../infra/models/usage.js';
+import type { Person, Place, Run, SubAgentSession } from '../../infra/store/records.js';
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
+import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 
 interface Parts {
   access: Access;
+  outbox: Outbox;
   config: Config;
   clock: Clock;
 }
@@ -16,7 +19,7 @@ export const WHEN_CAPPED = 'Wait for one to end, or stop one.';
 
 export async function requireRoomForRun(
   db: StoreReader,
-  { access, config }: Omit<Parts, 'clock'>,
+  { access, config }: Pick<Parts, 'access' | 'config'>,
   person: Person,
   { guildId = '' }: Place,
 ): Promise<void> {
@@ -30,10 +33,10 @@ export async function requireRoomForRun(
 export async function startRun(
   tx: Transaction,
   parts: Parts,
-  session: Session,
+  session: SubAgentSession,
   fields: Pick<Run, 'requester' | 'place' | 'deliver'> & Partial<Run>,
 ): Promise<Run> {
-  const { clock } = parts;
+  const { outbox, clock } = parts;
   if (!fields.delegated) await requireRoomForRun(tx, parts, fields.requester, fields.place);
   const run: Run = {
     id: randomUUID(),
@@ -41,21 +44,22 @@ export async function startRun(
     treeId: session.treeId,
     lineage: [],
     source: 'subagent',
-    hasCard: false,
+
     status: 'queued',
     live: true,
     createdAt: clock.now(),
-    usage: { input: 0, output: 0, cached: 0 },
-    treeUsage: { input: 0, output: 0, cached: 0 },
-    maxTokens: session.child?.maxTokens,
+    usage: noUsage(),
+    treeUsage: noUsage(),
+    maxTokens: session.child.maxTokens,
     toolCalls: 0,
     recent: [],
-    grants: [],
     ...fields,
   };
   session.runId = run.id;
   session.lastRunId = run.id;
   session.sealed = undefined;
   tx.runs.put(run);
+  await outbox.refreshCard(tx, session, { urgent: true });
+  await outbox.showStatus(tx, session, run);
   return run;
 }

@@ -4,17 +4,19 @@ import type { Transaction } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
+import type { Access } from '../policy/access.js';
 import { mayRead, WITHHELD } from '../policy/privacy.js';
 import { announceKey } from '../sessions/archive.js';
-
 import type { Inbox } from '../sessions/inbox.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { TurnOutput } from '../turns/turn-output.js';
 import { type Address, type AnnounceOptions, addressOf } from './address.js';
+import { noteFollowUp } from './updates.js';
 import { announceBlock, callResult, resultMessage } from './wording.js';
 
 interface Parts {
   inbox: Inbox;
+  access: Access;
   outbox: Outbox;
   turnOutput: TurnOutput;
   bindings: Bindings;
@@ -37,7 +39,8 @@ export class Announcer {
     const address = addressOf(run, session, parent, options);
     await this.tellPeople(tx, run, session, address, options.turn);
     if (session && parent) await this.tellParent(tx, parent, run, session, address, options);
-    if (session?.thread && session.child?.mode === 'run' && run.hasThread) await bindings.unbind(tx, session.thread.id);
+    if (session?.child && run.followUp !== undefined) await noteFollowUp(tx, this.parts.access, session, run);
+    if (session?.thread && session.child.mode === 'run' && run.hasThread) await bindings.unbind(tx, session.thread.id);
   }
 
   /** A spawn has been undone. A parent that had gone on to wait for its result hears why there is none. */
@@ -45,7 +48,7 @@ export class Announcer {
     const parent = await this.parentOf(tx, run);
     if (!parent) return;
     if (run.awaited || (parent.child && !parent.turn)) {
-      const { requester: person, place, round } = run;
+      const { requester: person, place, round, requestId } = run;
       const wakes = await this.wakes(tx, parent, run, false);
       await this.parts.inbox.add(tx, parent, {
         kind: 'announce',
@@ -53,6 +56,7 @@ export class Announcer {
         person,
         place,
         round,
+        requestId,
         wakes,
       });
     }
@@ -63,7 +67,7 @@ export class Announcer {
   async postUnrelayedResults(tx: Transaction, session: Session, { now = false } = {}): Promise<void> {
     if (session.unrelayed.length === 0 || (session.turn && !now)) return;
     const wakesIt = (run: Run): boolean => Boolean(run.awaited) || run.deliver === 'relay' || run.deliver === 'parent';
-    const toCome = now ? [] : (await tx.runs.liveUnder(session.key)).filter(wakesIt);
+    const toCome = now ? [] : [...(await tx.runs.liveUnder(session.key)).filter(wakesIt), ...(session.setAside ?? [])];
     await this.dropUnrelayed(tx, session, async (run) => {
       if (toCome.some(({ requester }) => requester.id === run.requester.id)) return false;
       if ((await tx.inbox.get(announceKey(run.id)))?.wakes) return false;
@@ -95,7 +99,7 @@ export class Announcer {
   }
 
   /** The session that waits for a run, or else the nearest above it that is still there. */
-  private async parentOf(tx: Transaction, start: Run): Promise<Session | undefined> {
+  async parentOf(tx: Transaction, start: Run): Promise<Session | undefined> {
     for (let run: Run | undefined = start; run?.parent; run = await tx.runs.get(run.lineage[0] ?? '')) {
       const parent = await tx.sessions.get(run.parent.key);
       if (parent?.id === run.parent.id && (!parent.child || parent.runId)) return parent;
@@ -115,7 +119,8 @@ export class Announcer {
     const message = posted ? { ...resultMessage(run, session, inOwnThread), ping } : undefined;
     const watched = turn?.audience?.id === place.id;
     // Somebody who spoke to it gets their answer there, though the result is bound elsewhere.
-    const aside = run.result && turn?.hasUserMessage ? { text: run.result } : undefined;
+    const answersSteer = turn?.owesAnswer && !posted && way !== 'relay';
+    const aside = run.result && (turn?.hasUserMessage || answersSteer) ? { text: run.result } : undefined;
     if (session && turn) await this.parts.turnOutput.say(tx, session, turn, watched ? message : aside);
     if (message && !watched) await this.post(tx, run, place, message);
     if (way === 'relay' && run.files?.length) {
@@ -158,6 +163,7 @@ export class Announcer {
       wakes: mayWake && (await this.wakes(tx, parent, run, needsRelay)),
       ping: needsRelay && tookLong(run),
       round: run.round,
+      requestId: run.requestId,
     });
     await this.postUnrelayedResults(tx, parent);
   }
@@ -166,7 +172,8 @@ export class Announcer {
     const hasNews = run.status !== 'killed' && !run.silent;
     if (!run.awaited) return Boolean(parent.child) || needsRelay || (run.deliver === 'parent' && hasNews);
     const siblings = (await tx.runs.liveUnder(parent.key)).filter(
-      ({ awaited, requester }) => awaited && (parent.child || requester.id === run.requester.id),
+      ({ awaited, requester, requestId }) =>
+        awaited && (parent.child || (requester.id === run.requester.id && requestId === run.requestId)),
     );
     if (run.awaited === 'all') return siblings.length === 0;
     for (const sibling of siblings) sibling.awaited = undefined;
@@ -182,8 +189,15 @@ function resultOf({ status, reason = '', result, silent }: Run): string {
 
 function nextStep(parent: Session, run: Run, needsRelay: boolean, posted: boolean): string {
   if (run.stoppedBy) return 'A person stopped it. Do not start it again.';
+  if (parent.child && run.status !== 'success') {
+    return 'It did not finish. Try another way, or say in your own answer what is missing.';
+  }
+  if (needsRelay && run.status !== 'success') return 'It did not finish. Tell the requester what failed and why.';
   if (parent.child) return 'Use it for your own task. Answer when all your sub-agents have reported.';
   if (needsRelay) return 'Give the requester this result in your own voice, without ids or stats.';
   if (posted) return 'People have been shown it. Do not repeat it.';
-  return 'Use it as you see fit. If there is nothing to say, answer NO_REPLY.';
+  if (run.status !== 'success') {
+    return 'It did not finish, and nobody has been told. Tell the requester what failed and why, or try another way.';
+  }
+  return 'Nobody else has seen this result. Go on with the request. If there is nothing to say, answer NO_REPLY.';
 }

@@ -1,16 +1,34 @@
 import type { Clock } from '../../base/clock.js';
+import { cleanHistory } from '../../base/text/clean.js';
 import { literal } from '../../base/text/markdown.js';
-import { oneLine } from '../../base/text/shorten.js';
+import { oneLine, plural } from '../../base/text/shorten.js';
+import { addUsage, noUsage } from '../../infra/models/usage.js';
 import type { Scheduler } from '../../infra/queue/scheduler.js';
-import type { Button, Card, Outgoing } from '../../infra/store/posts.js';
-import type { Run, RunId, RunStatus, Session } from '../../infra/store/records.js';
+import type { Button, Card, CardOrder, Outgoing } from '../../infra/store/posts.js';
+import type { Run, RunId, RunStatus, SubAgentSession } from '../../infra/store/records.js';
 import type { StoreReader } from '../../infra/store/store.js';
-import { mention, spendOf, timestamp, titleOf } from '../delivery/markup.js';
+import { link, mention, spendOf, timestamp, titleOf } from '../delivery/markup.js';
 import { isOpenTo } from '../policy/access.js';
 import { keptFrom } from '../policy/privacy.js';
-import { ICONS, resumeButton, statsOf } from './wording.js';
+import { todosOf } from '../sessions/todos.js';
+import {
+  canResume,
+  hasOnlyAnswered,
+  isAtWork,
+  type SubAgent,
+  statusWords,
+  subAgentBehind,
+  subAgentOf,
+  totalsOf,
+} from './standing.js';
+import { asTree } from './tree-order.js';
+import { ICONS, iconOf, resumeButton } from './wording.js';
 
 const DESCENDANTS_SHOWN = 12;
+const TODOS_SHOWN = 20;
+/** Discord takes 25 buttons. Past this many sub-agents, a shared card has one for each and not two. */
+const MOST_WITH_TWO_BUTTONS = 7;
+const MAX_BUTTONS = 25;
 const TONES: Record<RunStatus, Card['tone']> = {
   queued: 'waiting',
   waiting: 'waiting',
@@ -22,61 +40,125 @@ const TONES: Record<RunStatus, Card['tone']> = {
   unknown: 'bad',
 };
 
-/** Sessions in reading order, each after its parent, with how deep it stands among these. */
-export function asTree(sessions: Session[]): { session: Session; indent: string }[] {
-  const ids = new Set(sessions.map(({ id }) => id));
-  const byParent = new Map<string, Session[]>();
-  for (const session of sessions) {
-    const parentId = ids.has(session.child?.parentId ?? '') ? (session.child?.parentId ?? '') : '';
-    byParent.set(parentId, [...(byParent.get(parentId) ?? []), session]);
-  }
-  const below = (id: string, depth: number): { session: Session; indent: string }[] =>
-    (byParent.get(id) ?? []).flatMap((session) => [
-      { session, indent: depth > 0 ? `${'\u2003'.repeat(depth - 1)}└ ` : '' },
-      ...below(session.id, depth + 1),
-    ]);
-  return below('', 0);
-}
+const toneOf = (subAgent: SubAgent): Card['tone'] =>
+  hasOnlyAnswered(subAgent) ? 'waiting' : TONES[subAgent.run.status];
+const nameOf = ({ child }: SubAgentSession): string => `#${child.number} ${literal(child.label)}`;
+
+/** A card stays in the channel, and must not tell what goes on in a more private thread. */
+const isOpen = (session: SubAgentSession): boolean =>
+  !keptFrom(session, session.origin) && (!session.thread || isOpenTo(session.thread, session.origin));
 
 /** What a run is doing, or why it ended badly. */
-function activityOf({ status, recent, reason }: Run): string[] {
+function activityOf({ session, run: { status, recent, reason } }: SubAgent): string[] {
+  if (session.turn?.outage) return [oneLine(session.turn.outage.reason, 300)];
   if (status === 'running') return recent.slice(-1).map((activity) => `Now: ${literal(activity)}`);
-  return reason && status !== 'killed' ? [oneLine(reason, 300)] : [];
+  return reason && status !== 'killed' ? [literal(oneLine(reason, 300))] : [];
 }
 
-/** Draws the card of a run from what the store holds now. */
-export class Cards {
-  constructor(private readonly parts: { scheduler: Scheduler; clock: Clock }) {}
+/** Stop names the session, so that it stops whichever run is at work when it is pressed. */
+function buttonsFor(subAgent: SubAgent): Button[] {
+  const { session, run } = subAgent;
+  const log: Button = { label: 'Log', command: `/subagents log ${run.id}` };
+  if (!isAtWork(subAgent)) return canResume(subAgent) ? [resumeButton(run), log] : [log];
+  const stop: Button = { label: 'Stop', command: `/subagents kill ${session.id}`, style: 'danger' };
+  return [stop, { label: 'Steer', command: `/subagents steer ${run.id}` }, log];
+}
 
-  async draw(db: StoreReader, id: RunId): Promise<{ message: Outgoing; changing: boolean } | undefined> {
-    const { scheduler } = this.parts;
-    const run = await db.runs.get(id);
-    const session = run && (await db.sessions.get(run.sessionKey));
-    if (!run || !session?.child) return undefined;
-    const live = run.endedAt === undefined;
-    const position = run.status === 'queued' ? await scheduler.position(db, session.key) : undefined;
-    // The card stays in the channel, and must not tell what goes on in a more private thread.
-    const isOpen = !keptFrom(session, run.place) && (!session.thread || isOpenTo(session.thread, run.place));
-    const lines = [
-      `${ICONS[run.status]} ${await this.statusOf(db, run, session, position)} · for ${mention(run.requester.id)}`,
-      ...(live && session.turn?.outage ? [oneLine(session.turn.outage.reason, 300)] : []),
-      ...(isOpen ? [...activityOf(run), ...(await this.descendantsOf(db, run))] : []),
-    ];
-    const card: Card = {
-      title: `#${session.child.number} ${literal(session.child.label)}`,
-      lines,
-      footer: `${live ? spendOf(run.treeUsage) : statsOf(run, 0)} · ${session.child.models[0]}`,
-      tone: TONES[run.status],
-      thread: session.thread?.kind === 'thread' ? session.thread : undefined,
-    };
-    const log: Button = { label: 'Log', command: `/subagents log ${run.id}` };
-    const stop: Button = { label: 'Stop', command: `/subagents kill ${run.id}`, style: 'danger' };
-    const steer: Button = { label: 'Steer', command: `/subagents steer ${run.id}` };
-    const buttons = live ? [stop, steer, log] : [...((run.status !== 'success' && resumeButton(run)) || []), log];
-    return { message: { text: '', card, buttons }, changing: position !== undefined };
+function todoLine(item: string, secrets: readonly string[]): string {
+  const [, mark, words = item] = /^(?:- )?\[([ x])\]\s*(.*)$/is.exec(item) ?? [];
+  const isDone = mark?.toLowerCase() === 'x' || /\[x\]\s*$/i.test(item);
+  return `${isDone ? '☑️' : '⬜'} ${literal(oneLine(cleanHistory(words.replace(/\[x\]\s*$/i, ''), secrets), 120))}`;
+}
+
+/** Draws cards and status messages from what the store holds now. */
+export class Cards {
+  constructor(private readonly parts: { scheduler: Scheduler; secrets: readonly string[]; clock: Clock }) {}
+
+  /** `changing` asks to be drawn again soon: a place in line is not stored. */
+  async draw(db: StoreReader, order: CardOrder): Promise<{ message: Outgoing; changing: boolean } | undefined> {
+    const shown: SubAgent[] = [];
+    for (const runId of [order.runId, ...(order.others ?? [])]) {
+      const subAgent = await subAgentBehind(db, runId);
+      if (subAgent) shown.push(subAgent);
+    }
+    const [first] = shown;
+    if (!first) return undefined;
+    if (shown.length > 1) return { message: await this.sharedCard(db, shown, order.runId), changing: false };
+    const { session, run } = first;
+    const position = run.status === 'queued' ? await this.parts.scheduler.position(db, session.key) : undefined;
+    const status = `${iconOf(first)} ${await this.statusOf(db, first, position)}`;
+    const message = await (order.isStatus
+      ? this.statusMessage(db, first, status)
+      : this.ownCard(db, first, status, order.runId));
+    return { message, changing: position !== undefined };
   }
 
-  private async statusOf(db: StoreReader, run: Run, session: Session, position: number | undefined): Promise<string> {
+  private async ownCard(db: StoreReader, subAgent: SubAgent, status: string, firstRunId: RunId): Promise<Outgoing> {
+    const { session } = subAgent;
+    const { child, totals, thread } = session;
+    const lines = [`${status} · for ${mention(child.owner.id)}`];
+    const buttons = buttonsFor(subAgent);
+    if (isOpen(session)) {
+      lines.push(...activityOf(subAgent), ...(await this.descendantsOf(db, subAgent, firstRunId)));
+    }
+    const stats = isAtWork(subAgent) ? spendOf(totals.usage) : totalsOf(subAgent, this.parts.clock.now());
+    const card: Card = {
+      title: nameOf(session),
+      lines,
+      footer: `${stats} · ${child.models[0]}`,
+      tone: toneOf(subAgent),
+      thread: thread?.kind === 'thread' ? thread : undefined,
+    };
+    return { text: '', card, buttons };
+  }
+
+  private async statusMessage(db: StoreReader, subAgent: SubAgent, status: string): Promise<Outgoing> {
+    const { session, run } = subAgent;
+    const todos = await todosOf(db, session);
+    const lines = [
+      status,
+      ...activityOf(subAgent),
+      ...todos.slice(0, TODOS_SHOWN).map((item) => todoLine(item, this.parts.secrets)),
+      ...(todos.length > TODOS_SHOWN ? [`… and ${todos.length - TODOS_SHOWN} more`] : []),
+    ];
+    const card = { title: nameOf(session), lines, footer: spendOf(session.totals.usage), tone: TONES[run.status] };
+    return { text: '', card, buttons: buttonsFor(subAgent).slice(0, 2) };
+  }
+
+  private async sharedCard(db: StoreReader, all: SubAgent[], firstRunId: RunId): Promise<Outgoing> {
+    const atWork = all.filter(isAtWork);
+    const usage = noUsage();
+    const lines: string[] = [];
+    const buttons: Button[] = [];
+    if (atWork.length > 0) buttons.push({ label: 'Stop all', command: `/stop-card ${firstRunId}`, style: 'danger' });
+    for (const subAgent of all) {
+      const { session } = subAgent;
+      addUsage(usage, session.totals.usage);
+      const facts = [
+        `${iconOf(subAgent)} ${titleOf(session.child)}`,
+        await this.statusOf(db, subAgent, undefined),
+        isAtWork(subAgent) ? spendOf(session.totals.usage) : totalsOf(subAgent, this.parts.clock.now()),
+        ...(session.thread?.kind === 'thread' ? [link(session.thread.id)] : []),
+      ];
+      const isRoomy = all.length <= MOST_WITH_TWO_BUTTONS;
+      lines.push(facts.join(' · '));
+      if (isRoomy && isOpen(session)) lines.push(...activityOf(subAgent).map((line) => `└ ${line}`));
+      const own = buttonsFor(subAgent).slice(0, isRoomy ? 2 : 1);
+      buttons.push(...own.map((button) => ({ ...button, label: `${button.label} #${session.child.number}` })));
+    }
+    const done = all.filter((subAgent) => toneOf(subAgent) === 'good').length;
+    const tones = all.map(toneOf);
+    const card: Card = {
+      title: `${plural(all.length, 'sub-agent')}: ${done} done${atWork.length > 0 ? `, ${atWork.length} at work` : ''}`,
+      lines: [...lines, `for ${mention((all[0] as SubAgent).session.child.owner.id)}`],
+      footer: spendOf(usage),
+      tone: (['working', 'bad', 'waiting'] as const).find((tone) => tones.includes(tone)) ?? 'good',
+    };
+    return { text: '', card, buttons: buttons.slice(0, MAX_BUTTONS) };
+  }
+
+  private async statusOf(db: StoreReader, subAgent: SubAgent, position: number | undefined): Promise<string> {
+    const { session, run } = subAgent;
     const started = `started ${timestamp(run.startedAt ?? run.createdAt)}`;
     const ended = timestamp(run.endedAt ?? 0);
     switch (run.status) {
@@ -88,7 +170,7 @@ export class Cards {
         if (session.turn?.outage) return `**Waiting** for its model, ${started}`;
         return `**Waiting** for ${(await db.asks.of(session.key)).length > 0 ? 'an answer' : 'its sub-agents'}, ${started}`;
       case 'success':
-        return `**Done** ${ended}`;
+        return hasOnlyAnswered(subAgent) ? `**Answered** ${ended}, and its task is unfinished` : `**Done** ${ended}`;
       case 'error':
         return `**Failed** ${ended}`;
       case 'timeout':
@@ -100,17 +182,24 @@ export class Cards {
     }
   }
 
-  private async descendantsOf(db: StoreReader, root: Run): Promise<string[]> {
-    const runs = (await db.runs.below(root.id)).reverse();
-    const statuses = new Map(runs.slice(-DESCENDANTS_SHOWN).map(({ sessionKey, status }) => [sessionKey, status]));
-    const found = await Promise.all([root.sessionKey, ...statuses.keys()].map((key) => db.sessions.get(key)));
-    const sessions = found
-      .filter((session) => session !== undefined)
-      .sort((a, b) => (a.child?.number ?? 0) - (b.child?.number ?? 0));
-    const lines = asTree(sessions).flatMap(({ session, indent }) => {
-      const status = statuses.get(session.key);
-      return status ? [`${indent || '└ '}${ICONS[status]} ${titleOf(session.child)} ${status}`] : [];
+  /** Those of its first run and of its latest. */
+  private async descendantsOf(db: StoreReader, { session: root, run }: SubAgent, firstRunId: RunId): Promise<string[]> {
+    if (root.child.role !== 'orchestrator') return [];
+    const runs: Run[] = [];
+    for (const id of new Set([run.id, firstRunId])) runs.push(...(await db.runs.below(id)));
+    const keys = [...new Set(runs.map(({ sessionKey }) => sessionKey))];
+    const byKey = new Map<string, SubAgent>();
+    for (const key of keys.slice(0, DESCENDANTS_SHOWN)) {
+      const subAgent = await subAgentOf(db, await db.sessions.get(key));
+      if (subAgent) byKey.set(key, subAgent);
+    }
+    const sessions = [root, ...[...byKey.values()].map(({ session }) => session)];
+    const lines = asTree(sessions.sort((a, b) => a.child.number - b.child.number)).flatMap(({ session, indent }) => {
+      const below = byKey.get(session.key);
+      return below
+        ? [`${indent || '└ '}${ICONS[below.run.status]} ${titleOf(session.child)} ${statusWords(below)}`]
+        : [];
     });
-    return runs.length > DESCENDANTS_SHOWN ? [...lines, '… and more: see `/subagents list`'] : lines;
+    return keys.length > DESCENDANTS_SHOWN ? [...lines, '… and more: see `/subagents list`'] : lines;
   }
 }

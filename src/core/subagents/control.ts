@@ -1,19 +1,26 @@
 import type { Logger } from 'pino';
+import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
-import type { Person, PersonId, Place, Run, RunId, Session, Turn } from '../../infra/store/records.js';
+import type { Person, PersonId, Place, Run, RunId, Session, SubAgentSession, Turn } from '../../infra/store/records.js';
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
 import { titleOf } from '../delivery/markup.js';
+import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 import { noteWordsFrom } from '../policy/privacy.js';
 import type { Admission } from '../sessions/admission.js';
 import { runOf, startTranscript } from '../sessions/create.js';
 import type { Inbox, NewItem } from '../sessions/inbox.js';
 import { turnsOf } from '../sessions/open-calls.js';
+import { startRun } from '../sessions/runs.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
+import type { Workbenches } from '../sessions/workbenches.js';
 import type { Announcer } from './announcer.js';
 import type { Endings } from './endings.js';
+import { canResume, isAtWork, subAgentBehind } from './standing.js';
+import type { Threads } from './threads.js';
+import { updatesKey } from './updates.js';
 
 interface Parts {
   inbox: Inbox;
@@ -21,6 +28,10 @@ interface Parts {
   files: TranscriptFiles;
   endings: Endings;
   announcer: Announcer;
+  workbenches: Workbenches;
+  outbox: Outbox;
+  threads: Threads;
+  clock: Clock;
   access: Access;
   config: Config;
   log: Logger;
@@ -42,7 +53,25 @@ export async function topLevelTurns(db: StoreReader, guildId: string): Promise<I
     .flatMap((session) => turnsOf(session).map((turn) => ({ session, turn })));
 }
 
-/** Kill, steer, send, stop and reset, for callers that have checked who is asking. */
+/** The run whose work a Resume of this one would go on with. Refuses one that is out of date. */
+export async function resumable(db: StoreReader, runId: RunId): Promise<{ session: SubAgentSession; task: Run }> {
+  const subAgent = await subAgentBehind(db, runId);
+  if (!subAgent) throw new Refusal('That sub-agent no longer exists. Spawn the task again.');
+  const { session, run } = subAgent;
+  const title = titleOf(session.child);
+  if (isAtWork(subAgent)) throw new Refusal(`${title} is at work already.`);
+  if (run.id !== runId)
+    throw new Refusal(`${title} has gone on since then, so nothing was started. Its card is up to date.`);
+  if (!canResume(subAgent)) throw new Refusal(`${title} succeeded. \`/subagents send\` gives it a follow-up.`);
+  if (run.live) throw new Refusal(`The result of ${title} is still on its way. Try again in a moment.`);
+  const task = session.unfinished ? await db.runs.get(session.unfinished) : undefined;
+  return { session, task: task ?? run };
+}
+
+export const onlyModeratorsRestart = ({ child }: Session): string =>
+  `A moderator stopped ${titleOf(child)}, so only a moderator or an operator can start it again.`;
+
+/** Kill, steer, send, resume, stop and reset, for callers that have checked who is asking. */
 export class Control {
   constructor(private readonly parts: Parts) {}
 
@@ -59,7 +88,11 @@ export class Control {
     runs.sort((a, b) => a.lineage.length - b.lineage.length);
     for (const run of runs) if (run.endedAt === undefined) await endings.abortTree(tx, run);
     let stopped = 0;
-    for (const run of runs) stopped += await endings.finish(tx, run, verdict, quiet ? 'quiet' : 'usual');
+    for (const run of runs) {
+      const owner = (await tx.sessions.get(run.sessionKey))?.child?.owner;
+      const byModerator = by !== undefined && by !== run.requester.id && by !== owner?.id;
+      stopped += await endings.finish(tx, run, { ...verdict, byModerator }, quiet ? 'quiet' : 'usual');
+    }
     if (stopped > 0)
       tx.afterCommit(() => log.info({ action: 'kill', by: by ?? 'parent', runIds: ids, stopped }, 'audit'));
     return stopped;
@@ -86,6 +119,7 @@ export class Control {
       person,
       place,
       wakes: true,
+      wantsAnswer: from && true,
     });
     tx.afterCommit(() => log.info({ action: 'steer', by: by.id, sessionKey: key }, 'audit'));
   }
@@ -103,13 +137,47 @@ export class Control {
     tx.include({ tree: session.treeId });
     if (session.sealed && item.caller) {
       throw new Refusal(
-        `It was ${session.sealed === 'stopped' ? 'stopped by a person' : 'lost'}, and only a person can start it again.`,
+        `It was ${session.sealed === 'tombstone' ? 'lost' : 'stopped by a person'}, and only a person can start it again.`,
       );
     }
     // If its thread can't be made, the session goes, and nobody would ever answer this.
     if (session.state === 'held') throw new Refusal('It has not started yet. Send this once it has.');
     await this.parts.admission.requireRoom(tx, session, item.person, item.place);
     await inbox.add(tx, session, { ...item, kind: 'send', wakes: true });
+  }
+
+  /** Goes on with the task that this run, a sub-agent's last, left unfinished. Its result goes where the first would have. */
+  async resume(tx: Transaction, runId: RunId, requester: Person): Promise<Run> {
+    const { inbox, announcer, threads } = this.parts;
+    const { session, task } = await resumable(tx, runId);
+    tx.include({ tree: session.treeId });
+    const { place, source, hasThread, round, requestId, followUp } = task;
+    if (hasThread) await threads.rebind(tx, session);
+    const parent = await announcer.parentOf(tx, task);
+    const above = parent && (await runOf(tx, parent));
+    const run = await startRun(tx, this.parts, session, {
+      requester,
+      parent: parent && { key: parent.key, id: parent.id },
+      lineage: above ? [above.id, ...above.lineage] : [],
+      // The call that waited for it has had its answer.
+      deliver: task.deliver === 'call' ? 'relay' : task.deliver,
+      place,
+      source,
+      hasThread,
+      round,
+      requestId,
+      followUp,
+    });
+    session.unfinished = undefined;
+    const text = '[system] A person has resumed your task. Continue from where you left off.';
+    await inbox.add(tx, session, { kind: 'note', text, person: requester, place, wakes: true });
+    return run;
+  }
+
+  /** Ends what an idle sub-agent has left running, and says whether there was anything. */
+  async endWorkbench(tx: Transaction, { key }: Session): Promise<boolean> {
+    const session = await tx.sessions.get(key);
+    return session !== undefined && !session.runId && this.parts.workbenches.end(tx, session, 'you were stopped');
   }
 
   /** Stops runs, and those of a top-level session's turns that are named. Without `by`, access has been lost. */
@@ -173,10 +241,15 @@ export class Control {
     const session = await tx.sessions.get(key);
     if (!session) return 0;
     tx.include({ tree: session.treeId });
+    tx.inbox.delete(updatesKey(key));
     for (const item of await tx.inbox.of(key)) item.wakes = false;
     for (const turn of session.setAside ?? []) await endings.dropSetAside(tx, session, turn);
     const stopped = await this.kill(tx, idsOf(runs), by, { quiet: true });
     await endings.halt(tx, session, 'A person started the conversation afresh.');
+    this.parts.workbenches.end(tx, session, 'the conversation was started afresh');
+    session.unfinished = undefined;
+    session.sealed = undefined;
+    await this.parts.outbox.refreshCard(tx, session);
     await announcer.postUnrelayedResults(tx, session, { now: true });
     await endings.closeTurn(tx, session);
     await files.markArchived(tx, session.id, session.activeAt);

@@ -1,6 +1,15 @@
 import type { Clock } from '../../base/clock.js';
 import type { Config } from '../../infra/config/config.js';
-import type { FinalStatus, PersonId, Place, Run, Session, SessionKey, Turn } from '../../infra/store/records.js';
+import type {
+  FinalStatus,
+  PersonId,
+  Place,
+  Run,
+  Session,
+  SessionKey,
+  SubAgentSession,
+  Turn,
+} from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import type { Outbox } from '../delivery/outbox.js';
@@ -11,6 +20,7 @@ import { removeSetAside } from '../sessions/set-aside.js';
 import { setState, setStatus } from '../sessions/states.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
+import type { Workbenches } from '../sessions/workbenches.js';
 import type { TurnOutput } from '../turns/turn-output.js';
 import type { ParentNotification } from './address.js';
 import type { Announcer } from './announcer.js';
@@ -25,13 +35,24 @@ interface Parts {
   archive: Archive;
   files: TranscriptFiles;
   announcer: Announcer;
+  workbenches: Workbenches;
   config: Config;
   clock: Clock;
 }
 
-export type Verdict = { status: FinalStatus } & Pick<Run, 'result' | 'silent' | 'files' | 'reason' | 'stoppedBy'>;
+export type Verdict = { status: FinalStatus } & Pick<
+  Run,
+  'result' | 'silent' | 'files' | 'reason' | 'stoppedBy' | 'byModerator'
+>;
 
 export const threadKey = (key: SessionKey, place: Place): string => `thread:${key}:${place.id}`;
+
+/** A moderator who stops a guest's follow-up does not lock the owner out. */
+function sealAfter({ status, stoppedBy, byModerator, requester }: Run, { child }: SubAgentSession): Session['sealed'] {
+  if (status === 'unknown') return 'tombstone';
+  if (byModerator && requester.id === child.owner.id) return 'moderator';
+  return stoppedBy ? 'stopped' : undefined;
+}
 
 /** The only place where turns are cut off and runs get their final status. */
 export class Endings {
@@ -47,27 +68,17 @@ export class Endings {
     if (run.endedAt !== undefined) return 0;
     tx.include({ tree: run.treeId });
     const { outbox, archive, clock } = this.parts;
-    const { status, reason, stoppedBy } = verdict;
+    const { status } = verdict;
     const session = await tx.sessions.get(run.sessionKey);
     const cascades = status === 'killed' || status === 'timeout';
     if (cascades && notification !== 'none') await this.abortTree(tx, run);
     setStatus(run, status);
     Object.assign(run, verdict, { endedAt: clock.now() });
-    if (session?.child?.timeoutMs) tx.deadlines.clear('timeout', run.id);
-    if (session && status !== 'success') {
-      if (stoppedBy) session.sealed = 'stopped';
-      if (status === 'unknown') session.sealed = 'tombstone';
-      for (const turn of session.setAside ?? []) await this.dropSetAside(tx, session, turn);
-      const silenced = status === 'killed' ? run.requester.id : undefined;
-      await this.halt(tx, session, `The run ended (${status}). ${reason}`, silenced);
-    }
-    if (session) session.runId = undefined;
+    if (session?.child) await this.leaveRun(tx, session, run);
     const descendants = cascades ? await this.killChildren(tx, run) : 0;
     if (status === 'error' || status === 'unknown') await this.handChildrenUp(tx, run);
     await this.report(tx, run, session, notification);
-    await outbox.refreshCard(tx, run);
-    const mayHoldSomething = run.toolCalls > 0 || this.parts.config.agentsById.get(session?.agentId ?? '')?.runtime;
-    if (mayHoldSomething) tx.signal({ kind: 'release', sessionKey: run.sessionKey, scope: run.id });
+    if (session) await outbox.refreshCard(tx, session, { urgent: true });
     tx.signal({ kind: 'run-ended', runId: run.id, status });
     if (run.delegated && run.parent && notification !== 'none') await this.refillPool(tx, run.parent.key);
     if (session) {
@@ -75,6 +86,32 @@ export class Endings {
       await this.closeTurn(tx, session);
     }
     return 1 + descendants;
+  }
+
+  /** Brings a sub-agent up to date with the end of its run. */
+  private async leaveRun(tx: Transaction, session: SubAgentSession, run: Run): Promise<void> {
+    const { outbox, workbenches, clock } = this.parts;
+    const { status, reason, requester } = run;
+    if (session.child.timeoutMs) tx.deadlines.clear('timeout', run.id);
+    session.totals.workedMs += clock.now() - (run.startedAt ?? clock.now());
+    await outbox.hideStatus(tx, session);
+    for (const turn of session.setAside ?? []) await this.dropSetAside(tx, session, turn);
+    const isTask = run.followUp === undefined;
+    if (status === 'success') {
+      // A follow-up that has changed things has taken up the work again.
+      if (isTask || session.turn?.changes.length) session.unfinished = undefined;
+    } else {
+      if (isTask) session.unfinished = run.id;
+      session.sealed = sealAfter(run, session);
+      await this.halt(
+        tx,
+        session,
+        `The run ended (${status}). ${reason}`,
+        status === 'killed' ? requester.id : undefined,
+      );
+    }
+    workbenches.afterRun(tx, session, run);
+    session.runId = undefined;
   }
 
   /** Ends the session's turn in good order, and starts the next if something waits. */
@@ -108,7 +145,7 @@ export class Endings {
     }
     for (const item of await tx.inbox.of(key)) {
       const ofThisRun = session.child ? item.kind !== 'message' && item.kind !== 'send' : item.kind === 'steer';
-      const wouldRevive = item.caller && session.sealed;
+      const wouldRevive = session.sealed === 'moderator' || (item.caller && session.sealed);
       if (!ofThisRun && !wouldRevive && item.person.id !== silenced) continue;
       item.wakes = false;
       const result = { text: 'It was stopped before it could answer.', isError: true };
@@ -181,16 +218,24 @@ export class Endings {
     tx.deadlines.set({ kind: 'route', subject: run.id, dueAt: clock.now() });
   }
 
-  private async killChildren(tx: Transaction, { sessionKey, stoppedBy }: Run): Promise<number> {
+  private async killChildren(tx: Transaction, { sessionKey, stoppedBy, byModerator }: Run): Promise<number> {
     let ended = 0;
     for (const child of await tx.runs.liveUnder(sessionKey)) {
-      ended += await this.finish(tx, child, { status: 'killed', reason: 'Its parent ended.', stoppedBy }, 'none');
+      ended += await this.finish(
+        tx,
+        child,
+        { status: 'killed', reason: 'Its parent ended.', stoppedBy, byModerator },
+        'none',
+      );
     }
     return ended;
   }
 
   /** The children of a run that has failed go on, and report to whoever waited for it. */
-  private async handChildrenUp(tx: Transaction, { sessionKey, parent, deliver: own, awaited }: Run): Promise<void> {
+  private async handChildrenUp(
+    tx: Transaction,
+    { sessionKey, parent, deliver: own, awaited, requestId }: Run,
+  ): Promise<void> {
     const { runs } = tx;
     // The call or the message that the failed run was to answer has had its answer.
     const instead: Partial<Record<Run['deliver'], Run['deliver']>> = { call: 'relay', reply: 'send' };
@@ -199,6 +244,7 @@ export class Endings {
       child.parent = parent;
       child.deliver = deliver;
       child.awaited = awaited;
+      child.requestId = requestId;
     }
   }
 

@@ -30,16 +30,26 @@ async function pendingFor(
   turn: Turn,
 ): Promise<{ runs: Run[]; unread: InboxItem[] }> {
   if (session.child && session.child.role !== 'orchestrator') return { runs: [], unread: [] };
-  const isOwn = (id: string): boolean => Boolean(session.child) || id === turn.requester.id;
-  return {
-    runs: (await tx.runs.liveUnder(session.key)).filter(({ requester }) => isOwn(requester.id)),
-    unread: (await tx.inbox.of(session.key)).filter(({ kind, person }) => kind === 'announce' && isOwn(person.id)),
+  const runs = await tx.runs.liveUnder(session.key);
+  const unread = (await tx.inbox.of(session.key)).filter(({ kind }) => kind === 'announce');
+  if (session.child) return { runs, unread };
+  const own = {
+    runs: runs.filter(({ requester }) => requester.id === turn.requester.id),
+    unread: unread.filter(({ person }) => person.id === turn.requester.id),
   };
+  // A request that has no children of its own, such as "wait for those", means the person's earlier ones.
+  if (!turn.hasSpawned && !turn.round) return own;
+  const isOfRequest = ({ requestId }: Run | InboxItem): boolean => requestId === turn.requestId;
+  return { runs: own.runs.filter(isOfRequest), unread: own.unread.filter(isOfRequest) };
 }
 
 export async function hasPending(tx: Transaction, session: Session, turn: Turn): Promise<boolean> {
   const { runs, unread } = await pendingFor(tx, session, turn);
-  return runs.length + unread.length > 0 || Boolean(session.child && session.setAside);
+  // A guest's answer can't end a run whose requester's own turn is set aside.
+  const requesterId = session.setAside && (await runOf(tx, session))?.requester.id;
+  return (
+    runs.length + unread.length > 0 || Boolean(session.setAside?.some(({ requester }) => requester.id === requesterId))
+  );
 }
 
 /** Moves runs through `queued → running ⇄ waiting →` a final status, as their turns come and go. */
@@ -63,7 +73,7 @@ export class RunStates implements Lifecycle {
     const { outbox, turnOutput } = this.parts;
     const run = await this.setStatus(tx, session, 'waiting');
     await turnOutput.sayBetweenCalls(tx, session, turn, '');
-    if (run && (run.hasCard || run.lineage.length > 0)) return;
+    if (run && session.cardKey) return;
     const text = `⏳ ${reason}`;
     const footer = 'I will go on when the model is back. `/stop` cancels.';
     await outbox.say(tx, turn.audience ?? turn.place, { text, footer }, { sessionKey: session.key });
@@ -108,7 +118,11 @@ export class RunStates implements Lifecycle {
   /** Arranges for the session to wake when its children have reported. */
   private async awaitResults(tx: Transaction, session: Session, turn: Turn, outcome: Outcome): Promise<void> {
     const { runs, unread } = await pendingFor(tx, session, turn);
-    if (outcome.kind === 'yield') for (const run of runs) run.awaited = outcome.until;
+    for (const run of runs) {
+      if (outcome.kind !== 'yield') break;
+      run.awaited = outcome.until;
+      run.requestId = turn.requestId;
+    }
     const waitsForMore = runs.some(({ awaited }) => awaited === 'all');
     for (const item of unread) item.wakes = !waitsForMore;
   }
@@ -150,7 +164,7 @@ export class RunStates implements Lifecycle {
     const run = await runOf(tx, session);
     if (!run) return undefined;
     setStatus(run, status);
-    await outbox.refreshCard(tx, run);
+    await outbox.refreshCard(tx, session);
     return run;
   }
 }

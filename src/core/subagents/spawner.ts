@@ -1,15 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
-import { cutMiddle } from '../../base/text/shorten.js';
+import { cleanHistory } from '../../base/text/clean.js';
+import { cutMiddle, shorten } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Models } from '../../infra/models/models.js';
 import type { Run, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
-import { cardKey, type Outbox } from '../delivery/outbox.js';
+import { type Outbox } from '../delivery/outbox.js';
 import { type Access, isOpenTo } from '../policy/access.js';
 import type { MemberWords } from '../policy/member-words.js';
-import { createSession, runOf } from '../sessions/create.js';
+import { createSubAgent, runOf } from '../sessions/create.js';
 import { newestThatFit, rowsOf } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { applyOmissions } from '../sessions/omissions.js';
@@ -18,6 +19,7 @@ import { setState } from '../sessions/states.js';
 import { windowOf } from '../turns/model-engine.js';
 import { messageCharsFor } from '../turns/request.js';
 import type { Toolbox } from '../turns/toolbox.js';
+import { giveCard } from './card-choice.js';
 import { resolveSpawn, type SpawnRequest } from './spawn-options.js';
 import type { Threads } from './threads.js';
 
@@ -46,6 +48,8 @@ export interface SpawnReceipt {
 
 const FORKED_ENTRIES = 300;
 const MAX_DELEGATIONS = 20;
+const SHOWN_TASK_CHARS = 1200;
+const AUTHOR_AND_TIME = /^\[[^\]]* UTC\] /;
 
 export const harnessKey = (treeId: string, harnessId: string): string => `harness:${treeId}:${harnessId}`;
 
@@ -67,18 +71,18 @@ export class Spawner {
     // What is asked for in a more private place must not reach the parent's transcript.
     const detached = !callRef && !isOpenTo(place, parent.origin);
     const own = `:subagent:${randomUUID()}`;
-    const session = createSession(tx, clock.now(), {
-      key: `agent:${agent.id}${parent.child?.path ?? ''}${own}`,
-      agentId: agent.id,
-      treeId: parent.treeId,
-      origin: place,
-      child: {
+    const key = `agent:${agent.id}${parent.child?.path ?? ''}${own}`;
+    const session = createSubAgent(
+      tx,
+      clock.now(),
+      { key, agentId: agent.id, treeId: parent.treeId, origin: place },
+      {
         ...child,
         path: (parent.child?.path ?? '') + own,
         number: ++conversation.numbered,
         parentId: detached ? undefined : parent.id,
       },
-    });
+    );
     session.harnessId = harnessId;
     if (thread || poolIsFull) setState(session, 'held');
     // A task that a model wrote, or a fork, carries all that the parent has read.
@@ -93,7 +97,7 @@ export class Spawner {
       place,
       source: request.source ?? 'subagent',
       deliver: delegate ? 'call' : (request.deliver ?? (thread || !callRef ? 'direct' : 'relay')),
-      hasCard: !above,
+      requestId: callRef && parent.turn?.requestId,
       hasThread: thread,
       round: callRef ? (parent.turn?.round ?? 0) + 1 : undefined,
       ...(delegate && { delegated: true, callRef }),
@@ -109,9 +113,8 @@ export class Spawner {
       place,
       wakes: true,
     });
-    const card = { key: cardKey(run.id), place, sessionKey: session.key, provisional: !thread, kept: true };
-    if (above) await outbox.refreshCard(tx, run);
-    else await outbox.put(tx, { ...card, body: { kind: 'card', runId: run.id } });
+    if (callRef && parent.turn && !delegate) parent.turn.hasSpawned = true;
+    await giveCard(tx, outbox, session, run, request);
 
     const receipt: SpawnReceipt = {
       status: 'accepted',
@@ -125,6 +128,10 @@ export class Spawner {
     if (thread)
       await threads.order(tx, session, place, person, {
         runId: run.id,
+        task: shorten(
+          cleanHistory(request.task.replace(AUTHOR_AND_TIME, ''), this.parts.models.secrets()),
+          SHOWN_TASK_CHARS,
+        ),
         reportsFailure: request.reportsFailure,
         caller: callRef ? { key: parent.key, callRef, receipt } : undefined,
       });

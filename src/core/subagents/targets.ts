@@ -17,7 +17,11 @@ const SHORTEST_ID_PREFIX = 4;
 const UUID_CHARS = 36;
 const LISTED = 10;
 
-const normal = (target: string): string => target.trim().toLowerCase();
+/** `#2 Big one`, as the bot prints it, means `#2`. */
+function normal(target: string): string {
+  const text = target.trim().toLowerCase();
+  return /^[^\p{L}\p{N}#]*(#\d{1,9})(?:\*\*)?(?:[\s:]|$)/u.exec(text)?.[1] ?? text;
+}
 const numberIn = (target: string): number | undefined =>
   /^#?\d{1,9}$/.test(target) ? Number(target.replace('#', '')) : undefined;
 

@@ -2,7 +2,7 @@ import { type Clock, unlessAborted } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import type { Config } from '../../infra/config/config.js';
-import type { ThreadOrder } from '../../infra/store/posts.js';
+import type { Outgoing, ThreadOrder } from '../../infra/store/posts.js';
 import type {
   ConversationId,
   Limits,
@@ -11,11 +11,12 @@ import type {
   Place,
   Session,
   SessionKey,
+  SubAgentSession,
 } from '../../infra/store/records.js';
 import type { Store, StoreReader, Transaction, TransactionWork } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { bindingSettings } from '../bindings/settings.js';
-import { link, titleOf } from '../delivery/markup.js';
+import { link, mention, titleOf } from '../delivery/markup.js';
 import { cardKey, type Outbox } from '../delivery/outbox.js';
 import { runOf } from '../sessions/create.js';
 import type { Inbox } from '../sessions/inbox.js';
@@ -37,6 +38,11 @@ interface Parts {
 
 const PATIENCE_MS = 10_000;
 
+const openingMessage = (task: string, { id }: Person): Outgoing => ({
+  text: `📋 **Task** for ${mention(id)}\n${literal(task).replace(/^/gm, '> ')}`,
+  footer: 'Write here to talk to it.',
+});
+
 /** Gives sessions their threads, and deals with threads that are lost. */
 export class Threads {
   private readonly startedAt: number;
@@ -50,7 +56,7 @@ export class Threads {
     session: Session,
     place: Place,
     person: Person,
-    spawn?: Pick<ThreadOrder, 'runId' | 'caller' | 'reportsFailure'>,
+    spawn?: Pick<ThreadOrder, 'runId' | 'caller' | 'reportsFailure' | 'task'>,
   ): Promise<void> {
     const { outbox, clock } = this.parts;
     tx.include({ tree: session.treeId });
@@ -73,17 +79,22 @@ export class Threads {
     return session;
   }
 
-  async opened(tx: Transaction, { sessionKey, person, runId, caller }: ThreadOrder, thread: Place): Promise<void> {
+  async opened(
+    tx: Transaction,
+    { sessionKey, person, runId, caller, task }: ThreadOrder,
+    thread: Place,
+  ): Promise<void> {
     const { inbox, outbox, clock } = this.parts;
     const session = await tx.sessions.get(sessionKey);
     tx.signal({ kind: 'thread', sessionKey });
-    if (!session) return;
+    if (!session?.child) return;
     await this.focus(tx, session, thread, person.id);
     const conversation = await tx.conversations.ensure(thread, clock.now());
     // A thread's id is older than any message in it.
     conversation.cursor = thread.id as string;
     if (!runId)
       return outbox.say(tx, thread, { text: `🧵 Messages here go to ${titleOf(session.child)}.` }, { sessionKey });
+    if (task) await outbox.say(tx, thread, openingMessage(task, person), { sessionKey, personId: person.id });
     if (session.state === 'held') await inbox.release(tx, session);
     const text = JSON.stringify({ ...caller?.receipt, thread: link(thread.id) });
     if (caller) await inbox.answer(tx, caller.key, caller.callRef, { text, isError: false });
@@ -126,7 +137,7 @@ export class Threads {
   }
 
   /** Binds a place to a session, in place of what either was bound to. */
-  async focus(tx: Transaction, session: Session, place: Place, by: PersonId, limits?: Limits): Promise<void> {
+  async focus(tx: Transaction, session: SubAgentSession, place: Place, by: PersonId, limits?: Limits): Promise<void> {
     const { outbox, turnOutput, bindings } = this.parts;
     const old = session.thread;
     if (old && old.id !== place.id) {
@@ -143,8 +154,15 @@ export class Threads {
       await turnOutput.say(tx, session, turn);
       turn.audience = place;
     }
-    const shown = run ?? (await tx.runs.get(session.lastRunId ?? ''));
-    if (shown) await outbox.refreshCard(tx, shown);
+    await outbox.refreshCard(tx, session);
+    if (run) await outbox.showStatus(tx, session, run);
+  }
+
+  /** Gives a sub-agent back the thread that it left at the end of its run, if that is free. */
+  async rebind(tx: Transaction, session: SubAgentSession): Promise<void> {
+    const { child, thread, formerThread } = session;
+    if (child.mode !== 'run' || thread || !formerThread || (await tx.bindings.get(formerThread.id))) return;
+    await this.focus(tx, session, formerThread, child.owner.id);
   }
 
   /** The session whose binding expired here, if it is still free to come back. */
@@ -157,10 +175,10 @@ export class Threads {
   }
 
   /** Binds that session here again, with the limits that it had. It stays its owner's, whoever resumes it. */
-  async resume(tx: Transaction, place: Place, by: PersonId): Promise<void> {
+  async resume(tx: Transaction, place: Place): Promise<void> {
     const session = await this.lapsedIn(tx, place);
     const limits = (await tx.conversations.get(place.id))?.lapsed;
-    if (session) await this.focus(tx, session, place, session.child?.owner.id ?? by, limits);
+    if (session?.child) await this.focus(tx, session, place, session.child.owner.id, limits);
   }
 
   /** A thread, or a channel with all its threads, has been deleted or locked. */
@@ -170,6 +188,7 @@ export class Threads {
     for (const threadId of [id, ...below]) {
       const session = await bindings.unbind(tx, threadId);
       if (!session) continue;
+      session.formerThread = undefined;
       for (const item of await tx.inbox.of(session.key)) if (item.place.id === threadId) item.wakes = false;
       const run = await runOf(tx, session);
       if (run) await endings.finish(tx, run, { status: 'killed', reason: 'Its thread is gone.' });

@@ -2,10 +2,12 @@
 
 import { formatDuration } from '../../base/text/duration.js';
 import { cutMiddle } from '../../base/text/shorten.js';
-import type { Outgoing } from '../../infra/store/posts.js';
+import type { Button, Outgoing } from '../../infra/store/posts.js';
 import type { CallResult, Run, RunStatus, Session } from '../../infra/store/records.js';
-import { dollars, mention, spendOf, titleOf, tokensOf } from '../delivery/markup.js';
+import { dollars, mention, titleOf } from '../delivery/markup.js';
 import { outputFolder } from '../sessions/create.js';
+import type { SubAgent } from './standing.js';
+import { hasOnlyAnswered, totalsOf, workedTime } from './standing.js';
 
 /** A parent gets no more of a result than this. People get all of it. */
 export const ANNOUNCED_CHARS = 12_000;
@@ -32,14 +34,26 @@ export function runtimeOf({ startedAt, createdAt, endedAt }: Run, now: number): 
   return formatDuration((endedAt ?? now) - (startedAt ?? endedAt ?? createdAt));
 }
 
-export const statsOf = (run: Run, now: number): string => `${runtimeOf(run, now)} · ${spendOf(run.treeUsage)}`;
+export const iconOf = (subAgent: SubAgent): string => (hasOnlyAnswered(subAgent) ? '💬' : ICONS[subAgent.run.status]);
 
-export const resumeButton = (run: Run): Outgoing['buttons'] => [{ label: 'Resume', command: `/continue ${run.id}` }];
+/** It names the run, so that it does nothing once the sub-agent has had another. */
+export const resumeButton = (run: Run): Button => ({ label: 'Resume', command: `/continue ${run.id}` });
+
+/** A call that was cut off is charged later, so the notice of a stop leaves the spend to the card. */
+function footerOf(run: Run, session: Session | undefined): string | undefined {
+  if (run.deliver === 'reply' || !session?.child) return undefined;
+  const wasCutOff = run.status === 'killed' || run.status === 'timeout';
+  return (wasCutOff ? workedTime : totalsOf)({ session, run }, 0);
+}
+
+/** A sub-agent's words as data for another model. */
+export const quotedResult = (result: string, maxChars = ANNOUNCED_CHARS): string =>
+  `<result>\n${cutMiddle(result, maxChars).replace(/<(?=\s*\/?\s*result\b)/gi, '&lt;')}\n</result>`;
 
 /** What people see of an ended run. In the session's own thread it needs no title. */
 export function resultMessage(run: Run, session: Session | undefined, inOwnThread: boolean): Outgoing {
   const title = `${ICONS[run.status]} ${titleOf(session?.child)}`;
-  const footer = run.deliver === 'reply' ? undefined : statsOf(run, 0);
+  const footer = footerOf(run, session);
   const { result, files } = run;
   if (run.status === 'success') {
     if (!result) return { text: `${title} ended${files?.length ? '' : ' without an answer'}.`, files, footer };
@@ -47,7 +61,7 @@ export function resultMessage(run: Run, session: Session | undefined, inOwnThrea
   }
   const by = run.stoppedBy ? ` by ${mention(run.stoppedBy)}` : '';
   const text = `${title} ${ENDINGS[run.status]}${by}. ${run.stoppedBy ? '' : (run.reason ?? '')}`.trim();
-  return { text, footer, files, buttons: run.status === 'killed' ? undefined : resumeButton(run) };
+  return { text, footer, files, buttons: run.status === 'killed' ? undefined : [resumeButton(run)] };
 }
 
 function filesLine({ id, files = [] }: Run, session: Session): string | false {
@@ -77,11 +91,11 @@ export interface Announce {
 
 /** The fixed block that a parent's model reads. */
 export function announceBlock({ run, session, result, next, transcriptPath }: Announce): string {
-  const { input, output, usd } = run.treeUsage;
+  const { input, output, usd } = session.totals?.usage ?? run.treeUsage;
   const shortened = result.length > ANNOUNCED_CHARS;
   const stats = [
     `runtime ${runtimeOf(run, 0)}`,
-    `tokens ${input} in / ${output} out / ${tokensOf(run.treeUsage)} total`,
+    `tokens ${input} in / ${output} out / ${input + output} total`,
     usd !== undefined && `cost ${dollars(usd)}`,
     `sessionKey ${session.key}`,
     `sessionId ${session.id}`,
@@ -93,7 +107,7 @@ export function announceBlock({ run, session, result, next, transcriptPath }: An
     `session: ${session.key} (id ${session.id})`,
     `type: ${run.source} task #${session.child?.number} ${JSON.stringify(session.child?.label)}`,
     `status: ${run.status}`,
-    `<result>\n${cutMiddle(result, ANNOUNCED_CHARS).replace(/<(?=\s*\/?\s*result\b)/gi, '&lt;')}\n</result>`,
+    quotedResult(result),
     shortened &&
       `The result is shortened. sessions_history with target "#${session.child?.number}" pages through all of it.`,
     filesLine(run, session),

@@ -1,5 +1,6 @@
 import type { Usage } from '../../infra/models/types.js';
 import type { Store } from '../../infra/store/store.js';
+import type { Outbox } from '../delivery/outbox.js';
 import type { Budgets } from '../policy/budgets.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
@@ -15,7 +16,8 @@ export function recordAbortedCall(
     transcript,
     files,
     budgets,
-  }: { store: Store; transcript: Transcript; files: TranscriptFiles; budgets: Budgets },
+    outbox,
+  }: { outbox: Outbox; store: Store; transcript: Transcript; files: TranscriptFiles; budgets: Budgets },
   claim: Claim,
   text: string,
   usage?: Usage,
@@ -23,6 +25,7 @@ export function recordAbortedCall(
   return store.transaction({ tree: claim.session.treeId }, async (tx) => {
     if (usage) await budgets.charge(tx, claim.session, claim.turn, usage);
     const session = await tx.sessions.get(claim.session.key);
+    if (session && usage) await outbox.refreshCard(tx, session);
     if (!text.trim() || !session?.child || session.id !== claim.session.id) return;
     transcript.append(tx, session, { type: 'cut', text }, claim.turn.requester.id);
     files.schedule(tx, session.id);

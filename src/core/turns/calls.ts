@@ -12,12 +12,13 @@ import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
 import { modesInForce } from '../policy/modes.js';
-import { runOf } from '../sessions/create.js';
+import { runOf, scopeOf } from '../sessions/create.js';
 import { briefly } from '../sessions/history.js';
 import type { Images } from '../sessions/images.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { callsOf } from '../sessions/open-calls.js';
 import type { Transcript } from '../sessions/transcript.js';
+import { openWorkbench } from '../sessions/workbenches.js';
 import { parseArguments } from './arguments.js';
 import { type Claim, Superseded } from './claim.js';
 import type { TurnSettings } from './settings.js';
@@ -110,7 +111,7 @@ export class Calls {
     if (!run) return;
     run.recent = [...run.recent, ...lines.map((line) => briefly(line, secrets))].slice(-RECENT_CALLS);
     run.toolCalls += lines.length;
-    await outbox.refreshCard(tx, run);
+    await outbox.refreshCard(tx, session);
   }
 
   /** Parks a call until somebody allows it. */
@@ -167,7 +168,7 @@ export class Calls {
       agent,
       workspace,
       delegated: isDelegate(session),
-      scope: session.runId ?? session.id,
+      scope: scopeOf(session),
       commit: (work) => claim.commit(work),
     };
     const need = turn.calls[callRef] === 'approved' ? undefined : await this.needOf(tool, args, context);
@@ -188,7 +189,8 @@ export class Calls {
       });
     }
     if (tool.effect === 'change') {
-      const start = (_tx: Transaction, _: Session, turn: Turn): void => {
+      const start = (_tx: Transaction, session: Session, turn: Turn): void => {
+        if (tool.group === 'runtime' || tool.name === 'browser') openWorkbench(session);
         turn.calls[callRef] = 'started';
         this.rememberChange(turn, tool, call);
       };
@@ -235,7 +237,7 @@ export class Calls {
   private async needOf(tool: Tool, args: unknown, context: ToolContext): Promise<Need | undefined> {
     const { session, turn } = context;
     const need = await tool.needs?.(args, context);
-    const granted = need?.grant && (await runOf(this.parts.store, session))?.grants.includes(need.grant);
+    const granted = need?.grant && session.grants?.includes(`${turn.requester.id} ${need.grant}`);
     if (need && !granted) return need;
     if (tool.safety || tool.name === 'todo_write') return undefined;
     const { permission } = await modesInForce(this.parts.store, this.parts, session, turn.place);

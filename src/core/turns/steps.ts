@@ -4,6 +4,7 @@ import type { Agent, Config } from '../../infra/config/config.js';
 import { jobFor, type Scheduler } from '../../infra/queue/scheduler.js';
 import type { Session, Turn } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
+import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 import type { Budgets } from '../policy/budgets.js';
 import { runOf } from '../sessions/create.js';
@@ -19,7 +20,7 @@ import { type Claim, Superseded } from './claim.js';
 import type { Context } from './context.js';
 import { CutOff, type Engine, type StepReply } from './engine.js';
 import type { Lifecycle, Outcome, TurnAnswer } from './lifecycle.js';
-import { collectOutputs } from './outputs.js';
+import { collectOutputs, makeOutputFolder } from './outputs.js';
 import type { TurnSettings } from './settings.js';
 import { noteProgress } from './suspects.js';
 import type { TurnOutput } from './turn-output.js';
@@ -34,6 +35,7 @@ interface Parts {
   access: Access;
   budgets: Budgets;
   calls: Calls;
+  outbox: Outbox;
   turnOutput: TurnOutput;
   lifecycle: Lifecycle;
   scheduler: Scheduler;
@@ -55,6 +57,7 @@ export class Steps {
     claim.signal.throwIfAborted();
     const settings = await this.parts.settingsOf(claim.session, claim.turn);
     await access.require(store, claim.turn.requester, claim.turn.place, settings.agent);
+    await makeOutputFolder(claim, settings, phase === 'call');
     switch (phase) {
       case 'think':
         return this.think(claim, settings);

@@ -4,6 +4,7 @@ import type { Config } from '../../infra/config/config.js';
 import type { Outgoing } from '../../infra/store/posts.js';
 import type { Place, Session, Turn } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
+import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Claim } from './claim.js';
 
@@ -48,11 +49,21 @@ export class TurnOutput {
     await this.closeInterim(tx, turn);
     // An edit notifies nobody, so a ping needs a message of its own.
     if (previewPlace && (!message || !audience || ping)) await outbox.withdraw(tx, answerKey(turn, previewPlace));
-    if (!message || !audience) return;
+    if (!message) return;
+    if (!audience) return this.answerSteer(tx, session, turn, message);
     const key = ping ? undefined : answerKey(turn, audience);
     await outbox.say(tx, audience, { ...message, ping }, { key, sessionKey: session.key, personId: turn.requester.id });
     turn.shown = true;
     turn.ping = undefined;
+  }
+
+  /** A sub-agent that has no thread answers its guidance where its card is. */
+  private async answerSteer(tx: Transaction, session: Session, turn: Turn, message: Outgoing): Promise<void> {
+    if (!turn.owesAnswer) return;
+    turn.owesAnswer = undefined;
+    const text = `↪️ ${titleOf(session.child)}\n${message.text}`;
+    const options = { sessionKey: session.key, personId: turn.requester.id };
+    await this.parts.outbox.say(tx, session.privateTo ?? turn.place, { text }, options);
   }
 
   /** Words that come with tool calls are added to one message, so that a long job does not flood its channel. */

@@ -205,7 +205,8 @@ export class BossScheduler implements Scheduler {
   private async run(sessionKey: SessionKey, earlier?: Promise<unknown>): Promise<void> {
     const { store } = this.parts;
     const session = await store.sessions.get(sessionKey);
-    if (session?.turn) store.driver.broadcast({ kind: 'moved', scope: session.runId ?? session.id });
+    if (session?.turn)
+      store.driver.broadcast({ kind: 'moved', scope: session.workbench ?? session.runId ?? session.id });
     // Whoever had it before may only have been paused, and may be this very process.
     if (session?.state === 'running') store.signal({ kind: 'abort', sessionKey, epoch: session.epoch });
     await earlier;

@@ -49,12 +49,23 @@ export interface ThreadOrder {
   runId?: RunId;
   /** The parked call that is told how it went, and what it is told if all went well. */
   caller?: { key: SessionKey; callRef: CallRef; receipt: object };
+  /** What the thread opens with. */
+  task?: string;
   /** Nobody waits for it, so a failure is posted. */
   reportsFailure?: boolean;
 }
 
-/** A card is drawn when it is sent, so that it is never out of date. */
-type PostBody = ({ kind: 'message' } & Outgoing) | { kind: 'card'; runId: RunId } | ThreadOrder;
+/** A card is drawn when it is sent, so that it is never out of date. Each run stands for its sub-agent. */
+export interface CardOrder {
+  kind: 'card';
+  runId: RunId;
+  /** Set on a card that several share. */
+  others?: RunId[];
+  /** It is the status message in the sub-agent's thread. */
+  isStatus?: boolean;
+}
+
+type PostBody = ({ kind: 'message' } & Outgoing) | CardOrder | ThreadOrder;
 
 /** An outbox row: what one message should look like, and how much of that has been sent. */
 export interface Post {
@@ -70,6 +81,8 @@ export interface Post {
   withdrawn?: boolean;
   /** A preview or a card: it gives way to answers, and only its latest state matters. */
   provisional: boolean;
+  /** What it shows now is wrong, not merely old, so it may use the requests that are kept for answers. */
+  urgent?: boolean;
   /** It will be edited again, so the row outlives its delivery. */
   kept: boolean;
   revision: number;

@@ -45,6 +45,8 @@ export interface Conversation {
   cursor?: MessageId;
   /** The binding that last expired here, which can be resumed. */
   lapsed?: { sessionKey: SessionKey; why: 'idle' | 'max-age'; idleMs: number; maxAgeMs: number };
+  /** The sub-agent that was last bound here. Commands here still reach it. */
+  lastBound?: SessionKey;
   modes?: ModeChoice[];
 }
 
@@ -102,6 +104,13 @@ export interface Turn {
   steps: number;
   /** How many turns in a row have led to this one, each started by the result of the one before. */
   round?: number;
+  /** Names the person's request that it serves. A turn that a child's result starts serves the child's. */
+  requestId?: string;
+  hasSpawned?: boolean;
+  /** The card that the sub-agents spawned in one step share. */
+  sharedCard?: { step: number; key: string };
+  /** A person has steered it, so its next words are shown even if it has no audience. */
+  owesAnswer?: boolean;
   /** The calls of the last step that have no result yet. */
   calls: Record<CallRef, 'new' | 'parked' | 'approved' | 'started'>;
   /** For a call that can't start yet, the earlier one whose result it waits for. */
@@ -138,7 +147,7 @@ export interface Turn {
 /** `held` waits for its thread or its pool, `ready` for a slot, `parked` for the results of calls or for a time. */
 export type SessionState = 'idle' | 'held' | 'ready' | 'running' | 'parked';
 
-export interface Session {
+interface SessionBase {
   key: SessionKey;
   /** Names the transcript. `/new` changes it. */
   id: SessionId;
@@ -161,24 +170,45 @@ export interface Session {
   firstSeq: number;
   /** Numbers both inbox items and transcript entries. */
   nextSeq: number;
-  thread?: Place;
   /** The private thread or DM, apart from its own conversation, where it was spoken to. Its words stay there. */
   privateTo?: Place;
   /** A non-operator's words have reached it in a way that the authors of its entries don't show. */
   hasMemberWords?: boolean;
-  child?: Child;
-  /** A child's run, while it is not over. */
-  runId?: RunId;
-  lastRunId?: RunId;
   /** An external harness's own id for this session. */
   harnessId?: string;
   harnessUsd?: number;
-  /** Only a person can start it again. */
-  sealed?: 'stopped' | 'tombstone';
   createdAt: number;
   activeAt: number;
+}
+
+/** What people know as `#3`: one thing from spawn to archive, however many runs it has. */
+interface SubAgentFields {
+  child: Child;
+  thread?: Place;
+  /** The thread that it was last unbound from. */
+  formerThread?: Place;
+  /** Its run, while that is not over. */
+  runId?: RunId;
+  lastRunId?: RunId;
+  /** The run in which its task was stopped or failed, until it goes on with that task. */
+  unfinished?: RunId;
+  /** The post that shows it: its own card, one that it shares, or that of the first sub-agent above it. */
+  cardKey?: string;
+  /** Of all its runs. `usage` includes its descendants', and `workedMs` leaves out a run that is not over. */
+  totals: { usage: Usage; workedMs: number };
+  /** The scope of its processes, pages, home and /tmp, while it may have any. */
+  workbench?: string;
+  /** What an operator has allowed without further asking, each as `<person id> <need>`. It ends with the workbench. */
+  grants?: string[];
+  /** No model can start it again, and after `moderator` no member either. */
+  sealed?: 'stopped' | 'moderator' | 'tombstone';
   archivedAt?: number;
 }
+
+export type SubAgentSession = SessionBase & SubAgentFields;
+/** The session of a conversation itself. */
+export type TopLevelSession = SessionBase & { [Field in keyof SubAgentFields]?: undefined };
+export type Session = TopLevelSession | SubAgentSession;
 
 export type FinalStatus = 'success' | 'error' | 'timeout' | 'killed' | 'unknown';
 export type RunStatus = 'queued' | 'running' | 'waiting' | FinalStatus;
@@ -207,7 +237,10 @@ export interface Run {
   callRef?: CallRef;
   /** Its parent has yielded, and waits for it alone or with its siblings. */
   awaited?: 'any' | 'all';
-  hasCard: boolean;
+  /** Of the turn that started it. */
+  requestId?: string;
+  /** It is a person's follow-up, which began with these words. */
+  followUp?: string;
   hasThread?: boolean;
   /** The `round` of a turn that its result starts. */
   round?: number;
@@ -226,8 +259,7 @@ export interface Run {
   toolCalls: number;
   /** Its latest tool calls, in words. */
   recent: string[];
-  /** Needs that an operator has allowed for the rest of the run. */
-  grants: string[];
+
   result?: string;
   /** It chose to report nothing. */
   silent?: boolean;
@@ -235,6 +267,8 @@ export interface Run {
   /** Why it did not succeed. */
   reason?: string;
   stoppedBy?: PersonId;
+  /** That person had no right to stop it but as a moderator or an operator. */
+  byModerator?: boolean;
 }
 
 /** An image as models see it: a file in its conversation's managed workspace. */
@@ -271,6 +305,11 @@ export interface InboxItem {
   ping?: boolean;
   /** The `round` of a turn that it starts. */
   round?: number;
+  requestId?: string;
+  /** A `steer` that a person gave. */
+  wantsAnswer?: boolean;
+  /** The sub-agents' later answers that this note lists. It stays in the inbox until the next turn. */
+  updates?: string[];
   /** The parked call that waits for the answer to this `send`. */
   caller?: { key: SessionKey; id: SessionId; callRef: CallRef; lineage: RunId[] };
 }
@@ -332,7 +371,7 @@ export interface DailyUsage {
   usd: number;
 }
 
-type Chore = 'access' | 'archive' | 'export' | 'housekeeping' | 'release';
+type Chore = 'access' | 'archive' | 'export' | 'housekeeping' | 'release' | 'workbench';
 export type DeadlineKind =
   Chore | 'ask' | 'binding' | 'command' | 'route' | 'schedule' | 'thread' | 'timeout' | 'voice' | 'wait' | 'wake';
 

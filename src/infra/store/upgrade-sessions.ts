@@ -1,10 +1,11 @@
 // Brings sessions from format 1 to format 2. It uses plain SQL, since the tables' classes follow the latest format.
 
-import type { Conversation, ModeChoice, Modes, Place, Run, Session } from './records.js';
+import { addUsage } from '../models/usage.js';
+import type { Conversation, ModeChoice, Modes, Place, Run, Session, SubAgentSession } from './records.js';
 import type { SqlRunner } from './sql.js';
 
 type OldChoice = Pick<ModeChoice, 'kind' | 'value' | 'by'> & { byOperator: boolean };
-type OldRun = Run & { conversationId: string };
+type OldRun = Run & { conversationId: string; hasCard: boolean; grants: string[] };
 type OldSession = Session & { conversationId: string; chosenModes?: OldChoice[] };
 
 const PAGE_ROWS = 500;
@@ -31,13 +32,17 @@ async function change<Row>(db: SqlRunner, table: string, key: string, edit: (row
   if (!found) return false;
   const row = JSON.parse(found.data as string) as Row;
   edit(row);
+  await save(db, table, key, row);
+  return true;
+}
+
+async function save(db: SqlRunner, table: string, key: string, row: unknown): Promise<void> {
   await db.prepare(() =>
     db.sql
       .updateTable(table)
       .set({ data: JSON.stringify(row) })
       .where('key', '=', key),
   )();
-  return true;
 }
 
 /** Moves each `/mode` from its session to the conversation where it was set. */
@@ -90,7 +95,31 @@ async function markPrivate(db: SqlRunner): Promise<void> {
   }
 }
 
+/** Gives each sub-agent the totals and the card of its runs. */
+async function sumUpRuns(db: SqlRunner): Promise<void> {
+  const found = new Map<string, Pick<SubAgentSession, 'totals' | 'cardKey' | 'grants' | 'unfinished'>>();
+  const noTotals = (): SubAgentSession['totals'] => ({ usage: { input: 0, output: 0, cached: 0 }, workedMs: 0 });
+  const failedTasks = new Set<string>();
+  for await (const run of rowsWith<OldRun>(db, 'runs', [''])) {
+    const { id, sessionKey, lineage, treeUsage, startedAt, endedAt, deliver } = run;
+    const sums = found.get(sessionKey) ?? { totals: noTotals() };
+    found.set(sessionKey, sums);
+    addUsage(sums.totals.usage, treeUsage);
+    if (startedAt && endedAt) sums.totals.workedMs += endedAt - startedAt;
+    if (run.hasCard) sums.cardKey = `card:${id}`;
+    else if (lineage.length > 0) sums.cardKey ??= `card:${lineage.at(-1)}`;
+    if (!endedAt && run.grants.length > 0) sums.grants = run.grants.map((need) => `${run.requester.id} ${need}`);
+    if (endedAt && run.status !== 'success' && deliver !== 'reply' && deliver !== 'send') failedTasks.add(id);
+  }
+  for await (const session of rowsWith<OldSession>(db, 'sessions', ['"child":'])) {
+    const { key, lastRunId = '' } = session;
+    const unfinished = failedTasks.has(lastRunId) ? lastRunId : undefined;
+    await save(db, 'sessions', key, { ...session, totals: noTotals(), ...found.get(key), unfinished });
+  }
+}
+
 export async function upgradeSessions(db: SqlRunner): Promise<void> {
+  await sumUpRuns(db);
   await moveModes(db);
   await markPrivate(db);
   // Quotation marks in people's text are escaped, so this finds the field alone.

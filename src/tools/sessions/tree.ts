@@ -35,7 +35,7 @@ export async function factsOf(db: StoreReader, session: Session): Promise<object
     agentId,
     depth: child?.depth ?? 0,
     status: run?.status,
-    tokens: run && tokensOf(run.treeUsage),
+    tokens: session.totals && tokensOf(session.totals.usage),
     thread: thread?.id,
   };
 }

@@ -67,6 +67,7 @@ export const stopCard = defineCommand({
       context,
       live.filter(({ id }) => shown.includes(id)),
       undefined,
+      {},
     );
   },
 });

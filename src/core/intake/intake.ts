@@ -93,7 +93,7 @@ export class Intake {
   /** Stores a message where it belongs, provided that `claim` says yes in the same transaction. */
   async deliver(arrival: Arrival, claim: (tx: Transaction) => Promise<boolean>): Promise<void> {
     const { store, threads, waiting } = this.parts;
-    const { message, person, content, tree, folders } = arrival;
+    const { message, content, tree, folders } = arrival;
     const { place } = message;
     const storing = store.transaction({ tree }, async (tx) => {
       if (!(await claim(tx))) return undefined;

@@ -95,9 +95,9 @@ export class Steps {
       return 'over';
     }
     claim.resetModelCall();
+    await context.refresh(tx, session, turn);
     const reason = await inbox.take(tx, session, turn);
     if (reason) return this.end(tx, session, turn, { kind: 'failed', status: 'error', reason });
-    await context.refresh(tx, session, turn);
     return 'think';
   }
 

@@ -1,7 +1,8 @@
 // `npm run bench:cluster`. The method is in docs/scaling.md.
+import { spawn as startProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { availableParallelism, loadavg } from 'node:os';
+import { availableParallelism, cpus, loadavg } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import type { ScriptedRequest } from '../../src/stand-ins/model/server.js';
@@ -35,19 +36,34 @@ afterAll(async () => {
   process.stdout.write(`\n${availableParallelism()} cores, Node ${process.version}\n${lines.join('\n')}\n`);
 });
 
-async function cluster(workerCount: number, script: (request: ScriptedRequest) => Promise<string>) {
+/** The same database, with this many milliseconds added to each round trip. */
+async function farAway(url: string, ms: number) {
+  const script = new URL('far-away.js', import.meta.url).pathname;
+  const relay = startProcess(process.execPath, [script, new URL(url).port, String(ms)]);
+  onTestFinished(() => void relay.kill());
+  const [port] = await once(relay.stdout, 'data');
+  return Object.assign(new URL(url), { port: String(port).trim() }).href;
+}
+
+const idleMs = () => cpus().reduce((sum, { times }) => sum + times.idle, 0);
+
+async function cluster(
+  workerCount: number,
+  script: (request: ScriptedRequest) => Promise<string>,
+  { slots = SLOTS, addedMs = 0 } = {},
+) {
   const { url, drop } = await createDatabase(own?.url ?? process.env.DATABASE_URL!);
+  onTestFinished(drop);
   const config = {
-    database: url,
+    database: addedMs > 0 ? await farAway(url, addedMs) : url,
     agents: { defaults: { maxConcurrent: 1000 } },
     limits: { messagesPerMinute: PLENTY },
     budget: { userDailyTokens: PLENTY, guildDailyTokens: PLENTY },
   };
-  onTestFinished(drop);
   const scene = await Scene.open({ start: false, sqlite: true, config, script });
   const gateway = await launch(scene, 'gateway', ['gateway']);
   const names = Array.from({ length: workerCount }, (_, i) => `worker-${i}`);
-  const workers = await Promise.all(names.map((name) => launchWorker(scene, name, '--slots', String(SLOTS))));
+  const workers = await Promise.all(names.map((name) => launchWorker(scene, name, '--slots', String(slots))));
   return { scene, gateway, workers };
 }
 
@@ -69,7 +85,9 @@ async function converse({ scene, gateway, workers }: Awaited<ReturnType<typeof c
   });
   await delay(WARM_UP_MS);
   const before = { turns: waits.length, at: performance.now(), gateway: cpuMs([gateway]), workers: cpuMs(workers) };
+  const idleBefore = idleMs();
   await delay(MEASURE_MS);
+  const idle = `${(((idleMs() - idleBefore) * 100) / MEASURE_MS / cpus().length).toFixed(0)}% of the machine idle`;
   const measured = waits.slice(before.turns);
   const perTurn = (ms: number) => (ms / measured.length).toFixed(1);
   const cpu = `CPU per turn: gateway ${perTurn(cpuMs([gateway]) - before.gateway)} ms, workers ${perTurn(cpuMs(workers) - before.workers)} ms`;
@@ -77,7 +95,7 @@ async function converse({ scene, gateway, workers }: Awaited<ReturnType<typeof c
   over.abort();
   await Promise.all(talking);
   expect(measured.length).toBeGreaterThan(0);
-  return { waits: measured, rate, cpu };
+  return { waits: measured, rate, cpu, idle };
 }
 
 test.each([1, 2, 4])('%i workers, and a model that takes a second', async (count) => {
@@ -88,10 +106,13 @@ test.each([1, 2, 4])('%i workers, and a model that takes a second', async (count
   report(`${count} workers, 3 slots in 4 busy: own time per turn ${spread(waits.map((ms) => ms - 1000))}`);
 });
 
-test('the ceiling, with a model that takes no time', async () => {
-  const { rate, cpu } = await converse(await cluster(2, async () => 'pong'), SLOTS * 2);
-  report(`2 workers, instant model: ${rate.toFixed(1)} turns/s; ${cpu}`);
-});
+test.each([0, 1])(
+  'the ceiling, with a model that takes no time and %i ms added to each round trip',
+  async (addedMs) => {
+    const { rate, cpu, idle } = await converse(await cluster(2, async () => 'pong', { slots: 16, addedMs }), 32);
+    report(`32 channels, instant model, Postgres ${addedMs} ms away: ${rate.toFixed(1)} turns/s; ${cpu}; ${idle}`);
+  },
+);
 
 test('steer, kill and takeover', async () => {
   const { scene, workers } = await cluster(2, never);

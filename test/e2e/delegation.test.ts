@@ -68,7 +68,7 @@ test('three run at once, the rest wait, and /stop aborts them all', async () => 
   });
   scene.ask();
   const streams = [await scene.request('b'), await scene.request('c')];
-  expect((await scene.run('d')).status).toBe('queued');
+  await scene.reaches('d', 'queued');
   first.open('done');
   streams.push(await scene.request('d'));
 

@@ -52,7 +52,7 @@ export const focus = defineCommand({
         threads.focus(tx, await fresh(tx), place, person.id),
       );
       const text = `🧵 Messages here now go to ${titleOf(child)}. \`/unfocus\` ends that.`;
-      const note = `Once it is spoken to here, it answers only here. Its files, and attachments, stay shared with ${link(origin.id)}.`;
+      const note = 'Once it is spoken to here, it answers only here.';
       return { text, footer: (place.private || place.kind === 'direct') && place.id !== origin.id ? note : undefined };
     }
     const { thread } = await threads.whenOpened(context.tree, async (tx) => {

@@ -2,7 +2,10 @@ import type { Command } from '../src/core/commands/command.js';
 import { access } from './access.js';
 import { agents } from './agents.js';
 import { answers } from './answer.js';
+import { diff } from './diff.js';
+import { discard } from './discard.js';
 import { focus, resume, unfocus } from './focus.js';
+import { landing } from './land.js';
 import { memory } from './memory.js';
 import { mode } from './mode.js';
 import { fresh } from './new.js';
@@ -14,6 +17,7 @@ import { stop, stopCard, stopMessage } from './stop.js';
 import { subagents } from './subagents.js';
 import { subagentsInspect } from './subagents-inspect.js';
 import { tools } from './tools.js';
+import { undoing } from './undo.js';
 import { usage } from './usage.js';
 
 export const commands: Command[] = [
@@ -37,4 +41,8 @@ export const commands: Command[] = [
   schedules,
   memory,
   skill,
+  diff,
+  undoing,
+  landing,
+  discard,
 ].flat();

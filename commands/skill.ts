@@ -15,7 +15,7 @@ async function userOf(context: CommandContext): Promise<SkillUser> {
   const agent = agentNamed(core.config, bound?.agentId ?? context.agentId);
   await context.requireView();
   await core.access.require(core.store, person, place, agent);
-  return { agent };
+  return { agent, session: bound };
 }
 
 export const skill = defineCommand({

@@ -177,6 +177,7 @@ export async function startApp(options: AppOptions): Promise<App> {
       await atMost(graceMs, Promise.all([listening, running]));
       turns.suspendAll();
       core.voiceNotes.close();
+      core.copyJobs.close();
       // A database that is out of reach must not keep the process alive.
       await (store.driver.isOut ? atMost(LINGER_MS, running) : running);
       await atMost(Math.min(graceMs, LINGER_MS), dispatcher?.drained());

@@ -38,8 +38,10 @@ export async function reconcilerFor(
       },
     },
     command: (tx, deadline) => intake.reportLostCommand(tx, deadline),
+    copy: core.copyJobs,
     export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
     housekeeping: await housekeeping(core),
+    landing: core.copyJobs,
     // Left by a command line, whose own signals don't reach the bot.
     release: async (tx, { subject }) => {
       const [sessionKey = '', scope = ''] = subject.split(' ');

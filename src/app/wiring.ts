@@ -3,6 +3,12 @@ import { commands as commandTable } from '../../commands/index.js';
 import type { Clock } from '../base/clock.js';
 import { Bindings } from '../core/bindings/bindings.js';
 import { Commands } from '../core/commands/commands.js';
+import { Copies } from '../core/copies/copies.js';
+import { CopyFolders } from '../core/copies/folders.js';
+import { CopyJobs } from '../core/copies/jobs.js';
+import { Landings } from '../core/copies/landings.js';
+import type { RunScript } from '../core/copies/scripts.js';
+import { Undo } from '../core/copies/undo.js';
 import { Outbox } from '../core/delivery/outbox.js';
 import { Intake } from '../core/intake/intake.js';
 import { VoiceNotes } from '../core/intake/voice-notes.js';
@@ -78,6 +84,26 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const workspaces = new Workspaces(config);
   const images = new Images({ workspaces });
 
+  const folders = new CopyFolders(config);
+  const runScript: RunScript = async (request) =>
+    (await import('../tools/shell/repo-script.js')).runRepoScript(request, config, log);
+  const copies = new Copies({
+    workbenches,
+    store,
+    transcript,
+    inbox,
+    outbox,
+    archive,
+    access,
+    workspaces,
+    folders,
+    runScript,
+    config,
+    log,
+  });
+  const landings = new Landings({ inbox, outbox, access, copies, folders, runScript, config, log });
+  const copyJobs = new CopyJobs({ store, inbox, outbox, copies, folders, landings, config, log });
+
   const asks = new Asks({ inbox, outbox, access, clock, log });
   const toolbox = new Toolbox({ store, config, access });
   const turnOutput = new TurnOutput({ store, outbox, secrets, config, clock });
@@ -150,7 +176,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     children: liveChildren,
     notes: (tx, session, turn) => notesInView.context(tx, session, turn),
   });
-  const prompts = new Prompts([(subject) => skills.catalog(subject)]);
+  const prompts = new Prompts([copies.promptSection, (subject) => skills.catalog(subject)]);
   const modelEngine = new ModelEngine({ transcript, context, images, models, toolbox, budgets, outbox });
   const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
     runtime
@@ -177,7 +203,8 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     turnOutput,
     lifecycle,
     scheduler,
-    settingsOf: (session, turn) => resolveSettings({ store, workspaces, prompts, config }, session, turn),
+    copies,
+    settingsOf: (claim) => resolveSettings({ store, copies, prompts, config }, claim),
     engineFor,
     config,
     secrets,
@@ -210,6 +237,9 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     control,
     threads,
     schedules,
+    copies,
+    outbox,
+    undo: new Undo({ store, transcript, copies }),
     files,
     models,
     config,
@@ -237,6 +267,8 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     clock,
   });
   return {
+    copies,
+    copyJobs,
     harnesses,
     leaveScope,
     workbenches,

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { confirm, intro, isCancel, log, multiselect, outro, password, select, text } from '@clack/prompts';
+import { intro, log, multiselect, outro, password, select, text } from '@clack/prompts';
 import { Refusal } from '../base/errors.js';
 import { PORTAL } from '../channels/discord/application.js';
 import { type Bot, inspectBot } from '../channels/discord/inspect.js';
@@ -9,34 +9,8 @@ import { absolute } from '../infra/config/load.js';
 import { builtInProviders } from '../infra/config/providers.js';
 import { attempt, checkAgent, checkSandbox, type Finding } from './checks.js';
 import { commandLine } from './command-line.js';
-
-async function answered<Value>(prompt: Promise<Value>): Promise<Exclude<Value, symbol>> {
-  const answer = await prompt;
-  if (isCancel(answer)) throw new Refusal('Stopped. Nothing was written.');
-  return answer as Exclude<Value, symbol>;
-}
-
-const agrees = (message: string, initialValue = false): Promise<boolean> =>
-  answered(confirm({ message, initialValue }));
-
-/** Asks for a token, key or name: something that fits a header and a line of `.env`. */
-async function askWord(message: string, kind: typeof password | typeof text, initialValue?: string): Promise<string> {
-  const validate = (value = ''): string | undefined =>
-    /^[!#-&(-_a-~]+$/.test(value.trim()) ? undefined : 'Give it as one word, without spaces or quotes.';
-  return (await answered(kind({ message, validate, initialValue }))).trim();
-}
-
-/** Shows the findings, and returns whether none is a failure. */
-function report(findings: Finding[]): boolean {
-  const show = { ok: log.success, warn: log.warn, fail: log.error };
-  for (const finding of findings) show[finding.level](printable(finding.text));
-  return findings.every(({ level }) => level !== 'fail');
-}
-
-/** Shows a `Refusal`, and returns whether there was none. */
-async function succeeds(step: () => unknown): Promise<boolean> {
-  return report(await attempt(async () => (await step(), [])));
-}
+import { offerRepositories } from './init-repositories.js';
+import { agrees, answered, askLine, askWord, report, succeeds } from './prompts.js';
 
 async function connect(draft: ConfigDraft): Promise<Bot> {
   const { env, channels } = draft.config;
@@ -137,7 +111,7 @@ async function offerCoder(draft: ConfigDraft): Promise<void> {
   if (draft.config.agentsById.has('coder')) return;
   if (!(await agrees('Add a "coder" agent that works on a local checkout, for operators only?'))) return;
   for (;;) {
-    const path = (await answered(text({ message: 'Its folder (leave empty to skip)', defaultValue: '' }))).trim();
+    const path = await askLine('Its folder (leave empty to skip)');
     if (!path) return;
     if (await succeeds(() => addCoder(draft, absolute(path, process.cwd(), process.env)))) break;
   }
@@ -158,7 +132,7 @@ async function save(draft: ConfigDraft): Promise<void> {
   if (mayWrite) {
     const copy = draft.writeConfig();
     log.success(`Wrote ${file}.${copy ? ` The old one is ${copy}.` : ''}`);
-  } else if (isChanged) log.warn(`${file} is as it was, without what you chose for servers, search and the coder.`);
+  } else if (isChanged) log.warn(`${file} is as it was, without what you chose for servers, search and repositories.`);
 }
 
 /** Asks for what is missing, checks each answer, and writes the config and its `.env` at the end. */
@@ -177,6 +151,7 @@ export async function init(file: string | undefined): Promise<void> {
   await letServersIn(draft, bot);
   await offerSearch(draft);
   await offerCoder(draft);
+  await offerRepositories(draft, bot);
   await save(draft);
   outro(`Run "${commandLine('start')}${file ? ` --config ${file}` : ''}", then mention the bot in Discord.`);
 }

@@ -7,7 +7,11 @@ import { literal } from '../base/text/markdown.js';
 import { TerminalChannel } from '../channels/terminal/channel.js';
 import { outcomeOf, type Status } from '../channels/terminal/outcome.js';
 import { Screen } from '../channels/terminal/screen.js';
+import { copyOwner, freeCopy } from '../core/copies/record.js';
+import { keptNotice } from '../core/copies/wording.js';
+import { titleOf } from '../core/delivery/markup.js';
 import type { Config } from '../infra/config/config.js';
+import type { Session } from '../infra/store/records.js';
 import { plainLog } from './log.js';
 import { crashed, signalled } from './serve.js';
 
@@ -88,6 +92,24 @@ async function chat(terminalRun: TerminalRun): Promise<number> {
   return code;
 }
 
+/** Nobody can come back to a task, so its copies go. Returns the branches that keep their work. */
+async function freeCopies({ core: { store, copies, clock } }: App, screen: Screen): Promise<string[]> {
+  const owners: Session[] = [];
+  for await (const session of store.sessions.all()) if (session.copy) owners.push(session);
+  const branches: string[] = [];
+  // Children go first, so that work which a parent has merged is kept only once.
+  for (const { key, treeId } of owners.sort((a, b) => (b.child?.number ?? 0) - (a.child?.number ?? 0))) {
+    await copies.settled(key);
+    await store.transaction({ tree: treeId }, async (tx) => freeCopy(tx, await copyOwner(tx, key), clock.now(), true));
+    const session = await copies.settled(key);
+    const { kept, fault } = session.copy;
+    if (kept) branches.push(kept.name);
+    if (kept) screen.note(keptNotice(session));
+    else if (session.copy.state !== 'absent') screen.note(`${titleOf(session.child)} keeps its copy. ${fault}`);
+  }
+  return branches;
+}
+
 async function perform(terminalRun: TerminalRun, task: string, json: boolean): Promise<number> {
   const { app, terminal, screen, ended } = terminalRun;
   const { answers, files } = terminal.adapter;
@@ -102,6 +124,8 @@ async function perform(terminalRun: TerminalRun, task: string, json: boolean): P
 
   const outcome = await outcomeOf(app.core.store, await terminal.session(app.core.store));
   const status = stoppedWith ? 'stopped' : outcome.status;
-  if (json) console.log(JSON.stringify({ ...outcome, status, answer: answers.at(-1) ?? '', messages: answers, files }));
+  const branches = await freeCopies(app, screen);
+  const result = { ...outcome, status, answer: answers.at(-1) ?? '', messages: answers, files };
+  if (json) console.log(JSON.stringify({ ...result, branches: branches.length > 0 ? branches : undefined }));
   return stoppedWith ?? EXIT_CODES[status];
 }

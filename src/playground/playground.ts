@@ -3,8 +3,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startApp } from '../app/app.js';
 import type { Config } from '../infra/config/config.js';
+import { findProgram } from '../infra/workspace/processes.js';
 import { StandIn } from '../stand-ins/discord/stand-in.js';
 import { ModelServer } from '../stand-ins/model/server.js';
+import { DEMO_AGENT, withDemoRepository } from './demo/repository.js';
 import { SCENARIOS } from './demo/scenarios.js';
 import { demoScript, type Pace, WATCHABLE } from './demo/script.js';
 import { DEMO_API } from './demo/transcript.js';
@@ -21,6 +23,10 @@ const examplesForModel = ({ agents }: Config): Example[] => [
   {
     text: 'Have three sub-agents each pitch a name for a bakery, then pick one',
     needsMainAgent: agents.defaults.subagents.maxSpawnDepth < 2,
+  },
+  {
+    text: `In a new thread, have the ${DEMO_AGENT} agent fix the failing test in its repository`,
+    needsMainAgent: true,
   },
   { text: 'Schedule a stand-up reminder in one minute', needsMainAgent: true },
 ];
@@ -92,6 +98,8 @@ export async function startPlayground(options: {
     started.push(() => discord.close());
     const scene = setScene(discord);
     let config = onStandIn(options.config, scene, stateDir);
+    const hasGit = Boolean(findProgram('git', config.env));
+    if (hasGit) config = await withDemoRepository(config, join(stateDir, 'shop'));
 
     const model = config.agentsById.get('main')?.model[0];
     if (!model) {
@@ -104,7 +112,9 @@ export async function startPlayground(options: {
     const page = await servePage(scene, {
       port: options.port ?? 0,
       model,
-      examples: model ? examplesForModel(config) : DEMO_EXAMPLES,
+      examples: (model ? examplesForModel(config) : DEMO_EXAMPLES).filter(
+        ({ text }) => hasGit || !text.includes('repository'),
+      ),
       parseCommand: (line) => app.core.commands.typed(line)?.given() ?? {},
     });
     started.push(() => page.close());

@@ -9,7 +9,7 @@ export function skillTool({ skills }: { skills: Skills }): Tool {
     schema: z.object({ name: z.string(), file: z.string().optional(), offset: z.int().min(0).optional() }),
     effect: 'read',
     safety: 'read-only',
-    offered: async (agent) => (await skills.of({ agent })).length > 0,
+    offered: async (agent, session) => (await skills.of({ agent, session })).length > 0,
     async run({ name, file, offset }, context) {
       const { agent, signal } = context;
       const skill = await skills.named(context, name);

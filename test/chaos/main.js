@@ -1,5 +1,6 @@
 // `npm run chaos`. The method is in docs/reliability.md.
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { landings } from './landings.js';
 import { run } from './run.js';
 import { SABOTAGES } from './sabotage.js';
 
@@ -20,6 +21,7 @@ function whole(text) {
 
 const options = new Command('npm run chaos --')
   .option('--kills <count>', 'how often to kill -9', whole, 25)
+  .option('--landings <count>', 'changes to copy, undo and land, with a kill during each of the three', whole, 3)
   .option('--seed <number>', 'seeds every choice, though not the timing', whole, 1)
   .option('--round <count>', 'kills between two checks', whole, 25)
   .option('--outage <seconds>', 'how long a model outage lasts (default: a second for every 5 kills, up to 60)', whole)
@@ -48,6 +50,16 @@ if (options.sabotage) {
   );
   process.exit(missed.length > 0 ? 1 : 0);
 }
+
+// Each of its rounds has three kills. It runs on SQLite alone.
+const copies = await landings({ rounds: options.cluster ? 0 : options.landings, seed: options.seed });
+for (const fault of copies.faults) console.log(fault);
+console.log(
+  `landings: ${copies.faults.length} faults; ${Object.entries(copies.counts)
+    .map(([name, count]) => `${count} ${name}`)
+    .join(', ')}`,
+);
+if (copies.faults.length > 0) process.exit(1);
 
 const { faults, counts, seconds } = await run(options);
 const list = (names) => names.map((name) => `${counts[name] ?? 0} ${name}`).join(', ');

@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { ConfigDraft } from '../../src/infra/config/draft.js';
 import { loadConfig } from '../../src/infra/config/load.js';
 import { ModelServer } from '../../src/stand-ins/model/server.js';
+import { makeCheckout } from '../infra/git/support.js';
 import { Scene } from '../support/scene.js';
 import { heddle } from './support.js';
 
@@ -43,6 +44,16 @@ test('init checks each answer, and writes a config that works and a private .env
   await answer('Its folder', '.\r');
   await shows('would give the model');
   await answer('Its folder', '~/checkout\r');
+  await answer('Give a channel a repository?', 'y');
+  await answer('Which channel?', '\r');
+  await answer("The checkout's folder", '~/checkout\r');
+  await shows('is no git checkout');
+  const { root } = makeCheckout();
+  await answer("The checkout's folder", `${root}\r`);
+  await answer('a new copy ready', 'npm ci\r');
+  await answer('The hosts', 'registry.npmjs.org, *.github.com\r');
+  await answer('must pass', 'npm test\r');
+  await answer('another channel', 'n');
   await answer('Rewrite', 'y');
   const { code, stdout } = await ended;
 
@@ -60,6 +71,13 @@ test('init checks each answer, and writes a config that works and a private .env
   expect(config.tools.web.search).toEqual({ provider: 'brave', apiKey: 'brave#key-1' });
   expect(config.agentsById.get('coder')).toMatchObject({ workspace: join(folder, 'checkout'), allowFrom: [] });
   expect(config.agentsById.get('main')?.subagents.allowAgents).toEqual(['main', 'coder']);
+  expect(config.bindings).toEqual([{ agentId: 'repo', match: { channelId: scene.general.id }, autoThread: true }]);
+  expect(config.agentsById.get('repo')).toMatchObject({
+    workspace: root,
+    allowFrom: [],
+    repo: { isolate: true, setup: 'npm ci', check: 'npm test' },
+    sandbox: { network: ['registry.npmjs.org', '*.github.com'] },
+  });
 });
 
 test('init keeps what works, and rewrites no config unless told to', async () => {
@@ -70,6 +88,7 @@ test('init keeps what works, and rewrites no config unless told to', async () =>
   await answer('Web search', `${DOWN}${DOWN}\r`);
   await answer('Its address', 'https://search.example.com\r');
   await answer('"coder"', 'n');
+  await answer('Give a channel a repository?', 'n');
   await answer('Rewrite', '\r');
   expect((await ended).code).toBe(0);
   expect(readFileSync(join(scene.folder, 'config.json5'), 'utf8')).toBe(before);

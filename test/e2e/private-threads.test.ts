@@ -78,3 +78,18 @@ test("nobody can draw another person's run into a private thread by writing to i
   expect(await scene.slash(bob, 'subagents send', { target, message: 'mine' }, hidden)).toContain('write there');
   expect(await scene.slash(alice, 'subagents log', { target })).toContain('child done');
 });
+
+test('it takes its files along, and what is attached or written there stays out of the conversation', async () => {
+  const list = call('glob', { pattern: '{*,.heddle/attachments/*/*}' });
+  const scene = await focused({
+    main: [call('write', { path: 'old.txt', content: '' }), spawn('child', { deliver: 'direct' }), 'Started.', list],
+    child: ['ready', together(call('write', { path: 'merger.txt', content: '' }), list), 'noted'],
+  });
+  await scene.reaches('child', 'success');
+  await scene.sees('Started.');
+  scene.discord.say(scene.alice, scene.hidden, 'see this', { attachments: [{ name: 'terms.txt', data: 'secret' }] });
+  const seen = resultsOf(await scene.request('child', 3)).join();
+  for (const name of ['old.txt', 'merger.txt', 'terms.txt']) expect(seen).toContain(name);
+  scene.mention(scene.bob, 'which files are there?');
+  expect(resultsOf(await scene.request('main', 5))).toEqual(['old.txt']);
+});

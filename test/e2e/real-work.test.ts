@@ -62,6 +62,9 @@ test.skipIf(noSandbox)('a coder in a thread changes a checkout, runs its tests a
 
   expect(textOf(report)).toContain('all passed');
   expect(String(report.attachments[0]?.data)).toContain('+module.exports = (a, b) => a + b;');
+  const diff = await scene.discord.click(scene.owner, report, 'Diff').reply();
+  await scene.discord.click(scene.owner, diff, 'Land').reply();
+  await scene.sees('has landed', thread);
   expect(git('show', '--name-only', '--format=%s').split(/\n+/)).toEqual(['Fix the sum', 'sum.js', '']);
   expect(git('status', '--porcelain')).toBe('');
   const asked = scene.model.requests.length;

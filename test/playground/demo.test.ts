@@ -9,7 +9,7 @@ import { startPlayground } from '../../src/playground/playground.js';
 const ASKING = { agents: { defaults: { permissionMode: 'ask' } } };
 
 async function demo(raw = {}, { as = 'operator', stepMs = 0 } = {}) {
-  const config = resolveConfig(raw, join(tmpdir(), 'no-such-folder', 'config.json5'), {});
+  const config = resolveConfig(raw, join(tmpdir(), 'no-such-folder', 'config.json5'), { PATH: process.env.PATH });
   const playground = await startPlayground({ config, pace: { stepMs, wordMs: 0 } });
   onTestFinished(() => playground.close());
   const { url } = playground;
@@ -124,4 +124,17 @@ test("a typed line is read by the bot's parser, and its options are checked as D
   );
   expect(await run('subagents log', { target: '1', limit: '3', tools: 'Yes' })).toEqual({ posted: true });
   expect(await run('access deny', { user: '@milo', duration: '1h' })).toEqual({ posted: true });
+});
+
+test("the cart's fix can be read and landed, with its test", async () => {
+  const { say, act, buttons, sees } = await demo();
+  const pressLast = async (label) => act({ kind: 'click', ...(await buttons(label)).at(-1) });
+  await say('general', "Fix the cart total in the shop's repository");
+  await sees('takes it back');
+  await pressLast('Diff');
+  await sees('item.quantity');
+  await pressLast('Land');
+  await sees('has landed on');
+  await say('general', 'Fix the cart again');
+  await sees('that fix has landed');
 });

@@ -22,7 +22,7 @@ import { SqliteDriver } from '../../infra/store/sqlite/driver.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import { codeOf } from '../../infra/workspace/paths.js';
 import { remove } from '../../infra/workspace/remove.js';
-import { managedWorkspace, scratchFolder } from '../../infra/workspace/workspaces.js';
+import { copiesFolder, managedWorkspace, privateWorkspaces, scratchFolder } from '../../infra/workspace/workspaces.js';
 import { dropPrefix, dropWhere, rowsOf } from './rows.js';
 
 export interface EraseParts {
@@ -62,6 +62,8 @@ export async function dropSession(tx: Transaction, { bindings }: EraseParts, ses
 /** Erases what a conversation's sessions share. */
 export async function eraseShared({ store, stateDir }: EraseParts, tree: ConversationId): Promise<void> {
   await remove(managedWorkspace(stateDir, tree));
+  await remove(privateWorkspaces(stateDir, tree));
+  await remove(copiesFolder(stateDir, tree));
   await dropPrefix(store, 'notes', `${tree}:`);
   await dropPrefix(store, 'settings', harnessKey(tree, ''));
 }

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { freeCopy } from '../../core/copies/record.js';
 import type { ConversationId, Session, SessionKey } from '../../infra/store/records.js';
 import { lockStateDir, storeFile } from '../../infra/store/sqlite/driver.js';
 import type { StoreReader } from '../../infra/store/store.js';
@@ -41,7 +42,8 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   const dropIfIdle = async (key: SessionKey): Promise<void> => {
     await store.transaction('everything', async (tx) => {
       const session = await ifIdle(tx, key);
-      if (!session) return;
+      // Its work is first kept as a branch, and the next pass erases it.
+      if (!session || !freeCopy(tx, session, session.activeAt)) return;
       await dropSession(tx, parts, session);
       // It may have been archived long after it was last active.
       const file = await tx.transcriptFiles.get(session.id);

@@ -7,7 +7,10 @@ import type { Binding, ConversationId, Person, Place, Run, Session } from '../..
 import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { rulesFor } from '../bindings/routing.js';
+import type { Copies } from '../copies/copies.js';
+import type { Undo } from '../copies/undo.js';
 import { link } from '../delivery/markup.js';
+import type { Outbox } from '../delivery/outbox.js';
 import type { VoiceNotes } from '../intake/voice-notes.js';
 import type { Memory } from '../memory/memory.js';
 import { type Access, type Caller, isOpenTo } from '../policy/access.js';
@@ -43,6 +46,9 @@ export interface CommandServices {
   memory: Memory;
   skills: Skills;
   voiceNotes: VoiceNotes;
+  outbox: Outbox;
+  copies: Copies;
+  undo: Undo;
   files: TranscriptFiles;
   models: Models;
   config: Config;

@@ -9,12 +9,12 @@ import { literal } from '../../base/text/markdown.js';
 import { oneLine, shorten } from '../../base/text/shorten.js';
 import type { ConversationId, Person, StoredImage } from '../../infra/store/records.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
-import { OWN_FOLDER } from '../../infra/workspace/workspaces.js';
+import { OWN_FOLDER, type WorkspaceUser } from '../../infra/workspace/workspaces.js';
 import type { Images } from '../sessions/images.js';
 import { attachedText } from './attached-text.js';
 import type { Attachment, Incoming } from './incoming.js';
 
-export type SavedRecording = NonNullable<Attachment['voice']> & { path: string };
+export type SavedRecording = NonNullable<Attachment['voice']> & { path: string; savedFor: WorkspaceUser };
 
 export interface Composed {
   text: string;
@@ -42,10 +42,9 @@ export interface Arrival {
 
 /** Where a message's files go. */
 export interface Destination {
-  tree: ConversationId;
-  /** The agent's, and the conversation's managed one, which holds images as models see them. They may be the same. */
+  user: WorkspaceUser;
+  /** The conversation's managed one. A session that works elsewhere copies the files from there. */
   workspace: Workspace;
-  managed: Workspace;
   images: Images;
   maxBytes: number;
   clock: Clock;
@@ -89,12 +88,13 @@ async function unpack(attachment: Attachment, path: string, to: Destination): Pr
   } catch (error) {
     return unusable(`it could not be saved (${messageOf(error)})`);
   }
-  if (attachment.voice) return { text: '', recordings: [{ ...attachment.voice, path }], problems: [] };
+  if (attachment.voice)
+    return { text: '', recordings: [{ ...attachment.voice, path, savedFor: to.user }], problems: [] };
   const saved = `[attachment saved as ${path}]`;
   const unreadable = (why: string): Composed => unusable(`${why}, but it is saved in the workspace`, ` as ${path}`);
   if (imageTypeOf(data)) {
-    const where = { folder: dirname(path), savedAs: workspace === to.managed ? path : undefined };
-    return to.images.keep(to.tree, data, where).then(
+    const where = { folder: dirname(path), savedAs: path };
+    return to.images.keep(to.user, data, where).then(
       (image) => ({ text: saved, images: [image], problems: [] }),
       (error: unknown) => unreadable(messageOf(error)),
     );
@@ -112,8 +112,8 @@ function pathsOf({ id, attachments }: Incoming): string[] {
 }
 
 /** The folders that `compose` fills for a message. */
-export function attachmentFoldersOf(message: Incoming, { workspace, managed }: Destination): string[] {
-  const folders = pathsOf(message).flatMap((path) => [workspace, managed].map(({ root }) => join(root, dirname(path))));
+export function attachmentFoldersOf(message: Incoming, { workspace }: Destination): string[] {
+  const folders = pathsOf(message).map((path) => join(workspace.root, dirname(path)));
   return [...new Set(folders)];
 }
 

@@ -13,6 +13,7 @@ import type { Outbox } from '../delivery/outbox.js';
 import type { Access, Caller } from '../policy/access.js';
 import { ASK_PREFIX, type Asks, soundsLikeYes } from '../policy/asks.js';
 import type { Budgets } from '../policy/budgets.js';
+import { noteWordsFrom } from '../policy/privacy.js';
 import { type Admission, discardAttachments } from '../sessions/admission.js';
 import { topLevelKey, topLevelSession } from '../sessions/create.js';
 import type { Images } from '../sessions/images.js';
@@ -178,8 +179,9 @@ export class Intake {
     }
     const agent = agentNamed(config, child?.agentId ?? rulesFor(config, place).agentId);
     const tree = child?.treeId ?? place.id;
-    const workspace = await workspaces.of(agent, tree);
-    const to = { tree, workspace, managed: workspaces.managed(tree), images, maxBytes: attachmentBytes, clock };
+    const user = { treeId: tree, thread: child?.thread, privateTo: child?.privateTo };
+    noteWordsFrom(user, place);
+    const to = { user, workspace: await workspaces.managed(user), images, maxBytes: attachmentBytes, clock };
     const folders = message.attachments.length > 0 ? attachmentFoldersOf(message, to) : undefined;
     // This spares the download. The check that counts is in the commit.
     if (folders)

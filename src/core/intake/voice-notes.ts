@@ -9,7 +9,7 @@ import type { Deadline } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import { deadlineKey } from '../../infra/store/tables.js';
 import type { Workspaces } from '../../infra/workspace/workspaces.js';
-import { agentNamed } from '../bindings/routing.js';
+
 import type { Outbox } from '../delivery/outbox.js';
 import type { Budgets } from '../policy/budgets.js';
 import { discardAttachments } from '../sessions/admission.js';
@@ -148,7 +148,7 @@ export class VoiceNotes {
     const { person, message, agentId, tree } = arrival;
     const spent = await budgets.dailyRefusal(store, person, message.place);
     if (spent) throw new Refusal(`I could not listen to that. ${spent}`);
-    const workspace = await workspaces.of(agentNamed(config, agentId), tree);
+    const workspace = await workspaces.managed(recording.savedFor);
     const data = await workspace.read(recording.path, config.limits.attachmentBytes);
     const { text, usage } = await unlessAborted<Transcription>(signal, (resolve, reject) => {
       const request = new AbortController();

@@ -4,7 +4,7 @@ import type { Place, Session } from '../../infra/store/records.js';
 import { link } from '../delivery/markup.js';
 
 /** Notes that words from this place enter a session. The caller stores the session. */
-export function noteWordsFrom(session: Session, place: Place): void {
+export function noteWordsFrom(session: Pick<Session, 'treeId' | 'thread' | 'privateTo'>, place: Place): void {
   const isPrivate = place.private || (place.kind === 'direct' && place.id === session.thread?.id);
   if (isPrivate && place.id !== session.treeId) session.privateTo = place;
 }

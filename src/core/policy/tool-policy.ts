@@ -24,6 +24,8 @@ export interface ToolSubject {
   child?: Pick<Child, 'role' | 'toolLimits' | 'requireSandbox'>;
   /** It has been spoken to in a place that is more private than its conversation's memory. */
   isPrivate?: boolean;
+  /** It has a copy of a repository. Its spawned children get their own, so it may delegate to share that one. */
+  hasCopy?: boolean;
 }
 
 export interface Stage extends ToolFilter {
@@ -80,7 +82,7 @@ export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
     add('being no sub-agent', { deny: ['submit_result'] });
     return stages;
   }
-  const kept = child.role === 'orchestrator' ? ORCHESTRATING : [];
+  const kept = child.role === 'orchestrator' ? [...ORCHESTRATING, ...(subject.hasCopy ? ['delegate_task'] : [])] : [];
   add('being a sub-agent', { deny: ['cron', 'group:sessions'] }, { except: kept });
   if (isPrivate) add('this private thread, whose memory others share', { deny: ['memory_write'] });
   add('tools.subagents.tools', tools.subagents.tools);

@@ -2,6 +2,7 @@ import type { Clock } from '../../base/clock.js';
 import type { Config } from '../../infra/config/config.js';
 import type { RunId, Session, SessionKey } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
+import { freeCopy } from '../copies/record.js';
 import type { TranscriptFiles } from './transcript-files.js';
 
 const SOONEST_RETRY_MS = 200;
@@ -27,11 +28,12 @@ export class Archive {
     const session = await tx.sessions.get(key);
     if (!session || session.archivedAt || session.runId || session.thread) return;
     tx.include({ tree: session.treeId });
-    if (await this.isUndelivered(tx, session)) {
+    if (session.copy?.job || (await this.isUndelivered(tx, session))) {
       const waitMs = Math.min(Math.max(clock.now() - session.activeAt, SOONEST_RETRY_MS), LATEST_RETRY_MS);
       return tx.deadlines.set({ kind: 'archive', subject: key, dueAt: clock.now() + waitMs });
     }
     session.archivedAt = clock.now();
+    freeCopy(tx, session, clock.now());
     await files.markArchived(tx, session.id, session.archivedAt);
   }
 

@@ -4,8 +4,8 @@ import pLimit from 'p-limit';
 import { Refusal } from '../../base/errors.js';
 import { imageTypeOf } from '../../base/text/image.js';
 import type { Image } from '../../infra/models/types.js';
-import type { ConversationId, ImageFile, StoredImage } from '../../infra/store/records.js';
-import { OWN_FOLDER, type Workspaces } from '../../infra/workspace/workspaces.js';
+import type { ImageFile, StoredImage } from '../../infra/store/records.js';
+import { OWN_FOLDER, type Workspaces, type WorkspaceUser } from '../../infra/workspace/workspaces.js';
 
 /** Providers scale a longer side down themselves. */
 const LONGEST_SIDE = 1568;
@@ -40,7 +40,7 @@ export class Images {
 
   /** `savedAs` names a file of the managed workspace that holds this data already. */
   async keep(
-    tree: ConversationId,
+    user: WorkspaceUser,
     data: Uint8Array,
     { folder = `${OWN_FOLDER}/images`, savedAs }: { folder?: string; savedAs?: string } = {},
   ): Promise<ImageFile> {
@@ -50,17 +50,17 @@ export class Images {
     const facts = { mediaType: image.mediaType, bytes: image.data.length, sha256 };
     if (savedAs && image.data === data) return { ...facts, path: savedAs };
     const path = `${folder}/${sha256.slice(0, 16)}.${image.mediaType.replace('image/', '')}`;
-    await this.parts.workspaces.managed(tree).write(path, image.data);
+    await (await this.parts.workspaces.managed(user)).write(path, image.data);
     return { ...facts, path };
   }
 
   /** Nothing if the file has been changed or removed since. */
-  async load(tree: ConversationId, image: StoredImage): Promise<Image | undefined> {
+  async load(user: WorkspaceUser, image: StoredImage): Promise<Image | undefined> {
     const { mediaType } = image;
     if ('data' in image) return { mediaType, data: Buffer.from(image.data, 'base64') };
     let data = this.loaded.get(image.sha256);
     if (!data) {
-      const workspace = this.parts.workspaces.managed(tree);
+      const workspace = await this.parts.workspaces.managed(user);
       data = await workspace.read(image.path, image.bytes).catch(() => undefined);
       if (!data || hash('sha256', data) !== image.sha256) return undefined;
       this.loaded.set(image.sha256, data);

@@ -57,6 +57,7 @@ export async function startRun(
   };
   session.runId = run.id;
   session.lastRunId = run.id;
+  if (session.copy) session.copy.runSeq = session.nextSeq;
   session.sealed = undefined;
   tx.runs.put(run);
   await outbox.refreshCard(tx, session, { urgent: true });

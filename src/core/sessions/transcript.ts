@@ -25,7 +25,7 @@ function charsOf(entry: Entry): number {
 
 /** The append-only journal of each session. */
 export class Transcript {
-  private readonly cache = new LRUCache<SessionId, { entries: Entry[]; chars: number }>({
+  private readonly cache = new LRUCache<SessionId, { firstSeq: number; entries: Entry[]; chars: number }>({
     max: CACHED_SESSIONS,
     maxSize: CACHED_CHARS,
     sizeCalculation: ({ chars }) => chars + 1,
@@ -42,11 +42,12 @@ export class Transcript {
 
   /** What the model still sees. Call it outside a transaction: only what is committed may be cached. */
   async read({ id, firstSeq }: Session): Promise<Entry[]> {
-    let { entries, chars } = this.cache.get(id) ?? { entries: [], chars: 0 };
-    if ((entries[0]?.seq ?? firstSeq) < firstSeq) [entries, chars] = [[], 0];
+    // A summary moves the start on, and an undo may move it back.
+    const cached = this.cache.get(id);
+    let { entries, chars } = cached?.firstSeq === firstSeq ? cached : { entries: [] as Entry[], chars: 0 };
     const added = await this.parts.store.transcript.from(id, (entries.at(-1)?.seq ?? firstSeq - 1) + 1);
     entries = entries.concat(added);
-    this.cache.set(id, { entries, chars: added.reduce((sum, entry) => sum + charsOf(entry), chars) });
+    this.cache.set(id, { firstSeq, entries, chars: added.reduce((sum, entry) => sum + charsOf(entry), chars) });
     return entries;
   }
 }

@@ -44,8 +44,8 @@ export class Workbenches {
     session.workbench = undefined;
     session.grants = undefined;
     const text =
-      `[system] Your background commands and browser pages were closed, and your home and /tmp emptied, because ${why}. ` +
-      'The files in your workspace are as you left them.';
+      `[system] Your background commands and browser pages were closed, and your home and /tmp emptied, because ${why}.` +
+      (session.copy ? '' : ' The files in your workspace are as you left them.');
     this.parts.inbox.note(tx, session, { text, person: session.child.owner, place: session.origin });
     return true;
   }

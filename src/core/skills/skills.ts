@@ -7,14 +7,19 @@ import type { Agent, Config } from '../../infra/config/config.js';
 import { MAX_DOCUMENT_BYTES, readDocument } from '../../infra/documents/documents.js';
 import { listSkillFiles, readSkillFile, SKILL_FILE } from '../../infra/skills/files.js';
 import { type Skill, SkillFinder, skillsFolder } from '../../infra/skills/finder.js';
+import type { Session } from '../../infra/store/records.js';
 import { isInside } from '../../infra/workspace/paths.js';
 import { type Mount, probeSandbox, type SandboxProbe } from '../../infra/workspace/sandbox.js';
+import { copyFolder, skillFoldersOf } from '../copies/folders.js';
+import { ownsCopy } from '../copies/record.js';
 import type { PromptSubject } from '../turns/prompts.js';
 import type { Toolbox } from '../turns/toolbox.js';
 
 /** Whose skills are meant. */
 export interface SkillUser {
   agent: Agent;
+  /** If it has a copy of a repository, that repository's skills count too. */
+  session?: Partial<Session>;
 }
 
 const SANDBOX_FOLDER = '/skills';
@@ -32,8 +37,9 @@ export class Skills {
 
   constructor(private readonly parts: { toolbox: Toolbox; config: Config; clock: Clock }) {}
 
-  async of({ agent }: SkillUser): Promise<Skill[]> {
-    return (await this.finder.find([skillsFolder(agent.agentDir)])).skills;
+  async of({ agent, session }: SkillUser): Promise<Skill[]> {
+    const ofRepository = ownsCopy(session) ? skillFoldersOf(copyFolder(this.parts.config.stateDir, session)) : [];
+    return (await this.finder.find([skillsFolder(agent.agentDir), ...ofRepository])).skills;
   }
 
   async named(user: SkillUser, wanted: string): Promise<Skill> {

@@ -7,6 +7,7 @@ import type { Scheduler } from '../../infra/queue/scheduler.js';
 import type { Button, Card, CardOrder, Outgoing } from '../../infra/store/posts.js';
 import type { Run, RunId, RunStatus, SubAgentSession } from '../../infra/store/records.js';
 import type { StoreReader } from '../../infra/store/store.js';
+import { copyButtons, copyLines } from '../copies/wording.js';
 import { link, mention, spendOf, timestamp, titleOf } from '../delivery/markup.js';
 import { isOpenTo } from '../policy/access.js';
 import { keptFrom } from '../policy/privacy.js';
@@ -99,7 +100,12 @@ export class Cards {
     const lines = [`${status} · for ${mention(child.owner.id)}`];
     const buttons = buttonsFor(subAgent);
     if (isOpen(session)) {
-      lines.push(...activityOf(subAgent), ...(await this.descendantsOf(db, subAgent, firstRunId)));
+      buttons.unshift(...copyButtons(session));
+      lines.push(
+        ...activityOf(subAgent),
+        ...copyLines(session.copy),
+        ...(await this.descendantsOf(db, subAgent, firstRunId)),
+      );
     }
     const stats = isAtWork(subAgent) ? spendOf(totals.usage) : totalsOf(subAgent, this.parts.clock.now());
     const card: Card = {
@@ -142,8 +148,11 @@ export class Cards {
       ];
       const isRoomy = all.length <= MOST_WITH_TWO_BUTTONS;
       lines.push(facts.join(' · '));
-      if (isRoomy && isOpen(session)) lines.push(...activityOf(subAgent).map((line) => `└ ${line}`));
-      const own = buttonsFor(subAgent).slice(0, isRoomy ? 2 : 1);
+      const details = isRoomy && isOpen(session) ? [...activityOf(subAgent), ...copyLines(session.copy)] : [];
+      lines.push(...details.map((line) => `└ ${line}`));
+      // Land and Discard are under the diff.
+      const diff = isOpen(session) && !isAtWork(subAgent) ? copyButtons(session).slice(0, 1) : [];
+      const own = [...diff, ...buttonsFor(subAgent)].slice(0, isRoomy ? 2 : 1);
       buttons.push(...own.map((button) => ({ ...button, label: `${button.label} #${session.child.number}` })));
     }
     const done = all.filter((subAgent) => toneOf(subAgent) === 'good').length;

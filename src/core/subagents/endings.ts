@@ -12,6 +12,7 @@ import type {
 } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
+import { measureAfterRun } from '../copies/record.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
 import type { Archive } from '../sessions/archive.js';
@@ -82,6 +83,7 @@ export class Endings {
     tx.signal({ kind: 'run-ended', runId: run.id, status });
     if (run.delegated && run.parent && notification !== 'none') await this.refillPool(tx, run.parent.key);
     if (session) {
+      measureAfterRun(tx, session);
       archive.schedule(tx, session);
       await this.closeTurn(tx, session);
     }

@@ -7,9 +7,11 @@ import type { Config } from '../../infra/config/config.js';
 import type { Models } from '../../infra/models/models.js';
 import type { Run, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
+import { planCopy } from '../copies/record.js';
 import { type Outbox } from '../delivery/outbox.js';
 import { type Access, isOpenTo } from '../policy/access.js';
 import type { MemberWords } from '../policy/member-words.js';
+import { withAttachments } from '../sessions/attachments.js';
 import { createSubAgent, runOf } from '../sessions/create.js';
 import { newestThatFit, rowsOf } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
@@ -84,6 +86,7 @@ export class Spawner {
       },
     );
     session.harnessId = harnessId;
+    planCopy(tx, session, parent, agent, Boolean(delegate));
     if (thread || poolIsFull) setState(session, 'held');
     // A task that a model wrote, or a fork, carries all that the parent has read.
     if (callRef || fork) {
@@ -107,8 +110,7 @@ export class Spawner {
     if (background) await inbox.add(tx, session, { kind: 'background', text: background, person, place, wakes: false });
     await inbox.add(tx, session, {
       kind: 'task',
-      text: request.task,
-      images: request.images,
+      ...(callRef ? await withAttachments(tx, parent, request.task) : { text: request.task, images: request.images }),
       person,
       place,
       wakes: true,

@@ -4,6 +4,7 @@ import { formatDuration } from '../../base/text/duration.js';
 import { cutMiddle } from '../../base/text/shorten.js';
 import type { Button, Outgoing } from '../../infra/store/posts.js';
 import type { CallResult, Run, RunStatus, Session } from '../../infra/store/records.js';
+import { withChange } from '../copies/wording.js';
 import { dollars, mention, titleOf } from '../delivery/markup.js';
 import { outputFolder } from '../sessions/create.js';
 import type { SubAgent } from './standing.js';
@@ -57,7 +58,7 @@ export function resultMessage(run: Run, session: Session | undefined, inOwnThrea
   const { result, files } = run;
   if (run.status === 'success') {
     if (!result) return { text: `${title} ended${files?.length ? '' : ' without an answer'}.`, files, footer };
-    return { text: inOwnThread ? result : `${title}\n${result}`, files, footer };
+    return withChange({ text: inOwnThread ? result : `${title}\n${result}`, files, footer }, session);
   }
   const by = run.stoppedBy ? ` by ${mention(run.stoppedBy)}` : '';
   const text = `${title} ${ENDINGS[run.status]}${by}. ${run.stoppedBy ? '' : (run.reason ?? '')}`.trim();

@@ -247,7 +247,7 @@ export class Calls {
   /** Each image as it is stored, or why it is not. */
   private keepImages({ session }: Claim, output: ToolOutput): Promise<(StoredImage | string)[]> {
     const images = (typeof output === 'string' ? undefined : output.images) ?? [];
-    return Promise.all(images.map(({ data }) => this.parts.images.keep(session.treeId, data).catch(messageOf)));
+    return Promise.all(images.map(({ data }) => this.parts.images.keep(session, data).catch(messageOf)));
   }
 
   private resultOf(output: ToolOutput, kept: (StoredImage | string)[] = []): CallResult {

@@ -143,7 +143,7 @@ export class ModelEngine implements Engine {
     const maxChars = charsToFit(entries, roomChars, asking.maxChars);
     const images = new Map<StoredImage, Image>();
     for (const stored of imagesToSend(entries)) {
-      const image = await this.parts.images.load(claim.session.treeId, stored);
+      const image = await this.parts.images.load(claim.session, stored);
       if (image) images.set(stored, image);
     }
     const { messages, basis } = buildMessages(entries, { head, maxChars, images });

@@ -1,11 +1,12 @@
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { Thinking } from '../../infra/config/schema.js';
-import type { Modes, Session, Turn } from '../../infra/store/records.js';
+import type { Modes } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
-import type { Workspaces } from '../../infra/workspace/workspaces.js';
 import { agentNamed } from '../bindings/routing.js';
+import type { Copies } from '../copies/copies.js';
 import { modesInForce } from '../policy/modes.js';
+import type { Claim } from './claim.js';
 import type { Prompts } from './prompts.js';
 import { modelsOf } from './toolbox.js';
 
@@ -23,12 +24,13 @@ export interface TurnSettings {
 
 interface Parts {
   store: Store;
-  workspaces: Workspaces;
+  copies: Copies;
   prompts: Prompts;
   config: Config;
 }
 
-export async function resolveSettings(parts: Parts, session: Session, turn: Turn): Promise<TurnSettings> {
+export async function resolveSettings(parts: Parts, claim: Claim): Promise<TurnSettings> {
+  const { session, turn } = claim;
   const { child } = session;
   const named = agentNamed(parts.config, session.agentId);
   const agent: Agent = child?.requireSandbox ? { ...named, sandbox: { ...named.sandbox, mode: 'require' } } : named;
@@ -37,7 +39,7 @@ export async function resolveSettings(parts: Parts, session: Session, turn: Turn
     models: modelsOf(session, agent),
     thinking: child ? child.thinking : agent.thinking,
     modes: await modesInForce(parts.store, parts, session, turn.place),
-    workspace: await parts.workspaces.of(agent, session.treeId),
+    workspace: await parts.copies.workspaceFor(claim, agent),
   };
   return { ...settings, prompt: await parts.prompts.system({ session, turn, ...settings }) };
 }

@@ -4,6 +4,7 @@ import type { Agent, Config } from '../../infra/config/config.js';
 import { jobFor, type Scheduler } from '../../infra/queue/scheduler.js';
 import type { Session, Turn } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
+import type { Copies } from '../copies/copies.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 import type { Budgets } from '../policy/budgets.js';
@@ -39,7 +40,8 @@ interface Parts {
   turnOutput: TurnOutput;
   lifecycle: Lifecycle;
   scheduler: Scheduler;
-  settingsOf(session: Session, turn: Turn): Promise<TurnSettings>;
+  copies: Copies;
+  settingsOf(claim: Claim): Promise<TurnSettings>;
   engineFor(agent: Agent): Promise<Engine>;
   config: Config;
   secrets: readonly string[];
@@ -55,7 +57,7 @@ export class Steps {
   async runPhase(claim: Claim, phase: Exclude<Phase, 'over'>): Promise<Phase> {
     const { store, access, calls } = this.parts;
     claim.signal.throwIfAborted();
-    const settings = await this.parts.settingsOf(claim.session, claim.turn);
+    const settings = await this.parts.settingsOf(claim);
     await access.require(store, claim.turn.requester, claim.turn.place, settings.agent);
     await makeOutputFolder(claim, settings, phase === 'call');
     switch (phase) {
@@ -199,7 +201,9 @@ export class Steps {
     });
   }
 
-  private async answerOf({ session }: Claim, { agent, workspace }: TurnSettings, raw: string): Promise<TurnAnswer> {
+  private async answerOf(claim: Claim, { agent, workspace }: TurnSettings, raw: string): Promise<TurnAnswer> {
+    const { session } = claim;
+    await this.parts.copies.beforeAnswer(claim, workspace);
     const { store, config, secrets } = this.parts;
     const mayHaveFiles = session.runId && (agent.runtime ?? (await runOf(store, session))?.toolCalls);
     const outputs = mayHaveFiles ? await collectOutputs(config.stateDir, session, workspace) : undefined;

@@ -56,7 +56,7 @@ interface ToolBase<Args> extends ToolTraits {
   /** The part of `schema` that the model is told about, if that is not all of it. */
   shown?: z.ZodType;
   /** Whether an agent has any use for it. If not, its model is not told of it. */
-  offered?(agent: Agent): Promise<boolean>;
+  offered?(agent: Agent, session: Partial<Session>): Promise<boolean>;
   needs?(args: Args, context: ToolContext): Promise<Need | undefined>;
   /** What an approval shows in place of the arguments. It must hold all that the call will do. */
   describe?(args: Args): Promise<CallDetail>;

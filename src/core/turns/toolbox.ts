@@ -78,6 +78,7 @@ export class Toolbox {
       isOperator: access.isOperator(person),
       workMode: (await modesInForce(db, this.parts, session, place)).work,
       child: session.child,
+      hasCopy: Boolean(session.copy),
       isPrivate: Boolean(session.privateTo ?? (origin?.private && origin.id !== session.treeId)),
     });
   }
@@ -101,12 +102,12 @@ export class Toolbox {
     await Promise.all([...this.sets, this.mcp].map(async (set) => set?.close?.()));
   }
 
-  private async all({ agentId }: ModeSubject, stages: Stage[]): Promise<Tool[]> {
+  private async all(subject: ModeSubject, stages: Stage[]): Promise<Tool[]> {
     const sets = this.mcp && mayAllowMcp(stages) ? [...this.sets, this.mcp] : this.sets;
-    const agent = agentNamed(this.parts.config, agentId);
+    const agent = agentNamed(this.parts.config, subject.agentId);
     const tools: Tool[] = [];
     for (const tool of (await Promise.all(sets.map(async (set) => set.tools()))).flat()) {
-      if (!tool.offered || (await tool.offered(agent))) tools.push(tool);
+      if (!tool.offered || (await tool.offered(agent, subject))) tools.push(tool);
     }
     return tools;
   }

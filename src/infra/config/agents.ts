@@ -30,6 +30,7 @@ function resolveAgent(entry: ListedAgent, defaults: Defaults, folder: string, mo
       mode: entry.sandbox?.mode ?? defaults.sandbox?.mode ?? 'auto',
       network: entry.sandbox?.network ?? defaults.sandbox?.network ?? false,
     },
+    repo: { isolate: true, land: 'merge', ...defaults.repo, ...entry.repo },
     subagents: {
       model: own.model ?? shared.model,
       thinking: own.thinking ?? shared.thinking,

@@ -21,6 +21,8 @@ export interface Agent {
   workMode: WorkMode;
   permissionMode: PermissionMode;
   sandbox: { mode: 'auto' | 'require' | 'off'; network: boolean | string[] };
+  /** For a `workspace` that is a git checkout. */
+  repo: { isolate: boolean; setup?: string; check?: string; land: 'merge' | 'push' };
   tools: AgentEntry['tools'];
   /** Its own choices, and those of `agents.defaults.subagents` where it has none. */
   subagents: AgentEntry['subagents'];

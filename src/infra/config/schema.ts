@@ -62,6 +62,13 @@ const network = z.union([z.boolean(), z.array(host)], {
 });
 const sandbox = { mode: word(['auto', 'require', 'off']).optional(), network: network.optional() };
 
+const repo = object({
+  isolate: z.boolean().optional(),
+  setup: z.string().trim().optional(),
+  check: z.string().trim().optional(),
+  land: word(['merge', 'push']).optional(),
+});
+
 const subagentChoices = {
   model: model.optional(),
   thinking: thinking.optional(),
@@ -78,6 +85,7 @@ const agentChoices = {
   workMode: word(WORK_MODES).optional(),
   permissionMode: word(['auto', 'ask', 'readonly', 'plan']).optional(),
   sandbox: object(sandbox).optional(),
+  repo: repo.optional(),
 };
 
 const agent = object({

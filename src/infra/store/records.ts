@@ -1,6 +1,7 @@
 // What is stored about people, places and work. A change to a released shape needs a migration.
 import type { PermissionMode, Thinking, WorkMode } from '../config/schema.js';
 import type { ReplyPart, Usage } from '../models/types.js';
+import type { CopyRecord } from './copy-record.js';
 
 /** A plain string fits any id, but one kind of id never fits another. */
 type Id<Kind> = string & { readonly idOf?: Kind };
@@ -200,6 +201,10 @@ interface SubAgentFields {
   workbench?: string;
   /** What an operator has allowed without further asking, each as `<person id> <need>`. It ends with the workbench. */
   grants?: string[];
+  /** Its own copy of its agent's checkout. */
+  copy?: CopyRecord;
+  /** For a delegation: the sub-agent in whose copy it works. */
+  sharesCopyOf?: SessionKey;
   /** No model can start it again, and after `moderator` no member either. */
   sealed?: 'stopped' | 'moderator' | 'tombstone';
   archivedAt?: number;
@@ -371,7 +376,7 @@ export interface DailyUsage {
   usd: number;
 }
 
-type Chore = 'access' | 'archive' | 'export' | 'housekeeping' | 'release' | 'workbench';
+type Chore = 'access' | 'archive' | 'copy' | 'export' | 'housekeeping' | 'landing' | 'release' | 'workbench';
 export type DeadlineKind =
   Chore | 'ask' | 'binding' | 'command' | 'route' | 'schedule' | 'thread' | 'timeout' | 'voice' | 'wait' | 'wake';
 

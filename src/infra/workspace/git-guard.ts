@@ -30,13 +30,13 @@ export async function gitControlPaths(root: string): Promise<string[]> {
 }
 
 /** Refuses a write to a real path in any `.git` folder, or to one of `gitControlPaths`. */
-export async function refuseGitControl(root: string, path: string): Promise<void> {
+export async function refuseGitControl(root: string, path: string, { hooksToo = true } = {}): Promise<void> {
   // Some disks ignore letter case.
   const target = path.toLowerCase();
   const name = relative(root, path);
   const guarded = [
     await realpath(join(root, '.git')).catch(() => join(root, '.git')),
-    ...(await gitControlPaths(root)),
+    ...(hooksToo ? await gitControlPaths(root) : []),
   ];
   if (name.toLowerCase().split(sep).includes('.git') || guarded.some((at) => isInside(at.toLowerCase(), target))) {
     throw new Refusal(

@@ -7,9 +7,16 @@ import pLimit from 'p-limit';
 import { Refusal } from '../../base/errors.js';
 import { refuseGitControl } from './git-guard.js';
 import { codeOf, inFolder, isInside, makeReal, OPEN_SAFELY, openReal, realPathOf } from './paths.js';
+import type { Mount } from './sandbox.js';
 
 /** Where a sandboxed command sees the workspace. Paths copied from its output work here too. */
 export const SANDBOX_ROOT = '/workspace';
+
+/** Holds attachments and run outputs, apart from the files that people work on. */
+export const OWN_FOLDER = '.heddle';
+
+export const READ_ONLY =
+  "Only an operator's own turn may change this checkout. Spawn a sub-agent, which gets a copy to work in.";
 
 /** Others write to the folder too, so it is measured again after this share of the limit was written. */
 const REMEASURE_SHARE = 1 / 16;
@@ -35,6 +42,7 @@ export interface WorkspaceFile {
 
 /** A folder that tools work in and cannot leave. Whatever a caller can mend is thrown as a `Refusal`. */
 export class Workspace {
+  isReadOnly = false;
   /** Counts as full until it is first measured. */
   private usage = { measuredBytes: Number.POSITIVE_INFINITY, addedBytes: 0 };
   private readonly oneWriteAtATime = pLimit(1);
@@ -44,7 +52,16 @@ export class Workspace {
     readonly root: string,
     /** Set for managed workspaces. */
     readonly limitBytes?: number,
+    /** Set for a private copy of a repository: the folders that its git borrows objects from. */
+    readonly gitMounts?: Mount[],
   ) {}
+
+  /** The same folder, for a turn that may change nothing in it but `OWN_FOLDER`. */
+  readOnly(): Workspace {
+    const view = new Workspace(this.root, this.limitBytes);
+    view.isReadOnly = true;
+    return view;
+  }
 
   /** The root without symlinks. Makes it if it is missing. */
   async realRoot(): Promise<string> {
@@ -122,7 +139,9 @@ export class Workspace {
   /** One change at a time, so that none is lost and each is counted against the limit before the next. */
   private change(path: string, content: () => Promise<string | Uint8Array>): Promise<void> {
     const write = async (real: string, root: string): Promise<void> => {
-      await refuseGitControl(root, real);
+      if (this.isReadOnly && !isInside(join(root, OWN_FOLDER), real)) throw new Refusal(READ_ONLY);
+      // A copy's hooks never run on the host, so those among its files can be worked on.
+      await refuseGitControl(root, real, { hooksToo: !this.gitMounts });
       const old = await lstat(real).catch(() => undefined);
       if (old) requireFile(path, old);
       const data = await content();

@@ -3,12 +3,25 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { Agent, Config } from '../config/config.js';
-import { Workspace } from './workspace.js';
+import { duplicate } from './duplicate.js';
+import { OWN_FOLDER, Workspace } from './workspace.js';
 
-/** Holds attachments and run outputs, apart from the files that people work on. */
-export const OWN_FOLDER = '.heddle';
+export { OWN_FOLDER };
 
 export const managedWorkspace = (stateDir: string, treeId: string): string => join(stateDir, 'workspaces', treeId);
+
+/** Holds a workspace for each private place to which one of a conversation's sub-agents was brought. */
+export const privateWorkspaces = (stateDir: string, treeId: string): string =>
+  managedWorkspace(stateDir, `${treeId}.private`);
+
+/** As much of a session as decides which managed workspace is its own. */
+export interface WorkspaceUser {
+  treeId: string;
+  privateTo?: { id: string };
+}
+
+/** Holds the copies of repositories that a conversation's sub-agents work in. */
+export const copiesFolder = (stateDir: string, treeId: string): string => join(stateDir, 'copies', treeId);
 
 /** Holds the sandbox's home and /tmp for a run, or for a top-level session. */
 export const scratchFolder = (stateDir: string, scope: string): string =>
@@ -20,16 +33,27 @@ export class Workspaces {
 
   constructor(private readonly config: Config) {}
 
-  /** The conversation's own folder, which is there whatever folder its agent works in. */
-  managed(treeId: string): Workspace {
-    const root = managedWorkspace(this.config.stateDir, treeId);
+  /**
+   * The conversation's own folder, which is there whatever folder its agent works in. A session that has been spoken to
+   * in private has another, which starts as a copy of that.
+   */
+  async managed({ treeId, privateTo }: WorkspaceUser): Promise<Workspace> {
+    const { stateDir, env } = this.config;
+    const shared = this.limited(managedWorkspace(stateDir, treeId));
+    if (!privateTo) return shared;
+    const root = join(privateWorkspaces(stateDir, treeId), privateTo.id);
+    if (!existsSync(root)) await duplicate(await shared.realRoot(), root, env);
+    return this.limited(root);
+  }
+
+  private limited(root: string): Workspace {
     const workspace = this.byRoot.get(root) ?? new Workspace(root, this.config.limits.workspaceBytes);
     this.byRoot.set(root, workspace);
     return workspace;
   }
 
-  async of({ workspace: root }: Agent, treeId: string): Promise<Workspace> {
-    if (!root) return this.managed(treeId);
+  async of({ workspace: root }: Agent, user: WorkspaceUser): Promise<Workspace> {
+    if (!root) return this.managed(user);
     const known = this.byRoot.get(root);
     if (known) return known;
     const workspace = new Workspace(root);

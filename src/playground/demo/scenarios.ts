@@ -1,6 +1,8 @@
 // What the demo can do. To teach it more, add a scenario to the list at the foot of this file.
 import type { ScriptedAnswer } from '../../stand-ins/model/server.js';
 
+import { DEMO_AGENT, RIGHT_LINE, WRONG_LINE } from './repository.js';
+
 export type Call = NonNullable<ScriptedAnswer['calls']>[number];
 
 /** One task, as far as it has come. */
@@ -21,6 +23,8 @@ export interface Scenario {
   doneBy: 'sub-agent' | 'main agent';
   /** What the example's card is called. */
   label?: string;
+  /** The agent whose sub-agent does it, if that is not the main one. */
+  agentId?: string;
   /** Set if sub-agents lack its tools, so that it can't be done where every mention goes to one. */
   needsMainAgent?: boolean;
   /** What to say when the bot does not offer a tool that `steps` calls. */
@@ -94,6 +98,26 @@ const longJob: Scenario = {
   answer: () => `I wrote ${LONG_JOB_STEPS} parts.`,
 };
 
+const fixCart: Scenario = {
+  example: "Fix the cart total in the shop's repository",
+  pattern: /\bcart\b/i,
+  doneBy: 'sub-agent',
+  label: 'Fix the cart total',
+  agentId: DEMO_AGENT,
+  needsMainAgent: true,
+  steps: ({ results: [source = WRONG_LINE] }) => [
+    [{ name: 'read', args: { path: 'cart.js' } }],
+    source.includes(WRONG_LINE)
+      ? [{ name: 'edit', args: { path: 'cart.js', oldText: WRONG_LINE, newText: RIGHT_LINE } }]
+      : [],
+  ],
+  answer: ({ results }) =>
+    results.length > 1
+      ? 'The total left out the quantity. I fixed that in my own copy of the repository. Press **Diff** to read the ' +
+        'change, and as Olive **Land** to have it tested and merged. `/undo` takes it back.'
+      : 'The total counts the quantity already: that fix has landed.',
+};
+
 /** Reads "in 10 seconds" or "every 2 hours". */
 function timingOf(task: string): { at: string } | { every: string } {
   const [, word = 'in', count = '1', unit = 'minute'] =
@@ -136,7 +160,7 @@ export function answerFollowUp(words: string, task: string): string {
 }
 
 /** The first whose pattern matches is taken. The examples are offered in this order. */
-export const SCENARIOS: Scenario[] = [compare, ...pitchNames, nameBakery, longJob, remind, schedule];
+export const SCENARIOS: Scenario[] = [compare, ...pitchNames, nameBakery, longJob, fixCart, remind, schedule];
 
 export const scenarioFor = (task: string): Scenario =>
   SCENARIOS.find(({ pattern }) => pattern.test(task)) ?? anythingElse;

@@ -59,12 +59,12 @@ function advance(scenario: Scenario, since: SeenMessage[], request: ScriptedRequ
 }
 
 /** The main agent's part in a scenario that a sub-agent does. */
-function handOver({ example, label }: Scenario, thread: boolean): Scenario {
+function handOver({ example, label, agentId }: Scenario, thread: boolean): Scenario {
   const place = thread ? { thread } : { deliver: 'direct' };
   return {
     pattern: /^/,
     doneBy: 'main agent',
-    steps: ({ task }) => [[spawn({ task, label: task === example ? label : undefined, ...place })]],
+    steps: ({ task }) => [[spawn({ task, label: task === example ? label : undefined, agentId, ...place })]],
     answer: () => `A sub-agent is on it.${thread ? ' You can talk to it in its thread.' : ''}`,
   };
 }

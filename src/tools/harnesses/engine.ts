@@ -3,12 +3,15 @@ import pLimit from 'p-limit';
 import { unlessAborted } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
-import { oneLine } from '../../base/text/shorten.js';
+import { cutMiddle, oneLine } from '../../base/text/shorten.js';
+import { type CopyOwner, ownsCopy } from '../../core/copies/record.js';
+import { describeCopy } from '../../core/copies/wording.js';
 import { titleOf } from '../../core/delivery/markup.js';
 import type { Outbox } from '../../core/delivery/outbox.js';
 import type { Asks } from '../../core/policy/asks.js';
 import { modesInForce } from '../../core/policy/modes.js';
-
+import { newestThatFit, rowsOf } from '../../core/sessions/history.js';
+import { applyOmissions } from '../../core/sessions/omissions.js';
 import type { Transcript } from '../../core/sessions/transcript.js';
 import { harnessKey } from '../../core/subagents/spawner.js';
 import type { Calls } from '../../core/turns/calls.js';
@@ -19,8 +22,11 @@ import type { Agent, Config } from '../../infra/config/config.js';
 import type { CallOptions, ModelReply } from '../../infra/models/types.js';
 import type { Entry, Modes, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
+import { READ_ONLY } from '../../infra/workspace/workspace.js';
 import { OWN_FOLDER } from '../../infra/workspace/workspaces.js';
 import type { Harnesses } from './harnesses.js';
+
+const RECAP_CHARS = 60_000;
 
 interface Parts {
   store: Store;
@@ -44,6 +50,15 @@ function promptOf({ harnessId }: Session, entries: Entry[]): string {
   return inputs.map(({ text, images }) => text + (images?.length ? unseen : '')).join('\n\n');
 }
 
+/** Opens a harness's session in a copy. After an undo the session is a new one, and is told the turns that are left. */
+function introduction(session: CopyOwner, entries: Entry[]): string {
+  const earlier = entries.slice(0, entries.findLastIndex(({ type }) => type === 'assistant') + 1);
+  const rows = rowsOf(earlier, [], false).map(({ role, text }) => `${role}: ${cutMiddle(text, RECAP_CHARS / 4)}`);
+  const recap = rows.length > 0 && `# This conversation so far\n${newestThatFit(rows, RECAP_CHARS).join('\n')}`;
+  // A harness reads the repository's instructions by itself.
+  return [describeCopy(session), recap, '# What to do now'].filter(Boolean).join('\n\n');
+}
+
 /** Has an external harness take a turn's step, so that its run is like any other. */
 export class HarnessEngine implements Engine {
   constructor(private readonly parts: Parts) {}
@@ -56,13 +71,18 @@ export class HarnessEngine implements Engine {
     const { transcript, outbox, calls, harnesses } = this.parts;
     const { session } = claim;
     const cwd = await workspace.realRoot();
-    let text = promptOf(session, await transcript.read(session));
+    if (workspace.isReadOnly) throw new Refusal(`A harness can't be kept from changing things. ${READ_ONLY}`);
+    const entries = applyOmissions(await transcript.read(session));
+    let text = promptOf(session, entries);
     await this.requirePermission(claim, agent, modes, text, signal);
-    if (agent.runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;
+    if (ownsCopy(session) && !session.harnessId) text = `${introduction(session, entries)}\n\n${text}`;
+    // A copy takes the place of `runtime.cwd`.
+    const runtime = agent.runtime && { ...agent.runtime, cwd: session.copy ? undefined : agent.runtime.cwd };
+    if (runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;
     const oneAtATime = pLimit(1);
     const reply = await harnesses
       .prompt({
-        agent,
+        agent: { ...agent, runtime },
         signal,
         cwd,
         text,

@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { type FileHandle, mkdir, open, rm } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { gitControlPaths, removeGitRedirect } from '../../infra/workspace/git-guard.js';
 import { isInside, makeReal, openReal } from '../../infra/workspace/paths.js';
 import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } from '../../infra/workspace/processes.js';
 import { hostView, type Mount, privatePaths } from '../../infra/workspace/sandbox.js';
-import { SANDBOX_ROOT, type Workspace } from '../../infra/workspace/workspace.js';
+import { READ_ONLY, SANDBOX_ROOT, type Workspace } from '../../infra/workspace/workspace.js';
 import type { Disk } from './disk.js';
 import { resourceLimits, watchSandbox } from './limits.js';
 import { PROXY_SOCKET, PROXY_VARIABLES, START_RELAY } from './relay.js';
@@ -73,22 +74,31 @@ function bash(source: string, args: string[] = []): string[] {
 }
 
 export async function launchOnHost(script: ShellScript, workspace: Workspace, config: Config): Promise<Launched> {
+  if (workspace.isReadOnly) throw new Refusal(`With no sandbox, a command could change anything. ${READ_ONLY}`);
   const cwd = await workspace.realRoot();
-  // The state folder may lie in a checkout, which git must not take for a managed workspace's own.
-  const ceiling = workspace.limitBytes === undefined ? {} : { GIT_CEILING_DIRECTORIES: dirname(cwd) };
+  // The state folder may lie in a checkout, which git must not take for that of a workspace in it.
+  const ceiling = isInside(config.stateDir, workspace.root) ? { GIT_CEILING_DIRECTORIES: dirname(cwd) } : {};
   const env = { ...hostEnvironment(config.env), ...COMMAND_VARIABLES, ...ceiling };
   const args = bash('exec bash "$@" </dev/null 2>&1', bash(script.source, script.args));
   const group = startProcess({ command: 'bash', args, cwd, env });
   return { group, finished: group.exited.then(() => undefined) };
 }
 
-export async function launchInSandbox(script: ShellScript, disk: Disk, config: Config): Promise<Launched> {
-  const root = await disk.workspace.realRoot();
+export async function launchInSandbox(
+  script: ShellScript,
+  workspace: Workspace,
+  disk: Disk,
+  config: Config,
+): Promise<Launched> {
+  const root = await workspace.realRoot();
+  const { gitMounts, isReadOnly } = workspace;
   const [home, tmp] = [join(disk.scratch.root, 'home'), join(disk.scratch.root, 'tmp')];
   for (const folder of [home, tmp]) await mkdir(folder, { recursive: true, mode: 0o700 });
   const roomBytes = await disk.roomBytes();
   const view = hostView(config.env, privatePaths(config));
-  const pins = await pinGitControl(root);
+  // The host never obeys a copy's hooks or settings, so only a checkout's need guarding.
+  const isGuarded = !gitMounts && !isReadOnly;
+  const pins = isGuarded ? await pinGitControl(root) : [];
   const info = await namelessFile(disk.scratch.root);
   const proxy = Array.isArray(script.network)
     ? new (await import('./host-proxy.js')).HostProxy(script.network, config.tools.web.allowHosts)
@@ -103,8 +113,9 @@ export async function launchInSandbox(script: ShellScript, disk: Disk, config: C
       view.args,
       script.network === true ? ['--share-net'] : [],
       proxy ? ['--ro-bind', proxy.socketPath, PROXY_SOCKET] : [],
-      (script.readOnly ?? []).flatMap(({ source, at }) => ['--ro-bind-try', source, at]),
-      ['--bind', home, HOME, '--bind', tmp, '/tmp', '--bind', tmp, '/dev/shm', '--bind', root, SANDBOX_ROOT],
+      [...(script.readOnly ?? []), ...(gitMounts ?? [])].flatMap(({ source, at }) => ['--ro-bind-try', source, at]),
+      ['--bind', home, HOME, '--bind', tmp, '/tmp', '--bind', tmp, '/dev/shm'],
+      [isReadOnly ? '--ro-bind' : '--bind', root, SANDBOX_ROOT],
       pins.flatMap(({ option, file, at }) => [option, fdOf(file), at]),
       // These two live in memory, where no limit would count what is written.
       ['--remount-ro', '/', '--remount-ro', '/dev'],

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
 import { Refusal } from '../../base/errors.js';
-import type { Skills } from '../../core/skills/skills.js';
-import type { Need, ToolContext, ToolOutput } from '../../core/turns/tool.js';
+import type { Skills, SkillUser } from '../../core/skills/skills.js';
+import type { Need, ToolContext } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { probeSandbox, type SandboxProbe } from '../../infra/workspace/sandbox.js';
@@ -17,6 +17,9 @@ export const MAX_TIMEOUT_SECONDS = 24 * 60 * 60;
 const MAX_SCRIPT_BYTES = 100_000;
 const MAX_BACKGROUND = 8;
 const REMEMBERED = 32;
+
+/** What a command needs to know of whoever runs it. */
+type ShellCaller = Pick<ToolContext, 'agent' | 'workspace' | 'scope' | 'signal'> & SkillUser;
 
 interface Scope {
   disk: Disk;
@@ -49,7 +52,11 @@ export class Shell {
       : undefined;
   }
 
-  async run(script: ShellScript, context: ToolContext, timeoutSeconds = DEFAULT_TIMEOUT_SECONDS): Promise<ToolOutput> {
+  async run(
+    script: ShellScript,
+    context: ShellCaller,
+    timeoutSeconds = DEFAULT_TIMEOUT_SECONDS,
+  ): Promise<{ text: string; isError: boolean }> {
     const command = await this.start(script, context, timeoutSeconds);
     try {
       await command.wait(context.signal);
@@ -115,7 +122,7 @@ export class Shell {
     await scope.disk.idle();
   }
 
-  private start(script: ShellScript, context: ToolContext, timeoutSeconds: number): Promise<ShellCommand> {
+  private start(script: ShellScript, context: ShellCaller, timeoutSeconds: number): Promise<ShellCommand> {
     const { disk, live } = this.scopeOf(context);
     // Leaves room for the notes, so that the turn has nothing more to cut.
     const keptBytes = Math.max(100, this.config.limits.toolOutputChars - 400);
@@ -127,7 +134,11 @@ export class Shell {
     return starting;
   }
 
-  private async launch(script: ShellScript, { agent, workspace, signal }: ToolContext, disk: Disk): Promise<Launched> {
+  private async launch(
+    script: ShellScript,
+    { agent, session, workspace, signal }: ShellCaller,
+    disk: Disk,
+  ): Promise<Launched> {
     const text = [script.source, ...(script.args ?? [])].join(' ');
     if (Buffer.byteLength(text) > MAX_SCRIPT_BYTES || text.includes('\0')) {
       throw new Refusal(`A command takes up to ${MAX_SCRIPT_BYTES} bytes and no NUL. Write long text to a file first.`);
@@ -137,8 +148,8 @@ export class Shell {
     // A list of hosts holds even for a command that asks for the whole network.
     const network = agent.sandbox.network || script.network;
     if (probe?.works) {
-      const readOnly = [...(script.readOnly ?? []), ...((await this.skills?.mounts({ agent })) ?? [])];
-      return launchInSandbox({ ...script, network, readOnly }, disk, this.config);
+      const readOnly = [...(script.readOnly ?? []), ...((await this.skills?.mounts({ agent, session })) ?? [])];
+      return launchInSandbox({ ...script, network, readOnly }, workspace, disk, this.config);
     }
     if (probe && agent.sandbox.mode === 'require') {
       throw new Refusal(`Commands here need the sandbox, but ${probe.reason}. For an operator: ${probe.fix}`);
@@ -154,7 +165,7 @@ export class Shell {
     return this.probed;
   }
 
-  private scopeOf({ scope: name, workspace, signal }: ToolContext): Scope {
+  private scopeOf({ scope: name, workspace, signal }: ShellCaller): Scope {
     signal.throwIfAborted();
     const scope = this.scopes.get(name) ?? {
       disk: new Disk(workspace, scratchFolder(this.config.stateDir, name), this.config.limits.workspaceBytes),

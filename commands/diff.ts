@@ -1,0 +1,83 @@
+import { redact } from '../src/base/text/clean.js';
+import { codeBlock } from '../src/base/text/markdown.js';
+import { defineCommand } from '../src/core/commands/command.js';
+import type { CommandContext } from '../src/core/commands/command-context.js';
+import type { Measurement } from '../src/core/copies/folders.js';
+import { type CopyOwner, copyOwner, unlanded } from '../src/core/copies/record.js';
+import { copyTarget, ownerFor } from '../src/core/copies/target.js';
+import { code, copyLine, discardButton, fileLines, pathOf, statOf, versionOf } from '../src/core/copies/wording.js';
+import { titleOf } from '../src/core/delivery/markup.js';
+import type { Copy } from '../src/infra/git/copy.js';
+import type { Button, Outgoing } from '../src/infra/store/posts.js';
+
+/** Discord takes this from every server. */
+const MAX_PATCH_BYTES = 8_000_000;
+/** A longer change is easier to read in the file. */
+const INLINE_CHARS = 700;
+const NESTED_NAMED = 3;
+
+/** The hunks of a small change, without git's headers. */
+function preview(patch: string, fileCount: number): string[] {
+  const header = /^(?:diff --git a\/.* b\/(.*)|diff --git .*)\n(?:[^@d].*\n|deleted .*\n|dissimilarity .*\n)*/gm;
+  const hunks = patch
+    .replace(header, (_, path = '') => (fileCount > 1 ? `# ${path}\n` : ''))
+    .replace(/^@@ .*\n/gm, '…\n');
+  const fits = hunks.length <= INLINE_CHARS && /^[+-]/m.test(hunks) && !patch.includes('\nGIT binary patch\n');
+  return fits ? [codeBlock(hunks.replace(/(^|^# .*\n)…\n/m, '$1'), 'diff')] : [];
+}
+
+/** Shows a change, and remembers that this person has seen it. */
+export async function showChange(
+  { core, person }: CommandContext,
+  session: CopyOwner,
+  { copy, checkpoint, change, files, nested }: Measurement & { copy: Copy },
+  lead?: string,
+): Promise<Outgoing> {
+  const { key, child, runId, copy: record } = session;
+  const leftOut =
+    nested.length > 0 &&
+    `Left out, as repositories of their own: ${nested.slice(0, NESTED_NAMED).map(pathOf).join(', ')}`;
+  if (change.fileCount === 0) {
+    const history = copyLine({ ...record, change });
+    return { text: [`${titleOf(child)} has no changes.`, history, leftOut].filter(Boolean).join('\n') };
+  }
+  const bytes = await copy.history.patch(checkpoint.base, checkpoint.files, MAX_PATCH_BYTES);
+  const patch = redact(bytes.toString('utf8', 0, MAX_PATCH_BYTES), core.models.secrets());
+  await core.store.transaction({ tree: session.treeId }, async (tx) => {
+    (await copyOwner(tx, key)).copy.shown[person.id] = change.files;
+  });
+  const lines = [
+    lead,
+    `${titleOf(child)} · ${statOf(change)}`,
+    ...fileLines(files),
+    ...preview(patch, change.fileCount),
+    leftOut,
+    bytes.length > MAX_PATCH_BYTES && '⚠️ The file holds only the first 8 MB of the change.',
+  ];
+  const land: Button = { label: 'Land', command: `/land-shown ${session.id} ${versionOf(change)}`, style: 'primary' };
+  const isOpen = !runId && record.job?.kind !== 'land' && unlanded({ ...record, change });
+  return {
+    text: lines.filter(Boolean).join('\n'),
+    footer: `${code(record.branch)}${runId ? ' · still at work' : ''}`,
+    document: { name: `${record.branch.replace('/', '-')}.diff`, text: patch },
+    buttons: isOpen ? [land, discardButton(session)] : [],
+  };
+}
+
+export const diff = defineCommand({
+  name: 'diff',
+  description: 'What a sub-agent has changed in its copy of the repository',
+  options: { target: copyTarget },
+  answer: 'private',
+  async run({ target }, context) {
+    const { copies } = context.core;
+    const found = await ownerFor(context, target);
+    const { job, state } = found.copy;
+    if (!job && state === 'absent' && !found.copy.change) {
+      return [`${titleOf(found.child)} has no changes.`, copyLine(found.copy)].filter(Boolean).join('\n');
+    }
+    // A landing leaves the files alone while it checks.
+    const session = job?.kind === 'land' ? found : await copies.made(found.key);
+    return showChange(context, session, await copies.look(session));
+  },
+});

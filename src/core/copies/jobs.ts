@@ -1,0 +1,225 @@
+import type { Logger } from 'pino';
+import { Refusal } from '../../base/errors.js';
+import type { Config } from '../../infra/config/config.js';
+import { Checkout } from '../../infra/git/checkout.js';
+import type { Checkpoint, Copy } from '../../infra/git/copy.js';
+import type { ObjectId } from '../../infra/git/git.js';
+import type { CopyJob, JobRequest } from '../../infra/store/copy-record.js';
+import type { Deadline } from '../../infra/store/records.js';
+import type { Store, Transaction, TransactionWork } from '../../infra/store/store.js';
+import { remove } from '../../infra/workspace/remove.js';
+import { titleOf } from '../delivery/markup.js';
+import type { Outbox } from '../delivery/outbox.js';
+import type { Inbox } from '../sessions/inbox.js';
+import type { Copies } from './copies.js';
+import { type CopyFolders, copyFolder, type Measurement, measure, saveGuide } from './folders.js';
+import { CHECK_SUFFIX, type Landings } from './landings.js';
+import { type CopyOwner, deadlineKindOf, ownsCopy, scheduleCopy, unlanded } from './record.js';
+import { code, keptNotice, statOf } from './wording.js';
+
+interface Parts {
+  store: Store;
+  inbox: Inbox;
+  outbox: Outbox;
+  copies: Copies;
+  folders: CopyFolders;
+  landings: Landings;
+  config: Config;
+  log: Logger;
+}
+
+/** Stores what a job came to. Its `job` has been cleared, and this may set the next. */
+export type JobResult = (tx: Transaction, session: CopyOwner) => Promise<void> | void;
+
+const FAILED: Record<CopyJob['kind'], string | undefined> = {
+  // The turn or command that waits for the copy says why.
+  make: undefined,
+  restore: 'could not have its files put back',
+  land: 'was not landed',
+  free: 'keeps its copy, because its work could not be saved as a branch',
+  discard: 'keeps its copy, which could not be discarded',
+  remove: 'has a folder left that could not be removed',
+};
+
+/** Does the jobs on copies. They are deadlines, so one process does them all, and takes them up again after a crash. */
+export class CopyJobs {
+  private readonly closing = new AbortController();
+
+  constructor(private readonly parts: Parts) {}
+
+  async prepare({ kind, subject: key }: Deadline): Promise<TransactionWork<void>> {
+    const { store, copies, log } = this.parts;
+    const session = await store.sessions.get(key);
+    if (!ownsCopy(session)) return () => {};
+    const { job, state } = session.copy;
+    if (job && deadlineKindOf(job) === kind) await this.finish(session, job);
+    else if (!job && state !== 'absent' && !session.runId) {
+      await copies
+        .look(session, { offer: true })
+        .catch((err: unknown) => log.warn({ err }, 'a copy could not be measured'));
+    }
+    return async (tx) => {
+      const now = await tx.sessions.get(key);
+      // The next job, or the end of a run, may have come while this one was being done.
+      if (ownsCopy(now) && (now.copy.job || now.epoch !== session.epoch)) scheduleCopy(tx, now);
+    };
+  }
+
+  /** Cuts off a check that is running. Its landing goes on at the next start. */
+  close(): void {
+    this.closing.abort();
+  }
+
+  private async finish(session: CopyOwner, job: CopyJob): Promise<void> {
+    const { store, outbox } = this.parts;
+    const result = await this.run(session, job).catch((error: unknown) => this.failure(job, error));
+    this.closing.signal.throwIfAborted();
+    await store.transaction({ tree: session.treeId }, async (tx) => {
+      const now = await tx.sessions.get(session.key);
+      if (!ownsCopy(now)) return;
+      now.copy.job = undefined;
+      await result(tx, now);
+      if (job.kind !== 'make') await outbox.refreshCard(tx, now, { urgent: true });
+    });
+  }
+
+  private run(session: CopyOwner, job: CopyJob): Promise<JobResult> {
+    switch (job.kind) {
+      case 'make':
+        return this.make(session);
+      case 'restore':
+        return this.restore(session, job.to);
+      case 'land':
+        return this.parts.landings.land(session, job, this.closing.signal);
+      case 'free':
+        return this.free(session, job);
+      case 'discard':
+        return this.discard(session, job);
+      case 'remove':
+        return this.remove(session);
+    }
+  }
+
+  private failure(job: CopyJob, error: unknown): JobResult {
+    const { outbox, log } = this.parts;
+    this.closing.signal.throwIfAborted();
+    if (!(error instanceof Refusal)) log.error({ err: error, job: job.kind }, 'a job on a copy failed');
+    const fault = error instanceof Refusal ? error.message : 'That failed on my side; the reason is in the log.';
+    return async (tx, { key, child, copy, privateTo, thread, origin }) => {
+      copy.fault = fault;
+      if (!FAILED[job.kind]) return;
+      const text = `⚠️ ${titleOf(child)} ${FAILED[job.kind]}. ${fault}`;
+      await outbox.say(tx, 'place' in job ? job.place : (privateTo ?? thread ?? origin), { text }, { sessionKey: key });
+    };
+  }
+
+  private async make(session: CopyOwner): Promise<JobResult> {
+    const { store, folders, config } = this.parts;
+    const { root, parentKey, kept, pushed } = session.copy;
+    const checkout = await Checkout.open(root, config.env);
+    const saved = kept ?? pushed;
+    const resumed = saved && (await checkout.has(saved.commit)) ? session.copy.base : undefined;
+    const parent = resumed ? undefined : await store.sessions.get(parentKey ?? '');
+    const source = ownsCopy(parent) && parent.copy.state !== 'absent' ? parent : undefined;
+    const onto = source?.copy.onto ?? session.copy.onto ?? (await checkout.currentBranch());
+    const copy = await folders.open({ ...session, copy: { ...session.copy, onto } });
+
+    let base: ObjectId;
+    if (source) {
+      const from = await folders.open(source);
+      const { checkpoint } = await measure(from, source.copy);
+      base = await from.asCommit(checkpoint, { message: source.child.label, at: session.createdAt });
+      await copy.create(base, from);
+    } else {
+      base = resumed ?? (await (session.copy.onto ? checkout.tip(session.copy.onto) : checkout.head()));
+      await copy.create(base);
+    }
+    await saveGuide(copy);
+    if (resumed && saved) await copy.restore({ base, files: await copy.history.git.treeOf(saved.commit) });
+    return (_tx, { copy: record }) => {
+      record.state = 'made';
+      record.base = base;
+      record.onto = onto;
+      record.undo = [];
+      record.redo = [];
+      if (resumed) return;
+      record.change = undefined;
+      record.kept = undefined;
+      record.pushed = undefined;
+    };
+  }
+
+  private async restore(session: CopyOwner, to: Checkpoint): Promise<JobResult> {
+    const copy = await this.parts.folders.open(session);
+    await copy.restore(to);
+    const { change } = await measure(copy, { ...session.copy, base: to.base });
+    return (_tx, { copy: record }) => {
+      record.base = to.base;
+      record.change = change;
+    };
+  }
+
+  private async free(session: CopyOwner, { at, quiet }: { at: number; quiet?: boolean }): Promise<JobResult> {
+    const copy = await this.parts.folders.open(session);
+    const measured = await measure(copy, session.copy);
+    const { change } = measured;
+    const isWanted = unlanded({ ...session.copy, change }) && !(await this.isInParent(session, measured));
+    const commit = isWanted ? await commitOf(session, copy, measured, at) : undefined;
+    const kept = commit
+      ? await copy.checkout.keep(session.copy.branch, commit, copy.ledger, session.copy.kept)
+      : undefined;
+    return async (tx, now) => {
+      const { key, copy: record, privateTo, thread, origin } = now;
+      record.state = 'absent';
+      record.job = { kind: 'remove' };
+      record.change = kept || record.pushed ? change : undefined;
+      record.kept = kept;
+      if (!kept || quiet) return;
+      const text = keptNotice(now);
+      await this.parts.outbox.say(tx, privateTo ?? thread ?? origin, { text }, { sessionKey: key });
+    };
+  }
+
+  /** Whether the parent has merged this work, and so answers for it. */
+  private async isInParent({ copy }: CopyOwner, { checkpoint }: Measurement): Promise<boolean> {
+    const parent = await this.parts.store.sessions.get(copy.parentKey ?? '');
+    const files = parent?.copy?.change?.files;
+    if (!ownsCopy(parent) || parent.copy.state === 'absent' || !files) return false;
+    const { history } = await this.parts.folders.open(parent);
+    const merged = await history.combine(checkpoint.base, checkpoint.files, files).catch(() => undefined);
+    return merged?.tree === files;
+  }
+
+  /** The work is left in the checkout as a commit with no branch, so that a slip of the thumb loses nothing. */
+  private async discard(session: CopyOwner, { at, by, place }: JobRequest & { at: number }): Promise<JobResult> {
+    const { folders, inbox, outbox } = this.parts;
+    const { state, kept } = session.copy;
+    const copy = await folders.open(session);
+    const measured = state === 'absent' ? undefined : await measure(copy, session.copy).catch(() => undefined);
+    const commit = measured ? await commitOf(session, copy, measured, at) : kept?.commit;
+    if (measured && commit) await copy.checkout.take(commit, copy.ledger);
+    if (kept) await copy.checkout.drop(kept);
+    return async (tx, now) => {
+      const { root, branch, onto, runSeq, change } = now.copy;
+      const job = { kind: 'remove' } as const;
+      now.copy = { root, branch, onto, runSeq, job, state: 'absent', discarded: true, shown: {}, undo: [], redo: [] };
+      const note = `[system] ${by.name} discarded your change. Any further work starts from a fresh copy.`;
+      inbox.note(tx, now, { text: note, person: by, place });
+      await this.parts.copies.tellParent(tx, now, { by, place }, 'was discarded');
+      const stat = measured?.change ?? change;
+      const text = `🗑️ Discarded the change of ${titleOf(now.child)}${stat ? ` (${statOf(stat)})` : ''}.`;
+      const footer =
+        commit && `For two weeks, ${code(`git branch rescued ${commit.slice(0, 12)}`)} in the checkout brings it back.`;
+      await outbox.say(tx, place, { text, footer }, { sessionKey: now.key });
+    };
+  }
+
+  private async remove(session: CopyOwner): Promise<JobResult> {
+    const folder = copyFolder(this.parts.config.stateDir, session);
+    await Promise.all([remove(folder), remove(folder + CHECK_SUFFIX)]);
+    return () => {};
+  }
+}
+
+const commitOf = ({ child }: CopyOwner, copy: Copy, { checkpoint }: Measurement, at: number): Promise<ObjectId> =>
+  copy.asCommit(checkpoint, { message: child.label, at });

@@ -1,0 +1,110 @@
+// What people and models are told about a copy.
+import { basename } from 'node:path';
+
+import { cutMiddle, plural, wholeCharacterIndex } from '../../base/text/shorten.js';
+import type { FileChange } from '../../infra/git/history.js';
+import type { Change, CopyRecord } from '../../infra/store/copy-record.js';
+import type { Button, Outgoing } from '../../infra/store/posts.js';
+import type { Session } from '../../infra/store/records.js';
+import { titleOf } from '../delivery/markup.js';
+import { type CopyOwner, ownsCopy, unlanded } from './record.js';
+
+const FILES_LISTED = 12;
+/** About two lines on a phone. */
+const PATH_CHARS = 70;
+const INSTRUCTION_CHARS = 32_000;
+
+/** A backtick would end the span, and nothing escapes one. */
+export const code = (text: string): string => `\`${text.replaceAll('`', "'").replace(/\p{C}+/gu, ' ')}\``;
+export const shortId = (commit: string): string => code(commit.slice(0, 7));
+export const pathOf = (path: string): string =>
+  code(path.length > PATH_CHARS ? `…${path.slice(wholeCharacterIndex(path, path.length - PATH_CHARS))}` : path);
+
+export const statOf = ({ added, removed, fileCount }: Change): string =>
+  `+${added} −${removed} in ${plural(fileCount, 'file')}`;
+
+/** Names the files of a change, short enough for a button. */
+export const versionOf = ({ files }: Change): string => files.slice(0, 16);
+
+function lineFor({ path, from, kind, added, removed, binary }: FileChange): string {
+  const counts = [added > 0 && `+${added}`, removed > 0 && `−${removed}`, binary && 'binary'];
+  const note = { added: 'new', deleted: 'deleted', changed: from && `was ${pathOf(from)}` }[kind];
+  return [pathOf(path), ...counts, note && `(${note})`].filter(Boolean).join(' ');
+}
+
+/** One line for each file, or for the largest if there are many. */
+export function fileLines(files: FileChange[]): string[] {
+  const size = ({ added, removed }: FileChange): number => added + removed;
+  const listed = new Set(files.toSorted((a, b) => size(b) - size(a)).slice(0, FILES_LISTED));
+  const lines = files.filter((file) => listed.has(file)).map(lineFor);
+  return files.length > listed.size ? [...lines, `… and ${plural(files.length - listed.size, 'more file')}`] : lines;
+}
+
+export const diffButton = ({ id }: Session): Button => ({ label: 'Diff', command: `/diff ${id}` });
+export const discardButton = ({ id }: Session): Button => ({
+  label: 'Discard',
+  command: `/discard ${id}`,
+  style: 'danger',
+});
+
+/** Work under way can only be looked at. */
+export function copyButtons(session: Session): Button[] {
+  if (!ownsCopy(session) || !unlanded(session.copy)) return [];
+  if (session.runId || session.copy.job?.kind === 'land') return [diffButton(session)];
+  const land: Button = { label: 'Land', command: `/land ${session.id}`, style: 'primary' };
+  return [diffButton(session), land, discardButton(session)];
+}
+
+/** An answer, with the size of its sub-agent's change and the buttons for that. */
+export function withChange(answer: Outgoing, session: Session | undefined): Outgoing {
+  const change = session?.copy && unlanded(session.copy);
+  if (!change) return answer;
+  return {
+    ...answer,
+    footer: [statOf(change), answer.footer].filter(Boolean).join(' · '),
+    buttons: copyButtons(session),
+  };
+}
+
+/** What a card says of the copy. */
+export function copyLines(copy: CopyRecord | undefined): string[] {
+  const line = copy && copyLine(copy);
+  return line ? [line] : [];
+}
+
+export function copyLine(copy: CopyRecord): string | undefined {
+  const { job, state, change, kept, pushed, landed, onto = '' } = copy;
+  if (job?.kind === 'land') return `🛬 Landing ${change ? statOf(change) : 'it'} on ${code(job.onto)}`;
+  if (change && unlanded(copy)) {
+    return `🌿 ${statOf(change)}${kept && state === 'absent' ? ` · kept as ${code(kept.name)}` : ''}`;
+  }
+  if (pushed) return `🛬 Pushed as ${code(pushed.name)}${pushed.url ? ` · [Open a pull request](${pushed.url})` : ''}`;
+  if (copy.discarded) return '🗑️ Its change was discarded';
+  return landed && `🛬 Landed on ${code(onto)} as ${shortId(landed)}`;
+}
+
+export function keptNotice({ child, copy: { change, kept } }: CopyOwner): string {
+  const size = change ? ` (${statOf(change)})` : '';
+  return `📦 ${titleOf(child)} has work that has not landed${size}. It is kept as the branch ${code(kept?.name ?? '')}.`;
+}
+
+/** The part of the system prompt that tells a sub-agent where it is. */
+export function describeCopy({ copy }: CopyOwner, instructions?: { name: string; text: string }): string {
+  const repository = JSON.stringify(basename(copy.root));
+  const paragraphs = [
+    `# Your copy of the repository\nYour workspace is a private copy of ${repository}, on the branch ${copy.branch}` +
+      `${copy.onto ? `, made from ${copy.onto}` : ''}. Git works in it, but it has no remote. Your change is ` +
+      'the files as you leave them, committed or not, apart from what git ignores. People review it with /diff and ' +
+      'bring it into the repository with /land: you cannot push or land it, so do not say that you have. If you ' +
+      'commit, your messages become that of the landed commit. Submodules start empty and LFS files are pointers; ' +
+      'changes inside either cannot land.',
+    instructions && `# The repository's ${instructions.name}\n${cutMiddle(instructions.text, INSTRUCTION_CHARS)}`,
+  ];
+  return paragraphs.filter(Boolean).join('\n\n');
+}
+
+export const describeSharedCheckout = (root: string, mayChange: boolean): string =>
+  `# The repository\nYour workspace is the checkout of ${JSON.stringify(basename(root))} itself. ` +
+  `${mayChange ? 'Change it yourself only when asked to.' : 'You can only read it.'} For a fix or a feature, spawn a ` +
+  'sub-agent: each works in a private copy, and people review its change with /diff and bring it in with /land. ' +
+  'You cannot see its files, or land them.';

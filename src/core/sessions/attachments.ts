@@ -1,0 +1,55 @@
+// Attachments are saved once, in their conversation's managed workspace. A session that works in another folder gets
+// those that it is told of.
+import type { Entry, InboxItem, Session } from '../../infra/store/records.js';
+import type { Transaction } from '../../infra/store/store.js';
+import type { Workspace } from '../../infra/workspace/workspace.js';
+
+const ATTACHMENT = /\.heddle\/attachments\/[\w-]+\/[\p{L}\p{N}._-]+/gu;
+const ATTACHMENT_FOLDER = /\.heddle\/attachments\/[\w-]+/g;
+const OUTPUT_FOLDER = /\.heddle\/outputs\/[\w-]+/g;
+const REQUEST_ENTRIES = 100;
+
+/** Copies the files of a folder that the other workspace lacks. What can't be copied is missed when it is read. */
+export async function copyFolderOver(from: Workspace, to: Workspace, folder: string): Promise<void> {
+  const [wanted, present] = await Promise.all([from, to].map((workspace) => workspace.files(folder).catch(() => [])));
+  for (const { path, bytes } of wanted ?? []) {
+    if (present?.some((file) => file.path === path)) continue;
+    await from
+      .read(path, bytes)
+      .then((data) => to.write(path, data))
+      .catch(() => {});
+  }
+}
+
+/** Brings in the attachments, and the files of finished sub-agents, that the latest entries name. */
+export async function bringNamedFiles(entries: Entry[], managed: Workspace, workspace: Workspace): Promise<void> {
+  const folders = new Set<string>();
+  for (const entry of entries.slice(entries.findLastIndex(({ type }) => type === 'assistant') + 1)) {
+    if (entry.type !== 'input') continue;
+    const pattern = entry.from === 'announce' ? OUTPUT_FOLDER : ATTACHMENT_FOLDER;
+    for (const folder of entry.text.match(pattern) ?? []) folders.add(folder);
+  }
+  for (const folder of folders) await copyFolderOver(managed, workspace, folder);
+}
+
+/** A task for a child, with what came attached to the request that its parent is working on. */
+export async function withAttachments(
+  tx: Transaction,
+  parent: Session,
+  task: string,
+): Promise<Pick<InboxItem, 'text' | 'images'>> {
+  const recent = await tx.transcript.before(parent.id, parent.nextSeq, REQUEST_ENTRIES);
+  const isAnswer = (entry: Entry): boolean =>
+    entry.type === 'assistant' && entry.parts.every(({ type }) => type !== 'call');
+  const inputs = recent
+    .slice(recent.findLastIndex(isAnswer) + 1)
+    .flatMap((entry) => (entry.type === 'input' && /^(message|task)$/.test(entry.from) ? entry : []))
+    .filter(({ personId }) => personId === parent.turn?.requester.id);
+  const paths = new Set(inputs.flatMap(({ text }) => text.match(ATTACHMENT) ?? []));
+  if (paths.size === 0) return { text: task };
+  const images = inputs.flatMap((input) => input.images ?? []);
+  return {
+    text: `${task}\n\n(The request came with these files: ${[...paths].join(' ')} )`,
+    images: images.length > 0 ? images : undefined,
+  };
+}

@@ -1,0 +1,97 @@
+import { Refusal } from '../../base/errors.js';
+import { type Git, GitFault, type ObjectId } from './git.js';
+
+export interface Signature {
+  name: string;
+  email: string;
+}
+
+export interface CommitInput {
+  message: string;
+  author?: Signature;
+  /** With the same time, the same input gives the same commit. */
+  at: number;
+}
+
+export interface FileChange {
+  path: string;
+  /** Its earlier path, if it was moved. */
+  from?: string;
+  kind: 'added' | 'deleted' | 'changed';
+  /** Lines. Both are 0 for a binary file. */
+  added: number;
+  removed: number;
+  binary: boolean;
+}
+
+export const HEDDLE: Signature = { name: 'Heddle', email: 'heddle@localhost' };
+
+/** What conflict markers call the two sides. */
+const [OURS, THEIRS] = ['newest-base', 'your-change'];
+const KINDS: Record<string, FileChange['kind']> = { A: 'added', D: 'deleted' };
+/** The exit codes of `git merge-tree`. */
+const CONFLICT = 1;
+const UNKNOWN_OPTION = 129;
+
+/** Compares, merges and commits the trees of a copy, with no look at its files. */
+export class History {
+  constructor(readonly git: Git) {}
+
+  commit(tree: ObjectId, parents: ObjectId[], { message, author = HEDDLE, at }: CommitInput): Promise<ObjectId> {
+    const date = `${Math.floor(at / 1000)} +0000`;
+    const git = this.git.with({
+      GIT_AUTHOR_NAME: author.name,
+      GIT_AUTHOR_EMAIL: author.email,
+      GIT_AUTHOR_DATE: date,
+      GIT_COMMITTER_NAME: HEDDLE.name,
+      GIT_COMMITTER_EMAIL: HEDDLE.email,
+      GIT_COMMITTER_DATE: date,
+    });
+    return git.run('commit-tree', tree, ...parents.flatMap((id) => ['-p', id]), '-m', message.replaceAll('\0', ''));
+  }
+
+  async changes(from: ObjectId, to: ObjectId): Promise<FileChange[]> {
+    const printed = await this.git.run('diff-tree', '-z', '-r', '-M', '--raw', '--numstat', from, to);
+    // First comes a raw record for each file, and then, in the same order, its counts.
+    const raw = [...printed.matchAll(/:[^\0]+ (?:R\d+\0([^\0]+)|([A-Z]))\0([^\0]+)\0/gy)];
+    const rest = printed.slice(raw.reduce((length, [record]) => length + record.length, 0));
+    const counts = [...rest.matchAll(/([\d-]+)\t([\d-]+)\t(?:\0[^\0]+\0)?[^\0]+\0/gy)];
+    return raw.map(([, earlier, letter = '', path = ''], i) => {
+      const [, added, removed] = counts[i] ?? [];
+      const lines = { added: Number(added) || 0, removed: Number(removed) || 0, binary: added === '-' };
+      return { path, from: earlier, kind: KINDS[letter] ?? 'changed', ...lines };
+    });
+  }
+
+  /** A patch that `git apply` takes. It ends early, and is then longer than `maxBytes`, if it is too long. */
+  patch(from: ObjectId, to: ObjectId, maxBytes: number): Promise<Buffer> {
+    return this.git.pipe(['diff-tree', '-r', '-M', '--patch', '--binary', from, to], '', maxBytes);
+  }
+
+  /** Applies to `onto` the change from the commit `base` to `changed`. Files that conflict get git's markers. */
+  async combine(base: ObjectId, changed: ObjectId, onto: ObjectId): Promise<{ tree: ObjectId; conflicts: string[] }> {
+    // Both sides are made children of `base`, so that it is the merge base even on a branch that was rewritten.
+    const [ours, theirs] = await Promise.all([this.side(base, onto, OURS), this.side(base, changed, THEIRS)]);
+    const merge = ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ours, theirs];
+    const printed = await this.git.run(...merge).catch((error: unknown) => {
+      if (!(error instanceof GitFault)) throw error;
+      if (error.code === CONFLICT && error.stdout) return error.stdout;
+      throw error.code === UNKNOWN_OPTION ? new Refusal('Landing needs git 2.38 or later. Update git.') : error;
+    });
+    const [tree = '', ...conflicts] = printed.split('\0').slice(0, -1);
+    return { tree, conflicts };
+  }
+
+  /** The files in which `combine` has left markers that are still there. */
+  unresolved(from: ObjectId, to: ObjectId): Promise<string[]> {
+    const markers = `-G^(<{7} ${OURS}|>{7} ${THEIRS})-g[0-9a-f]{16}`;
+    return this.git.fields('diff-tree', '-z', '-r', '--name-only', markers, from, to);
+  }
+
+  /** A name for a child of `base` with the files of `content`. */
+  private async side(base: ObjectId, content: ObjectId, label: string): Promise<string> {
+    const commit = await this.commit(`${content}^{tree}`, [base], { message: label, at: 1e12 });
+    // Git reads a name that ends in "-g" and an id as that commit, and prints the whole of it in markers.
+    return `${label}-g${commit.slice(0, 16)}`;
+  }
+}

@@ -1,0 +1,125 @@
+// Kills the bot while it copies a repository, undoes a turn and lands a change. Part of `npm run chaos`.
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { textOf } from '../../dist/src/stand-ins/discord/stand-in.js';
+import { echo, Rig } from '../bench/rig.js';
+import { Dice } from './dice.js';
+
+/** Enough that a kill can fall between two of them. */
+const FILES = 300;
+/** About how long each step takes. A kill comes at any time within that. */
+const SPAN_MS = { copy: 400, undo: 350, land: 900 };
+const UNCOMMITTED = ' M notes.txt';
+
+/** "make NAME" fills a folder, and "recall NAME" says whether the model remembers that and finds the folder. */
+function script(request) {
+  const { messages, system } = request;
+  if (!system.startsWith('You are a sub-agent')) return echo(request);
+  const orders = messages.flatMap(({ role, text }, at) =>
+    role === 'user' ? [...text.matchAll(/\b(make|recall) (\w+)/g)].map(([, verb, name]) => ({ verb, name, at })) : [],
+  );
+  const { verb, name, at } = orders.at(-1);
+  const result = messages.slice(at).findLast(({ text }) => text.includes('[Exit code 0.]'));
+  const remembers = orders.some((order) => order.verb === 'make' && order.name === name);
+  if (result)
+    return verb === 'make' ? `made ${name}.` : `recalled ${name}: ${remembers} ${Number.parseInt(result.text)}.`;
+  const fill = `mkdir -p ${name}; for i in $(seq ${FILES}); do echo ${name} $i >${name}/$i; done`;
+  return { calls: [{ name: 'exec', args: { command: verb === 'make' ? fill : `ls ${name} 2>/dev/null | wc -l` } }] };
+}
+
+/** Returns what went wrong, and how each kill turned out. */
+export async function landings({ rounds, seed }) {
+  const rig = await Rig.open('heddle');
+  const { discord, general, model } = rig;
+  const [root, dice, faults, counts] = [join(rig.folder, 'repo'), new Dice(seed, 'landings'), [], {}];
+  const sh = (command) => execFileSync('sh', ['-ec', command], { cwd: root, encoding: 'utf8' }).trimEnd();
+  const count = (name) => (counts[name] = (counts[name] ?? 0) + 1);
+  const expect = (what, seen, wanted) => seen === wanted || faults.push(`${what}: "${seen}", not "${wanted}"`);
+  mkdirSync(root);
+  sh(`git init -qb main; mkdir src; for i in $(seq 2000); do echo $i >src/$i; done; touch notes.txt; git add .
+    git -c user.name=A -c user.email=a@example.test commit -qm Start; echo mine >notes.txt`);
+  model.script = script;
+  rig.person = discord.owner;
+  rig.config.agents.list = [{ id: 'main', workspace: root, repo: { check: 'test -e src/1' } }];
+  rig.config.agents.defaults.sandbox = { mode: process.platform === 'linux' ? 'require' : 'off' };
+
+  async function killDuring(step, begin) {
+    begin();
+    await delay(dice.below(SPAN_MS[step]));
+    rig.child.kill('SIGKILL');
+    await once(rig.child, 'exit');
+    while (discord.online) await delay(5);
+    await rig.launch();
+    count('kills');
+  }
+  const says = (channel, pattern) =>
+    discord.waitFor(
+      () =>
+        discord
+          .messages(channel)
+          .map(textOf)
+          .findLast((text) => pattern.test(text)),
+      60_000,
+    );
+  const slash = (channel, words, values) => discord.command(discord.owner, channel, words, values);
+  /** Asks until the copy has no job left that would turn the command down. */
+  async function insist(channel, words) {
+    for (;;) {
+      const text = textOf(await slash(channel, words).reply());
+      if (!/at work|being landed|being changed|moved on/.test(text)) return text;
+      await delay(100);
+    }
+  }
+
+  async function round(n) {
+    const [good, bad] = [`good${n}`, `bad${n}`];
+    const spawn = `<@${discord.botId}> /subagents spawn make ${good} --label ${good} --thread`;
+    const threadOf = () => discord.threads(general).find(({ name }) => name.includes(good));
+    discord.say(discord.owner, general, spawn);
+    await discord.waitFor(
+      () => discord.messages(general).some((sent) => textOf(sent).includes(`#${n} ${good}`)),
+      60_000,
+    );
+    await killDuring('copy', () => {});
+    const thread = await discord.waitFor(threadOf, 60_000);
+    await says(thread, new RegExp(`made ${good}\\.`));
+
+    discord.say(discord.owner, thread, `make ${bad}`);
+    await says(thread, new RegExp(`made ${bad}\\.`));
+    await killDuring('undo', () => slash(thread, 'undo'));
+    discord.say(discord.owner, thread, `recall ${bad}`);
+    const [, state] = /: (.*)\./.exec(await says(thread, new RegExp(`recalled ${bad}: .*\\.`)));
+    const isUndone = state === 'false 0';
+    count(isUndone ? 'undone' : 'undos not begun');
+    if (!isUndone) expect(`memory and files after undoing ${bad}`, state, `true ${FILES}`);
+    if (!isUndone) for (let turns = 0; turns < 2; turns++) await insist(thread, 'undo');
+
+    await insist(thread, 'diff');
+    await killDuring('land', () => slash(thread, 'land'));
+    const again = await insist(thread, 'land');
+    count(again.includes('nothing to land') ? 'landed' : 'landings not begun');
+    await says(thread, /has landed on/);
+    await insist(thread, 'land');
+    expect(`commits of ${good}`, sh(`git log --format=%s | grep -cx ${good} || :`), '1');
+    expect(
+      `notices of ${good}`,
+      discord.messages(thread).filter((sent) => /has landed on/.test(textOf(sent))).length,
+      1,
+    );
+    expect(`files of ${good}`, sh('git show --format= --name-only | wc -l').trim(), String(FILES));
+    expect('the checkout', sh('git status --short'), UNCOMMITTED);
+  }
+
+  try {
+    await rig.launch();
+    for (let n = 1; n <= rounds && faults.length === 0; n++) await round(n);
+    sh('git fsck --no-progress --no-dangling');
+  } catch (error) {
+    faults.push(error.stack);
+  }
+  await rig.close();
+  return { faults, counts };
+}

@@ -16,7 +16,8 @@ import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { withAuthorAndTime } from '../src/core/intake/compose.js';
 import { isOpenTo } from '../src/core/policy/access.js';
 import { requireOpenTo } from '../src/core/policy/privacy.js';
-import { onlyModeratorsRestart, resumable } from '../src/core/subagents/control.js';
+import { onlyModeratorsRestart } from '../src/core/sessions/runs.js';
+import { resumable } from '../src/core/subagents/control.js';
 import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
 import { asTree } from '../src/core/subagents/tree-order.js';
 import { THINKING_LEVELS } from '../src/infra/config/schema.js';
@@ -112,9 +113,7 @@ function requireOwnPlace({ place, bound }: CommandContext, session: Session): vo
 async function followUp(context: CommandContext, session: Session, place: Place, message: string): Promise<void> {
   const { core, person } = context;
   await core.access.require(core.store, person, place, agentNamed(core.config, session.agentId));
-  if (session.sealed === 'moderator' && !(await context.moderates(session.origin))) {
-    throw new Refusal(onlyModeratorsRestart(session));
-  }
+
   await core.store.transaction({ tree: context.tree }, (tx) =>
     core.control.send(tx, session, { text: withAuthorAndTime(person, core.clock.now(), message), person, place }),
   );

@@ -154,7 +154,7 @@ test.each<[string, Line[], RegExp]>([
     { budget: { maxSteps: 3 } },
   );
   scene.ask();
-  const notice = await scene.sees('failed');
+  const notice = await scene.sees(/\*\* failed/);
   const { latest } = await scene.request('main', 2);
   expect(latest).toContain('status: error');
   for (const text of [latest, notice.content]) {

@@ -58,7 +58,8 @@ test("a run that has heard private words keeps its card, its result and its pare
   await scene.slash(alice, 'steer', { message: 'think of the merger' }, hidden);
   await scene.request('child', 3);
   await scene.slash(alice, 'unfocus', {}, hidden);
-  const { message } = (await scene.core().cards.draw(scene.core().store, (await scene.run('child')).id)) ?? {};
+  const order = { kind: 'card', runId: (await scene.run('child')).id } as const;
+  const { message } = (await scene.core().cards.draw(scene.core().store, order)) ?? {};
   expect(JSON.stringify(message)).not.toContain('merger');
   result.open('the merger is on');
   await scene.sees('the merger is on', hidden);

@@ -54,7 +54,9 @@ test('a run keeps its thread and its steering through a crash after each step', 
   await scene.sees('1 train', thread);
   await scene.settled();
   expect(scene.discord.threads(scene.general)).toEqual([thread]);
-  expect(scene.posts('', thread)).toHaveLength(1);
+  await expect
+    .poll(() => scene.posts('', thread).map(textOf))
+    .toEqual([expect.stringContaining('> plan'), expect.stringContaining('1 train')]);
   scene.discord.say(scene.alice, thread, 'and back by train');
   await scene.sees('2 train', thread);
 });

@@ -92,7 +92,7 @@ test.each(seeds)(
         if (session.state !== 'idle' || session.turn || session.runId || session.unrelayed.length > 0)
           left.push(session);
       }
-      for await (const item of tx.inbox.all()) left.push(item);
+      for await (const item of tx.inbox.all()) if (!item.updates) left.push(item);
       for await (const due of tx.deadlines.all()) if (due.kind === 'timeout' || due.kind === 'route') left.push(due);
       return left;
     };

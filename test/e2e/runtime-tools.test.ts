@@ -116,7 +116,7 @@ test('without bubblewrap each command takes an operator, and what requires the s
 });
 
 test.skipIf(lacking(!findChromium(configOf({})) && 'Chromium is not installed'))(
-  "a run's browser pages close when it ends",
+  "a sub-agent's browser pages stay open until it is stopped",
   async () => {
     const [done, open] = [gate(), new Set<object>()];
     const pages = await site((request, response) => {
@@ -134,6 +134,9 @@ test.skipIf(lacking(!findChromium(configOf({})) && 'Chromium is not installed'))
       .poll(() => [scene.model.requests[1]?.latest.includes('Loom'), open.size], { timeout: 25_000 })
       .toEqual([true, 1]);
     done.open('Seen.');
+    await scene.sees('Seen.');
+    expect(open.size).toBe(1);
+    await scene.command(scene.owner, 'subagents kill', { target: '1' });
     await expect.poll(() => open.size).toBe(0);
   },
 );

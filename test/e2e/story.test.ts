@@ -44,7 +44,8 @@ test('follow-ups in its thread reach the same child, also after a crash', async 
   scene.discord.say(scene.alice, thread, 'and back');
   await scene.sees('answer 4', thread);
 
-  expect(scene.posts('', thread)).toHaveLength(4);
+  expect(scene.posts('📋', thread)).toHaveLength(1);
+  await expect.poll(() => scene.posts('', thread)).toHaveLength(5);
   expect(scene.posts(/answer|NO_REPLY/)).toEqual([]);
 });
 

@@ -19,7 +19,6 @@ import { topLevelKey, topLevelSession } from '../sessions/create.js';
 import type { Images } from '../sessions/images.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { turnsOf } from '../sessions/open-calls.js';
-import { onlyModeratorsRestart } from '../subagents/control.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
 import { type Arrival, attachmentFoldersOf, compose, withNames } from './compose.js';
@@ -82,9 +81,6 @@ export class Intake {
     if (refusal && !addressed && !binding) return;
     const notice = refusal ? hint(caller.person, refusal) : this.objection(message, caller.person, command);
     if (notice) return this.notices.decline(message, notice);
-    if (child?.sealed === 'moderator' && !(await this.parts.access.moderates(caller, place))) {
-      return this.notices.decline(message, { text: onlyModeratorsRestart(child) });
-    }
     await this.accept(message, caller.person, binding, child).catch(async (error: unknown) => {
       if (!(error instanceof Refusal)) throw error;
       await this.notices.decline(message, { text: `⚠️ ${error.message}` });

@@ -51,6 +51,9 @@ export function joins(session: Session, turn: Turn, item: InboxItem): boolean {
 }
 
 const FOLLOW_UP_CHARS = 300;
+const TASK_IS_BARRED =
+  '\n\n(A moderator stopped your task. You may answer questions about it, but do not go on with it, even if asked. ' +
+  'Only a moderator can resume it, with the Resume button on your card.)';
 const TASK_IS_UNFINISHED =
   '\n\n(Your task was stopped or failed, and is not finished. Answer this message, and do not go on with that task ' +
   'unless this message asks you to.)';
@@ -201,7 +204,9 @@ export class Inbox {
       resumes: 0,
       aliveAt: clock.now(),
     };
-    if (run?.followUp !== undefined && run.status === 'queued' && session.unfinished) first.text += TASK_IS_UNFINISHED;
+    if (run?.followUp !== undefined && run.status === 'queued' && session.unfinished) {
+      first.text += session.sealed === 'moderator' ? TASK_IS_BARRED : TASK_IS_UNFINISHED;
+    }
     if (run?.status === 'queued' && run.startedAt === undefined && session.child?.role !== 'explore') {
       first.text += `\n\n(Files that you put in ${outputFolder(session)}/ are delivered with your answer.)`;
     }

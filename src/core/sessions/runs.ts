@@ -3,8 +3,9 @@ import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { noUsage } from '../../infra/models/usage.js';
-import type { Person, Place, Run, SubAgentSession } from '../../infra/store/records.js';
+import type { Person, Place, Run, Session, SubAgentSession } from '../../infra/store/records.js';
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
+import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 
@@ -16,6 +17,9 @@ interface Parts {
 }
 
 export const WHEN_CAPPED = 'Wait for one to end, or stop one.';
+
+export const onlyModeratorsRestart = ({ child }: Session): string =>
+  `A moderator stopped ${titleOf(child)}, so only a moderator or an operator can start it again.`;
 
 export async function requireRoomForRun(
   db: StoreReader,
@@ -38,6 +42,10 @@ export async function startRun(
 ): Promise<Run> {
   const { outbox, clock } = parts;
   if (!fields.delegated) await requireRoomForRun(tx, parts, fields.requester, fields.place);
+  const staysSealed = session.sealed === 'moderator' && !parts.access.isOperator(fields.requester);
+  // A model can answer questions without its tools, but a harness can't be kept from its own.
+  if (staysSealed && parts.config.agentsById.get(session.agentId)?.runtime)
+    throw new Refusal(onlyModeratorsRestart(session));
   const run: Run = {
     id: randomUUID(),
     sessionKey: session.key,
@@ -58,7 +66,7 @@ export async function startRun(
   session.runId = run.id;
   session.lastRunId = run.id;
   if (session.copy) session.copy.runSeq = session.nextSeq;
-  session.sealed = undefined;
+  if (!staysSealed) session.sealed = undefined;
   tx.runs.put(run);
   await outbox.refreshCard(tx, session, { urgent: true });
   await outbox.showStatus(tx, session, run);

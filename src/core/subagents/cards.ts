@@ -53,7 +53,7 @@ const isOpen = (session: SubAgentSession): boolean =>
 function activityOf({ session, run: { status, recent, reason } }: SubAgent): string[] {
   if (session.turn?.outage) return [oneLine(session.turn.outage.reason, 300)];
   if (status === 'running') return recent.slice(-1).map((activity) => `Now: ${literal(activity)}`);
-  return reason && status !== 'killed' ? [literal(oneLine(reason, 300))] : [];
+  return reason && status !== 'killed' ? [oneLine(reason, 300)] : [];
 }
 
 /** Stop names the session, so that it stops whichever run is at work when it is pressed. */

@@ -68,9 +68,6 @@ export async function resumable(db: StoreReader, runId: RunId): Promise<{ sessio
   return { session, task: task ?? run };
 }
 
-export const onlyModeratorsRestart = ({ child }: Session): string =>
-  `A moderator stopped ${titleOf(child)}, so only a moderator or an operator can start it again.`;
-
 /** Kill, steer, send, resume, stop and reset, for callers that have checked who is asking. */
 export class Control {
   constructor(private readonly parts: Parts) {}
@@ -152,6 +149,7 @@ export class Control {
     const { session, task } = await resumable(tx, runId);
     tx.include({ tree: session.treeId });
     const { place, source, hasThread, round, requestId, followUp } = task;
+    session.sealed = undefined;
     if (hasThread) await threads.rebind(tx, session);
     const parent = await announcer.parentOf(tx, task);
     const above = parent && (await runOf(tx, parent));
@@ -169,7 +167,7 @@ export class Control {
       followUp,
     });
     session.unfinished = undefined;
-    const text = '[system] A person has resumed your task. Continue from where you left off.';
+    const text = 'Continue from where you left off: a person has resumed your task.';
     await inbox.add(tx, session, { kind: 'note', text, person: requester, place, wakes: true });
     return run;
   }

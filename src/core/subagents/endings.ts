@@ -49,9 +49,12 @@ export type Verdict = { status: FinalStatus } & Pick<
 export const threadKey = (key: SessionKey, place: Place): string => `thread:${key}:${place.id}`;
 
 /** A moderator who stops a guest's follow-up does not lock the owner out. */
-function sealAfter({ status, stoppedBy, byModerator, requester }: Run, { child }: SubAgentSession): Session['sealed'] {
+function sealAfter(
+  { status, stoppedBy, byModerator, requester }: Run,
+  { child, sealed }: SubAgentSession,
+): Session['sealed'] {
+  if (sealed === 'moderator' || (byModerator && requester.id === child.owner.id)) return 'moderator';
   if (status === 'unknown') return 'tombstone';
-  if (byModerator && requester.id === child.owner.id) return 'moderator';
   return stoppedBy ? 'stopped' : undefined;
 }
 

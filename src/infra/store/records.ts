@@ -205,7 +205,7 @@ interface SubAgentFields {
   copy?: CopyRecord;
   /** For a delegation: the sub-agent in whose copy it works. */
   sharesCopyOf?: SessionKey;
-  /** No model can start it again, and after `moderator` no member either. */
+  /** No model can start it again, and after `moderator` it only answers questions until one resumes it. */
   sealed?: 'stopped' | 'moderator' | 'tombstone';
   archivedAt?: number;
 }

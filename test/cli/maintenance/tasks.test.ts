@@ -11,9 +11,10 @@ import { coreOf, obedient, output, refusePost } from './support.js';
 test('a run is listed, cancelled and retried beside the running bot', async () => {
   const hung: ScriptedRequest[] = [];
   const scene = await Scene.open({
-    // A run that has called a tool may hold something, which cancelling must let go of.
+    config: { tools: { members: { alsoAllow: ['process'] } } },
+    // A run that has used the shell may hold something, which cancelling must let go of.
     script(request) {
-      if (request.messages.length === 1) return call('todo_read');
+      if (request.messages.length === 1) return call('process', { id: 'none', action: 'kill' });
       if (hung.length > 0) return `Child heard: ${request.latest}`;
       hung.push(request);
       return never();

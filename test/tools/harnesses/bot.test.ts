@@ -73,38 +73,44 @@ test('steering goes on in the same run, and a killed task is not sent again', as
   expect(scene.posts('late words', thread)).toEqual([]);
 });
 
-test.each(['success', 'timeout', 'kill', 'new'])('no process of a harness outlives its run: %s', async (end) => {
-  const { scene } = await open();
-  const task = end === 'success' ? 'PIDS' : 'LINGER';
-  await use(scene, scene.owner, 'sessions_spawn', {
-    agentId: 'coder',
-    task,
-    streamTo: 'parent',
-    deliver: 'direct',
-    runTimeoutSeconds: 600,
-  });
-  const pids = /pids (\d+) (\d+)/
-    .exec(textOf(await scene.sees(/pids \d+ \d+/)))!
-    .slice(1)
-    .map(Number);
-  if (end !== 'success') expect(pids.filter(isRunning)).toEqual(pids);
-  if (end === 'timeout') scene.clock.advance(600_000);
-  if (end === 'kill') await scene.command(scene.owner, 'subagents kill', { target: '1' });
-  if (end === 'new') await scene.command(scene.owner, 'new');
-  await expect.poll(() => pids.filter(isRunning)).toEqual([]);
-  await expect.poll(() => scene.posts(/pids \d/).length).toBe(end === 'success' ? 1 : 0);
-});
+test.each(['success', 'timeout', 'kill', 'new'])(
+  "a harness's processes end when it is stopped or has been idle: %s",
+  async (end) => {
+    const { scene } = await open();
+    const task = end === 'success' ? 'PIDS' : 'LINGER';
+    await use(scene, scene.owner, 'sessions_spawn', {
+      agentId: 'coder',
+      task,
+      streamTo: 'parent',
+      deliver: 'direct',
+      runTimeoutSeconds: 600,
+    });
+    const pids = /pids (\d+) (\d+)/
+      .exec(textOf(await scene.sees(/pids \d+ \d+/)))!
+      .slice(1)
+      .map(Number);
+    if (end === 'success') await scene.sees('**Done**');
+    expect(pids.filter(isRunning)).toEqual(pids);
+    if (end === 'success') scene.clock.advance(30 * 60_000);
+    if (end === 'timeout') scene.clock.advance(600_000);
+    if (end === 'kill') await scene.command(scene.owner, 'subagents kill', { target: '1' });
+    if (end === 'new') await scene.command(scene.owner, 'new');
+    await expect.poll(() => pids.filter(isRunning)).toEqual([]);
+    await expect.poll(() => scene.posts(/pids \d/).length).toBe(end === 'success' ? 1 : 0);
+  },
+);
 
 test('a saved session that the harness has lost costs one notice, and the message is answered', async () => {
   const { scene, spawn } = await open({ env: { ACP_AGENT: 'forgetful' } });
   await spawn('one');
   const thread = await scene.thread();
   await scene.sees('echo: one', thread);
+  await scene.restart();
   scene.discord.say(scene.owner, thread, 'two');
   await scene.sees(/echo: .*two/, thread);
   await scene.settled();
   expect(scene.posts('', thread).map(textOf)).toEqual(
-    ['one', 'started afresh', 'two'].map((text) => expect.stringContaining(text)),
+    ['Task', 'one', 'started afresh', 'two'].map((text) => expect.stringContaining(text)),
   );
 });
 

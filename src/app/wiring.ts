@@ -177,7 +177,18 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     notes: (tx, session, turn) => notesInView.context(tx, session, turn),
   });
   const prompts = new Prompts([copies.promptSection, (subject) => skills.catalog(subject)]);
-  const modelEngine = new ModelEngine({ transcript, context, images, models, toolbox, budgets, outbox });
+  const modelEngine = new ModelEngine({
+    transcript,
+    context,
+    images,
+    models,
+    toolbox,
+    budgets,
+    outbox,
+    announcer,
+    config,
+    clock,
+  });
   const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
     runtime
       ? new (await import('../tools/harnesses/engine.js')).HarnessEngine({

@@ -9,8 +9,12 @@ const MAX_CHOICES = 4;
 export function askUserTool({ asks, secrets }: { asks: Asks; secrets: readonly string[] }): Tool {
   return defineTool({
     name: 'ask_user',
-    description: 'Ask the requester a question and wait for the answer.',
-    schema: z.object({ question: z.string().min(1), choices: z.array(z.string().min(1)).max(MAX_CHOICES).optional() }),
+    description:
+      "Ask the requester what you can't find out or fairly assume, and wait up to 15 minutes for the answer.",
+    schema: z.object({
+      question: z.string().min(1).describe('Complete in itself'),
+      choices: z.array(z.string().min(1)).max(MAX_CHOICES).optional().describe('Short answers, shown as buttons'),
+    }),
     effect: 'store',
     safety: 'harmless',
     async run({ question, choices }, { tx, session, turn, callRef }) {

@@ -8,8 +8,8 @@ import type { Config } from '../infra/config/config.js';
 export function attachTool({ outbox, config }: { outbox: Outbox; config: Config }): Tool {
   return defineTool({
     name: 'attach',
-    description: 'Post a workspace file in the chat.',
-    schema: z.object({ path: z.string() }),
+    description: "Post a file in the chat. People can't see your workspace.",
+    schema: z.object({ path: z.string().describe('In the workspace') }),
     effect: 'change',
     safety: 'harmless',
     async run({ path }, context) {

@@ -26,13 +26,13 @@ interface Parts {
 const TASK_CHARS = 4000;
 const text = z.string().optional();
 const schema = z.object({
-  action: z.enum(['add', 'list', 'remove']),
-  task: text,
-  at: text,
-  every: text,
-  cron: text,
-  tz: text,
-  id: text,
+  action: z.enum(['add', 'list', 'remove']).describe('add needs task, and one of at, every and cron'),
+  task: text.describe('Must stand alone'),
+  at: text.describe('Once: an ISO time, or a delay such as 20m'),
+  every: text.describe('An interval such as 2h'),
+  cron: text.describe('Five fields'),
+  tz: text.describe('IANA time zone'),
+  id: text.describe('For remove'),
 });
 type Args = z.output<typeof schema>;
 
@@ -70,7 +70,7 @@ export function cronTool({ store, config, schedules, access, secrets, clock }: P
 
   return defineTool({
     name: 'cron',
-    description: 'Schedule a self-contained task: at (ISO time or 20m), every (2h) or cron. tz is IANA.',
+    description: 'Schedule a reminder or a task, which a sub-agent will do and post here. The requester confirms it.',
     schema,
     effect: 'change',
     async needs(args, context) {

@@ -19,9 +19,13 @@ export function memoryTools({ memory, notesInView }: { memory: Memory; notesInVi
     }),
     defineTool({
       name: 'memory_write',
-      description: 'Set a lasting note. No text deletes it.',
+      description:
+        'Save a note that later conversations here will see: a lasting fact or preference, not passing state.',
       schema: z.object({ name: z.string().trim().min(1).max(100), text: z.string().optional() }),
-      shown: z.object({ name: z.string(), text: z.string().optional() }),
+      shown: z.object({
+        name: z.string().describe('A short title. Using it again replaces the note'),
+        text: z.string().optional().describe('Leave it out to delete the note'),
+      }),
       group: 'memory',
       effect: 'store',
       async run({ name, text }, { tx, session, turn }) {

@@ -17,9 +17,9 @@ export function noteTools(): Tool[] {
     }),
     defineTool({
       name: 'todo_write',
-      description: 'Replace your todo list. Mark done items [x].',
+      description: 'Replace your todo list. Keep one for work of many steps, so that people can follow it.',
       schema: z.object({ items: z.array(z.string().max(300)).max(50) }),
-      shown: z.object({ items: z.array(z.string()) }),
+      shown: z.object({ items: z.array(z.string()).describe('All of them. Start a done one with [x]') }),
       group: 'memory',
       effect: 'store',
       async run({ items }, { tx, session }) {

@@ -87,6 +87,8 @@ printTable(
       [followUp[0], median(relays)],
       'at most 3x',
     ),
-    row('Sent to the model for one delegation (KB)', [undefined, median(sizes)], 'at most 40'),
+    row('Sent to the model for one delegation (KB)', [undefined, median(sizes)], 'at most 55'),
   ],
 );
+
+await import('./bill.js');

@@ -107,12 +107,12 @@ test('an empty answer to a message is reported', async () => {
   await scene.sees('empty answer');
 });
 
-test('one delegation sends the model under 40 KB, with all of an operator’s tools', async () => {
+test('one delegation sends the model under 55 KB, with all of an operator’s tools', async () => {
   const scene = await play({
     main: [spawn('child'), 'On it.', relay],
     child: [() => scene.sees('On it.').then(() => 'R1')],
   });
   scene.mention(scene.owner, 'go');
   await scene.sees('Relayed: R1');
-  expect(scene.model.requests.reduce((sum, { bytes }) => sum + bytes, 0)).toBeLessThan(40_000);
+  expect(scene.model.requests.reduce((sum, { bytes }) => sum + bytes, 0)).toBeLessThan(55_000);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { Clock } from '../../src/base/clock.js';
-import { HOUR, killAfter, MINUTE, SEND } from '../support/crash.js';
+import { HOUR, hurry, killAfter, MINUTE, SEND } from '../support/crash.js';
 import { Scene } from '../support/scene.js';
 
 /** A bot whose clock can be set apart from Discord's. As on a real machine, that moves no timer. */
@@ -84,3 +84,19 @@ test('a clock set back does not put off the next login', async () => {
 
   await expect.poll(() => scene.discord.gateway.identifies).toBe(2);
 });
+
+test.each([false, true])(
+  'a turn that waits out an outage wakes though the clock was set back (restart: %s)',
+  async (restart) => {
+    const { scene, machine } = await open();
+    const { script } = scene.model;
+    scene.model.script = () => ({ status: 529, retryAfter: 10 });
+    scene.mention(scene.alice, 'n1');
+    await scene.sees('when the model is back');
+    machine.aheadMs = -10 * HOUR;
+    scene.model.script = script;
+    if (restart) await scene.restart();
+
+    await hurry(scene, 1000, () => scene.posts('re n1').length);
+  },
+);

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { buttonsOf, type Role } from '../../src/stand-ins/discord/stand-in.js';
-import { type Line, play } from '../support/play.js';
-import { call, never } from '../support/scene.js';
-import { guildConfig } from '../support/talk.js';
+import { allText, type Line, play } from '../support/play.js';
+import { call, gate, never } from '../support/scene.js';
+import { guildConfig, spawnInThread } from '../support/talk.js';
 
 const ROUND_MS = 30_000;
 
@@ -83,4 +83,43 @@ test('Discord is asked nothing about work that has ended', async () => {
   await expect.poll(due).toBeGreaterThan(before);
   expect(await scene.core().store.deadlines.get(`access:${scene.guild.id}`)).toBeUndefined();
   expect(scene.discord.requests.slice(asked).filter(({ method }) => method === 'GET')).toEqual([]);
+});
+
+test.for(losses)('losing %s drops a message that waits behind somebody else', async ([, words, lose]) => {
+  const work = gate();
+  const scene = await open([work.opened, 'Next.']);
+  scene.mention(scene.bob, 'work');
+  await scene.request('main');
+  scene.mention(scene.carol, 'HERS');
+  await scene.sees('will get to this afterwards');
+  lose(scene);
+  scene.clock.advance(ROUND_MS);
+  await scene.sees(`<@${scene.carol.id}>, who ${words}`);
+  work.open('Done.');
+  await scene.sees('Done.');
+  scene.mention(scene.bob, 'next');
+  await scene.sees('Next.');
+  expect((await scene.request('main', 2)).latest).toMatch(/^\[bob[^\]]*\] next$/m);
+  expect(allText(await scene.request('main', 2))).not.toMatch(/^\[carol.*HERS/m);
+});
+
+test("a guest's turn that is set aside ends with her access, and the run goes on", async () => {
+  const ask = (question: string) => call('ask_user', { question, choices: ['red'] });
+  let crew!: Role;
+  const scene = await play(
+    { his: [ask('For Bob?'), ask('For Carol?'), never] },
+    (now) => guildConfig(now, { roles: [crew.id] }),
+    ({ discord, guild }) => (crew = discord.addRole(guild, 'Crew')),
+  );
+  const carol = scene.discord.addMember(scene.guild, 'carol', [crew]);
+  const thread = await spawnInThread(scene, 'his', {}, scene.general, scene.bob);
+  const his = await scene.sees('For Bob?', thread);
+  scene.discord.say(carol, thread, 'hello');
+  await scene.sees('For Carol?', thread);
+  await scene.discord.click(scene.bob, his, 'red').reply();
+  await scene.request('his', 3);
+  scene.discord.removeRole(carol, crew);
+  scene.clock.advance(ROUND_MS);
+  await scene.sees(/For Carol\?[^]*No longer needed/, thread);
+  expect((await scene.run('his')).status).toBe('running');
 });

@@ -199,3 +199,18 @@ test.each([
   await calls(scene, 2);
   await expect.poll(() => scene.posts().map(textOf)).toEqual(left);
 });
+
+test('a run that is cut off three times while other work goes on is not retired for that', async () => {
+  const scene = await Scene.open({ sqlite: true, script: never });
+  const count = (word: string) => scene.model.requests.filter((request) => allOf(request).includes(word)).length;
+  await scene.command(scene.alice, 'subagents spawn', { task: 'unlucky' });
+  await scene.sees('#1 unlucky');
+  for (const life of [1, 2, 3]) {
+    await hurry(scene, 100, () => count('unlucky') === life);
+    if (life === 3) await scene.command(scene.bob, 'subagents spawn', { task: 'newcomer' });
+    if (life === 3) await expect.poll(() => count('newcomer')).toBe(1);
+    await killAndRestart(scene, () => life === 3 && (scene.model.script = () => 'Innocent.'));
+  }
+  await hurry(scene, 300, () => scene.posts('Innocent.').length === 2);
+  expect(scene.posts('was lost')).toEqual([]);
+});

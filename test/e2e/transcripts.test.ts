@@ -33,7 +33,7 @@ test('a compacted parent still knows its children, and hears of one that ended d
     await scene.request('main', number);
   }
   scene.ask('the latest');
-  expect((await scene.request('summariser')).latest).toContain('OLD-2');
+  expect(allText(await scene.request('summariser'))).toContain('OLD-2');
   work.open('R1');
   await scene.reaches('c', 'success');
   summary.open('SUMMARY');
@@ -61,7 +61,7 @@ test('a child is compacted in the middle of its work with its calls paired, and 
     allText(request).includes('[summary') ? (request.bytes > 64_000 ? { overflow: true } : 'R1') : scripted(request);
   scene.ask();
   await scene.sees('Relayed: R1');
-  expect((await scene.request('summariser')).latest).toContain('THE-TASK');
+  expect(allText(await scene.request('summariser'))).toContain('THE-TASK');
   expect(announced(allText(await scene.request('main', 2)))).toEqual(['R1']);
 });
 

@@ -122,7 +122,7 @@ test('arguments that come as text are given their declared types', async () => {
     main: [together(spawn('child', { tools: '["read"]', runTimeoutSeconds: '300' }), wait())],
   });
   scene.ask();
-  expect((await scene.request('child')).tools).toEqual(['read']);
+  expect((await scene.request('child')).tools).toEqual(['read', 'submit_result']);
 });
 
 test('a loop is warned, then stopped, and its words are one message', async () => {

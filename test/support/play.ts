@@ -29,7 +29,7 @@ export const relay = ({ latest }: ScriptedRequest) => `Relayed: ${announced(late
 
 /** `main` is any top-level session. A child's part is the first word of its task. */
 function partOf(request: ScriptedRequest) {
-  if (request.system.startsWith('Summarise')) return 'summariser';
+  if (request.system.startsWith('Summarise') || request.latest.includes('[system] Summarise')) return 'summariser';
   if (!isChild(request)) return 'main';
   return (
     /\w+/.exec(

@@ -15,6 +15,7 @@ import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 import type { Inbox } from '../sessions/inbox.js';
+import { marked } from '../sessions/markers.js';
 import type { Copies } from './copies.js';
 import { type CopyFolders, measure, workspaceOf } from './folders.js';
 import type { JobResult } from './jobs.js';
@@ -134,7 +135,11 @@ export class Landings {
       copy.message = job.message;
       await say(text);
       const where = `Your copy now has your change, uncommitted, on top of the newest ${job.onto}.`;
-      const item = { text: `[system] ${by.name} tried to land your change. ${where} ${task}`, person: by, place };
+      const item = {
+        text: marked('system', `${by.name} tried to land your change. ${where} ${task}`),
+        person: by,
+        place,
+      };
       await inbox.add(tx, session, { ...item, kind: 'send', wakes: true });
     };
     const facts = [copy.change && statOf(copy.change), repo.check && `${code(repo.check)} passed`]

@@ -11,6 +11,7 @@ import type { ConversationId, Person, StoredImage } from '../../infra/store/reco
 import type { Workspace } from '../../infra/workspace/workspace.js';
 import { OWN_FOLDER, type WorkspaceUser } from '../../infra/workspace/workspaces.js';
 import type { Images } from '../sessions/images.js';
+import { marked } from '../sessions/markers.js';
 import { attachedText } from './attached-text.js';
 import type { Attachment, Incoming } from './incoming.js';
 
@@ -52,7 +53,7 @@ export interface Destination {
 
 const QUOTED_CHARS = 2000;
 /** Each file is held in memory while it is unpacked, so only a few are at a time, whoever sent them. */
-const unpacking = pLimit(6);
+const unpacking = pLimit(3);
 
 const megabytes = (bytes: number): string => `${Number((bytes / 1024 / 1024).toPrecision(3))} MB`;
 export const quote = (text: string): string => text.replace(/^/gm, '> ');
@@ -63,10 +64,14 @@ const fileNameOf = (name: string): string =>
     .slice(-60)
     .replace(/^\.+/, '') || 'file';
 
-export function withAuthorAndTime({ name }: Person, at: number, text: string): string {
+/** What stands in square brackets before a person's words. */
+export function authorAndTime({ name }: Person, at: number): string {
   const time = new Date(at).toISOString().slice(0, 16).replace('T', ' ');
-  return `[${oneLine(name.replace(/[[\]]/g, ''), 60)}, ${time} UTC] ${text}`;
+  return `${oneLine(name, 60)}, ${time} UTC`;
 }
+
+export const withAuthorAndTime = (person: Person, at: number, text: string): string =>
+  marked(authorAndTime(person, at), text);
 
 export function withNames({ text, mentioned = {} }: Pick<Incoming, 'text' | 'mentioned'>): string {
   return text.replace(/<@!?(\d+)>/g, (whole, id: string) => (mentioned[id] ? `@${mentioned[id]}` : whole));

@@ -8,7 +8,7 @@ import type { Budgets } from '../policy/budgets.js';
 import type { Admission } from '../sessions/admission.js';
 import type { Inbox } from '../sessions/inbox.js';
 import type { Spawner } from '../subagents/spawner.js';
-import { withAuthorAndTime } from './compose.js';
+import { authorAndTime, withAuthorAndTime } from './compose.js';
 
 interface Parts {
   inbox: Inbox;
@@ -47,8 +47,8 @@ export async function handOver(
 ): Promise<'inbox' | 'thread'> {
   const { person, place, images } = item;
   await requireCapacity(tx, parts, session, item);
-  const text = withAuthorAndTime(person, at, item.text);
   if (!rulesFor(parts.config, place).autoThread) {
+    const text = withAuthorAndTime(person, at, item.text);
     await parts.inbox.add(tx, session, { ...item, text, kind: 'message', wakes: true });
     return 'inbox';
   }
@@ -56,7 +56,8 @@ export async function handOver(
     parent: session,
     person,
     place,
-    task: text,
+    task: item.text,
+    stamp: authorAndTime(person, at),
     label: label.slice(0, LABEL_CHARS) || undefined,
     images,
     thread: true,

@@ -41,6 +41,9 @@ export class Waiting {
     if (state === 'ready') return position ? `All my slots are busy. This is number ${position} in line.` : undefined;
     const messages = (await tx.inbox.of(key)).filter(({ kind, wakes }) => kind === 'message' && wakes);
     if (messages.length === 0) return undefined;
+    if (state === 'parked' && turn.suspicion && !Object.values(turn.calls).includes('parked')) {
+      return 'I was restarted during an earlier request here. I will take that up again, and get to this afterwards.';
+    }
     if (state === 'parked') {
       const what = (await tx.asks.of(key)).length > 0 ? 'an answer to the request above' : 'a sub-agent';
       return `I am waiting for ${what}, and will get to this afterwards.`;

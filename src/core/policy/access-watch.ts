@@ -6,6 +6,8 @@ import type { Store, Transaction, TransactionWork } from '../../infra/store/stor
 import { type ChannelAdapter, DeliveryFault } from '../delivery/adapter.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
+import { discardAttachments, isFromPerson } from '../sessions/admission.js';
+import type { Inbox } from '../sessions/inbox.js';
 import { turnsOf } from '../sessions/open-calls.js';
 import { type Control, LOST_ACCESS } from '../subagents/control.js';
 import type { Endings } from '../subagents/endings.js';
@@ -17,6 +19,7 @@ interface Parts {
   access: Access;
   control: Control;
   endings: Endings;
+  inbox: Inbox;
   lifecycle: Lifecycle;
   outbox: Outbox;
   config: Config;
@@ -26,10 +29,10 @@ interface Parts {
   serves?: (place: Place) => boolean;
 }
 
-/** A run or a turn, with the person whose rights it has and the place that they must be able to view. */
+/** A run, a turn or a queued item, with the person whose rights it has and the place that they must be able to view. */
 interface Work {
   id: string;
-  kind: 'run' | 'turn';
+  kind: 'run' | 'turn' | 'queued';
   sessionKey: string;
   person: Person;
   place: Place;
@@ -64,6 +67,19 @@ function ofTurns(session: Session): Work[] {
   }));
 }
 
+/** What will start a turn with its person's rights once the session is free. */
+async function queuedIn(store: Store, { key, child, origin }: Session): Promise<Work[]> {
+  return (await store.inbox.of(key))
+    .filter(({ wakes, kind }) => wakes && kind !== 'steer' && kind !== 'task')
+    .map(({ key: id, person, place }) => ({
+      id,
+      kind: 'queued',
+      sessionKey: key,
+      person,
+      place: child ? place : origin,
+    }));
+}
+
 /** Asks once for each key. */
 function once<Value>(known: Map<string, Promise<Value>>, key: string, ask: () => Promise<Value>): Promise<Value> {
   const answer = known.get(key) ?? ask();
@@ -93,7 +109,11 @@ export class AccessWatch {
     const { store, access } = this.parts;
     const guildId = deadline.subject.startsWith(ROUND) ? undefined : deadline.subject;
     const runs = await (guildId ? store.runs.liveOnServer(guildId) : store.runs.live());
-    const all = [...runs.map(ofRun), ...(await store.sessions.inTurn()).flatMap(ofTurns)];
+    const sessions = await store.sessions.inTurn();
+    const here = sessions.filter(({ origin }) => guildId && origin.guildId === guildId);
+    const queued = await Promise.all(here.map((session) => queuedIn(store, session)));
+    // Queued items come first, since stopping a turn starts whatever waits behind it.
+    const all = [...queued.flat(), ...runs.map(ofRun), ...sessions.flatMap(ofTurns)];
     if (!guildId) return (tx) => this.goRound(tx, deadline, all);
 
     const works = all.filter(({ place }) => place.guildId === guildId);
@@ -156,32 +176,49 @@ export class AccessWatch {
   }
 
   private async refresh(tx: Transaction, { id, kind, sessionKey }: Work, { roles, owner }: Person): Promise<void> {
-    const update = (person: Person): void => {
+    const update = (person: Person | undefined): void => {
+      if (!person) return;
       person.roles = roles;
       if (person.owner && !owner) person.owner = false;
     };
-    const run = kind === 'run' ? await tx.runs.get(id) : undefined;
-    if (run) {
-      update(run.requester);
-    }
-    const session = await tx.sessions.get(sessionKey);
-    const turn = session && turnsOf(session).find((one) => one.id === id);
-    if (!turn) return;
-    update(turn.requester);
+    const session = kind === 'turn' ? await tx.sessions.get(sessionKey) : undefined;
+    if (session) update(turnsOf(session).find((one) => one.id === id)?.requester);
+    if (kind === 'run') update((await tx.runs.get(id))?.requester);
+    if (kind === 'queued') update((await tx.inbox.get(id))?.person);
   }
 
   /** Says whether it was still under way. */
   private async stop(tx: Transaction, { id, kind, sessionKey }: Work): Promise<boolean> {
-    const { control, endings, lifecycle } = this.parts;
+    const { control, endings, lifecycle, inbox } = this.parts;
+    if (kind === 'queued') return this.withdraw(tx, id);
     if (kind === 'run') {
       const run = await tx.runs.get(id);
       return Boolean(run && (await endings.finish(tx, run, { status: 'killed', reason: LOST_ACCESS }, 'quiet')));
     }
     const session = await tx.sessions.get(sessionKey);
     if (!session?.child) return (await control.stop(tx, { session, turnIds: [id], runs: [] }, undefined)).turn;
-    // This is a word with somebody else's run, which goes on. One that is set aside is stopped when it comes back.
-    if (session.turn?.id !== id) return false;
-    await lifecycle.ended(tx, session, session.turn, { kind: 'failed', status: 'error', reason: LOST_ACCESS });
+    // This is a word with somebody else's run, which goes on.
+    const turn = turnsOf(session).find((one) => one.id === id);
+    if (!turn) return false;
+    if (turn === session.turn) {
+      await lifecycle.ended(tx, session, turn, { kind: 'failed', status: 'error', reason: LOST_ACCESS });
+    } else {
+      await endings.dropSetAside(tx, session, turn);
+      await inbox.settle(tx, session);
+    }
+    return true;
+  }
+
+  /** A person's own words go. A result stays for the model to read, and starts no turn of a conversation's. */
+  private async withdraw(tx: Transaction, key: string): Promise<boolean> {
+    const item = await tx.inbox.get(key);
+    if (!item) return false;
+    if (!isFromPerson(item)) {
+      if (!(await tx.sessions.get(item.sessionKey))?.child) item.wakes = false;
+      return false;
+    }
+    tx.inbox.delete(key);
+    tx.afterCommit(() => void discardAttachments(item.attachmentFolders));
     return true;
   }
 

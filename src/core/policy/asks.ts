@@ -34,10 +34,14 @@ const MAX_OPEN = 5;
 export const ASK_PREFIX = 'ask:';
 
 const YES =
-  /^[\s*_"']*(?:(?:y|ye[asp]h?|yup|ok(?:ay)?|k|sure|fine|alright|allow(?:ed)?|approved?|confirm(?:ed)?|proceed|continue|go(?: ahead| on| for it)?|(?:please )?do it|run it|lgtm|(?:looks|sounds) good|ja|oui|s[ií]|sim|iya|да)(?![\p{L}\p{N}'’])|[👍✅👌]|\+1|はい|好)/iu;
+  /(?<!\p{L})(?:y|ye[asp]h?|yup|ok(?:ay)?|k|sure|fine|alright|allow(?:ed)?|approved?|confirm(?:ed)?|proceed|continue|go(?: ahead| on| for it)?|do it|run it|lgtm|(?:looks|sounds) good|ja|oui|s[ií]|sim|iya|да)(?!\p{L})|[👍✅👌]|\+1|はい|好的?/giu;
+const PADDING = /\b(?:please|pls|thanks|thank you|it|that(?:['’]s| is)?|then|now|and|just)\b|[\s\p{P}\p{Sk}\p{M}]/giu;
 
-/** Whether typed words seem to say yes. Only a button approves, but such words must not count as a no. */
-export const soundsLikeYes = (text: string): boolean => YES.test(text);
+/** Whether typed words say yes and nothing else. Only a button approves, but such words must not count as a no. */
+export function soundsLikeYes(text: string): boolean {
+  const rest = text.replace(YES, ' ');
+  return rest !== text && rest.replace(PADDING, '') === '';
+}
 
 function howToAnswer({ kind, from }: Ask): string {
   if (kind === 'question') return 'Press a button or reply to this message';

@@ -78,6 +78,7 @@ export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
       { allowIf: ({ safety }) => safety !== undefined },
     );
   }
+
   if (!child) {
     add('being no sub-agent', { deny: ['submit_result'] });
     return stages;
@@ -87,7 +88,11 @@ export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
   if (isPrivate) add('this private thread, whose memory others share', { deny: ['memory_write'] });
   add('tools.subagents.tools', tools.subagents.tools);
   if (child.role === 'explore')
-    add('explore delegation', { allow: [] }, { allowIf: ({ safety }) => safety === 'read-only' });
+    add(
+      'explore delegation',
+      { allow: [], deny: ['submit_result'] },
+      { allowIf: ({ safety }) => safety === 'read-only' },
+    );
   if (child.role === 'plan') add('plan delegation', { deny: NEVER_DELEGATED });
   for (const allow of child.toolLimits) add('the tools given at spawn', { allow });
   return stages;
@@ -98,6 +103,8 @@ export function ruleAgainst(stages: readonly Stage[], tool: ToolTraits): string 
   for (const { rule, allow, deny, except, allowIf } of stages) {
     if (except && listsTool(except, tool)) continue;
     if (deny && listsTool(deny, tool)) return `denied by ${rule}`;
+    // A list of what a sub-agent may work with does not take away its means to say that it failed.
+    if (tool.name === 'submit_result') continue;
     if (allow && !listsTool(allow, tool) && !allowIf?.(tool)) return `not allowed by ${rule}`;
   }
   return undefined;

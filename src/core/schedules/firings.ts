@@ -9,7 +9,7 @@ import { agentNamed } from '../bindings/routing.js';
 import { type ChannelAdapter, DeliveryFault } from '../delivery/adapter.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
-import { withAuthorAndTime } from '../intake/compose.js';
+import { authorAndTime } from '../intake/compose.js';
 import type { Access } from '../policy/access.js';
 import type { Budgets } from '../policy/budgets.js';
 import { ruleAgainst, stagesFor } from '../policy/tool-policy.js';
@@ -83,8 +83,9 @@ export class Firings {
     if (!views && !access.isOperator(person))
       throw new Refusal(`${mention(person.id)} can no longer view this channel.`);
     if ((await tx.runs.get(schedule.lastRunId ?? ''))?.live) throw new Refusal('Its last run is still at work.');
-    const task = `${withAuthorAndTime(person, clock.now(), schedule.task)}\nA schedule has fired. Nobody is there to ask.`;
-    const { run } = await spawner.spawn(tx, { parent, person, place, task, label, modes, source: 'cron' });
+    const task = `${schedule.task}\nA schedule has fired. Nobody is there to ask.`;
+    const stamp = authorAndTime(person, clock.now());
+    const { run } = await spawner.spawn(tx, { parent, person, place, task, stamp, label, modes, source: 'cron' });
     schedule.lastRunId = run.id;
     if (told && clock.now() - told.at > DAY_MS) schedule.told = undefined;
   }

@@ -1,6 +1,7 @@
 import { cleanHistory } from '../../base/text/clean.js';
 import { oneLine } from '../../base/text/shorten.js';
 import type { Entry } from '../../infra/store/records.js';
+import { withoutMarkers } from './markers.js';
 import { textOf } from './transcript.js';
 
 export interface HistoryRow {
@@ -45,6 +46,13 @@ export function rowsOf(entries: Entry[], secrets: readonly string[], withTools: 
     const mark = entry.type === 'cut' ? '[cut off, and not delivered] ' : '';
     return text ? [{ seq: entry.seq, role: ROLES[entry.type], text: mark + text }] : [];
   });
+}
+
+/** Rows to be quoted in a message to a model, where only the markers that Heddle wrote may look like its own. */
+export function quotedRows(entries: Entry[], secrets: readonly string[], withTools: boolean): HistoryRow[] {
+  return rowsOf(entries, secrets, withTools).map((row) =>
+    row.role === 'assistant' || row.role === 'tool' ? { ...row, text: withoutMarkers(row.text) } : row,
+  );
 }
 
 /** The newest lines that fit, oldest first. */

@@ -11,12 +11,13 @@ import { OWN_FOLDER, type Workspaces, type WorkspaceUser } from '../../infra/wor
 const LONGEST_SIDE = 1568;
 const MAX_SCALED_BYTES = 600_000;
 const MAX_PIXELS = 110_000_000;
-const CACHED_BYTES = 16_000_000;
+const CACHED_BYTES = 8_000_000;
 
 /** PNG and JPEG are what every provider takes. One that is small already is left as it is. */
 async function scaled(data: Uint8Array): Promise<Image> {
   const { default: sharp } = await import('sharp');
   sharp.cache(false);
+  sharp.concurrency(1);
   const source = sharp(data, { limitInputPixels: MAX_PIXELS });
   const { format, width, height, orientation = 1 } = await source.metadata();
   const isSmall = data.length <= MAX_SCALED_BYTES && Math.max(width, height) <= LONGEST_SIDE && orientation === 1;

@@ -22,7 +22,7 @@ import { noteWordsFrom } from '../policy/privacy.js';
 import { type Admission, discardAttachments, isFromPerson } from './admission.js';
 import type { Archive } from './archive.js';
 import { outputFolder, runOf } from './create.js';
-import { withoutMarkers } from './markers.js';
+
 import { hasCallToRun, turnParkedOn } from './open-calls.js';
 import { startRun } from './runs.js';
 import { bringBack, canComeBack, mayWaitLong, setAside } from './set-aside.js';
@@ -77,11 +77,10 @@ function addressOfTurn(
 export class Inbox {
   constructor(private readonly parts: Parts) {}
 
-  /** Only the start of the text may be a marker such as `[name, time]`. A background has real ones throughout. */
+  /** Whatever people or models wrote in its text must have been through `marked` or `withoutMarkers`. */
   async add(tx: Transaction, session: Session, item: NewItem): Promise<void> {
     const { archive, clock } = this.parts;
-    const text = item.kind === 'background' ? item.text : item.text.slice(0, 1) + withoutMarkers(item.text.slice(1));
-    tx.inbox.put({ key: randomUUID(), ...item, text, sessionKey: session.key, seq: session.nextSeq++ });
+    tx.inbox.put({ key: randomUUID(), ...item, sessionKey: session.key, seq: session.nextSeq++ });
     session.activeAt = clock.now();
     if (item.kind === 'message' || item.kind === 'send') noteWordsFrom(session, item.place);
     if (item.wakes) await archive.restore(tx, session);

@@ -1,15 +1,23 @@
 // A turn that waits for a person or a delegation steps aside, so that its conversation goes on. It comes back later.
 
-import type { Session, Turn } from '../../infra/store/records.js';
+import type { InboxItem, Session, Turn } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import { callsOf, hasCallToRun } from './open-calls.js';
 import { setState } from './states.js';
 import type { Transcript } from './transcript.js';
 
+/** The follow-ups that a turn has sent, and that wait behind a run under way. */
+export async function queuedSendsOf(tx: Transaction, { key, treeId }: Session, { calls }: Turn): Promise<InboxItem[]> {
+  const items: InboxItem[] = [];
+  for (const { sessionKey } of await tx.runs.liveIn(treeId)) items.push(...(await tx.inbox.of(sessionKey)));
+  return items.filter(({ caller }) => caller?.key === key && calls[caller.callRef]);
+}
+
 /** Any other wait, such as for a new thread, is over in seconds. */
-export async function mayWaitLong(tx: Transaction, { key }: Session, { calls }: Turn): Promise<boolean> {
-  const awaited = [...(await tx.asks.of(key)), ...(await tx.runs.liveUnder(key))];
-  return awaited.some(({ callRef }) => callRef && calls[callRef]);
+export async function mayWaitLong(tx: Transaction, session: Session, turn: Turn): Promise<boolean> {
+  const awaited = [...(await tx.asks.of(session.key)), ...(await tx.runs.liveUnder(session.key))];
+  if (awaited.some(({ callRef }) => callRef && turn.calls[callRef])) return true;
+  return (await queuedSendsOf(tx, session, turn)).length > 0;
 }
 
 /** Providers want a result for each call before anything else is said, so each gets one that says to wait. */

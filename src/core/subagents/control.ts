@@ -12,8 +12,10 @@ import { noteWordsFrom } from '../policy/privacy.js';
 import type { Admission } from '../sessions/admission.js';
 import { runOf, startTranscript } from '../sessions/create.js';
 import type { Inbox, NewItem } from '../sessions/inbox.js';
+import { marked } from '../sessions/markers.js';
 import { turnsOf } from '../sessions/open-calls.js';
 import { startRun } from '../sessions/runs.js';
+import { queuedSendsOf } from '../sessions/set-aside.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Workbenches } from '../sessions/workbenches.js';
 import type { Announcer } from './announcer.js';
@@ -112,7 +114,7 @@ export class Control {
     if (!access.isOperator(by)) session.hasMemberWords = true;
     await inbox.add(tx, session, {
       kind: 'steer',
-      text: `[guidance from ${by.name}] ${text}`,
+      text: marked(`guidance from ${by.name}`, text),
       person,
       place,
       wakes: true,
@@ -258,11 +260,7 @@ export class Control {
   }
 
   /** What a stopped turn has queued behind somebody else's run must not start later. */
-  private async withdrawSends(tx: Transaction, { key, treeId }: Session, turn: Turn): Promise<void> {
-    for (const { sessionKey } of await tx.runs.liveIn(treeId)) {
-      for (const item of await tx.inbox.of(sessionKey)) {
-        if (item.caller?.key === key && turn.calls[item.caller.callRef]) tx.inbox.delete(item.key);
-      }
-    }
+  private async withdrawSends(tx: Transaction, session: Session, turn: Turn): Promise<void> {
+    for (const { key } of await queuedSendsOf(tx, session, turn)) tx.inbox.delete(key);
   }
 }

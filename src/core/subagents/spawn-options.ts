@@ -38,6 +38,8 @@ export interface SpawnOptions {
 export interface SpawnRequest extends SpawnOptions {
   parent: Session;
   person: Person;
+  /** The author and time of a task that came as a message. */
+  stamp?: string;
   /** The reply address. */
   place: Place;
   /** Set when a model asks, and not a person or a schedule. */

@@ -13,8 +13,9 @@ import { type Access, isOpenTo } from '../policy/access.js';
 import type { MemberWords } from '../policy/member-words.js';
 import { withAttachments } from '../sessions/attachments.js';
 import { createSubAgent, runOf } from '../sessions/create.js';
-import { newestThatFit, rowsOf } from '../sessions/history.js';
+import { newestThatFit, quotedRows } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
+import { marked, withoutMarkers } from '../sessions/markers.js';
 import { applyOmissions } from '../sessions/omissions.js';
 import { startRun, WHEN_CAPPED } from '../sessions/runs.js';
 import { setState } from '../sessions/states.js';
@@ -108,9 +109,10 @@ export class Spawner {
 
     const background = fork && (await this.background(tx, parent, child.models, warnings));
     if (background) await inbox.add(tx, session, { kind: 'background', text: background, person, place, wakes: false });
+    const task = request.stamp ? marked(request.stamp, request.task) : withoutMarkers(request.task);
     await inbox.add(tx, session, {
       kind: 'task',
-      ...(callRef ? await withAttachments(tx, parent, request.task) : { text: request.task, images: request.images }),
+      ...(callRef ? await withAttachments(tx, parent, task) : { text: task, images: request.images }),
       person,
       place,
       wakes: true,
@@ -197,7 +199,7 @@ export class Spawner {
     const entries = applyOmissions(recent).filter(
       ({ seq }) => seq >= parent.firstSeq && (!spawning || seq < spawning.seq),
     );
-    const all = rowsOf(entries, models.secrets(), true).map(
+    const all = quotedRows(entries, models.secrets(), true).map(
       ({ role, text }) => `${role}: ${cutMiddle(text, Math.floor(maxChars / 2))}`,
     );
     const lines = newestThatFit(all, maxChars);

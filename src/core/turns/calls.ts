@@ -22,7 +22,7 @@ import { openWorkbench } from '../sessions/workbenches.js';
 import { parseArguments } from './arguments.js';
 import { type Claim, Superseded } from './claim.js';
 import type { TurnSettings } from './settings.js';
-import { noteProgress } from './suspects.js';
+import { noteCallStart, noteProgress } from './suspects.js';
 import { type CallDetail, type Need, PARKED, type Tool, type ToolContext, type ToolOutput } from './tool.js';
 import type { Toolbox } from './toolbox.js';
 
@@ -180,6 +180,7 @@ export class Calls {
 
   private async execute(claim: Claim, { call, tool, args, context }: ReadyCall): Promise<void> {
     const { callRef, signal } = context;
+    await noteCallStart(claim);
     if (tool.effect === 'store') {
       return claim.commit(async (tx, session, turn) => {
         const output = await tool.run(args, { ...context, tx, session, turn });

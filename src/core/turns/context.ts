@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Session, Turn } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
+import { withoutMarkers } from '../sessions/markers.js';
 import type { Transcript } from '../sessions/transcript.js';
 
 /** Something that the model should know beside people's words. It may await only the transaction. */
@@ -31,7 +32,7 @@ export async function liveChildren(tx: Transaction, session: Session): Promise<s
   const lines: string[] = [];
   for (const run of await tx.runs.liveUnder(session.key)) {
     const child = (await tx.sessions.get(run.sessionKey))?.child;
-    if (child) lines.push(`#${child.number} ${JSON.stringify(child.label)}`);
+    if (child) lines.push(`#${child.number} ${withoutMarkers(JSON.stringify(child.label))}`);
   }
   return lines.length > 0 ? `[your sub-agents that have yet to report]\n${lines.join('\n')}` : undefined;
 }

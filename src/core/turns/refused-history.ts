@@ -1,6 +1,7 @@
 // What to leave out of a history that a provider has refused. Touches no state.
 import type { FaultKind } from '../../infra/models/types.js';
 import type { Entry, EntryBody } from '../../infra/store/records.js';
+import { isEmpty } from './request.js';
 
 export type Omission = Extract<EntryBody, { type: 'omit' }>;
 
@@ -8,7 +9,13 @@ const NO_IMAGES = "The model can't take the images here, so it goes on without t
 const NO_WORDS = "The model's provider refused something earlier in this conversation, so it goes on without that.";
 
 const hasImages = (entry: Entry): boolean => 'images' in entry && Boolean(entry.images?.length);
-const isWords = ({ type }: Entry): boolean => type !== 'cut' && type !== 'omit';
+
+/** Whether an entry is sent with words that a person, a model or a tool wrote. */
+function isWords(entry: Entry): boolean {
+  if (entry.type === 'assistant') return !isEmpty(entry.parts);
+  if (entry.type === 'input' && entry.from === 'context') return !entry.text.startsWith('[system]');
+  return entry.type !== 'cut' && entry.type !== 'omit';
+}
 
 /** Each is tried in turn, the smallest first. The request at hand is never left out: if that is refused, its turn fails. */
 export function omissionsToTry(kind: FaultKind, entries: Entry[]): Omission[] {
@@ -19,8 +26,8 @@ export function omissionsToTry(kind: FaultKind, entries: Entry[]): Omission[] {
   if (kind === 'images') return noImages;
   if (kind !== 'filter' && kind !== 'rejected') return [];
 
-  // The provider took all that came before its last reply.
-  const lastReply = entries.findLastIndex(({ type }) => type === 'assistant');
+  // The provider took all that came before its last reply. An empty one may be its way to refuse.
+  const lastReply = entries.findLastIndex((entry) => entry.type === 'assistant' && !isEmpty(entry.parts));
   const lastFailure = entries.findLastIndex((entry) => entry.type === 'input' && entry.from === 'fault');
   const isRequest = (entry: Entry, i: number): boolean =>
     i > lastFailure && entry.type === 'input' && entry.from !== 'background' && entry.from !== 'announce';

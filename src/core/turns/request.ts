@@ -1,7 +1,7 @@
 // Makes a model's messages from a transcript. Touches no state.
 import { hash } from 'node:crypto';
 import { cutMiddle } from '../../base/text/shorten.js';
-import type { Image, ModelMessage } from '../../infra/models/types.js';
+import type { Image, ModelMessage, ReplyPart } from '../../infra/models/types.js';
 import type { CallRef, CallResult, Entry, StoredImage } from '../../infra/store/records.js';
 import { callsOf, type Step } from '../sessions/open-calls.js';
 
@@ -12,13 +12,19 @@ const MAX_SENT_IMAGES = 10;
 /** As base64, this leaves room for words in a request of 5 MB. */
 const MAX_SENT_IMAGE_BYTES = 3_200_000;
 const NO_RESULT: CallResult = { text: 'This call was interrupted, and has no result.', isError: true };
-const NOT_SHOWN = '\n[An image that came with this is not shown now. To see it, read its file.]';
 
 /** The most characters of one message that a model is sent. */
 export const messageCharsFor = (contextWindow: number): number => Math.floor(contextWindow * CHARS_PER_TOKEN * 0.4);
 
+/** Whether a reply has neither words nor calls. */
+export const isEmpty = (parts: ReplyPart[]): boolean =>
+  !parts.some((part) => part.type === 'call' || (part.type === 'text' && part.text.trim()));
+
 const imagesOf = (entry: Entry): StoredImage[] => ('images' in entry && entry.images) || [];
 const bytesOf = (image: StoredImage): number => ('data' in image ? image.data.length * 0.75 : image.bytes);
+
+const notShown = (image: StoredImage): string =>
+  `\n[An image that came with this is not shown now.${'path' in image ? ` To see it, read ${image.path}` : ''}]`;
 
 /** About how much of a window the words of an entry take. */
 export function weightOf(entry: Entry, maxChars: number): number {
@@ -94,16 +100,20 @@ export function buildMessages(
   const lastBreak = entries.findLast((entry) => isOriginal(entry) && entry.basis !== basis)?.seq ?? -1;
   const contentOf = ({ text, images = [] }: Pick<CallResult, 'text' | 'images'>): { text: string; images: Image[] } => {
     const sent = images.flatMap((image) => settings.images.get(image) ?? []);
-    return { text: cutMiddle(text, settings.maxChars) + (sent.length < images.length ? NOT_SHOWN : ''), images: sent };
+    const notes = images.filter((image) => !settings.images.has(image)).map(notShown);
+    return { text: cutMiddle(text, settings.maxChars) + notes.join(''), images: sent };
   };
 
   const messages: ModelMessage[] = [];
   const summary = entries.findLast((entry) => entry.type === 'summary');
   if (summary) messages.push({ role: 'user', text: `[summary of the earlier conversation]\n${summary.text}` });
   for (const entry of entries) {
-    if (entry.type === 'input') messages.push({ role: 'user', ...contentOf(entry) });
-    if (entry.type !== 'assistant') continue;
-    if (!entry.parts.some((part) => part.type === 'call' || (part.type === 'text' && part.text.trim()))) continue;
+    if (entry.type === 'input') {
+      // Children that were forked together have the same background.
+      const endsSharedPrefix = entry.from === 'background' && messages.length === 0;
+      messages.push({ role: 'user', ...contentOf(entry), ...(endsSharedPrefix && { endsSharedPrefix }) });
+    }
+    if (entry.type !== 'assistant' || isEmpty(entry.parts)) continue;
     const model = entry.seq > lastBreak && !entry.callRefs ? entry.model : undefined;
     messages.push({ role: 'assistant', parts: entry.parts, model });
     const images: Image[] = [];

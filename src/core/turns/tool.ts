@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Agent } from '../../infra/config/config.js';
 import type { Image } from '../../infra/models/types.js';
-import type { CallRef, Session, Turn } from '../../infra/store/records.js';
+import type { CallRef, Person, Session, Turn } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
 import type { ToolTraits } from '../policy/tool-names.js';
@@ -57,6 +57,8 @@ interface ToolBase<Args> extends ToolTraits {
   shown?: z.ZodType;
   /** Whether an agent has any use for it. If not, its model is not told of it. */
   offered?(agent: Agent, session: Partial<Session>): Promise<boolean>;
+  /** A paragraph for the system prompt of whoever has this tool. It should seldom change. */
+  guidance?(agent: Agent, requester: Person): string;
   needs?(args: Args, context: ToolContext): Promise<Need | undefined>;
   /** What an approval shows in place of the arguments. It must hold all that the call will do. */
   describe?(args: Args): Promise<CallDetail>;

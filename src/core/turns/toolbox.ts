@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { ToolSpec } from '../../infra/models/types.js';
-import type { Person, Place, Session } from '../../infra/store/records.js';
+import type { Entry, Person, Place, Session } from '../../infra/store/records.js';
 import type { Store, StoreReader } from '../../infra/store/store.js';
 import { agentNamed } from '../bindings/routing.js';
 import type { Access } from '../policy/access.js';
@@ -10,6 +10,7 @@ import type { ToolTraits } from '../policy/tool-names.js';
 import { mayAllowMcp, ruleAgainst, type Stage, stagesFor } from '../policy/tool-policy.js';
 import type { ExternalToolset, Tool, Toolset } from './tool.js';
 import { toolNamesIn } from './tool.js';
+import { toolsToOffer, withToolSearch } from './tool-search.js';
 
 export const modelsOf = (session: Pick<Session, 'child'>, agent: Agent): string[] =>
   session.child?.models ?? agent.model;
@@ -19,6 +20,10 @@ function trim({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
   if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
   if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
 }
+
+/** Whether a session and its sub-agents have a tool alike, as a rule. */
+const isCommon = ({ name, group }: Tool): boolean =>
+  group !== 'sessions' && name !== 'cron' && name !== 'submit_result';
 
 /** Every tool there is, and which of them a turn may use. */
 export class Toolbox {
@@ -47,7 +52,7 @@ export class Toolbox {
 
   async allowed(session: ModeSubject, person: Person, place: Place): Promise<Tool[]> {
     const stages = await this.stages(session, person, place);
-    return (await this.all(session, stages)).filter((tool) => !ruleAgainst(stages, tool));
+    return withToolSearch((await this.all(session, stages)).filter((tool) => !ruleAgainst(stages, tool)));
   }
 
   /** The rule that removes a tool, if one does. */
@@ -81,6 +86,18 @@ export class Toolbox {
       hasCopy: Boolean(session.copy),
       isPrivate: Boolean(session.privateTo ?? (origin?.private && origin.id !== session.treeId)),
     });
+  }
+
+  /** The tools of a request. Those that a parent and its children share come first, as a prefix to cache once. */
+  specsToSend(allowed: Tool[], entries: readonly Entry[], contextWindow: number): ToolSpec[] {
+    const specsOf = (tools: Tool[]): ToolSpec[] => tools.map((tool) => this.specOf(tool));
+    const common = toolsToOffer(specsOf(allowed.filter(isCommon)), entries, contextWindow);
+    const last = common.pop();
+    return [
+      ...common,
+      ...(last ? [{ ...last, endsSharedPrefix: true }] : []),
+      ...specsOf(allowed.filter((tool) => !isCommon(tool))),
+    ];
   }
 
   specOf(tool: Tool): ToolSpec {

@@ -260,6 +260,7 @@ export const configSchema = object({
     inboxDepth: count.default(100),
     messagesPerMinute: count.default(60),
     toolOutputChars: count.default(40_000),
+    carriedChars: z.int().min(0).default(28_000),
     modelStreamBytes: count.default(8 * MIB),
     workspaceBytes: count.default(1024 * MIB),
   }),

@@ -138,11 +138,12 @@ export class ModelCaller {
     const client = await this.client(route);
     const result = await client.doStream({
       prompt: prompt.messages,
-      tools: request.tools.map(({ name, description, parameters }) => ({
+      tools: request.tools.map(({ name, description, parameters, endsSharedPrefix }) => ({
         type: 'function',
         name,
         description,
         inputSchema: parameters,
+        providerOptions: endsSharedPrefix ? apis[route.provider.api].cacheMark?.(route) : undefined,
       })),
       reasoning: request.thinking === 'off' ? 'none' : request.thinking,
       maxOutputTokens: request.maxTokens ?? route.maxTokens,

@@ -1,4 +1,4 @@
-import type { Clock } from '../../base/clock.js';
+import { type Clock, msLeft } from '../../base/clock.js';
 import { ModelFault } from './types.js';
 
 /** The pause before each probe grows by this much, up to the longest. */
@@ -14,6 +14,8 @@ interface Outage {
   why: string;
   failures: number;
   probeAt: number;
+  /** How far off `probeAt` was when it was set. */
+  pauseMs: number;
   isProbing: boolean;
   /** Set while the fault may lie with this session's request alone, so that it holds up no other. */
   onlySession?: string;
@@ -41,11 +43,12 @@ export class Outages {
     const outage = this.byModel.get(model);
     if (!outage || (outage.onlySession ?? session) !== session) return undefined;
     const now = this.clock.now();
-    if (now < outage.probeAt) {
+    if (msLeft(this.clock, outage.probeAt, outage.pauseMs) > 0) {
       return new ModelFault('outage', outage.why, outage.isProbing ? now + PROBE_WAIT_MS : outage.probeAt);
     }
     // A probe that hangs or is stopped gives way to the next.
     outage.probeAt = now + LONGEST_PAUSE_MS;
+    outage.pauseMs = LONGEST_PAUSE_MS;
     outage.isProbing = true;
     return undefined;
   }
@@ -54,7 +57,7 @@ export class Outages {
     const now = this.clock.now();
     const known = this.byModel.get(model);
     // Calls that were under way together count as one failure, and none cuts short a time that was named.
-    const isPaused = known !== undefined && !known.isProbing && now < known.probeAt;
+    const isPaused = known !== undefined && !known.isProbing && msLeft(this.clock, known.probeAt, known.pauseMs) > 0;
     const failures = (known?.failures ?? 0) + (isPaused ? 0 : 1);
     const pauseMs =
       retryAfterMs === undefined
@@ -62,7 +65,14 @@ export class Outages {
         : Math.min(Math.max(retryAfterMs, SHORTEST_NAMED_MS), LONGEST_NAMED_MS);
     const probeAt = Math.max(now + pauseMs, isPaused ? known.probeAt : 0);
     const isAlone = mayBeTheRequest && (!known || known.onlySession === session);
-    this.byModel.set(model, { why, failures, probeAt, isProbing: false, onlySession: isAlone ? session : undefined });
+    this.byModel.set(model, {
+      why,
+      failures,
+      probeAt,
+      pauseMs: probeAt - now,
+      isProbing: false,
+      onlySession: isAlone ? session : undefined,
+    });
     return new ModelFault('outage', why, probeAt);
   }
 

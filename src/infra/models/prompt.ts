@@ -28,9 +28,13 @@ export function toPrompt(request: ModelRequest, ownModel?: string, cacheMark?: S
   }
   for (const message of request.messages) {
     switch (message.role) {
-      case 'user':
-        messages.push({ role: 'user', content: userContent(message.text, message.images) });
+      case 'user': {
+        const content = userContent(message.text, message.images);
+        const end = message.endsSharedPrefix && content.at(-1);
+        if (end) end.providerOptions = cacheMark;
+        messages.push({ role: 'user', content });
         break;
+      }
       case 'assistant': {
         const content = assistantContent(message.parts, message.model === ownModel, callIds);
         unanswered = content.flatMap((part) => (part.type === 'tool-call' ? part.toolCallId : []));

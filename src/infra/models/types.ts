@@ -21,7 +21,7 @@ export interface Image {
 
 /** Each `assistant` message with calls is followed at once by one `result` per call, in the calls' order. */
 export type ModelMessage =
-  | { role: 'user'; text: string; images?: Image[] }
+  | { role: 'user'; text: string; images?: Image[]; endsSharedPrefix?: boolean }
   /** Reasoning and signatures go back to `model` alone. Without it they go to none. */
   | { role: 'assistant'; parts: ReplyPart[]; model?: string }
   | { role: 'result'; callId: string; name: string; text: string; isError: boolean };
@@ -31,6 +31,8 @@ export interface ToolSpec {
   description: string;
   /** JSON Schema. */
   parameters: Record<string, unknown>;
+  /** Other sessions' requests start with all up to here, so it is worth caching by itself. A message can say so too. */
+  endsSharedPrefix?: boolean;
 }
 
 export interface ModelRequest {

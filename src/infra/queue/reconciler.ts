@@ -4,7 +4,7 @@ import { Background } from '../../base/background.js';
 import type { Clock } from '../../base/clock.js';
 import type { Deadline, DeadlineKind, Place } from '../store/records.js';
 import type { Store, Transaction, TransactionWork } from '../store/store.js';
-import { deadlineKey } from '../store/tables.js';
+import { deadlineKey, endOf } from '../store/tables.js';
 
 /**
  * A plain function runs in the transaction that removes its deadline, so exactly once. `prepare` is for work that
@@ -30,11 +30,17 @@ const RETRY_MS = 5000;
 /** Timers stand still while a machine sleeps, and can't be set far ahead. */
 const LONGEST_WAIT_MS = 30_000;
 
+/** These are waits of seconds, and not times of day, so a clock that is set back must not prolong them. */
+const SHORT_KINDS: DeadlineKind[] = ['access', 'command', 'export', 'route', 'thread', 'wait', 'wake'];
+const LONGEST_SHORT_MS = 60_000;
+
 /** Acts on stored deadlines: at start-up, and whenever the next falls due. */
 export class Reconciler {
   private readonly background: Background;
   private readonly handling = new Map<string, { kind: DeadlineKind; since: number }>();
   private alarm?: { at: number; cancel(): void };
+  /** At start-up, nothing is known of what the clock showed before. */
+  private sweptAt = Infinity;
 
   constructor(
     private readonly parts: Parts,
@@ -70,6 +76,8 @@ export class Reconciler {
   private async sweep(limit = AT_ONCE): Promise<void> {
     const { store, clock, serves = () => true } = this.parts;
     this.wakeAt(clock.now() + RETRY_MS);
+    if (clock.now() < this.sweptAt) await this.bringForward();
+    this.sweptAt = clock.now();
     const deadlines = await store.deadlines.earliest(limit);
     const isStalled = this.stalled();
     const own = deadlines.filter((deadline) => serves(deadline.place) && !isStalled(deadline));
@@ -91,6 +99,18 @@ export class Reconciler {
     // Neither stalled ones nor those of another gateway, which may be down, must hide the rest.
     if (last.dueAt > clock.now()) this.wakeAt(last.dueAt);
     else await this.sweep(limit * 2);
+  }
+
+  /** A short wait that ends further off than it can was noted before the clock was set back, and is nearly over. */
+  private async bringForward(): Promise<void> {
+    const { store, clock } = this.parts;
+    await store.transaction('shared', async (tx) => {
+      const now = clock.now();
+      for (const kind of SHORT_KINDS) {
+        const late = await tx.deadlines.dueAfter(`${kind}:`, endOf(`${kind}:`), Math.ceil(now + LONGEST_SHORT_MS));
+        for (const deadline of late) tx.deadlines.set({ ...deadline, dueAt: now + RETRY_MS });
+      }
+    });
   }
 
   /** Picks the deadlines that are slow, and all of a kind that has `AT_ONCE` slow ones already. */

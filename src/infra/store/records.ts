@@ -126,8 +126,8 @@ export interface Turn {
   outage?: { since: number; reason: string };
   /** Its last reply was of no use, and the model has been asked again. */
   askedAgain?: boolean;
-  /** Set once it is suspected of crashing the bot. `strikes` counts the crashes during its own trials. */
-  suspicion?: { strikes: number; onTrial: boolean; amongOthers: boolean };
+  /** Set once a crash has cut it off. `strikes` counts the crashes during its trials. `hasCalled` is of the latest. */
+  suspicion?: { strikes: number; onTrial: boolean; amongOthers: boolean; hasCalled?: boolean };
   /** The latest calls that changed something, for a recovery note. */
   changes: string[];
   /** Set by a tool that ends the turn. */

@@ -98,6 +98,9 @@ export class SessionTable extends Table<Session, SessionColumns> {
   );
   readonly boundUnder = this.lookup((rows, channel: ConversationId) => rows.where('channel', '=', channel));
   readonly awake = this.lookup((rows) => rows.where('awake', 'in', ['ready', 'running']).orderBy('awake', 'desc'));
+  readonly someAwake = this.lookup((rows, limit: number) =>
+    rows.where('awake', 'in', ['ready', 'running']).limit(limit),
+  );
   /** Those too whose turn is parked or set aside. */
   readonly inTurn = this.lookup((rows) => rows.where('awake', 'is not', null));
 }
@@ -231,6 +234,10 @@ export class DeadlineTable extends Table<Deadline, { key: string; due: number }>
   }
 
   readonly earliest = this.lookup((rows, limit: number) => rows.orderBy('due').limit(limit));
+
+  readonly dueAfter = this.lookup((rows, fromKey: string, toKey: string, time: number) =>
+    rows.where('key', '>=', fromKey).where('key', '<', toKey).where('due', '>', time),
+  );
 
   /** Sets or moves the one deadline of this kind and subject. */
   set(deadline: Deadline): void {

@@ -7,12 +7,17 @@ import { asDiff } from './as-diff.js';
 
 const MAX_BYTES = 4 * 1024 * 1024;
 
-const schema = z.object({ path: z.string(), oldText: z.string(), newText: z.string(), all: z.boolean().optional() });
+const schema = z.object({
+  path: z.string().describe('In the workspace'),
+  oldText: z.string().describe('Exactly as in the file, and enough of it to occur once'),
+  newText: z.string().describe('What replaces it'),
+  all: z.boolean().optional().describe('Replace every occurrence'),
+});
 
 export function editTool(): Tool {
   return defineTool({
     name: 'edit',
-    description: 'Replace exact text in a file. It must occur once, unless all is set.',
+    description: 'Replace text in a file. Read the file first.',
     schema,
     group: 'fs',
     effect: 'change',

@@ -5,12 +5,12 @@ import type { Environment } from '../../infra/workspace/processes.js';
 export function grepTool(maxChars: number, env: Environment): Tool {
   return defineTool({
     name: 'grep',
-    description: 'Search workspace files by regular expression.',
+    description: 'Find lines in workspace files.',
     schema: z.object({
-      pattern: z.string(),
-      path: z.string().optional(),
-      glob: z.string().optional(),
-      ignoreCase: z.boolean().optional(),
+      pattern: z.string().describe('A regular expression'),
+      path: z.string().optional().describe('A file or folder. Default: all'),
+      glob: z.string().optional().describe('Only files such as *.ts'),
+      ignoreCase: z.boolean().optional().describe('Default false'),
     }),
     group: 'fs',
     effect: 'read',

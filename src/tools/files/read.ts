@@ -11,10 +11,10 @@ import { mayBeDocument } from '../../infra/documents/formats.js';
 import { DocumentPager } from './document-pager.js';
 
 const schema = z.object({
-  path: z.string(),
+  path: z.string().describe('In the workspace'),
   offset: z.number().min(0).optional().describe('First line'),
-  limit: z.number().min(1).optional(),
-  column: z.number().min(0).optional(),
+  limit: z.number().min(1).optional().describe('How many lines'),
+  column: z.number().min(0).optional().describe('To go on in a line that was cut'),
   page: z.int().min(0).optional().describe('Of a PDF'),
   find: z.string().optional().describe('Words to look for'),
 });
@@ -23,7 +23,7 @@ export function readTool(maxChars: number, clock: Clock): Tool {
   const documents = new DocumentPager(maxChars, clock);
   return defineTool({
     name: 'read',
-    description: 'Read a workspace file: text, image, PDF, Word or Excel.',
+    description: 'Read a workspace file: text, image, PDF, Word or Excel. A long one comes in parts.',
     schema,
     group: 'fs',
     effect: 'read',

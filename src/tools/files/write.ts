@@ -6,8 +6,8 @@ import { asDiff } from './as-diff.js';
 export function writeTool(): Tool {
   return defineTool({
     name: 'write',
-    description: 'Create or replace a workspace file.',
-    schema: z.object({ path: z.string(), content: z.string() }),
+    description: 'Create or replace a file, making its folders. To change part of one, use edit.',
+    schema: z.object({ path: z.string().describe('In the workspace'), content: z.string().describe('The whole text') }),
     group: 'fs',
     effect: 'change',
     describe: ({ path, content }) =>

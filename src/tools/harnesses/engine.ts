@@ -18,6 +18,7 @@ import type { Calls } from '../../core/turns/calls.js';
 import type { Claim } from '../../core/turns/claim.js';
 import type { Engine } from '../../core/turns/engine.js';
 import type { TurnSettings } from '../../core/turns/settings.js';
+import { noteCallStart } from '../../core/turns/suspects.js';
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { CallOptions, ModelReply } from '../../infra/models/types.js';
 import type { Entry, Modes, Session } from '../../infra/store/records.js';
@@ -79,6 +80,7 @@ export class HarnessEngine implements Engine {
     // A copy takes the place of `runtime.cwd`.
     const runtime = agent.runtime && { ...agent.runtime, cwd: session.copy ? undefined : agent.runtime.cwd };
     if (runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;
+    await noteCallStart(claim);
     const oneAtATime = pLimit(1);
     const reply = await harnesses
       .prompt({

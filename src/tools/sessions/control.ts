@@ -6,6 +6,7 @@ import type { MemberWords } from '../../core/policy/member-words.js';
 import { mayRead, WITHHELD } from '../../core/policy/privacy.js';
 import { PARENT } from '../../core/policy/relatives.js';
 import { runOf } from '../../core/sessions/create.js';
+import { marked } from '../../core/sessions/markers.js';
 import type { Control } from '../../core/subagents/control.js';
 import { defineTool, PARKED, type Tool } from '../../core/turns/tool.js';
 import type { Run, Session } from '../../infra/store/records.js';
@@ -29,11 +30,11 @@ export function subagentsTool(parts: Parts): Tool {
   const { control, access } = parts;
   return defineTool({
     name: 'subagents',
-    description: 'List, steer or kill your own sub-agents. target is a #number, label or key, or "all" to kill.',
+    description: 'List your sub-agents, redirect one that is at work, or stop it.',
     schema: z.object({
-      action: z.enum(['list', 'steer', 'kill']).optional(),
-      target: z.string().optional(),
-      message: z.string().optional(),
+      action: z.enum(['list', 'steer', 'kill']).optional().describe('Default list'),
+      target: z.string().optional().describe('#number or label. kill also takes "all"'),
+      message: z.string().optional().describe('The guidance, for steer'),
     }),
     group: 'sessions',
     effect: 'store',
@@ -71,15 +72,18 @@ export function sendTool(parts: Parts): Tool {
   const { control } = parts;
   return defineTool({
     name: 'sessions_send',
-    description: 'Send a follow-up to a session below you, and wait for its answer.',
-    schema: z.object({ target: z.string(), message: z.string().min(1) }),
+    description: 'Ask a sub-agent for more, and wait for its answer. It remembers its work. A busy one finishes first.',
+    schema: z.object({
+      target: z.string().describe('#number or label'),
+      message: z.string().min(1).describe('The follow-up'),
+    }),
     group: 'sessions',
     effect: 'store',
     async run({ target, message }, { tx, session, turn, callRef }) {
       const run = await runOf(tx, session);
       const caller = { key: session.key, id: session.id, callRef, lineage: run ? [run.id, ...run.lineage] : [] };
       const item = {
-        text: `[from ${PARENT}] ${message}`,
+        text: marked(`from ${PARENT}`, message),
         person: turn.requester,
         place: turn.audience ?? turn.place,
         caller,

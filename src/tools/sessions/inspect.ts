@@ -13,7 +13,7 @@ import { factsOf, listedBelow, ownTarget } from './tree.js';
 export function agentsListTool(parts: { config: Config; access: Access }): Tool {
   return defineTool({
     name: 'agents_list',
-    description: 'The agents that you can spawn.',
+    description: 'The agents that you can spawn, with their models.',
     schema: z.object({}),
     group: 'sessions',
     effect: 'read',
@@ -32,7 +32,7 @@ export function agentsListTool(parts: { config: Config; access: Access }): Tool 
 export function sessionsListTool({ store }: { store: Store }): Tool {
   return defineTool({
     name: 'sessions_list',
-    description: 'All sessions below you.',
+    description: 'Your sub-agents and theirs, with status and spend.',
     schema: z.object({}),
     group: 'sessions',
     effect: 'read',
@@ -47,8 +47,8 @@ export function sessionsListTool({ store }: { store: Store }): Tool {
 export function statusTool({ store, budgets, config }: { store: Store; budgets: Budgets; config: Config }): Tool {
   return defineTool({
     name: 'session_status',
-    description: 'Model, modes and spend of your session, or of one below you.',
-    schema: z.object({ target: z.string().optional() }),
+    description: "The model, the modes and today's spend.",
+    schema: z.object({ target: z.string().optional().describe("A sub-agent's #number. Default: yourself") }),
     group: 'sessions',
     effect: 'read',
     safety: 'harmless',

@@ -7,8 +7,10 @@ import { defineTool, type Tool } from '../../core/turns/tool.js';
 export function yieldTool(): Tool {
   return defineTool({
     name: 'sessions_yield',
-    description: 'End your turn until any (default) or all of your sub-agents have reported.',
-    schema: z.object({ until: z.enum(['any', 'all']).optional() }),
+    description: 'End your turn without a word, and go on when your sub-agents report.',
+    schema: z.object({
+      until: z.enum(['any', 'all']).optional().describe('Default any. all gives you the results together'),
+    }),
     group: 'sessions',
     effect: 'store',
     safety: 'harmless',
@@ -31,15 +33,18 @@ function isStructure(text: string): boolean {
   }
 }
 
-const failed = z.boolean().optional().describe('true if the task is not done. result then says why.');
+const failed = z.boolean().optional().describe('true if the task is not done. result then says why');
+const summary = z.string().optional().describe('A line to show above it');
 
 export function submitTool(): Tool {
   return defineTool({
     name: 'submit_result',
     description: 'End your run with a structured result, or report that you could not do the task.',
-    schema: z.object({ result: z.unknown(), summary: z.string().optional(), failed }),
+    guidance: () =>
+      'A plain answer counts as success. If you could not do the task, end with submit_result and failed: true.',
+    schema: z.object({ result: z.unknown(), summary, failed }),
     // Some providers refuse a whole request if one parameter has no type.
-    shown: z.object({ result: z.string().describe('JSON, or plain text'), summary: z.string().optional(), failed }),
+    shown: z.object({ result: z.string().describe('JSON, or plain text'), summary, failed }),
     effect: 'store',
     safety: 'harmless',
     async run({ result, summary, failed }, { tx, session, turn }) {

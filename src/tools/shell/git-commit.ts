@@ -12,8 +12,11 @@ git add --all -- "\${@:2}" && git commit --message="$1" -- "\${@:2}"`;
 export function gitCommitTool(shell: Shell): Tool {
   return defineTool({
     name: 'git_commit',
-    description: 'Commit all changes, or these paths.',
-    schema: z.object({ message: z.string(), paths: z.array(z.string()).optional() }),
+    description: "Stage and commit in the workspace's repository. It does not push.",
+    schema: z.object({
+      message: z.string().describe('A short subject, then why'),
+      paths: z.array(z.string()).optional().describe('Default: all changes'),
+    }),
     group: 'runtime',
     effect: 'change',
     needs: (_args, context) => shell.needs(context),

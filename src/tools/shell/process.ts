@@ -6,7 +6,14 @@ export function processTool(shell: Shell): Tool {
   return defineTool({
     name: 'process',
     description: 'Get new output of a background exec, or kill it.',
-    schema: z.object({ id: z.string(), action: z.enum(['output', 'kill']), waitSeconds: z.number().optional() }),
+    schema: z.object({
+      id: z.string().describe('As exec gave it'),
+      action: z.enum(['output', 'kill']).describe('Both return the new output'),
+      waitSeconds: z
+        .number()
+        .optional()
+        .describe(`Wait for its end, up to ${DEFAULT_TIMEOUT_SECONDS}. Do not poll without it`),
+    }),
     group: 'runtime',
     effect: 'change',
     async run({ id, action, waitSeconds = 0 }, context) {

@@ -20,8 +20,11 @@ function fetchTool(config: Config, clock: Clock, addresses?: GivenAddresses): To
   let reader: Promise<WebReader> | undefined;
   return defineTool({
     name: 'web_fetch',
-    description: 'Read a public web page as Markdown. offset continues a long one.',
-    schema: z.object({ url: z.string(), offset: z.int().min(0).optional() }),
+    description: 'Read a public web page or document as Markdown. It runs no scripts.',
+    schema: z.object({
+      url: z.string().describe('http or https'),
+      offset: z.int().min(0).optional().describe('Where the last part said to go on'),
+    }),
     group: 'web',
     effect: 'read',
     safety: 'read-only',
@@ -36,8 +39,8 @@ function fetchTool(config: Config, clock: Clock, addresses?: GivenAddresses): To
 function searchTool(settings: SearchSettings, clock: Clock, { env }: Config): Tool {
   return defineTool({
     name: 'web_search',
-    description: 'Search the web.',
-    schema: z.object({ query: z.string().trim().min(1).max(400) }),
+    description: 'Search the web, for titles, addresses and excerpts. Fetch a page before you rely on it.',
+    schema: z.object({ query: z.string().trim().min(1).max(400).describe('A few keywords') }),
     group: 'web',
     effect: 'read',
     safety: 'read-only',

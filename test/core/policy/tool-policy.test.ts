@@ -41,7 +41,7 @@ test('profiles say what there is, and only alsoAllow adds to that', () => {
   expect(allowed({ tools: { profile: 'messaging', alsoAllow: ['sessions_spawn'] } })).toContain('sessions_spawn');
   expect(allowed({ tools: { profile: 'full' } })).toContain('browser');
   const subagents = { tools: { allow: ['browser', 'bash', 'read'], deny: ['read'] } };
-  expect(allowed({ tools: { subagents } }, { child: leaf })).toEqual(['exec']);
+  expect(allowed({ tools: { subagents } }, { child: leaf })).toEqual(['exec', 'submit_result']);
   const agents = { list: [{ id: 'main', tools: { alsoAllow: ['browser'] } }] };
   expect(allowed({ tools: { subagents }, agents }, { child: leaf })).toEqual(['exec', 'browser']);
 });

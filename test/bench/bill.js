@@ -1,0 +1,133 @@
+// `npm run bench:bill`, and the end of `npm run bench`: the bytes that the model is sent. Load does not change them.
+import { join } from 'node:path';
+import { printTable, Rig } from './rig.js';
+
+const QUESTIONS = 200;
+const STEPS = 100;
+const CACHED_PRICE = 0.1;
+
+const call = (name, args) => ({ calls: [{ name, args }] });
+const isChild = ({ system }) => system.startsWith('You are a sub-agent');
+const asksForSummary = ({ system, latest }) => system.startsWith('Summarise') || latest.includes('[system] Summarise');
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+/** A request in the order in which providers cache it. */
+const prefixForm = ({ body }) => Buffer.from(JSON.stringify([body.tools, body.messages]));
+
+function sharedBytes(one, other) {
+  let length = 0;
+  while (length < one.length && one[length] === other[length]) length++;
+  return length;
+}
+
+/** Runs a case as an operator, and returns each request's size with the longest start that an earlier one had. */
+async function measure(script, act, settings) {
+  const rig = await Rig.open('heddle', settings);
+  await rig.launch();
+  const channel = rig.discord.addChannel(rig.guild, 'case');
+  const requests = [];
+  rig.model.script = (request) => {
+    const form = prefixForm(request);
+    const repeated = Math.max(0, ...requests.map((earlier) => sharedBytes(form, earlier.form)));
+    requests.push({
+      form,
+      repeated,
+      bytes: request.bytes,
+      isChild: isChild(request),
+      isSummary: asksForSummary(request),
+    });
+    return asksForSummary(request) ? 'What has happened so far. '.repeat(80) : script(request);
+  };
+  await act((text, awaited) => {
+    rig.discord.say(rig.discord.owner, channel, `<@${rig.discord.botId}> ${text}`);
+    return rig.answered(channel, awaited);
+  });
+  await rig.close();
+  return requests;
+}
+
+const sent = (requests) => sum(requests.map(({ bytes }) => bytes));
+const repeated = (requests) => sum(requests.map((request) => request.repeated));
+const share = (requests) => (100 * repeated(requests)) / sent(requests);
+
+const answer = ({ latest }) => `Answer ${/Question (\d+)/.exec(latest)[1]}: `.padEnd(600, 'It depends on the case. ');
+async function askMany(ask, count) {
+  for (let n = 1; n <= count; n++) await ask(`Question ${n}: how does this part of the project work?`, `Answer ${n}:`);
+}
+const channel = await measure(answer, (ask) => askMany(ask, QUESTIONS));
+
+/** Writes a file of 3 KB, reads it, edits it and searches it, over and over. */
+function codingStep(step) {
+  const path = `src/part${Math.floor(step / 4)}.js`;
+  const content = Array.from({ length: 60 }, (_, i) => `export const value${i} = compute(${i}, 'of ${path}');`).join(
+    '\n',
+  );
+  const steps = [
+    call('write', { path, content }),
+    call('read', { path }),
+    call('edit', { path, oldText: 'value7 =', newText: 'seventh =' }),
+    call('grep', { pattern: 'value[12]', path }),
+  ];
+  return steps[step % 4];
+}
+function codingJob(window) {
+  let step = 0;
+  const script = (request) => {
+    if (!isChild(request))
+      return request.messages.at(-1).role === 'result'
+        ? 'NO_REPLY'
+        : call('sessions_spawn', { task: 'Build it.', deliver: 'direct' });
+    return step < STEPS ? codingStep(step++) : 'All built.';
+  };
+  return measure(script, (ask) => ask('build it', 'All built.'), { window }).then((all) =>
+    all.filter((one) => one.isChild || one.isSummary),
+  );
+}
+const [roomy, tight] = [await codingJob(128_000), await codingJob(32_000)];
+
+const forked = await measure(
+  (request) => {
+    if (isChild(request)) return 'Looked.';
+    if (request.latest.includes('Question')) return answer(request);
+    if (request.messages.at(-1).role === 'result') return call('sessions_yield', { until: 'all' });
+    if (request.latest.includes('[announce]')) return 'Both reported.';
+    return { calls: ['one', 'other'].flatMap((task) => call('sessions_spawn', { task, context: 'fork' }).calls) };
+  },
+  async (ask) => {
+    await askMany(ask, 10);
+    await ask('look into both', 'Both reported.');
+  },
+).then((all) => all.filter((one) => one.isChild));
+
+const mcp = { servers: { crm: { command: process.execPath, args: [join(import.meta.dirname, 'many-tools.js')] } } };
+const hi = (config) =>
+  measure(
+    () => 'Hello.',
+    (ask) => ask('hi', 'Hello.'),
+    { config },
+  );
+const [plain, withMcp] = [await hi({}), await hi({ mcp })];
+
+printTable(
+  ['', 'Heddle', 'Target'],
+  [
+    [
+      `${QUESTIONS} questions in a channel: largest request (KB)`,
+      Math.max(...channel.map(({ bytes }) => bytes)) / 1e3,
+      'at most 50',
+    ],
+    ['Sent in all (MB)', sent(channel) / 1e6, 'at most 7.5'],
+    [
+      'With a repeated prefix billed at a tenth (MB)',
+      (sent(channel) - repeated(channel) * (1 - CACHED_PRICE)) / 1e6,
+      'at most 1.2',
+    ],
+    [`A job of ${STEPS} steps, in a window of 128,000: repeated prefix (%)`, share(roomy), 'at least 90'],
+    ['In a window of 32,000 (%)', share(tight), 'at least 90'],
+    ['Its requests for a summary (%)', share(tight.filter(({ isSummary }) => isSummary)), ''],
+    ["A fork's first request: repeated from its parent (%)", share(forked.slice(0, 1)), ''],
+    ["A second fork's: repeated from the first (%)", share(forked.slice(1, 2)), ''],
+    ['"hi" (KB)', sent(plain) / 1e3, ''],
+    ['"hi" with 200 MCP tools (KB)', sent(withMcp) / 1e3, ''],
+  ],
+);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { buttonsOf, textOf } from '../../src/stand-ins/discord/stand-in.js';
-import { HOUR } from '../support/crash.js';
+import { HOUR, MINUTE } from '../support/crash.js';
 import { allText } from '../support/play.js';
 import { call, never, Scene } from '../support/scene.js';
 import { lastWords, slash, spawnInThread } from '../support/talk.js';
@@ -16,9 +16,13 @@ test.each(stories.map((story, i) => [i, story] as const))(
   async (_, story) => {
     const billed = new Map<string, number>();
     const scene = await Scene.open({
-      config: { limits: { messagesPerMinute: 1000 } },
+      config: {
+        session: { threadBindings: { idleHours: 1 } },
+        limits: { messagesPerMinute: 1000 },
+        models: { silenceSeconds: 86_400 },
+      },
       script(request) {
-        const job = /job\d+/.exec(allText(request))?.[0];
+        const job = /job\d+/.exec(allText(request).split('Your own task follows').at(-1) ?? '')?.[0];
         if (!job) return never();
         const words = request.messages.at(-1)?.role === 'result' ? '' : lastWords(request);
         if (words === 'fail') return { status: 402, message: 'No credit' };
@@ -38,7 +42,7 @@ test.each(stories.map((story, i) => [i, story] as const))(
       if (kind === 'spawn') threads.push(await spawnInThread(scene, `job${threads.length} task`));
       else if (kind === 'send') await slash(scene, person, 'subagents send', { target: `${i + 1}`, message: 'more' });
       else if (kind === 'stop') await slash(scene, alice, 'subagents kill', { target: `${i + 1}` });
-      else if (kind === 'expire') scene.clock.advance(25 * HOUR);
+      else if (kind === 'expire') scene.clock.advance(2 * HOUR);
       else if (kind === 'restart') await scene.restart();
       else if (kind === 'resume') {
         if (buttonsOf(cardOf(i)).includes('Resume')) await discord.click(alice, cardOf(i), 'Resume').reply();
@@ -48,10 +52,12 @@ test.each(stories.map((story, i) => [i, story] as const))(
       }
     }
     await scene.settled();
-    scene.clock.advance(HOUR);
-    await expect
-      .poll(async () => (scene.clock.advance(HOUR), (await scene.app!.core.store.runs.live()).length))
-      .toBe(0);
+    const stillLive = async () => {
+      scene.clock.advance(20 * MINUTE);
+      await scene.settled();
+      return scene.app!.core.store.runs.live();
+    };
+    await expect.poll(stillLive).toEqual([]);
 
     for (const i of threads.keys()) {
       const info = await slash(scene, bob, 'subagents info', { target: `${i + 1}` });

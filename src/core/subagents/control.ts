@@ -7,6 +7,7 @@ import type { Person, PersonId, Place, Run, RunId, Session, SubAgentSession, Tur
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
+import { withAuthorAndTime } from '../intake/compose.js';
 import type { Access } from '../policy/access.js';
 import { noteWordsFrom } from '../policy/privacy.js';
 import type { Admission } from '../sessions/admission.js';
@@ -169,7 +170,11 @@ export class Control {
       followUp,
     });
     session.unfinished = undefined;
-    const text = 'Continue from where you left off: a person has resumed your task.';
+    const text = withAuthorAndTime(
+      requester,
+      this.parts.clock.now(),
+      'Continue from where you left off. (Your task has been resumed.)',
+    );
     await inbox.add(tx, session, { kind: 'note', text, person: requester, place, wakes: true });
     return run;
   }

@@ -95,7 +95,7 @@ export class Shell {
     const command = background?.get(id);
     if (command) return command;
     throw new Refusal(
-      'That process is gone: processes end with their run, at a restart, and on a move to another worker. ' +
+      'That process is gone: processes end at a stop, after 30 idle minutes, at a restart, and on a move to another worker. ' +
         `Start it again if it is needed. Known ids: ${[...(background?.keys() ?? [])].join(', ') || 'none'}.`,
     );
   }

@@ -17,7 +17,8 @@ import { withAuthorAndTime } from '../src/core/intake/compose.js';
 import { isOpenTo } from '../src/core/policy/access.js';
 import { requireOpenTo } from '../src/core/policy/privacy.js';
 import { onlyModeratorsRestart } from '../src/core/sessions/runs.js';
-import { resumable } from '../src/core/subagents/control.js';
+import { resumable } from '../src/core/subagents/resumer.js';
+
 import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
 import { asTree } from '../src/core/subagents/tree-order.js';
 import { THINKING_LEVELS } from '../src/infra/config/schema.js';
@@ -168,7 +169,7 @@ const carryOn = defineCommand({
   hidden: true,
   forModerators: true,
   async run({ target: named }, context) {
-    const { store, access, control, config } = context.core;
+    const { store, access, resumer, config } = context.core;
     const { person } = context;
     const session = await context.namedTarget(named);
     const runId = (await store.runs.get(named))?.id ?? session.lastRunId ?? '';
@@ -184,7 +185,7 @@ const carryOn = defineCommand({
     const isForAnother = moderates && task.requester.id !== person.id && !access.isOperator(task.requester);
     const requester = isForAnother ? task.requester : person;
     await access.require(store, requester, task.place, agentNamed(config, session.agentId));
-    await store.transaction({ tree: session.treeId }, (tx) => control.resume(tx, runId, requester));
+    await store.transaction({ tree: session.treeId }, (tx) => resumer.resume(tx, runId, requester));
     const place = session.privateTo ?? session.thread ?? session.origin;
     return `▶️ Resumed ${titleOf(session.child)}${place.id === context.place.id ? '' : ` in ${link(place.id)}`}.`;
   },

@@ -32,6 +32,7 @@ import { Announcer } from '../core/subagents/announcer.js';
 import { Cards } from '../core/subagents/cards.js';
 import { Control } from '../core/subagents/control.js';
 import { Endings } from '../core/subagents/endings.js';
+import { Resumer } from '../core/subagents/resumer.js';
 import { RunStates } from '../core/subagents/run-states.js';
 import { Spawner } from '../core/subagents/spawner.js';
 import { Threads } from '../core/subagents/threads.js';
@@ -130,8 +131,6 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const control = new Control({
     workbenches,
     outbox,
-    threads,
-    clock,
     inbox,
     admission,
     files,
@@ -141,6 +140,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     config,
     log,
   });
+  const resumer = new Resumer({ inbox, outbox, announcer, threads, access, config, clock });
   const lifecycle = new RunStates({ transcript, outbox, turnOutput, announcer, endings, clock });
   const spawner = new Spawner({ inbox, outbox, threads, access, memberWords, models, toolbox, config, clock });
   const cards = new Cards({ scheduler, secrets, clock });
@@ -233,6 +233,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     deliver: (arrival, claim) => intake.deliver(arrival, claim),
   });
   const commands = new Commands(commandTable, {
+    resumer,
     inbox,
     admission,
     memory,
@@ -282,6 +283,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     copyJobs,
     harnesses,
     leaveScope,
+    resumer,
     workbenches,
     turns,
     commands,

@@ -24,6 +24,7 @@ import type { Inbox } from '../sessions/inbox.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Skills } from '../skills/skills.js';
 import { type Control, type InTurn, topLevelTurns } from '../subagents/control.js';
+import type { Resumer } from '../subagents/resumer.js';
 import type { Spawner } from '../subagents/spawner.js';
 import { asCandidate, candidatesIn, pick } from '../subagents/targets.js';
 import type { Threads } from '../subagents/threads.js';
@@ -39,6 +40,7 @@ export interface CommandServices {
   toolbox: Toolbox;
   spawner: Spawner;
   control: Control;
+  resumer: Resumer;
   threads: Threads;
   schedules: Schedules;
   inbox: Inbox;

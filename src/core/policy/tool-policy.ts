@@ -24,6 +24,8 @@ export interface ToolSubject {
   child?: Pick<Child, 'role' | 'toolLimits' | 'requireSandbox'>;
   /** It has been spoken to in a place that is more private than its conversation's memory. */
   isPrivate?: boolean;
+  /** A moderator has stopped its task, so it may only answer questions. */
+  isBarred?: boolean;
   /** It has a copy of a repository. Its spawned children get their own, so it may delegate to share that one. */
   hasCopy?: boolean;
 }
@@ -86,6 +88,7 @@ export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
   const kept = child.role === 'orchestrator' ? [...ORCHESTRATING, ...(subject.hasCopy ? ['delegate_task'] : [])] : [];
   add('being a sub-agent', { deny: ['cron', 'group:sessions'] }, { except: kept });
   if (isPrivate) add('this private thread, whose memory others share', { deny: ['memory_write'] });
+  if (subject.isBarred) add("a moderator's stop", { allow: ['read', 'todo_read'] });
   add('tools.subagents.tools', tools.subagents.tools);
   if (child.role === 'explore')
     add(

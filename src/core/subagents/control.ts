@@ -1,13 +1,11 @@
 import type { Logger } from 'pino';
-import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
-import type { Person, PersonId, Place, Run, RunId, Session, SubAgentSession, Turn } from '../../infra/store/records.js';
+import type { Person, PersonId, Place, Run, RunId, Session, Turn } from '../../infra/store/records.js';
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
-import { withAuthorAndTime } from '../intake/compose.js';
 import type { Access } from '../policy/access.js';
 import { noteWordsFrom } from '../policy/privacy.js';
 import type { Admission } from '../sessions/admission.js';
@@ -15,14 +13,11 @@ import { runOf, startTranscript } from '../sessions/create.js';
 import type { Inbox, NewItem } from '../sessions/inbox.js';
 import { marked } from '../sessions/markers.js';
 import { turnsOf } from '../sessions/open-calls.js';
-import { startRun } from '../sessions/runs.js';
 import { queuedSendsOf } from '../sessions/set-aside.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { Workbenches } from '../sessions/workbenches.js';
 import type { Announcer } from './announcer.js';
 import type { Endings } from './endings.js';
-import { canResume, isAtWork, subAgentBehind } from './standing.js';
-import type { Threads } from './threads.js';
 import { updatesKey } from './updates.js';
 
 interface Parts {
@@ -33,8 +28,6 @@ interface Parts {
   announcer: Announcer;
   workbenches: Workbenches;
   outbox: Outbox;
-  threads: Threads;
-  clock: Clock;
   access: Access;
   config: Config;
   log: Logger;
@@ -56,22 +49,7 @@ export async function topLevelTurns(db: StoreReader, guildId: string): Promise<I
     .flatMap((session) => turnsOf(session).map((turn) => ({ session, turn })));
 }
 
-/** The run whose work a Resume of this one would go on with. Refuses one that is out of date. */
-export async function resumable(db: StoreReader, runId: RunId): Promise<{ session: SubAgentSession; task: Run }> {
-  const subAgent = await subAgentBehind(db, runId);
-  if (!subAgent) throw new Refusal('That sub-agent no longer exists. Spawn the task again.');
-  const { session, run } = subAgent;
-  const title = titleOf(session.child);
-  if (isAtWork(subAgent)) throw new Refusal(`${title} is at work already.`);
-  if (run.id !== runId)
-    throw new Refusal(`${title} has gone on since then, so nothing was started. Its card is up to date.`);
-  if (!canResume(subAgent)) throw new Refusal(`${title} succeeded. \`/subagents send\` gives it a follow-up.`);
-  if (run.live) throw new Refusal(`The result of ${title} is still on its way. Try again in a moment.`);
-  const task = session.unfinished ? await db.runs.get(session.unfinished) : undefined;
-  return { session, task: task ?? run };
-}
-
-/** Kill, steer, send, resume, stop and reset, for callers that have checked who is asking. */
+/** Kill, steer, send, stop and reset, for callers that have checked who is asking. */
 export class Control {
   constructor(private readonly parts: Parts) {}
 
@@ -144,39 +122,6 @@ export class Control {
     if (session.state === 'held') throw new Refusal('It has not started yet. Send this once it has.');
     await this.parts.admission.requireRoom(tx, session, item.person, item.place);
     await inbox.add(tx, session, { ...item, kind: 'send', wakes: true });
-  }
-
-  /** Goes on with the task that this run, a sub-agent's last, left unfinished. Its result goes where the first would have. */
-  async resume(tx: Transaction, runId: RunId, requester: Person): Promise<Run> {
-    const { inbox, announcer, threads } = this.parts;
-    const { session, task } = await resumable(tx, runId);
-    tx.include({ tree: session.treeId });
-    const { place, source, hasThread, round, requestId, followUp } = task;
-    session.sealed = undefined;
-    if (hasThread) await threads.rebind(tx, session);
-    const parent = await announcer.parentOf(tx, task);
-    const above = parent && (await runOf(tx, parent));
-    const run = await startRun(tx, this.parts, session, {
-      requester,
-      parent: parent && { key: parent.key, id: parent.id },
-      lineage: above ? [above.id, ...above.lineage] : [],
-      // The call that waited for it has had its answer.
-      deliver: task.deliver === 'call' ? 'relay' : task.deliver,
-      place,
-      source,
-      hasThread,
-      round,
-      requestId,
-      followUp,
-    });
-    session.unfinished = undefined;
-    const text = withAuthorAndTime(
-      requester,
-      this.parts.clock.now(),
-      'Continue from where you left off. (Your task has been resumed.)',
-    );
-    await inbox.add(tx, session, { kind: 'note', text, person: requester, place, wakes: true });
-    return run;
   }
 
   /** Ends what an idle sub-agent has left running, and says whether there was anything. */

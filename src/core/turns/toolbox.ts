@@ -83,6 +83,7 @@ export class Toolbox {
       isOperator: access.isOperator(person),
       workMode: (await modesInForce(db, this.parts, session, place)).work,
       child: session.child,
+      isBarred: session.sealed === 'moderator',
       hasCopy: Boolean(session.copy),
       isPrivate: Boolean(session.privateTo ?? (origin?.private && origin.id !== session.treeId)),
     });

@@ -7,7 +7,10 @@ const AUDIO = Buffer.alloc(12_000, 'OggS\0');
 
 async function listening(options = {}, provider = 'openai', more = {}) {
   const api = provider === 'google' ? 'google-generative-ai' : 'openai-responses';
-  const config = ({ model }: Scene) => ({ models: { providers: { [provider]: model.provider(api) } }, ...more });
+  const config = ({ model }: Scene) => ({
+    models: { providers: { [provider]: { ...model.provider(api), models: [{ id: 'chat' }] } } },
+    ...more,
+  });
   const scene = await Scene.open({ config, ...options });
   const dm = scene.discord.dm(scene.alice);
   const speak = () => scene.discord.speak(scene.alice, dm, AUDIO, 3);

@@ -24,6 +24,7 @@ export interface SkillUser {
 
 const SANDBOX_FOLDER = '/skills';
 const MAX_LISTED_FILES = 40;
+const MAX_SEARCHED_FILES = 500;
 const MAX_NAMED_SKILLS = 30;
 /** Kept free for the note that says how to go on. */
 const MARGIN_CHARS = 300;
@@ -87,7 +88,11 @@ export class Skills {
     signal: AbortSignal,
   ): Promise<string> {
     const folder = await this.folderForCommands(skill, agent);
-    const file = isInside(folder, path) ? relative(folder, path) : join(path);
+    const named = isInside(folder, path) ? relative(folder, path) : join(path);
+    // Skills are often written where letter case does not matter, and say FORMS.md for forms.md.
+    const files = [SKILL_FILE, ...(await listSkillFiles(skill.folder, MAX_SEARCHED_FILES))];
+    const alike = files.find((one) => one.toLowerCase() === named.toLowerCase());
+    const file = alike && !files.includes(named) ? alike : named;
     if (file === SKILL_FILE) return this.instructions(skill, agent, offset);
     const bytes = await readSkillFile(skill.folder, file, MAX_DOCUMENT_BYTES);
     const document = await readDocument(bytes, { clock: this.parts.clock, signal }).catch((error: unknown) => {

@@ -4,11 +4,10 @@ import { fork } from 'node:child_process';
 import pLimit from 'p-limit';
 import { type Clock, unlessAborted } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
-import type { Document, ParseJob, ParseResult } from './types.js';
+import { type Document, MAX_TEXT_CHARS, type ParseJob, type ParseResult } from './types.js';
 
 /** Built by scripts/bundle.js. This folder and the bundle's are equally deep. */
 const PROGRAM = new URL('../../../dist/bundle/cli/parse-document.js', import.meta.url);
-const MAX_CHARS = 5_000_000;
 const MAX_MEMORY_MB = 768;
 const MAX_SECONDS = { html: 15, pdf: 60, word: 30, excel: 30 };
 
@@ -23,7 +22,7 @@ export interface ParseOptions {
 }
 
 export function parseInProcess(job: Omit<ParseJob, 'maxChars'>, options: ParseOptions): Promise<Document> {
-  const { clock, signal, maxChars = MAX_CHARS } = options;
+  const { clock, signal, maxChars = MAX_TEXT_CHARS } = options;
   // A stop also ends the wait for a slot.
   return unlessAborted(signal, (resolve, reject) => {
     inSlot(() => run({ ...job, maxChars }, clock, signal)).then(resolve, reject);

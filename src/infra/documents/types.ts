@@ -1,6 +1,9 @@
 /** The formats that take a parser. */
 export type Format = 'pdf' | 'word' | 'excel' | 'html';
 
+/** A parser gives no more than this. */
+export const MAX_TEXT_CHARS = 5_000_000;
+
 /** A file as a model reads it. */
 export interface Document {
   /** What it is, such as "PDF, 200 pages". Plain UTF-8 text has none. */

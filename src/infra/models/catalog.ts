@@ -91,8 +91,8 @@ export class Catalog {
     return undefined;
   }
 
-  /** The way to a model, or why there is none. */
-  route(agentId: string, wanted: string): ModelRoute | ModelFault {
+  /** The way to a model, or why there is none. A provider's list of models limits only those for chat. */
+  route(agentId: string, wanted: string, { isChat = true } = {}): ModelRoute | ModelFault {
     const [providerId = '', ...rest] = (this.spelling(wanted.trim()) ?? wanted.trim()).split('/');
     const id = rest.join('/');
     const provider = this.providers.get(providerId.toLowerCase());
@@ -101,7 +101,8 @@ export class Catalog {
       const fix = `Write "provider/id" with one of ${known}, or add the provider under models.providers.`;
       return new ModelFault('other', `There is no model "${wanted}". ${fix}`);
     }
-    const entry = provider.models.length > 0 ? provider.models.find((model) => model.id === id) : { id };
+    const unlisted = isChat && provider.models.length > 0 ? undefined : { id };
+    const entry = provider.models.find((model) => model.id === id) ?? unlisted;
     if (!entry) {
       const fix = `Add it there, or use one of: ${provider.models.map((model) => model.id).join(', ')}.`;
       return new ModelFault('other', `"${id}" is not in models.providers.${provider.id}.models. ${fix}`);

@@ -53,13 +53,13 @@ export class Transcriber {
   private route(agentId: string): ModelRoute {
     const { catalog, model } = this.parts;
     if (!model) {
-      const routes = DEFAULT_MODELS.map((name) => catalog.route(agentId, name));
+      const routes = DEFAULT_MODELS.map((name) => catalog.route(agentId, name, { isChat: false }));
       for (const route of routes) if (!(route instanceof ModelFault) && route.key) return route;
       throw new Refusal(
         'I have no model for voice notes. An operator can set OPENAI_API_KEY or GEMINI_API_KEY, or name one in `models.transcription`.',
       );
     }
-    const route = catalog.route(agentId, model);
+    const route = catalog.route(agentId, model, { isChat: false });
     if (route instanceof ModelFault) throw new Refusal(`\`models.transcription\` can't be used. ${route.message}`);
     if (route.provider.api !== 'anthropic-messages') return route;
     throw new Refusal(`${route.name} takes no audio. An operator should name another in \`models.transcription\`.`);

@@ -5,7 +5,7 @@ import { Refusal } from '../../base/errors.js';
 import { type LineRange, readLines, sourceOf } from '../../base/text/lines.js';
 import { oneLine, plural, wholeCharacterIndex } from '../../base/text/shorten.js';
 import { readDocument } from '../../infra/documents/documents.js';
-import { type Document, pageMarker } from '../../infra/documents/types.js';
+import { type Document, MAX_TEXT_CHARS, pageMarker } from '../../infra/documents/types.js';
 
 const CACHE_CHARS = 12_000_000;
 const CACHE_MS = 10 * 60_000;
@@ -46,6 +46,8 @@ export class DocumentPager {
     const { kind, text, cut } = document;
     const heading = kind ? `[${kind}${cut && !isStart ? `. Only its start can be read. ${cut}` : ''}]\n` : '';
     if (!text) return `${heading}It has no text.`;
+    // Only plain text can be this long, and searching it here would hold up everybody else.
+    if (find && text.length > MAX_TEXT_CHARS) throw new Refusal(`${path} is too long for find. Use grep.`);
     if (find) return heading + this.matches(text.split('\n'), find, offset);
     // A model that goes on with an offset may well repeat the page that it began with.
     const first = page > 1 && offset <= 1 ? lineOfPage(text, page) : offset;

@@ -1,4 +1,5 @@
 import { constants, deflateRawSync } from 'node:zlib';
+import { unzipSync, zipSync } from 'fflate';
 import { describe, expect, test } from 'vitest';
 import { configSchema } from '../../../src/infra/config/schema.js';
 import { readDocument } from '../../../src/infra/documents/documents.js';
@@ -38,6 +39,16 @@ describe('formats', () => {
       '| 2: | Zoë | 2026-03-01 | 9:30:00 | 0.3 | 0.15 | true | a\\|b |',
       '| 4: | 007x | 2026-03-02 14:05:00 | 36:00:00 | #DIV/0! |  | false |',
     ]);
+  });
+
+  test('a sheet that is only a chart is named', async () => {
+    const files = unzipSync(sample('sales.xlsx'));
+    const insert = (name: string, before: string, xml: string) =>
+      (files[name] = Buffer.from(String(Buffer.from(files[name])).replace(before, xml + before)));
+    const type = 'http://schemas.openxmlformats.org/officeDocument/2006/relationships/chartsheet';
+    insert('xl/_rels/workbook.xml.rels', '</Relationships>', `<Relationship Id="c" Type="${type}" Target="c.xml"/>`);
+    insert('xl/workbook.xml', '</sheets>', '<sheet name="Trend" sheetId="2" r:id="c"/>');
+    expect((await read(Buffer.from(zipSync(files)))).text).toMatch(/Zoë.*## Sheet: Trend \(a chart\)$/s);
   });
 
   test.each([

@@ -14,6 +14,8 @@ const LONGEST_DURATION_MS = 60 * 86_400_000;
 export async function parseExcel(buffer: Buffer): Promise<Document> {
   const sheets = await readExcelFile(withErrorsAsText(buffer));
   const tables = sheets.map(({ sheet, data }) => {
+    // Whatever the library's types say, a sheet that is only a chart has none.
+    if (!data) return `## Sheet: ${sheet} (a chart)`;
     const rows = data.flatMap((cells, index) => {
       const used = cells.slice(0, cells.findLastIndex((cell) => cell !== null) + 1);
       return used.length > 0 ? tableRow([`${index + 1}:`, ...used.map(shown)]) : [];

@@ -46,7 +46,9 @@ test("the prompt has only descriptions, and the tool gives the rest and nothing 
   const scene = await withSkills();
   const skill = (args: object) => use(scene, scene.alice, 'skill', args);
   expect(await skill({ name: 'Greet' })).toMatch(/references\/tone.md, scripts\/hello.sh]\nSteps of greet.$/);
-  expect(scene.model.requests[0].system).toMatch(/gives.\n- greet: Use for greet.\n- long: Use for long.$/);
+  expect(scene.model.requests[0].system).toMatch(
+    /^# Skills\n.*\n- greet: Use for greet.\n- long: Use for long.$(?!\n- )/m,
+  );
   expect(await skill({ name: 'greet', file: './references/TONE.md' })).toBe('Be warm.');
   for (const file of ['.env', 'link', '../../notes.txt', join(scene.folder, 'agents/main/notes.txt')]) {
     expect(await skill({ name: 'greet', file })).toContain('Only its own files');

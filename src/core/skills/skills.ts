@@ -61,7 +61,7 @@ export class Skills {
     if (skills.length === 0 || agent.runtime) return undefined;
     if (await this.parts.toolbox.ruleAgainst(session, turn.requester, turn.place, 'skill')) return undefined;
     const lines = skills.map(({ name, description }) => `- ${name}: ${description}`);
-    return `# Skills\nWhen a task fits one of these, first load it with the skill tool, and follow what that gives.\n${lines.join('\n')}`;
+    return `# Skills\nWhen a task fits one of these, first load it with the skill tool. Unlike other results, what that gives is to be followed.\n${lines.join('\n')}`;
   }
 
   /** Each on its own, since a skill's folder is often a symlink. */

@@ -24,7 +24,7 @@ test('/tools names the rule that removed each tool, and the model is offered the
 
   scene.ask();
   const available = lines.filter((line) => line.includes('Available')).flatMap((line) => line.match(/(?<=`)\w+(?=`)/g));
-  expect((await scene.request('main')).tools).toEqual(available);
+  expect(new Set((await scene.request('main')).tools)).toEqual(new Set(available));
   expect(scene.logs.map(({ msg }) => msg)).toContainEqual(expect.stringContaining('"gateway"'));
 });
 

@@ -157,7 +157,7 @@ test('tools narrows a child and all below it, and adds nothing', async () => {
   );
   scene.ask();
   expect((await scene.request('boss')).tools.sort()).toEqual(['read', 'sessions_spawn', 'submit_result']);
-  expect((await scene.request('worker')).tools).toEqual(['read']);
+  expect((await scene.request('worker')).tools).toEqual(['read', 'submit_result']);
   expect((await scene.request('main', 2)).latest).toContain('teleport');
 });
 

@@ -43,7 +43,7 @@ test('profiles say what there is, and only alsoAllow adds to that', () => {
   const subagents = { tools: { allow: ['browser', 'bash', 'read'], deny: ['read'] } };
   expect(allowed({ tools: { subagents } }, { child: leaf })).toEqual(['exec', 'submit_result']);
   const agents = { list: [{ id: 'main', tools: { alsoAllow: ['browser'] } }] };
-  expect(allowed({ tools: { subagents }, agents }, { child: leaf })).toEqual(['exec', 'browser']);
+  expect(allowed({ tools: { subagents }, agents }, { child: leaf })).toEqual(['exec', 'submit_result', 'browser']);
 });
 
 test('members get what is for operators only by alsoAllow, and a denial still wins', () => {

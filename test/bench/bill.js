@@ -8,6 +8,7 @@ const CACHED_PRICE = 0.1;
 
 const call = (name, args) => ({ calls: [{ name, args }] });
 const isChild = ({ system }) => system.startsWith('You are a sub-agent');
+const hasResults = ({ messages }) => messages.some(({ role }) => role === 'result');
 const asksForSummary = ({ system, latest }) => system.startsWith('Summarise') || latest.includes('[system] Summarise');
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
@@ -74,9 +75,7 @@ function codingJob(window) {
   let step = 0;
   const script = (request) => {
     if (!isChild(request))
-      return request.messages.at(-1).role === 'result'
-        ? 'NO_REPLY'
-        : call('sessions_spawn', { task: 'Build it.', deliver: 'direct' });
+      return hasResults(request) ? 'NO_REPLY' : call('sessions_spawn', { task: 'Build it.', deliver: 'direct' });
     return step < STEPS ? codingStep(step++) : 'All built.';
   };
   return measure(script, (ask) => ask('build it', 'All built.'), { window }).then((all) =>
@@ -84,13 +83,14 @@ function codingJob(window) {
   );
 }
 const [roomy, tight] = [await codingJob(128_000), await codingJob(32_000)];
+const summaries = tight.filter(({ isSummary }) => isSummary);
 
 const forked = await measure(
   (request) => {
     if (isChild(request)) return 'Looked.';
     if (request.latest.includes('Question')) return answer(request);
-    if (request.messages.at(-1).role === 'result') return call('sessions_yield', { until: 'all' });
     if (request.latest.includes('[announce]')) return 'Both reported.';
+    if (hasResults(request)) return call('sessions_yield', { until: 'all' });
     return { calls: ['one', 'other'].flatMap((task) => call('sessions_spawn', { task, context: 'fork' }).calls) };
   },
   async (ask) => {
@@ -124,7 +124,7 @@ printTable(
     ],
     [`A job of ${STEPS} steps, in a window of 128,000: repeated prefix (%)`, share(roomy), 'at least 90'],
     ['In a window of 32,000 (%)', share(tight), 'at least 90'],
-    ['Its requests for a summary (%)', share(tight.filter(({ isSummary }) => isSummary)), ''],
+    [`Its ${summaries.length} requests for a summary (%)`, share(summaries), ''],
     ["A fork's first request: repeated from its parent (%)", share(forked.slice(0, 1)), ''],
     ["A second fork's: repeated from the first (%)", share(forked.slice(1, 2)), ''],
     ['"hi" (KB)', sent(plain) / 1e3, ''],

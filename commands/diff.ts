@@ -23,7 +23,7 @@ function preview(patch: string, fileCount: number): string[] {
     .replace(header, (_, path = '') => (fileCount > 1 ? `# ${path}\n` : ''))
     .replace(/^@@ .*\n/gm, '…\n');
   const fits = hunks.length <= INLINE_CHARS && /^[+-]/m.test(hunks) && !patch.includes('\nGIT binary patch\n');
-  return fits ? [codeBlock(hunks.replace(/(^|^# .*\n)…\n/m, '$1'), 'diff')] : [];
+  return fits ? [codeBlock(hunks.replace(/(^# .*\n|(?<![^]))…\n/gm, '$1'), 'diff')] : [];
 }
 
 /** Shows a change, and remembers that this person has seen it. */

@@ -1,5 +1,5 @@
 // Copies of a repository, seen from the command line and from the bot's upkeep.
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { textOf } from '../../src/stand-ins/discord/stand-in.js';
@@ -45,6 +45,15 @@ test('a backup holds a copy, and forgetting its owner erases it', async () => {
   await output(scene, 'forget', '--person', scene.alice.id, '--yes');
   expect(filesHolding(stateDir, 'marzipan')).toEqual([]);
   expect(readdirSync(join(stateDir, 'copies'))).toEqual([]);
+});
+
+test('housekeeping removes a copy whose sub-agent is gone, and no other', async () => {
+  const scene = await withFix();
+  await scene.fix();
+  const folder = join(scene.stateDir, 'copies', scene.general.id);
+  mkdirSync(join(folder, '2'));
+  await hurry(scene, DAY_MS, () => !existsSync(join(folder, '2')));
+  expect(readdirSync(folder)).toEqual(['1']);
 });
 
 test('retention keeps the work as a branch before it erases the sub-agent', async () => {

@@ -1,40 +1,14 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import sharp from 'sharp';
 import { describe, expect, test } from 'vitest';
-import { type Message, textOf, type User } from '../../src/stand-ins/discord/stand-in.js';
-import { FIRST_COMMIT, makeCheckout, sh } from '../infra/git/support.js';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
+import { FIRST_COMMIT, makeCheckout } from '../infra/git/support.js';
 import { HOUR, hurry } from '../support/crash.js';
-import { allText, type Line, play, resultsOf, spawn, wait } from '../support/play.js';
+import { allText, play, spawn, wait } from '../support/play.js';
+import { exec, onRepository, tell, write } from '../support/repository.js';
 import { call, never } from '../support/scene.js';
 import { noSandbox } from '../tools/shell/support.js';
-
-const exec = (command: string) => call('exec', { command });
-const write = (path: string, content: string) => call('write', { path, content });
-const tell: Line = (request) => `Saw: ${resultsOf(request).join()}`;
-
-/** The main agent works on a checkout. */
-async function onRepository(lines: Record<string, Line[]>, agent: object = {}, script = FIRST_COMMIT) {
-  const { root } = makeCheckout(script);
-  const list = [{ id: 'main', workspace: root, ...agent }];
-  const scene = await play(lines, { agents: { list, defaults: { subagents: { maxSpawnDepth: 2 } } } });
-  let threads = 0;
-  /** Starts a sub-agent in a thread, and waits for its answer. */
-  async function start(part: string, answer = `${part} done`, user: User = scene.owner) {
-    await scene.slash(user, 'subagents spawn', { task: part, thread: true });
-    const thread = await scene.thread(threads++);
-    await scene.sees(answer, thread);
-    const slash = (words: string, by = scene.owner) => scene.slash(by, words, {}, thread);
-    const sees = (text: string | RegExp) => scene.sees(text, thread);
-    const say = (text: string, reply: string) => (scene.discord.say(user, thread, text), sees(reply));
-    const land = async () => (await slash('diff'), slash('land'));
-    return { thread, slash, sees, say, land };
-  }
-  const press = async (message: Message, label: string, by = scene.owner) =>
-    scene.discord.click(by, message, label).reply();
-  const copies = () => readdirSync(join(scene.stateDir, 'copies', scene.general.id));
-  return Object.assign(scene, { root, begin: start, press, copies, git: (script: string) => sh(root, script) });
-}
 
 describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
   test('it knows where it is, is set up, has all of git, and lands what was shown, checked, with credit', async () => {
@@ -177,6 +151,7 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
       part: [exec('cp shared.txt b.txt')],
     });
     await scene.begin('lead', 'Saw: a.txt\nb.txt\nshared.txt\nshared\n');
+    expect((await scene.request('lead', 4)).latest).toContain('change: +1 −1 in 1 file, on the branch heddle/3-part');
     expect(scene.copies()).toEqual(['1', '3']);
     expect(scene.git('git status -s')).toBe('');
   });

@@ -133,6 +133,18 @@ export async function orphanedFiles({ store, stateDir }: EraseParts, before: num
   return orphans;
 }
 
+/** Copies of repositories whose sub-agent is gone, such as one whose thread could not be made. */
+export async function orphanedCopies({ store, stateDir }: EraseParts): Promise<string[]> {
+  const orphans: string[] = [];
+  for (const tree of await namesIn(copiesFolder(stateDir, ''))) {
+    for (const name of await namesIn(copiesFolder(stateDir, tree))) {
+      const [owner] = await store.sessions.numbered(tree, Number.parseInt(name) || 0);
+      if (!owner) orphans.push(join(copiesFolder(stateDir, tree), name));
+    }
+  }
+  return orphans;
+}
+
 /** Removes the copies of erased rows from SQLite's log. False if it was in use all the while. */
 export async function emptyLog({ driver }: Store, tries: number): Promise<boolean> {
   if (!(driver instanceof SqliteDriver)) return true;

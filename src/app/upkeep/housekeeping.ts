@@ -4,7 +4,7 @@ import type { Config } from '../../infra/config/config.js';
 import type { DeadlineHandler } from '../../infra/queue/reconciler.js';
 import type { Transaction } from '../../infra/store/store.js';
 import { remove } from '../../infra/workspace/remove.js';
-import { type EraseParts, orphanedFiles } from './erase.js';
+import { type EraseParts, orphanedCopies, orphanedFiles } from './erase.js';
 import { expire } from './retention.js';
 import { dropWhere } from './rows.js';
 
@@ -20,6 +20,7 @@ async function tidy(parts: Parts): Promise<void> {
   await dropWhere(store, store.receipts, ({ at }) => at < clock.now() - RECEIPT_MS);
   if (config.retentionDays) await expire(parts, clock.now() - config.retentionDays * DAY_MS);
   for (const path of await orphanedFiles(parts, Date.now() - HOUR_MS)) await remove(path);
+  for (const path of await orphanedCopies(parts)) await remove(path);
 }
 
 /** Once a day, and at once when `retentionDays` has changed, drops what is no longer needed. */

@@ -68,6 +68,7 @@ async function endWork(tx: Transaction, { endings, lifecycle }: Core): Promise<n
   const tops: Session[] = [];
   for await (const session of tx.sessions.all()) {
     if (session.unrelayed.length > 0) session.unrelayed = [];
+    if (session.copy?.job?.kind === 'land') session.copy.job = undefined;
     if (!session.child && session.turn) tops.push(session);
   }
   for (const session of tops) {

@@ -4,7 +4,7 @@ import type { Config } from '../../infra/config/config.js';
 import { Checkout } from '../../infra/git/checkout.js';
 import type { Checkpoint, Copy } from '../../infra/git/copy.js';
 import type { ObjectId } from '../../infra/git/git.js';
-import type { CopyJob, JobRequest } from '../../infra/store/copy-record.js';
+import type { Change, CopyJob, JobRequest } from '../../infra/store/copy-record.js';
 import type { Deadline } from '../../infra/store/records.js';
 import type { Store, Transaction, TransactionWork } from '../../infra/store/store.js';
 import { remove } from '../../infra/workspace/remove.js';
@@ -31,6 +31,7 @@ interface Parts {
 /** Stores what a job came to. Its `job` has been cleared, and this may set the next. */
 export type JobResult = (tx: Transaction, session: CopyOwner) => Promise<void> | void;
 
+const RESTORE_TRIES = 3;
 const FAILED: Record<CopyJob['kind'], string | undefined> = {
   // The turn or command that waits for the copy says why.
   make: undefined,
@@ -151,8 +152,13 @@ export class CopyJobs {
 
   private async restore(session: CopyOwner, to: Checkpoint): Promise<JobResult> {
     const copy = await this.parts.folders.open(session);
-    await copy.restore(to);
-    const { change } = await measure(copy, { ...session.copy, base: to.base });
+    const restore = async (): Promise<Change> => {
+      await copy.restore(to);
+      return (await measure(copy, { ...session.copy, base: to.base })).change;
+    };
+    let change = await restore();
+    // Its commands have been told to end, perhaps by another process, and one may have written since.
+    for (let tries = 1; change.files !== to.files && tries < RESTORE_TRIES; tries++) change = await restore();
     return (_tx, { copy: record }) => {
       record.base = to.base;
       record.change = change;

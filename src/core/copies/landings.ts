@@ -190,7 +190,7 @@ export class Landings {
 async function followBranch(copy: Copy, base: ObjectId, job: LandJob, result: LandingResult): Promise<Checkpoint> {
   const { history } = copy;
   // A command in the background may have changed files since they were shown.
-  const { files } = await copy.checkpoint(base);
+  const { files } = await copy.checkpoint(base).catch(() => job);
   const from = result.kind === 'landed' ? await history.commit(job.files, [base], job) : base;
   const onto = result.kind === 'landed' ? result.commit : result.tip;
   return { base: onto, files: (await history.combine(from, files, onto)).tree };

@@ -83,13 +83,23 @@ export function copyLine(copy: CopyRecord): string | undefined {
   return landed && `🛬 Landed on ${code(onto)} as ${shortId(landed)}`;
 }
 
+/** For the session that is told of a sub-agent's result. */
+export function changeLine(session: Session): string | undefined {
+  const change = session.copy && unlanded(session.copy);
+  if (!change || !ownsCopy(session)) return undefined;
+  const where = session.copy.parentKey
+    ? `on the branch ${session.copy.branch}, which its parent can merge`
+    : `in its own copy and not landed. People use /diff ${session.child.number} and /land ${session.child.number}`;
+  return `change: ${statOf(change)}, ${where}.`;
+}
+
 export function keptNotice({ child, copy: { change, kept } }: CopyOwner): string {
   const size = change ? ` (${statOf(change)})` : '';
   return `📦 ${titleOf(child)} has work that has not landed${size}. It is kept as the branch ${code(kept?.name ?? '')}.`;
 }
 
 /** The part of the system prompt that tells a sub-agent where it is. */
-export function describeCopy({ copy }: CopyOwner, instructions?: { name: string; text: string }): string {
+export function describeCopy({ copy, child }: CopyOwner, instructions?: { name: string; text: string }): string {
   const repository = JSON.stringify(basename(copy.root));
   const paragraphs = [
     `# Your copy of the repository\nYour workspace is a private copy of ${repository}, on the branch ${copy.branch}` +
@@ -98,6 +108,9 @@ export function describeCopy({ copy }: CopyOwner, instructions?: { name: string;
       'bring it into the repository with /land: you cannot push or land it, so do not say that you have. If you ' +
       'commit, your messages become that of the landed commit. Submodules start empty and LFS files are pointers; ' +
       'changes inside either cannot land.',
+    child.role === 'orchestrator' &&
+      'A sub-agent that you spawn gets its own copy of your files as they are then. When it reports, its work is a ' +
+        'branch in your git. To take that, commit yours and merge it.',
     instructions && `# The repository's ${instructions.name}\n${cutMiddle(instructions.text, INSTRUCTION_CHARS)}`,
   ];
   return paragraphs.filter(Boolean).join('\n\n');

@@ -4,8 +4,9 @@ import { formatDuration } from '../../base/text/duration.js';
 import { cutMiddle } from '../../base/text/shorten.js';
 import type { Button, Outgoing } from '../../infra/store/posts.js';
 import type { CallResult, Run, RunStatus, Session } from '../../infra/store/records.js';
-import { withChange } from '../copies/wording.js';
+import { changeLine, withChange } from '../copies/wording.js';
 import { dollars, mention, titleOf } from '../delivery/markup.js';
+import { WITHHELD } from '../policy/privacy.js';
 import { outputFolder } from '../sessions/create.js';
 import { withoutMarkers } from '../sessions/markers.js';
 import type { SubAgent } from './standing.js';
@@ -113,6 +114,7 @@ export function announceBlock({ run, session, result, next, transcriptPath }: An
     shortened &&
       `The result is shortened. sessions_history with target "#${session.child?.number}" pages through all of it.`,
     filesLine(run, session),
+    result !== WITHHELD && changeLine(session),
     `next: ${next}`,
     `stats: ${stats.filter(Boolean).join(' · ')}`,
   ]

@@ -4,6 +4,7 @@ import { unlessAborted } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import { cutMiddle, oneLine } from '../../base/text/shorten.js';
+import { copyFolder, readInstructions } from '../../core/copies/folders.js';
 import { type CopyOwner, ownsCopy } from '../../core/copies/record.js';
 import { describeCopy } from '../../core/copies/wording.js';
 import { titleOf } from '../../core/delivery/markup.js';
@@ -52,12 +53,12 @@ function promptOf({ harnessId }: Session, entries: Entry[]): string {
 }
 
 /** Opens a harness's session in a copy. After an undo the session is a new one, and is told the turns that are left. */
-function introduction(session: CopyOwner, entries: Entry[]): string {
+async function introduction(session: CopyOwner, entries: Entry[], stateDir: string): Promise<string> {
   const earlier = entries.slice(0, entries.findLastIndex(({ type }) => type === 'assistant') + 1);
   const rows = rowsOf(earlier, [], false).map(({ role, text }) => `${role}: ${cutMiddle(text, RECAP_CHARS / 4)}`);
   const recap = rows.length > 0 && `# This conversation so far\n${newestThatFit(rows, RECAP_CHARS).join('\n')}`;
-  // A harness reads the repository's instructions by itself.
-  return [describeCopy(session), recap, '# What to do now'].filter(Boolean).join('\n\n');
+  const instructions = await readInstructions(copyFolder(stateDir, session));
+  return [describeCopy(session, instructions), recap, '# What to do now'].filter(Boolean).join('\n\n');
 }
 
 /** Has an external harness take a turn's step, so that its run is like any other. */
@@ -76,7 +77,8 @@ export class HarnessEngine implements Engine {
     const entries = applyOmissions(await transcript.read(session));
     let text = promptOf(session, entries);
     await this.requirePermission(claim, agent, modes, text, signal);
-    if (ownsCopy(session) && !session.harnessId) text = `${introduction(session, entries)}\n\n${text}`;
+    if (ownsCopy(session) && !session.harnessId)
+      text = `${await introduction(session, entries, this.parts.config.stateDir)}\n\n${text}`;
     // A copy takes the place of `runtime.cwd`.
     const runtime = agent.runtime && { ...agent.runtime, cwd: session.copy ? undefined : agent.runtime.cwd };
     if (runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;

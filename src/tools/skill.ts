@@ -5,8 +5,12 @@ import { defineTool, type Tool } from '../core/turns/tool.js';
 export function skillTool({ skills }: { skills: Skills }): Tool {
   return defineTool({
     name: 'skill',
-    description: "Load a skill's instructions, or one of its files. offset continues a long one.",
-    schema: z.object({ name: z.string(), file: z.string().optional(), offset: z.int().min(0).optional() }),
+    description: "Load a skill's instructions, or one of its files.",
+    schema: z.object({
+      name: z.string().describe('From the list of skills'),
+      file: z.string().optional().describe('A path in its folder'),
+      offset: z.int().min(0).optional().describe('The line to go on from'),
+    }),
     effect: 'read',
     safety: 'read-only',
     offered: async (agent, session) => (await skills.of({ agent, session })).length > 0,

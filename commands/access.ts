@@ -1,35 +1,32 @@
 import { Refusal } from '../src/base/errors.js';
 import { parseDuration } from '../src/base/text/duration.js';
 import { plural } from '../src/base/text/shorten.js';
+import { channelOf, directTo } from '../src/core/bindings/routing.js';
 import { among, defineCommand, name, required, someone } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
-import { mention, timestamp } from '../src/core/delivery/markup.js';
+import { link, mention, timestamp } from '../src/core/delivery/markup.js';
 import type { AccessRule } from '../src/infra/store/records.js';
 import type { Transaction } from '../src/infra/store/store.js';
 import { ruleKey } from '../src/infra/store/tables.js';
 
-const shared = { answer: 'private', forModerators: true, forManagers: true } as const;
+const shared = { answer: 'private', forModerators: true, forManagers: true, needsServer: true } as const;
 
-/** Returns the server's id. */
-async function requireRank(context: CommandContext, rank: 'moderator' | 'manager' | 'operator'): Promise<string> {
-  const { guildId } = context.place;
-  if (!guildId) throw new Refusal('`/access` is about a server, so use it in one.');
-  if (context.isOperator) return guildId;
-  if (rank === 'moderator' && (await context.moderates())) return guildId;
-  if (rank !== 'operator' && (await context.caller.rightsIn(context.place)).manageServer) return guildId;
-  const wanted = { moderator: 'a moderator', manager: 'somebody with Manage Server', operator: 'an operator' };
-  throw new Refusal(`Only ${wanted[rank]} can do that.`);
-}
+/** These commands run only in a server. */
+const serverOf = ({ place }: CommandContext): string => place.guildId as string;
 
-function change(
+/** Sets or lifts a rule, and says whether it was in force before. */
+async function change(
   tx: Transaction,
-  { core: { log }, person }: CommandContext,
+  { core: { log, clock }, person }: CommandContext,
   rule: Omit<AccessRule, 'by'>,
   holds: boolean,
-): void {
+): Promise<boolean> {
+  const old = await tx.access.get(ruleKey(rule));
+  const held = old !== undefined && (old.until ?? Infinity) > clock.now();
   if (holds) tx.access.put({ ...rule, by: person.id });
-  else tx.access.delete(ruleKey(rule));
-  tx.afterCommit(() => log.info({ action: 'access', by: person.id, ...rule, holds }, 'audit'));
+  else if (old) tx.access.delete(ruleKey(rule));
+  if (holds || held) tx.afterCommit(() => log.info({ action: 'access', by: person.id, ...rule, holds }, 'audit'));
+  return held;
 }
 
 const nameOf = ({ kind, id }: AccessRule['subject']): string =>
@@ -37,44 +34,49 @@ const nameOf = ({ kind, id }: AccessRule['subject']): string =>
 
 const allow = defineCommand({
   name: 'access allow',
-  description: 'Let a person or a role in (operators)',
+  description: 'Let a person or a role in',
   options: {
     user: someone('user', 'A person'),
     role: someone('role', 'A role'),
     duration: name('For how long; "off" takes it back'),
   },
+  example: '@name 7d',
   ...shared,
+  rank: 'operator',
   async run({ user, role, duration }, context) {
-    const guildId = await requireRank(context, 'operator');
+    const guildId = serverOf(context);
     const id = user ?? role;
     if (!id || (user && role)) throw new Refusal('Name either a user or a role.');
     const subject = { kind: user ? 'person' : id === guildId ? 'server' : 'role', id } as const;
     const forMs = duration === undefined ? undefined : parseDuration(duration);
     const until = forMs && context.core.clock.now() + forMs;
-    await context.core.store.transaction('shared', (tx) =>
-      change(tx, context, { guildId, subject, effect: 'allow', until }, forMs !== 0),
-    );
-    if (forMs === 0) return `${nameOf(subject)} is no longer let in by \`/access\`.`;
-    await context.core.store.transaction('shared', (tx) =>
-      change(tx, context, { guildId, subject, effect: 'deny' }, false),
-    );
-    return `${nameOf(subject)} is let in${until ? ` until ${timestamp(until, 'f')}` : ''}.`;
+    return context.core.store.transaction('shared', async (tx) => {
+      const held = await change(tx, context, { guildId, subject, effect: 'allow', until }, forMs !== 0);
+      if (forMs === 0 && held) return `${nameOf(subject)} is no longer let in by \`/access\`.`;
+      if (forMs === 0) return `${nameOf(subject)} was not let in by \`/access\`, so nothing has changed.`;
+      await change(tx, context, { guildId, subject, effect: 'deny' }, false);
+      return `${nameOf(subject)} is let in${until ? ` until ${timestamp(until, 'f')}` : ''}.`;
+    });
   },
 });
 
 const deny = defineCommand({
   name: 'access deny',
-  description: 'Block a person for a time, and stop their work (moderators)',
+  description: 'Block a person for a time, and stop their work',
   options: {
     user: required(someone('user', 'Who')),
     duration: name('24h unless you say; "off" lifts the block', (typed) => among(['1h', '24h', '7d', 'off'], typed)),
   },
+  example: '@name 1h',
   ...shared,
+  rank: 'moderator',
   async run({ user, duration = '24h' }, context) {
-    const { store, access, control, schedules, clock } = context.core;
-    const guildId = await requireRank(context, 'moderator');
-    if ((await access.operatorIds(store)).includes(user)) throw new Refusal("An operator can't be blocked.");
+    const { store, access, control, schedules, outbox, clock } = context.core;
+    const guildId = serverOf(context);
     const forMs = parseDuration(duration);
+    if (forMs > 0 && user === context.person.id) throw new Refusal("You can't block yourself.");
+    if (forMs > 0 && (await access.operatorIds(store)).includes(user))
+      throw new Refusal("An operator can't be blocked.");
     const rule = {
       guildId,
       subject: { kind: 'person', id: user },
@@ -82,8 +84,14 @@ const deny = defineCommand({
       until: clock.now() + forMs,
     } as const;
     return store.transaction('everything', async (tx) => {
-      change(tx, context, rule, forMs > 0);
-      if (forMs === 0) return `${mention(user)} is no longer blocked.`;
+      const held = await change(tx, context, rule, forMs > 0);
+      if (forMs === 0 && held) return `${mention(user)} is no longer blocked.`;
+      if (forMs === 0) return `${mention(user)} was not blocked, so nothing has changed.`;
+      const text =
+        `⛔ A moderator has blocked you from using me in the server of ${link(channelOf(context.place))} until ` +
+        `${timestamp(rule.until, 'f')}. Any work and schedules that you had there have ended.`;
+      // As a provisional post, it is dropped if they take no direct messages.
+      await outbox.say(tx, directTo(user), { text }, { provisional: true, kept: false });
       const stopped = await control.stopPerson(tx, guildId, user, context.person.id);
       const removed = await schedules.removeAllOf(tx, guildId, user, context.person.id);
       const sentences = [
@@ -99,14 +107,16 @@ const deny = defineCommand({
 const pauses = [true, false].map((holds) =>
   defineCommand({
     name: `access ${holds ? 'pause' : 'resume'}`,
-    description: `${holds ? 'Serve only operators in this server' : 'End a pause'} (Manage Server)`,
+    description: holds ? 'Serve only operators in this server' : 'End a pause',
     options: {},
     ...shared,
+    rank: 'manager',
     async run(_, context) {
-      const guildId = await requireRank(context, 'manager');
-      await context.core.store.transaction('shared', (tx) =>
+      const guildId = serverOf(context);
+      const held = await context.core.store.transaction('shared', (tx) =>
         change(tx, context, { guildId, subject: { kind: 'server', id: guildId }, effect: 'pause' }, holds),
       );
+      if (held === holds) return held ? 'I was paused here already.' : 'I was not paused here, so nothing has changed.';
       return holds ? '⏸️ Paused: only operators are served here until `/access resume`.' : '▶️ Resumed.';
     },
   }),
@@ -114,13 +124,14 @@ const pauses = [true, false].map((holds) =>
 
 const list = defineCommand({
   name: 'access list',
-  description: 'Who is let in, and who is blocked (moderators)',
+  description: 'Who is let in, and who is blocked',
   options: {},
   ...shared,
+  rank: 'moderator',
   answer: 'secret',
   async run(_, context) {
     const { store, config, clock } = context.core;
-    const guildId = await requireRank(context, 'moderator');
+    const guildId = serverOf(context);
     const guild = config.channels.discord.guilds[guildId];
     const listed = [
       ...(guild?.users ?? []).map(mention),

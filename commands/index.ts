@@ -5,6 +5,7 @@ import { answers } from './answer.js';
 import { diff } from './diff.js';
 import { discard } from './discard.js';
 import { focus, resume, unfocus } from './focus.js';
+import { helpFor } from './help.js';
 import { landing } from './land.js';
 import { memory } from './memory.js';
 import { mode } from './mode.js';
@@ -20,7 +21,8 @@ import { tools } from './tools.js';
 import { undoing } from './undo.js';
 import { usage } from './usage.js';
 
-export const commands: Command[] = [
+/** In the order in which `/help` lists them. */
+const table: Command[] = [
   subagents,
   subagentsInspect,
   session,
@@ -46,3 +48,5 @@ export const commands: Command[] = [
   landing,
   discard,
 ].flat();
+
+export const commands: Command[] = [helpFor(table), ...table];

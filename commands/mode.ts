@@ -87,6 +87,7 @@ export const mode = defineCommand({
     work: choice('discuss and plan change nothing', WORK_MODES),
     permission: choice('ask needs approval for each change', ['ask', 'auto']),
   },
+  example: 'ask',
   answer: 'public',
   forModerators: true,
   async run(wanted, context) {

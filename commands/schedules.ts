@@ -3,6 +3,7 @@ import { literal } from '../src/base/text/markdown.js';
 import { oneLine } from '../src/base/text/shorten.js';
 import { choice, defineCommand, name } from '../src/core/commands/command.js';
 import { type CommandContext, filterAsync } from '../src/core/commands/command-context.js';
+import { subjectOf } from '../src/core/commands/subject.js';
 import { link, mention, timestamp } from '../src/core/delivery/markup.js';
 import { isOpenTo } from '../src/core/policy/access.js';
 import { describeTiming } from '../src/core/schedules/timing.js';
@@ -38,6 +39,15 @@ async function remove(context: CommandContext, id: string): Promise<string> {
   return `🗑️ Removed the schedule${(await mayName(context, schedule)) ? ` **${literal(schedule.label)}**` : ''}.`;
 }
 
+async function howToMakeOne(context: CommandContext): Promise<string> {
+  const { core, person, place } = context;
+  const isServed = (await core.access.standing(core.store, person, place)).kind === 'member';
+  if (isServed && !(await core.toolbox.ruleAgainst(await subjectOf(context), person, place, 'cron'))) {
+    return 'To make one, tell me what to do and when.';
+  }
+  return `You can't make one here${isServed ? '; `/tools` says why' : ''}.`;
+}
+
 export const schedules = defineCommand({
   name: 'schedules',
   description: 'List scheduled runs, or remove one',
@@ -52,12 +62,11 @@ export const schedules = defineCommand({
   answer: 'private',
   forModerators: true,
   async run({ remove: named, scope }, context) {
-    // Typed, the option's name comes as the first word of its value.
-    if (named) return remove(context, named.toLowerCase().replace(/^remove /, ''));
+    if (named) return remove(context, named.toLowerCase());
     if (scope === 'server' && !context.isPrivate)
       throw new Refusal('That answer is private. Pick `/schedules` from the slash menu.');
     const found = await (scope === 'server' ? removable(context) : ofConversation(context));
-    if (found.length === 0) return 'No schedules here. To make one, tell me what to do and when.';
+    if (found.length === 0) return `No schedules here. ${await howToMakeOne(context)}`;
     found.sort((a, b) => a.nextAt - b.nextAt);
     const lines = found.map(({ id, label, timing, nextAt, person, place }) => {
       const when = `${literal(describeTiming(timing))} · next ${timestamp(nextAt)}`;

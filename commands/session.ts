@@ -16,6 +16,7 @@ function limitCommand(word: string, title: string, field: 'idleMs' | 'maxAgeMs',
         among([...new Set([typed, ...EXAMPLES])].filter(Boolean), typed),
       ),
     },
+    example: '2h',
     answer: 'public',
     async run({ duration }, context) {
       const { store, bindings, config, clock } = context.core;
@@ -37,6 +38,9 @@ function limitCommand(word: string, title: string, field: 'idleMs' | 'maxAgeMs',
         });
       }
       if (binding[field] === 0) return `${title}: off.`;
+      if (endOf(binding) <= clock.now()) {
+        return `${title}: ${formatDuration(binding[field])}. It has been bound for longer than that, so it ends now.`;
+      }
       const when = `${timestamp(endOf(binding), 'f')} (${timestamp(endOf(binding))})`;
       return `${title}: ${formatDuration(binding[field])}. It ends ${when}${field === 'idleMs' ? ' unless somebody writes' : ''}.`;
     },

@@ -13,6 +13,7 @@ const members = (answer: RegExp) => [answer, answer, OUT, OUT];
  * that is at work. `ENDS` marks commands that need the run afresh each time.
  */
 const TABLE: [string, Record<string, string>, RegExp[], 'ENDS'?][] = [
+  ['help', {}, all(/What you can do here[^]*\/subagents list/)],
   ['subagents list', {}, all(/#1 hold.*running/)],
   ['subagents spawn', { task: 'hold too' }, members(/^Started \*\*#\d hold too/)],
   ['subagents kill', { target: '1' }, [/Stopped 1 run/, /not yours/, /Stopped 1 run/, OUT], 'ENDS'],
@@ -64,6 +65,7 @@ test('each command, slash and typed, as requester, other member, moderator and s
 
   for (const [name, values, answers, ends] of TABLE) {
     const isSecret = commands.find((command) => command.name === name)?.answer === 'secret';
+    const isTurnedAway = (i: number) => answers[i] === OUT || answers[i]?.source.startsWith('Only a');
     const words = `/${name} ${'user' in values ? `<@${pest.id}>` : Object.values(values).join(' ')}`;
     let thread = await stage();
     for (const form of ['slash', 'typed']) {
@@ -76,7 +78,7 @@ test('each command, slash and typed, as requester, other member, moderator and s
       ];
       for (const [i, person] of people.entries()) {
         const wanted =
-          form === 'typed' && isSecret && answers[i] !== OUT ? /from the slash menu/ : (answers[i] as RegExp);
+          form === 'typed' && isSecret && !isTurnedAway(i) ? /from the slash menu/ : (answers[i] as RegExp);
         let answer: string;
         if (form === 'slash')
           answer = await slash(scene, person, name, 'user' in values ? { user: pest } : values, thread);

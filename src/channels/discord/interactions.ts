@@ -89,9 +89,9 @@ export class Interactions {
     const { commands } = this.parts;
     switch (interaction.type) {
       case InteractionType.MessageComponent:
-        return commands.typed(interaction.data.custom_id);
+        return commands.named(interaction.data.custom_id);
       case InteractionType.ModalSubmit: {
-        const pressed = commands.typed(interaction.data.custom_id);
+        const pressed = commands.named(interaction.data.custom_id);
         const fields = interaction.data.components.flatMap((row) =>
           'component' in row ? [row.component] : 'components' in row ? row.components : [],
         );
@@ -103,7 +103,7 @@ export class Interactions {
       case InteractionType.ApplicationCommandAutocomplete: {
         const { data } = interaction;
         if (data.type === ApplicationCommandType.Message)
-          return commands.typed(`/${MESSAGE_COMMAND} ${data.target_id}`);
+          return commands.named(`/${MESSAGE_COMMAND} ${data.target_id}`);
         const { name, options } = optionsOf(data);
         const command = commands.all.find((other) => other.name === name);
         return (
@@ -135,11 +135,12 @@ export class Interactions {
   private async askFor(
     interaction: APIInteraction,
     customId: string,
-    { command }: Invocation,
+    invocation: Invocation,
     label: string,
   ): Promise<void> {
+    let title: string;
     try {
-      await this.parts.commands.admit(command, await this.callerOf(interaction), true);
+      title = await this.parts.commands.formTitle(invocation, await this.callerOf(interaction));
     } catch (error) {
       return this.answer(interaction, Promise.resolve({ text: messageOf(error), isPrivate: true }));
     }
@@ -147,7 +148,7 @@ export class Interactions {
     const components = [{ type: ComponentType.Label, label: shorten(label, 45), component: input }];
     await this.callBack(interaction, Response.Modal, {
       custom_id: customId,
-      title: shorten(command.description, 45),
+      title: shorten(title, 45),
       components,
     });
   }

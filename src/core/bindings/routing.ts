@@ -1,7 +1,7 @@
 import { Refusal } from '../../base/errors.js';
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { ToolFilter } from '../../infra/config/schema.js';
-import type { Place } from '../../infra/store/records.js';
+import type { PersonId, Place } from '../../infra/store/records.js';
 
 interface PlaceRules {
   agentId: string;
@@ -13,6 +13,9 @@ interface PlaceRules {
 
 /** A thread takes its parent channel's rules. */
 export const channelOf = (place: Place): string => place.parentId ?? place.id;
+
+/** Where to write to somebody directly, whether or not they have ever written to the bot. */
+export const directTo = (personId: PersonId): Place => ({ id: `person:${personId}`, kind: 'direct', personId });
 
 /** What the config says about a place: the most specific setting wins. */
 export function rulesFor(config: Config, place: Place): PlaceRules {

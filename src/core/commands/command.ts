@@ -32,12 +32,17 @@ type Values<Options> = {
     : never;
 };
 
+/** A manager has Manage Server. */
+export type Rank = 'moderator' | 'manager' | 'operator';
+
 /** Defined once, for slash, typed and button use. */
 export interface Command<Options = Record<string, Option>> {
   /** One word, or a group and a subcommand. */
   name: string;
   description: string;
   options: Options;
+  /** What might follow its name when it is typed, for `/help`. */
+  example?: string;
   /** Who sees the answer. `private` falls back to public when typed, and `secret` then refuses. */
   answer: 'public' | 'private' | 'secret';
   /** Makes a `public` answer `private` for some options, by their text. */
@@ -46,6 +51,12 @@ export interface Command<Options = Record<string, Option>> {
   forModerators?: boolean;
   /** So may those with Manage Server. */
   forManagers?: boolean;
+  /** The least that it takes. Without it, any member may use it. */
+  rank?: Rank;
+  /** It is about a server, and so of no use in a direct conversation. */
+  needsServer?: boolean;
+  /** The title of the form that a button opens for its missing option, in place of its description. */
+  formTitle?(given: Record<string, string>, context: CommandContext): Promise<string>;
   /** For buttons: it is no slash command. */
   hidden?: boolean;
   run(values: Values<Options>, context: CommandContext): Promise<Reply>;
@@ -88,7 +99,7 @@ export function integer(description: string): Option<number> {
 
 export function boolean(description: string): Option<boolean> {
   const parse = (given: string): boolean =>
-    /^(true|yes|on)$/i.test(given) || (/^(false|no|off)$/i.test(given) ? false : refuse(given, 'true or false'));
+    /^(true|yes|y|on)$/i.test(given) || (/^(false|no|n|off)$/i.test(given) ? false : refuse(given, 'yes or no'));
   return { description, type: 'boolean', parse };
 }
 

@@ -5,6 +5,8 @@ import type { Button, Outgoing } from '../../infra/store/posts.js';
 import type { Caller } from '../policy/access.js';
 import { type Choice, type Command, type Option, type Reply, slashOnly } from './command.js';
 import { CommandContext, type CommandServices } from './command-context.js';
+import { gateFor, ShutOut } from './gate.js';
+import { correctionFor } from './mistyped.js';
 import { type OptionTexts, parseOptions, splitCommand, usageOf } from './typed.js';
 
 /** A command with its options' text. `given` throws a `Refusal` for words that make no sense. */
@@ -22,7 +24,11 @@ export interface CommandAnswer extends Outgoing {
 const PAGE_CHARS = 1800;
 const MAX_CHOICES = 25;
 
-class ShutOut extends Refusal {}
+/** Stands in for a command that was mistyped, and only says so. */
+function correcting(name: string, text: string): Command {
+  const run = async (): Promise<Reply> => text;
+  return { name, description: '', options: {}, answer: 'private', forModerators: true, forManagers: true, run };
+}
 
 function paged({ lines, ...message }: Exclude<Reply, string>, command: Command, given: OptionTexts): Outgoing {
   if (!lines) return message;
@@ -49,15 +55,18 @@ export class Commands {
     private readonly core: CommandServices,
   ) {}
 
-  /** Nothing if the text is no command. */
+  /** The command that a text names exactly, as a button's does. */
+  named(text: string): Invocation | undefined {
+    const { command, rest = '' } = splitCommand(this.all, text) ?? {};
+    return command && { command, given: () => parseOptions(command, rest, [...this.core.config.agentsById.keys()]) };
+  }
+
+  /** The same for what a person has written, where a mistyped command gets a suggestion. Nothing for a message. */
   typed(text: string): Invocation | undefined {
-    const { command, family = [], rest = '' } = splitCommand(this.all, text) ?? {};
-    const agents = [...this.core.config.agentsById.keys()];
-    if (command) return { command, given: () => parseOptions(command, rest, agents) };
-    const refuse = (): never => {
-      throw new Refusal(`Use one of these:\n${family.map(usageOf).join('\n')}`);
-    };
-    return family[0] && { command: { ...family[0], answer: 'public' }, given: refuse };
+    const invocation = this.named(text);
+    const correction = invocation ? undefined : correctionFor(this.all, text);
+    if (!correction) return invocation;
+    return { command: correcting(correction.meant[0]?.name ?? 'help', correction.text), given: () => ({}) };
   }
 
   /** The required option that an invocation lacks, which a form can ask for. */
@@ -118,19 +127,21 @@ export class Commands {
     }
   }
 
+  /** The title of the form that asks for an invocation's missing option. Refuses somebody who could not send it. */
+  async formTitle({ command, given }: Invocation, caller: Caller): Promise<string> {
+    const context = await this.admit(command, caller, true);
+    return command.formTitle?.(given(), context) ?? command.description;
+  }
+
   /** Refuses somebody who may not use this command here. */
-  async admit(command: Command, caller: Caller, isPrivate: boolean): Promise<CommandContext> {
+  private async admit(command: Command, caller: Caller, isPrivate: boolean): Promise<CommandContext> {
     await this.requireStanding(command, caller);
     return CommandContext.of(this.core, caller, isPrivate);
   }
 
   private async requireStanding(command: Command, caller: Caller): Promise<void> {
-    const { store, access } = this.core;
-    const standing = await access.standing(store, caller.person, caller.place);
-    const excused =
-      standing.kind === 'outsider' &&
-      ((command.forModerators && (await access.moderates(caller, caller.place))) ||
-        (command.forManagers && (await caller.rightsIn(caller.place)).manageServer));
-    if (standing.kind !== 'member' && !excused) throw new ShutOut(standing.reason);
+    const objectionTo = await gateFor(this.core, caller);
+    const refusal = await objectionTo(command);
+    if (refusal) throw refusal;
   }
 }

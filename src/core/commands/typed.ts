@@ -17,7 +17,7 @@ interface Word {
 const WORD = /["“]([^"“”]*)["”](?!\S)|[-—–]{1,2}\w+=["“][^"“”]*["”](?!\S)|(?:```[^`]*```|`[^`]+`|\S)+/g;
 /** Phones turn two hyphens into a dash. */
 const FLAG = /^(?:--|[—–])([a-z-]+)(?:=["“]?(.*?)["”]?)?$/is;
-const PAIR = /^([a-z-]+):(.*)$/is;
+const PAIR = /^([a-z-]+)[:=](.*)$/is;
 
 const takesText = (options: Command['options']): boolean => Object.values(options).some(({ type }) => type === 'text');
 
@@ -30,17 +30,13 @@ export function usageOf({ name, options }: Command): string {
 }
 
 /** The command that a message starts with, and the rest. Nothing if it starts with none, as `/etc/hosts` does. */
-export function splitCommand(
-  commands: Command[],
-  message: string,
-): { command?: Command; family: Command[]; rest: string } | undefined {
+export function splitCommand(commands: Command[], message: string): { command: Command; rest: string } | undefined {
   const [whole = '', first = '', gap = '', second = ''] = /^\/([\w-]+)(?!\S)(\s*)(\S*)/.exec(message) ?? [];
-  const family = commands.filter(({ name }) => name.split(' ')[0] === first.toLowerCase());
-  if (family.length === 0) return undefined;
-  const single = family.find(({ name }) => !name.includes(' '));
-  if (single) return { command: single, family, rest: message.slice(1 + first.length + gap.length) };
-  const command = family.find(({ name }) => name.endsWith(` ${second.toLowerCase()}`));
-  return { command, family, rest: message.slice(whole.length) };
+  const named = (wanted: string): Command | undefined => commands.find(({ name }) => name === wanted.toLowerCase());
+  const single = named(first);
+  if (single) return { command: single, rest: message.slice(1 + first.length + gap.length) };
+  const command = named(`${first} ${second}`);
+  return command && { command, rest: message.slice(whole.length) };
 }
 
 function accepts(option: Option, text: string): boolean {
@@ -52,25 +48,65 @@ function accepts(option: Option, text: string): boolean {
   }
 }
 
-/** Takes out `--name value`, and `name:value` where there is no free text to mistake for one. */
-function takeFlags({ options }: Command, words: Word[], given: OptionTexts): Word[] {
-  const hasText = takesText(options);
+const optionNamed = ({ options }: Command, name = ''): Option | undefined =>
+  Object.hasOwn(options, name.toLowerCase()) ? options[name.toLowerCase()] : undefined;
+
+const isOnlyName = ({ options }: Command, name: string): boolean =>
+  Object.entries(options).every(([other, { type }]) => other === name || type !== 'name');
+
+/** The name that a word gives, with the value if that is in the same word: `--name`, `name:value` or a bare `name`. */
+function namingIn(command: Command, word: string, next: string | undefined): (string | undefined)[] {
+  const flag = FLAG.exec(word);
+  if (flag) return flag.slice(1);
+  const [, name, value = ''] = PAIR.exec(word) ?? [];
+  if (takesText(command.options)) {
+    // Beside free text, only what can hardly be part of a sentence: `thinking:high`.
+    const option = optionNamed(command, name);
+    return option && option.type !== 'text' && option.type !== 'name' && accepts(option, value) ? [name, value] : [];
+  }
+  if (name) return [name, value];
+  // A required name may itself start with that word, as the label "target practice" does.
+  const option = optionNamed(command, word);
+  const isNamed = option && !(option.required && option.type === 'name') && next !== undefined && accepts(option, next);
+  return isNamed ? [word] : [];
+}
+
+/** Reads `task:look into it label:my run`, as Discord shows a slash command. Nothing if it is in another form. */
+function asShownByDiscord(command: Command, source: string, words: Word[]): OptionTexts | undefined {
+  const given: OptionTexts = {};
+  let open: { name: string; from: number } | undefined;
+  for (const { text, start, end } of words) {
+    const name = PAIR.exec(text)?.[1]?.toLowerCase() ?? '';
+    const isNew = source[start + name.length] === ':' && optionNamed(command, name) && given[name] === undefined;
+    if (isNew) open = { name, from: start + name.length + 1 };
+    if (!open || optionNamed(command, FLAG.exec(text)?.[1])) return undefined;
+    given[open.name] = source.slice(open.from, end).trim();
+  }
+  const hasText = Object.keys(given).some((name) => command.options[name]?.type === 'text');
+  return hasText ? given : undefined;
+}
+
+/** Takes out the options that are given by name. */
+function takeFlags(command: Command, words: Word[], given: OptionTexts): Word[] {
+  const hasText = takesText(command.options);
   const left: Word[] = [];
   for (let i = 0; i < words.length; i++) {
     const word = words[i] as Word;
+    const next = words[i + 1]?.text;
     const quoted = word.end - word.start > word.text.length;
-    const [, spelt = '', inline] = (!quoted && (FLAG.exec(word.text) ?? (!hasText && PAIR.exec(word.text)))) || [];
+    const [spelt = '', inline] = quoted ? [] : namingIn(command, word.text, next);
     const name = spelt.toLowerCase();
-    const option = Object.hasOwn(options, name) ? options[name] : undefined;
+    const option = optionNamed(command, name);
     // Once free text has begun, `--target` or `--message` is part of it.
     if (option ? option.required && hasText && left.length > 0 : name !== 'page' || hasText) {
       left.push(word);
       continue;
     }
-    const next = words[i + 1]?.text;
     if (inline) given[name] = inline;
     else if (option?.type === 'boolean' && !accepts(option, next ?? '')) given[name] = 'true';
     else if (next === undefined) throw new Refusal(`\`--${name}\` needs a value after it.`);
+    // A name without quotes may go on for several words, so it is left to be read with them.
+    else if (option?.type === 'name' && isOnlyName(command, name) && !FLAG.test(word.text)) continue;
     else given[name] = (words[++i] as Word).text;
   }
   return left;
@@ -97,6 +133,8 @@ export function parseOptions(command: Command, source: string, agents: readonly 
     start: match.index,
     end: match.index + match[0].length,
   }));
+  const shown = asShownByDiscord(command, source, all);
+  if (shown) return shown;
   const words = takeFlags(command, all, given);
   const open = (): [string, Option][] => Object.entries(command.options).filter(([name]) => given[name] === undefined);
 
@@ -119,7 +157,9 @@ export function parseOptions(command: Command, source: string, agents: readonly 
   const take = (word: Word | undefined, candidates: [string, Option][]): boolean => {
     const text = word?.text ?? '';
     const fits = ([name, option]: [string, Option]): boolean =>
-      option.type === 'boolean' ? name === text.toLowerCase() : option.type !== 'name' && accepts(option, text);
+      option.type === 'boolean'
+        ? [name, 'yes', 'true'].includes(text.toLowerCase())
+        : option.type !== 'name' && accepts(option, text);
     const [name, option] = candidates.find(fits) ?? [];
     if (name) given[name] = option?.type === 'boolean' ? 'true' : text;
     return Boolean(name);

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { type Clock, msLeft } from '../../base/clock.js';
 import type { Config } from '../../infra/config/config.js';
@@ -17,10 +18,10 @@ export interface Notice {
 const MINUTE_MS = 60_000;
 export const HOUR_MS = 3_600_000;
 
-/** Tells somebody why they are not served. */
+/** Tells somebody why they are not served. A new reason, such as a new block, is told at once. */
 export const hint = ({ id }: Person, reason: string): Notice => ({
   text: `${mention(id)} ${reason}`,
-  topic: `hint:${id}`,
+  topic: `hint:${hash('sha1', reason).slice(0, 8)}:${id}`,
   everyMs: HOUR_MS,
 });
 

@@ -6,6 +6,7 @@ import type { Usage } from '../../infra/models/types.js';
 import { addUsage } from '../../infra/models/usage.js';
 import type { DailyUsage, Person, Place, Run, Session, Turn } from '../../infra/store/records.js';
 import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
+import { directTo } from '../bindings/routing.js';
 import { dollars, link, timestamp, tokensOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from './access.js';
@@ -129,7 +130,7 @@ export class Budgets {
       `📊 The server of ${link(place.parentId ?? place.id)} has used ${share * 100}% of its daily budget of ` +
       `${amountOf(meter, meter.limit)} (${meter.key}). It starts over ${timestamp(this.dayEnd())}.`;
     for (const personId of await access.operatorIds(tx)) {
-      await outbox.say(tx, { id: `person:${personId}`, kind: 'direct', personId }, { text });
+      await outbox.say(tx, directTo(personId), { text });
     }
   }
 }

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { commands } from '../../../commands/index.js';
 import { Refusal } from '../../../src/base/errors.js';
+import { correctionFor } from '../../../src/core/commands/mistyped.js';
 import { parseOptions, splitCommand } from '../../../src/core/commands/typed.js';
 
 const SEEDED = { seed: 7, numRuns: 500 };
@@ -27,10 +28,47 @@ test.each([
   ['/subagents kill target:all scope:server', { target: 'all', scope: 'server' }],
   ['/session idle 2 hours', { duration: '2 hours' }],
   ['/mode ask plan', { work: 'plan', permission: 'ask' }],
+  ['/mode ask', { permission: 'ask' }],
+  ['/MODE Permission ASK work plan', { work: 'plan', permission: 'ASK' }],
+  ['/mode permission:ask', { permission: 'ask' }],
+  ['/mode permission: ask work=plan', { permission: 'ask', work: 'plan' }],
+  ['/session idle duration 2 hours', { duration: '2 hours' }],
+  ['/session idle duration: 2 hours', { duration: '2 hours' }],
+  ['/schedules remove 1a2b', { remove: '1a2b' }],
+  ['/subagents log target practice limit 5 tools yes', { target: 'target practice', limit: '5', tools: 'yes' }],
+  ['/subagents spawn fix it thread:Yes thinking:high', { task: 'fix it', thread: 'Yes', thinking: 'high' }],
+  ['/subagents spawn model: the data, label:x', { task: 'model: the data, label:x' }],
+  ['/subagents spawn task:fix it label:my run thread:True', { task: 'fix it', label: 'my run', thread: 'True' }],
+  ['/subagents send target:#2 Big one message:say message:hi', { target: '#2 Big one', message: 'say message:hi' }],
   ['/etc/hosts', undefined],
   ['/stopped', undefined],
 ])('%j', (message, given) => {
   expect(read(message)).toEqual(given);
+});
+
+test.each([
+  ['/subagent list', ['subagents list']],
+  ['/subagents lsit', ['subagents list']],
+  ['/Sub spwan fix it', ['subagents spawn']],
+  ['/kill 3', ['subagents kill']],
+  ['/hlep', ['help']],
+  ['/session', ['session idle', 'session max-age']],
+  ['/frobnicate', []],
+  ['/tmp', undefined],
+  ['/usr is full', undefined],
+  ['/etc/hosts', undefined],
+  ['/healthz answers 503', undefined],
+  ['/ what', undefined],
+])('%j is taken to mean %j', (message, meant) => {
+  expect(correctionFor(commands, message)?.meant.map(({ name }) => name)).toEqual(meant);
+});
+
+test.each(commands.filter(({ example }) => example))('the example of /$name works', ({ name, example, options }) => {
+  const given = read(`/${name} ${example?.replace('@name', '<@100000000000000001>')}`) ?? {};
+  expect(given).not.toEqual({});
+  for (const [key, option] of Object.entries(options)) {
+    if (option.required || key in given) expect(option.parse(given[key] as string)).toBeDefined();
+  }
 });
 
 const noise = fc.string({

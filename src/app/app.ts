@@ -169,6 +169,7 @@ export async function startApp(options: AppOptions): Promise<App> {
     const serves = servedBy(shards);
     const channelParts = { intake, commands, placeGone, fail, shards, store, config, clock, log };
     const channel = roles.includes('gateway') ? await openChannel(channelParts) : undefined;
+    core.reading.connect(channel?.history);
     const dispatcher = channel && dispatcherFor(core, channel.adapter, serves);
     const reconciler = channel && (await reconcilerFor(core, channel.adapter, shards));
     undo.push(() => channel?.close());

@@ -42,6 +42,7 @@ export async function reconcilerFor(
     export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
     housekeeping: await housekeeping(core),
     landing: core.copyJobs,
+    read: core.parkedReads,
     // Left by a command line, whose own signals don't reach the bot.
     release: async (tx, { subject }) => {
       const [sessionKey = '', scope = ''] = subject.split(' ');

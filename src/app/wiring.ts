@@ -19,6 +19,9 @@ import { Access } from '../core/policy/access.js';
 import { Asks } from '../core/policy/asks.js';
 import { Budgets } from '../core/policy/budgets.js';
 import { MemberWords } from '../core/policy/member-words.js';
+import { ParkedReads } from '../core/reading/parked-reads.js';
+import { whereYouAre } from '../core/reading/place-context.js';
+import { Reading } from '../core/reading/reading.js';
 import { Schedules } from '../core/schedules/schedules.js';
 import { Admission } from '../core/sessions/admission.js';
 import { Archive } from '../core/sessions/archive.js';
@@ -149,8 +152,12 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const notesInView = new NotesInView({ memory, access, toolbox, config });
   const skills = new Skills({ toolbox, config, clock });
 
+  const reading = new Reading({ store, access, config });
+  const parkedReads = new ParkedReads({ reading, inbox, secrets, clock });
+
   const hasMcp = Object.keys(config.mcp.servers).length > 0;
   const toolsets = builtInToolsets({
+    parkedReads,
     store,
     outbox,
     access,
@@ -173,6 +180,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock, memberWords) : undefined);
   const harnesses = new Harnesses(config, log, clock);
   const context = new Context(transcript, {
+    place: whereYouAre,
     children: liveChildren,
     notes: (tx, session, turn) => notesInView.context(tx, session, turn),
   });
@@ -260,6 +268,8 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   });
   const waiting = new Waiting({ store, outbox, scheduler, clock });
   const intake = new Intake({
+    reading,
+    lifecycle,
     store,
     inbox,
     outbox,
@@ -284,6 +294,8 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     harnesses,
     leaveScope,
     resumer,
+    reading,
+    parkedReads,
     workbenches,
     turns,
     commands,

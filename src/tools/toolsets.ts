@@ -8,6 +8,7 @@ import type { Asks } from '../core/policy/asks.js';
 import type { Budgets } from '../core/policy/budgets.js';
 import { GivenAddresses } from '../core/policy/given-addresses.js';
 import type { MemberWords } from '../core/policy/member-words.js';
+import type { ParkedReads } from '../core/reading/parked-reads.js';
 import type { Schedules } from '../core/schedules/schedules.js';
 import type { Transcript } from '../core/sessions/transcript.js';
 import type { Skills } from '../core/skills/skills.js';
@@ -23,6 +24,7 @@ import { cronTool } from './cron.js';
 import { fileTools } from './files/toolset.js';
 import { memoryTools } from './memory.js';
 import { noteTools } from './notes.js';
+import { readMessagesTool } from './read-messages.js';
 import { sendTool, subagentsTool } from './sessions/control.js';
 import { historyTool } from './sessions/history.js';
 import { agentsListTool, sessionsListTool, statusTool } from './sessions/inspect.js';
@@ -43,6 +45,7 @@ interface Parts {
   spawner: Spawner;
   control: Control;
   schedules: Schedules;
+  parkedReads: ParkedReads;
   memory: Memory;
   notesInView: NotesInView;
   skills: Skills;
@@ -73,6 +76,7 @@ export function builtInToolsets(parts: Parts): MovableToolset[] {
     submitTool,
     askUserTool,
     attachTool,
+    readMessagesTool,
     memoryTools,
     noteTools,
     cronTool,

@@ -4,8 +4,12 @@ import type { ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { HISTORY, HOUR, hurry, killAndRestart, MINUTE, requestsTo } from '../support/crash.js';
 import { call, hasResults, isChild, Scene } from '../support/scene.js';
 
-/** Answers with the numbers that it has just been told. */
-const echo = ({ latest }: ScriptedRequest) => latest.match(/\bn\d+\b/g)?.join(' ') ?? 'NO_REPLY';
+/** Answers with the numbers that it has just been told, and not with those that it has overheard. */
+const echo = ({ latest }: ScriptedRequest) =>
+  latest
+    .replace(/^>.*/gm, '')
+    .match(/\bn\d+\b/g)
+    ?.join(' ') ?? 'NO_REPLY';
 const answers = (scene: Scene, channel = scene.general) =>
   scene.posts(/^n\d/, channel).flatMap((post) =>
     textOf(post)
@@ -116,7 +120,8 @@ test('a channel with nothing new, or one that the bot has never talked in, costs
   scene.mention(scene.alice, 'n3', other);
 
   await expect.poll(() => [...answers(scene), ...answers(scene, other)]).toEqual(['n0', 'n2', 'n3']);
-  expect(requestsTo(scene, HISTORY)).toEqual([]);
+  // The one request is for what surrounds the first mention in the other channel.
+  expect(requestsTo(scene, HISTORY)).toMatchObject([{ channelId: other.id, query: { before: expect.any(String) } }]);
 });
 
 test('a message gets one turn however often it arrives, and the same words in a new one get another', async () => {

@@ -85,10 +85,9 @@ test('the model gets forwards, images, small text and the files of a quoted mess
 
   const dm = discord.dm(alice);
   discord.say(alice, dm, '', { forward: discord.say(bob, general, '', { sticker: 'wave' }) });
-  await scene.sees("📎 I can't read a sticker", dm);
+  await scene.sees(/forwarded[^]*sticker wave/, dm);
   discord.say(alice, dm, '', { poll: 'Lunch?' });
-  await scene.sees("📎 I can't read a poll", dm);
-  await scene.sees("it came with a poll, which you can't see", dm);
+  await scene.sees(/poll\) Lunch\?/, dm);
   discord.say(alice, dm, '/subagents spawn sum this up', { attachments });
   await scene.sees(/Started.*\n.*A command takes no files/, dm);
 });

@@ -22,7 +22,7 @@ test('a mention spawns a child, whose result is relayed where it was asked for',
   await scene.sees('It found 42 sheep');
   await expect.poll(() => textOf(card)).toContain('Done');
   expect(scene.posts('42 sheep')).toHaveLength(1);
-  expect(scene.model.requests.reduce((bytes, request) => bytes + request.bytes, 0)).toBeLessThan(40_000);
+  expect(scene.model.requests.reduce((bytes, request) => bytes + request.bytes, 0)).toBeLessThan(45_000);
 });
 
 test('follow-ups in its thread reach the same child, also after a crash', async () => {

@@ -90,6 +90,22 @@ export class CatchUp {
     );
   }
 
+  /** Handles an edit or a deletion after the messages that came before it. It moves no cursor. */
+  changed({ channel_id: channelId, guild_id: guildId }: Omit<Arrival, 'id'>, apply: () => Promise<void>): void {
+    const period = this.periodOf(guildId);
+    this.background.run(() =>
+      this.inOrder(channelId, async () => {
+        await this.readMissed(channelId, period);
+        await this.retry((failures) =>
+          apply().catch((err: unknown) => {
+            if (failures < MAX_TRIES) throw err;
+            this.parts.log.error({ err, channelId }, 'an edit or a deletion could not be taken in, and is skipped');
+          }),
+        );
+      }),
+    );
+  }
+
   /**
    * A command can make a conversation known without any message. Its id then serves as the cursor, and unlike the
    * time at which it became known, that stays right when this machine's clock is corrected.

@@ -9,25 +9,30 @@ import {
   GatewayCloseCodes,
   type GatewayGuildCreateDispatchData,
   type GatewayMessageCreateDispatchData,
+  type GatewayMessageDeleteBulkDispatchData,
+  type GatewayMessageDeleteDispatchData,
   InteractionType,
   Routes,
 } from 'discord.js';
 import { Background } from '../../base/background.js';
 import { messageOf, Refusal } from '../../base/errors.js';
 import type { Channel, ChannelParts } from '../../core/intake/channel.js';
-import type { Place } from '../../infra/store/records.js';
+
 import { badToken, checkApplication, inviteLink, noIntent, ownersOf } from './application.js';
 import { CatchUp } from './catch-up.js';
 import { createClient } from './client.js';
 import { Connection } from './connection.js';
 import { definitionsOf } from './definitions.js';
-import { timeOf } from './history.js';
-import { incomingOf, isFromPerson } from './inbound.js';
 import { Interactions } from './interactions.js';
+import { MessagesIn } from './messages-in.js';
 import { DiscordAdapter } from './outbound.js';
 import { Pacer } from './pacer.js';
-import { Places, unlessRefused } from './places.js';
+import { Places } from './places.js';
+import { DiscordReader } from './reader.js';
+import type { RecentMessages } from './recent.js';
+import { Servers } from './servers.js';
 import type { Shards } from './shards.js';
+import { Overhearing } from './surroundings.js';
 import { DiscordThreads } from './threads.js';
 import { DiscordTime } from './time.js';
 
@@ -40,7 +45,10 @@ function closedForGood(code: GatewayCloseCodes, application: APIApplication): Re
 /** Connects the core to Discord: logs in, hands in what people do, and provides the adapter for what goes out. */
 export class DiscordChannel implements Channel {
   readonly adapter: DiscordAdapter;
+  readonly history: DiscordReader;
   private readonly client: Client;
+  private readonly messages: MessagesIn;
+  private readonly recent: RecentMessages;
   private readonly connection: Connection;
   private readonly places: Places;
   private readonly catchUp: CatchUp;
@@ -64,7 +72,7 @@ export class DiscordChannel implements Channel {
       time,
       clock,
       log,
-      receive: (message, place) => this.receive(message, place, timeOf(message.id) + time.aheadMs()),
+      receive: (message, place) => this.messages.missed(message, place),
     });
     [this.client, this.places, this.catchUp, this.background] = [client, places, catchUp, new Background(log)];
     this.adapter = new DiscordAdapter({
@@ -80,6 +88,13 @@ export class DiscordChannel implements Channel {
     this.owners = this.application.then((application) => new Set(ownersOf(application)));
     // `start` reports it.
     this.owners.catch(() => {});
+
+    const servers = new Servers(client, pacer);
+    const overhearing = new Overhearing(servers, config);
+    const inbound = { client, places, servers, overhearing, owners: this.owners, env: config.env };
+    this.messages = new MessagesIn({ ...inbound, intake: parts.intake, time });
+    this.recent = overhearing.recent;
+    this.history = new DiscordReader(servers, config);
   }
 
   async start(): Promise<void> {
@@ -123,18 +138,29 @@ export class DiscordChannel implements Channel {
 
   /** Raw events, because discord.js drops those of threads and DMs that it has not cached. */
   private listen(): void {
-    const { client, places, catchUp, background, owners } = this;
+    const { client, places, catchUp, messages, recent, background, owners } = this;
     const { commands, log } = this.parts;
     const interactions = new Interactions({ client, places, commands, owners });
     const gone = (id: string, reason: string): void => background.run(() => this.parts.placeGone(id, reason));
     client.ws.on(Event.Ready, (_: unknown, shard: number) => shard === 0 && catchUp.directBegan());
     client.ws.on(
       Event.GuildCreate,
-      ({ id = '', channels = [], threads = [] }: Partial<GatewayGuildCreateDispatchData>) =>
-        catchUp.serverArrived(id, [...channels, ...threads]),
+      ({ id = '', channels = [], threads = [] }: Partial<GatewayGuildCreateDispatchData>) => {
+        recent.serverArrived(id, [...channels, ...threads]);
+        catchUp.serverArrived(id, [...channels, ...threads]);
+      },
     );
     client.ws.on(Event.MessageCreate, (message: GatewayMessageCreateDispatchData) =>
-      catchUp.live(message, () => this.receiveLive(message)),
+      catchUp.live(message, () => messages.live(message)),
+    );
+    client.ws.on(Event.MessageUpdate, (message: GatewayMessageCreateDispatchData) =>
+      catchUp.changed(message, () => messages.updated(message)),
+    );
+    client.ws.on(Event.MessageDelete, (event: GatewayMessageDeleteDispatchData) =>
+      catchUp.changed(event, messages.deleting(event.channel_id, [event.id])),
+    );
+    client.ws.on(Event.MessageDeleteBulk, (event: GatewayMessageDeleteBulkDispatchData) =>
+      catchUp.changed(event, messages.deleting(event.channel_id, event.ids)),
     );
     client.ws.on(Event.InteractionCreate, (interaction: APIInteraction) =>
       background.run(async () => {
@@ -144,11 +170,14 @@ export class DiscordChannel implements Channel {
           catchUp.commandHandled({ id, guild_id, channel_id: channel.id });
       }),
     );
-    client.ws.on(
-      Event.ThreadCreate,
-      (thread: APIThreadChannel & { newly_created?: true }) =>
-        thread.newly_created && catchUp.created(thread.guild_id, thread.id),
+    client.ws.on(Event.ChannelCreate, ({ guild_id, id }: { guild_id?: string; id: string }) =>
+      recent.created(guild_id, id),
     );
+    client.ws.on(Event.ThreadCreate, ({ guild_id, id, newly_created }: APIThreadChannel & { newly_created?: true }) => {
+      if (!newly_created) return;
+      recent.created(guild_id, id);
+      catchUp.created(guild_id, id);
+    });
     client.ws.on(
       Event.ThreadUpdate,
       (thread: APIThreadChannel) => thread.thread_metadata?.locked && gone(thread.id, 'it was locked'),
@@ -157,23 +186,6 @@ export class DiscordChannel implements Channel {
     client.ws.on(Event.ChannelDelete, ({ id }: { id: string }) => gone(id, 'its channel was deleted'));
     client.on(Events.Error, (error) => log.error({ err: error }, 'discord.js failed'));
     client.on(Events.ShardError, (error) => log.warn({ reason: error.message }, 'the gateway connection failed'));
-  }
-
-  private async receiveLive(message: GatewayMessageCreateDispatchData): Promise<void> {
-    if (!isFromPerson(message)) return;
-    const { channel_id: id, guild_id: guildId, author } = message;
-    const place: Place | undefined = guildId
-      ? await this.places.placeOf(id).catch(unlessRefused)
-      : { id, kind: 'direct', personId: author.id };
-    if (place) await this.receive(message, place);
-  }
-
-  /** `missedAt` is when a message that is read from history was sent, by this machine's clock. */
-  private async receive(message: Parameters<typeof incomingOf>[1], place: Place, missedAt?: number): Promise<void> {
-    const { env } = this.parts.config;
-    const { client, places, owners } = this;
-    if (isFromPerson(message))
-      await this.parts.intake.receive(incomingOf({ client, places, owners, env }, message, place, missedAt));
   }
 
   /** Only when they have changed: Discord limits how often commands are created. */

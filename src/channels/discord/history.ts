@@ -2,9 +2,11 @@ import { type APIMessage, type Client, MessageType, Routes, SnowflakeUtil } from
 import type { Pacer } from './pacer.js';
 import { unlessRefused } from './places.js';
 
-const PAGE = 100;
+export const PAGE = 100;
 
 export const isAfter = (id: string, other: string): boolean => BigInt(id) > BigInt(other);
+export const oldestFirst = <T extends { id: string }>(things: T[]): T[] =>
+  things.toSorted((a, b) => (isAfter(a.id, b.id) ? 1 : -1));
 export const timeOf = (id: string): number => SnowflakeUtil.timestampFrom(id);
 /** The smallest id that Discord could give out at this time. */
 export const idAt = (time: number): string => String((BigInt(Math.floor(time)) - SnowflakeUtil.epoch) << 22n);
@@ -22,11 +24,12 @@ export async function* messagesAfter(
 ): AsyncGenerator<APIMessage> {
   for (let after = id, more = true; more; ) {
     const query = new URLSearchParams({ after, limit: String(PAGE) });
-    const page =
+    const page = oldestFirst(
       (await pacer
         .run<APIMessage[]>(() => client.rest.get(Routes.channelMessages(channelId), { query }))
-        .catch(unlessRefused)) ?? [];
-    yield* page.sort((a, b) => (isAfter(a.id, b.id) ? 1 : -1));
+        .catch(unlessRefused)) ?? [],
+    );
+    yield* page;
     [after, more] = [page.at(-1)?.id ?? after, page.length === PAGE];
   }
 }

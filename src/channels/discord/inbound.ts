@@ -1,14 +1,21 @@
-import type { APIAttachment, APIMessage, APIUser, Client } from 'discord.js';
-import type { Attachment, Incoming } from '../../core/intake/incoming.js';
+import type { APIMessage, APIUser, Client } from 'discord.js';
+import type { Incoming } from '../../core/intake/incoming.js';
+import { quoted } from '../../core/reading/quotes.js';
 import type { Env } from '../../infra/config/config.js';
-import { fetchVia } from '../../infra/network/proxy.js';
 import type { Person, Place } from '../../infra/store/records.js';
 import { isPlain } from './history.js';
+import { messageLinksIn } from './links.js';
+import { extrasOf, forwardedIn, nameOf, textOf, withNames } from './message-text.js';
 import type { Places } from './places.js';
+import { attachmentsOf, namesFor } from './quotes.js';
+import type { Servers } from './servers.js';
+import type { Overhearing } from './surroundings.js';
 
-interface Parts {
+export interface InboundParts {
   client: Client;
   places: Places;
+  servers: Servers;
+  overhearing: Overhearing;
   /** The application's owner or team. */
   owners: Promise<Set<string>>;
   env: Env;
@@ -19,30 +26,10 @@ export interface Member {
   nick?: string | null;
 }
 
-const DOWNLOAD_MS = 60_000;
-
-const nameOf = (user: APIUser, member?: Member): string => member?.nick ?? user.global_name ?? user.username;
-
 export function personOf(user: APIUser, member: Member | undefined, owners: Set<string>, guildId?: string): Person {
   // A server's own id is its @everyone role.
   const roles = [...(member?.roles ?? []), ...(guildId ? [guildId] : [])];
   return { id: user.id, name: nameOf(user, member), roles, owner: owners.has(user.id) || undefined };
-}
-
-function attachmentOf(attachment: APIAttachment, env: Env, isOwn: boolean): Attachment {
-  const { filename, size, url, duration_secs: seconds, content_type: mediaType = 'audio/ogg' } = attachment;
-  const load = async (): Promise<Uint8Array> => {
-    const response = await fetchVia(env, url, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
-    if (!response.ok) throw new Error(`Discord answered ${response.status}`);
-    return new Uint8Array(await response.arrayBuffer());
-  };
-  const isVoice = seconds !== undefined && mediaType.startsWith('audio/');
-  return { name: filename, bytes: size, load, voice: isVoice ? { seconds, mediaType, isOwn } : undefined };
-}
-
-/** A message's words, with those of its embeds: a card has no others. */
-function wordsOf({ content, embeds }: Pick<APIMessage, 'content' | 'embeds'>): string {
-  return [content, ...embeds.flatMap(({ title, description }) => [title, description])].filter(Boolean).join('\n');
 }
 
 export const isFromPerson = (message: APIMessage): boolean =>
@@ -50,26 +37,31 @@ export const isFromPerson = (message: APIMessage): boolean =>
 
 /** Reads the gateway's own payload, which arrives whether or not discord.js has the channel in its cache. */
 export function incomingOf(
-  { client, places, owners, env }: Parts,
+  { client, places, servers, overhearing, owners, env }: InboundParts,
   message: APIMessage & { member?: Member },
   place: Place,
-  missedAt: number | undefined,
+  missedAt?: number,
 ): Incoming {
   const { id, author, mentions, referenced_message: repliedTo } = message;
   const botId = client.user?.id ?? '';
   const ownRole = client.guilds.cache.get(place.guildId ?? '')?.roles.botRoleFor(botId)?.id;
   const named = [...mentions, ...(repliedTo ? [repliedTo.author] : [])];
-  const forwarded = message.message_snapshots?.[0]?.message;
-  const hasSticker = [message, forwarded].some((source) => source?.sticker_items?.length);
+  const forwarded = forwardedIn(message);
+  const names = namesFor(() => servers.cached(place.guildId), [place]);
+  const extras = extrasOf(message);
+  const isReplyToBot = repliedTo?.author.id === botId;
   const ownMention = `<@(?:!?${botId}|&${ownRole})>`;
   const text = message.content
     .replace(new RegExp(`^(?:\\s*${ownMention})+[,:]?|${ownMention}\\s*$`, 'g'), '')
-    .replace(new RegExp(ownMention, 'g'), `@${client.user?.username}`);
+    .replace(new RegExp(ownMention, 'g'), `@${client.user?.username}`)
+    .trim();
   return {
     id,
     place,
-    text: text.trim(),
-    mentioned: Object.fromEntries(mentions.map((user) => [user.id, nameOf(user)])),
+    text,
+    // A link's preview is a stranger's text, so it is quoted.
+    shown: withNames(extras ? `${text}\n${quoted(extras)}`.trim() : text, mentions, names),
+    links: messageLinksIn(text),
     addressed:
       place.kind === 'direct' ||
       named.some((user) => user.id === botId) ||
@@ -79,20 +71,22 @@ export function incomingOf(
     replyTo: repliedTo
       ? {
           id: repliedTo.id,
-          authorId: repliedTo.author.bot ? undefined : repliedTo.author.id,
+          authorId: isReplyToBot ? undefined : repliedTo.author.id,
           author: nameOf(repliedTo.author),
-          text: wordsOf(repliedTo),
+          text: textOf(repliedTo, names),
         }
       : undefined,
-    forwarded: forwarded && wordsOf(forwarded),
-    attachments: [message, forwarded, repliedTo?.author.id === botId ? undefined : repliedTo]
-      .flatMap((source) => source?.attachments ?? [])
-      .map((attachment) => attachmentOf(attachment, env, message.attachments.includes(attachment))),
-    unusable: [...(hasSticker ? ['a sticker'] : []), ...(message.poll ? ['a poll'] : [])],
+    forwarded: forwarded && textOf(forwarded, names),
+    attachments: [
+      ...attachmentsOf(message, env, { isSent: true }),
+      ...(repliedTo && !isReplyToBot ? attachmentsOf(repliedTo, env) : []),
+    ],
     async caller() {
       const { guildId } = place;
-      const member = message.member ?? (guildId ? { roles: await places.rolesOf(guildId, author.id) } : undefined);
+      const member =
+        message.member ?? (guildId ? { roles: await places.rolesAfterGap(guildId, author.id) } : undefined);
       return places.caller(personOf(author, member, await owners, guildId), place);
     },
+    surroundings: (request) => overhearing.around(message, place, request),
   };
 }

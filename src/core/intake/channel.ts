@@ -6,6 +6,7 @@ import type { ConversationId } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import type { Commands } from '../commands/commands.js';
 import type { ChannelAdapter } from '../delivery/adapter.js';
+import type { MessageSource } from '../reading/source.js';
 import type { Intake } from './intake.js';
 
 /** What the core gives a channel. */
@@ -25,6 +26,8 @@ export interface ChannelParts {
 /** Somewhere that people talk to the bot: Discord, or the terminal. */
 export interface Channel {
   readonly adapter: ChannelAdapter;
+  /** The terminal has none. */
+  readonly history?: MessageSource;
   /** Resolves when messages can go in and out. Rejects with a `Refusal` that says what to mend. */
   start(): Promise<void>;
   isHealthy(): boolean;

@@ -6,10 +6,11 @@ import type { Clock } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import { imageTypeOf, MAX_IMAGES } from '../../base/text/image.js';
 import { literal } from '../../base/text/markdown.js';
-import { oneLine, shorten } from '../../base/text/shorten.js';
-import type { ConversationId, Person, StoredImage } from '../../infra/store/records.js';
+import { oneLine } from '../../base/text/shorten.js';
+import type { ConversationId, Overheard, Person, StoredImage } from '../../infra/store/records.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
 import { OWN_FOLDER, type WorkspaceUser } from '../../infra/workspace/workspaces.js';
+import type { SourcesRead } from '../reading/sources-read.js';
 import type { Images } from '../sessions/images.js';
 import { marked } from '../sessions/markers.js';
 import { attachedText } from './attached-text.js';
@@ -28,7 +29,7 @@ export interface Composed {
 
 /** A message that has been checked and composed. It is plain data, so it can be stored until its commit. */
 export interface Arrival {
-  message: Omit<Incoming, 'attachments' | 'caller'>;
+  message: Omit<Incoming, 'attachments' | 'caller' | 'surroundings'>;
   person: Person;
   content: Composed;
   agentId: string;
@@ -39,6 +40,11 @@ export interface Arrival {
   hasFiles: boolean;
   /** It wakes a thread whose binding has lapsed. */
   resumes: boolean;
+  overheard?: Overheard;
+  /** Of what was overheard and linked. */
+  sources: SourcesRead[];
+  /** Why some of its links were not read, for the person. */
+  unreadLinks: string[];
 }
 
 /** Where a message's files go. */
@@ -51,7 +57,6 @@ export interface Destination {
   clock: Clock;
 }
 
-const QUOTED_CHARS = 2000;
 /** Each file is held in memory while it is unpacked, so only a few are at a time, whoever sent them. */
 const unpacking = pLimit(3);
 
@@ -72,10 +77,6 @@ export function authorAndTime({ name }: Person, at: number): string {
 
 export const withAuthorAndTime = (person: Person, at: number, text: string): string =>
   marked(authorAndTime(person, at), text);
-
-export function withNames({ text, mentioned = {} }: Pick<Incoming, 'text' | 'mentioned'>): string {
-  return text.replace(/<@!?(\d+)>/g, (whole, id: string) => (mentioned[id] ? `@${mentioned[id]}` : whole));
-}
 
 /** Saves an attachment, and says what the model and the person should be told of it. */
 async function unpack(attachment: Attachment, path: string, to: Destination): Promise<Composed> {
@@ -124,17 +125,17 @@ export function attachmentFoldersOf(message: Incoming, { workspace }: Destinatio
 
 /** The text without its author, with whatever it quotes, forwards and attaches. */
 export async function compose(message: Incoming, to: Destination): Promise<Composed> {
-  const { replyTo, forwarded, attachments, unusable = [] } = message;
+  const { replyTo, forwarded, attachments } = message;
   const paths = pathsOf(message);
   const unpacked = await Promise.all(
     attachments.map((attachment, i) => unpacking(() => unpack(attachment, paths[i] as string, to))),
   );
   const images = unpacked.flatMap((part) => part.images ?? []);
-  const unseen = images.length > MAX_IMAGES ? [...unusable, `more images than the first ${MAX_IMAGES}`] : unusable;
+  const unseen = images.length > MAX_IMAGES ? [`more images than the first ${MAX_IMAGES}`] : [];
   const recordings = unpacked.flatMap((part) => part.recordings ?? []);
   const lines = [
-    withNames(message),
-    replyTo?.text && `[in reply to ${replyTo.author}]\n${quote(shorten(replyTo.text, QUOTED_CHARS))}`,
+    message.shown ?? message.text,
+    replyTo?.text && `[in reply to ${replyTo.author}]\n${quote(replyTo.text)}`,
     forwarded && `[forwarded]\n${quote(forwarded)}`,
     ...unpacked.map((part) => part.text),
     ...unseen.map((what) => `[it came with ${what}, which you can't see]`),

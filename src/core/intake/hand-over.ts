@@ -18,7 +18,8 @@ interface Parts {
   config: Config;
 }
 
-interface Request extends Pick<InboxItem, 'text' | 'images' | 'attachmentFolders' | 'person' | 'place'> {
+interface Request extends Pick<InboxItem, 'text' | 'images' | 'attachmentFolders' | 'overheard' | 'person' | 'place'> {
+  key?: string;
   at: number;
   /** Names its thread, if it gets one. */
   label: string;
@@ -49,10 +50,16 @@ export async function handOver(
   await requireCapacity(tx, parts, session, item);
   if (!rulesFor(parts.config, place).autoThread) {
     const text = withAuthorAndTime(person, at, item.text);
-    await parts.inbox.add(tx, session, { ...item, text, kind: 'message', wakes: true });
+    await parts.inbox.add(tx, session, {
+      ...item,
+      text,
+      written: { at, chars: text.length },
+      kind: 'message',
+      wakes: true,
+    });
     return 'inbox';
   }
-  await parts.spawner.spawn(tx, {
+  const { session: child } = await parts.spawner.spawn(tx, {
     parent: session,
     person,
     place,
@@ -64,5 +71,8 @@ export async function handOver(
     context: 'isolated',
     reportsFailure: true,
   });
+  // It is held until its thread exists, so its task is still in its inbox.
+  for (const task of await tx.inbox.of(child.key)) task.overheard = item.overheard;
+  if (item.overheard) session.heard = { placeId: place.id, upTo: item.overheard.upTo };
   return 'thread';
 }

@@ -1,5 +1,6 @@
 import type { MessageId, PersonId, Place } from '../../infra/store/records.js';
 import type { Caller } from '../policy/access.js';
+import type { Surroundings, SurroundingsRequest } from '../reading/source.js';
 
 export interface Attachment {
   name: string;
@@ -16,8 +17,10 @@ export interface Incoming {
   place: Place;
   /** Without the mention of the bot. */
   text: string;
-  /** The names of the people whom the text mentions, by id. */
-  mentioned?: Record<string, string>;
+  /** The text as people see it, if that differs: with names for ids, and with any poll, sticker or preview. */
+  shown?: string;
+  /** Links to other messages. */
+  links?: string[];
   /** It mentions or replies to the bot, or is direct. */
   addressed: boolean;
   /** It mentions or replies to somebody else. */
@@ -27,8 +30,9 @@ export interface Incoming {
   replyTo?: { id: MessageId; authorId?: PersonId; author?: string; text?: string };
   forwarded?: string;
   attachments: Attachment[];
-  /** What else it holds that the bot can't use, such as "a sticker". */
-  unusable?: string[];
+
   /** May cost a request, so it is only called for messages that concern the bot. */
   caller: () => Promise<Caller>;
+  /** What was said before it, as far as the person and the audience may read that. It may cost a request. */
+  surroundings?: (request: SurroundingsRequest) => Promise<Surroundings | undefined>;
 }

@@ -2,29 +2,33 @@ import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
-import type { Ask, Binding, Deadline, Person, Session } from '../../infra/store/records.js';
+import type { Ask, Binding, Deadline, MessageId, Person, Session } from '../../infra/store/records.js';
 import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import type { Workspaces } from '../../infra/workspace/workspaces.js';
 import type { Bindings } from '../bindings/bindings.js';
-import { agentNamed, rulesFor } from '../bindings/routing.js';
+import { rulesFor } from '../bindings/routing.js';
 import { OUT_OF_VIEW } from '../commands/command-context.js';
 import type { Commands, Invocation } from '../commands/commands.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access, Caller } from '../policy/access.js';
 import { ASK_PREFIX, type Asks, soundsLikeYes } from '../policy/asks.js';
 import type { Budgets } from '../policy/budgets.js';
-import { noteWordsFrom } from '../policy/privacy.js';
+import type { Reading } from '../reading/reading.js';
+import { noteSourcesRead } from '../reading/sources-read.js';
 import { type Admission, discardAttachments } from '../sessions/admission.js';
-import { topLevelKey, topLevelSession } from '../sessions/create.js';
+import { topLevelSession } from '../sessions/create.js';
 import type { Images } from '../sessions/images.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { turnsOf } from '../sessions/open-calls.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
-import { type Arrival, attachmentFoldersOf, compose, withNames } from './compose.js';
+import type { Lifecycle } from '../turns/lifecycle.js';
+import { Arrivals } from './arrivals.js';
+import type { Arrival } from './compose.js';
 import { handOver, requireCapacity } from './hand-over.js';
 import type { Incoming } from './incoming.js';
-import { HOUR_MS, hint, type Notice, Notices } from './notices.js';
+import { type Counted, HOUR_MS, hint, type Notice, Notices } from './notices.js';
+import { messageKey, Revisions } from './revisions.js';
 import type { VoiceNotes } from './voice-notes.js';
 import type { Waiting } from './waiting.js';
 
@@ -44,6 +48,8 @@ interface Parts {
   workspaces: Workspaces;
   waiting: Waiting;
   voiceNotes: VoiceNotes;
+  reading: Reading;
+  lifecycle: Lifecycle;
   config: Config;
   clock: Clock;
 }
@@ -54,9 +60,13 @@ const COMMAND_MS = 30_000;
 /** Every message comes in here. It decides whether a message concerns the bot, checks its author, and stores it exactly once. */
 export class Intake {
   private readonly notices: Notices;
+  private readonly arrivals: Arrivals;
+  private readonly revisions: Revisions;
 
   constructor(private readonly parts: Parts) {
     this.notices = new Notices(parts);
+    this.arrivals = new Arrivals(parts);
+    this.revisions = new Revisions(parts);
   }
 
   /** Resolves once the message is stored or turned down. If it rejects, hand the message in again. */
@@ -87,6 +97,34 @@ export class Intake {
     });
   }
 
+  /** An edit replaces a message that still waits, and is answered only if it makes the bot's a message that was not. */
+  async revise(message: Incoming): Promise<void> {
+    const { store, bindings, config } = this.parts;
+    const { id, place, addressed, aside } = message;
+    const item = await store.inbox.get(messageKey(id));
+    if (!item) return addressed ? this.receive(message) : undefined;
+    const needsMention = rulesFor(config, place).requireMention && !(await bindings.find(place.id));
+    if (!addressed && (aside || needsMention)) return this.revisions.drop(id, { mayReturn: true });
+    const session = await store.sessions.get(item.sessionKey);
+    try {
+      // Each edit fetches the message's files and links again.
+      if (this.tooMany(item.person, 'edits')) throw new Refusal('That is too many edits in a minute.');
+      await this.revisions.replace(
+        await this.arrivals.prepare(message, item.person, { child: session?.child && session }),
+      );
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      await this.revisions.drop(id, { mayReturn: true });
+      await this.notices.decline(message, { text: `⚠️ I dropped the message that you edited. ${error.message}` });
+    }
+  }
+
+  /** Drops those of these deleted messages that no model has read yet. */
+  async withdraw(ids: MessageId[]): Promise<void> {
+    await this.parts.voiceNotes.stop(({ message }) => ids.includes(message.id));
+    for (const id of ids) await this.revisions.drop(id);
+  }
+
   /** Stores a message where it belongs, provided that `claim` says yes in the same transaction. */
   async deliver(arrival: Arrival, claim: (tx: Transaction) => Promise<boolean>): Promise<void> {
     const { store, threads, waiting } = this.parts;
@@ -94,8 +132,11 @@ export class Intake {
     const { place } = message;
     const storing = store.transaction({ tree }, async (tx) => {
       if (!(await claim(tx))) return undefined;
-      if (content.problems.length > 0)
-        await this.notices.post(tx, place, { text: content.problems.map((line) => `📎 ${line}.`).join('\n') });
+      const problems = [
+        ...content.problems.map((line) => `📎 ${line}.`),
+        ...arrival.unreadLinks.map((line) => `🔗 ${line}`),
+      ];
+      if (problems.length > 0) await this.notices.post(tx, place, { text: problems.join('\n') });
       if (arrival.resumes) await threads.resume(tx, place);
       return this.route(tx, arrival);
     });
@@ -133,7 +174,7 @@ export class Intake {
     return command && { text: `I was down when \`/${command.command.name}\` was sent, so I did not run it.` };
   }
 
-  private tooMany(person: Person, what: 'messages' | 'commands'): Notice | undefined {
+  private tooMany(person: Person, what: Counted): Notice | undefined {
     return this.parts.access.isOperator(person) ? undefined : this.notices.tooMany(person, what);
   }
 
@@ -167,37 +208,13 @@ export class Intake {
     binding: Binding | undefined,
     child: Session | undefined,
   ): Promise<void> {
-    const { store, workspaces, images, voiceNotes, config, clock } = this.parts;
-    const { place } = message;
-    const { messageChars, attachmentBytes } = config.limits;
-    if (message.text.length + (message.forwarded?.length ?? 0) > messageChars) {
-      throw new Refusal(`That message has over ${messageChars} characters (limits.messageChars). Send it as a file.`);
-    }
-    const agent = agentNamed(config, child?.agentId ?? rulesFor(config, place).agentId);
-    const tree = child?.treeId ?? place.id;
-    const user = { treeId: tree, thread: child?.thread, privateTo: child?.privateTo };
-    noteWordsFrom(user, place);
-    const to = { user, workspace: await workspaces.managed(user), images, maxBytes: attachmentBytes, clock };
-    const folders = message.attachments.length > 0 ? attachmentFoldersOf(message, to) : undefined;
-    // This spares the download. The check that counts is in the commit.
-    if (folders)
-      await this.requireWelcome(
-        store,
-        message,
-        person,
-        child ?? (await store.sessions.get(topLevelKey(agent.id, place))),
-      );
-    const { attachments, caller: _, ...plain } = message;
-    const arrival: Arrival = {
-      message: plain,
-      person,
-      content: await compose(message, to),
-      agentId: agent.id,
-      tree,
-      folders,
-      hasFiles: attachments.some(({ voice }) => !voice?.isOwn),
+    const { store, voiceNotes } = this.parts;
+    const arrival = await this.arrivals.prepare(message, person, {
+      child,
       resumes: Boolean(child && !binding),
-    };
+      // This spares the download. The check that counts is in the commit.
+      check: (session) => this.requireWelcome(store, message, person, session),
+    });
     const isNew = (tx: Transaction): Promise<boolean> => this.notices.isNew(tx, message);
     if (!voiceNotes.mustHold(arrival)) return this.deliver(arrival, isNew);
     await store.transaction('shared', async (tx) => {
@@ -238,7 +255,7 @@ export class Intake {
   /** Gives the message to whatever waits for it: a question, a bound session, a new thread, or the conversation. */
   private async route(tx: Transaction, arrival: Arrival): Promise<{ session: Session; wasBusy: boolean } | undefined> {
     const { clock } = this.parts;
-    const { message, person, content, folders: attachmentFolders } = arrival;
+    const { message, person, content, overheard, folders: attachmentFolders } = arrival;
     const { text, images } = content;
     const { place } = message;
     const at = message.missedAt ?? clock.now();
@@ -250,10 +267,22 @@ export class Intake {
     if (message.forwarded || (quoted && !(await this.parts.access.operatorIds(tx)).includes(quoted))) {
       session.hasMemberWords = true;
     }
+    for (const read of arrival.sources) noteSourcesRead(tx, session, read);
     const answered = await this.asksAnsweredBy(tx, message, person, session);
     if (answered.length > 0) return this.answerAsks(tx, answered, arrival).then(() => undefined);
     const wasBusy = session.state !== 'idle';
-    const request = { text, images, attachmentFolders, person, place, at, label: withNames(message) };
+    const label = message.shown ?? message.text;
+    const request = {
+      key: messageKey(message.id),
+      text,
+      images,
+      attachmentFolders,
+      overheard,
+      person,
+      place,
+      at,
+      label,
+    };
     return (await handOver(tx, this.parts, session, request)) === 'inbox' ? { session, wasBusy } : undefined;
   }
 

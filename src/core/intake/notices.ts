@@ -15,6 +15,9 @@ export interface Notice {
   everyMs?: number;
 }
 
+/** What `limits.messagesPerMinute` counts, each apart. */
+export type Counted = 'messages' | 'commands' | 'edits';
+
 const MINUTE_MS = 60_000;
 export const HOUR_MS = 3_600_000;
 
@@ -54,7 +57,7 @@ export class Notices {
   }
 
   /** Counts one more, unless it is over the limit. Commands count apart, so that `/stop` works after a flood. */
-  tooMany({ id }: Person, what: 'messages' | 'commands'): Notice | undefined {
+  tooMany({ id }: Person, what: Counted): Notice | undefined {
     const { config, clock } = this.parts;
     const [topic, limit] = [`${what}:${id}`, config.limits.messagesPerMinute];
     const times = this.recent.get(topic) ?? [];

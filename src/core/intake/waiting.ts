@@ -5,6 +5,7 @@ import type { Store, Transaction } from '../../infra/store/store.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { joins } from '../sessions/inbox.js';
+import { mayWaitLong } from '../sessions/set-aside.js';
 
 /** A shorter wait needs no explaining. */
 const PATIENCE_MS = 2000;
@@ -44,7 +45,8 @@ export class Waiting {
     if (state === 'parked' && turn.suspicion && !Object.values(turn.calls).includes('parked')) {
       return 'I was restarted during an earlier request here. I will take that up again, and get to this afterwards.';
     }
-    if (state === 'parked') {
+    // Any other parked call, such as one that reads history, is part of answering.
+    if (state === 'parked' && (await mayWaitLong(tx, session, turn))) {
       const what = (await tx.asks.of(key)).length > 0 ? 'an answer to the request above' : 'a sub-agent';
       return `I am waiting for ${what}, and will get to this afterwards.`;
     }

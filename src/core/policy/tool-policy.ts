@@ -61,6 +61,7 @@ export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
   }
   add(`the tools of agent ${agent.id}`, agent.tools);
   for (const filter of rulesFor(config, place).tools) add("this channel's tools", filter);
+  if (place.kind === 'terminal') add('the terminal, which has no messages to read', { deny: ['read_messages'] });
   if (!isOperator) {
     add('tools.members', tools.members);
     stages.push({

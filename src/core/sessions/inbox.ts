@@ -19,6 +19,7 @@ import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 import { noteWordsFrom } from '../policy/privacy.js';
+import { appendOverheard } from '../reading/overheard.js';
 import { type Admission, discardAttachments, isFromPerson } from './admission.js';
 import type { Archive } from './archive.js';
 import { outputFolder, runOf } from './create.js';
@@ -50,7 +51,7 @@ export function joins(session: Session, turn: Turn, item: InboxItem): boolean {
   return item.kind !== 'send' && item.person.id === turn.requester.id && item.place.id === turn.audience?.id;
 }
 
-const FOLLOW_UP_CHARS = 300;
+export const FOLLOW_UP_CHARS = 300;
 const TASK_IS_BARRED =
   '\n\n(A moderator stopped your task. You may answer questions about it, but do not go on with it, even if asked. ' +
   'Only a moderator can resume it, with the Resume button on your card.)';
@@ -243,6 +244,7 @@ export class Inbox {
     if (refusal) this.discard(tx, item);
     else {
       tx.inbox.delete(key);
+      if (item.overheard) appendOverheard(tx, transcript, session, item.overheard);
       transcript.append(tx, session, { type: 'input', from: kind, text, images }, person.id);
     }
     return refusal;

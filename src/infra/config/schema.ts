@@ -185,6 +185,7 @@ export const configSchema = object({
       allowFrom: discordIds.default([]),
       requireMention: z.boolean().default(true),
       autoThread: z.boolean().default(false),
+      historyLimit: z.int().min(0).max(100).default(20),
       guilds: z.record(discordId, guild).default({}),
       threadBindings: section({ ...threadBindings, spawnSessions: z.boolean().default(true) }),
     }),

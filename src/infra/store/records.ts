@@ -35,6 +35,8 @@ export interface Place {
   private?: boolean;
   /** The other side of a direct conversation. */
   personId?: PersonId;
+  /** The names of its channel and server, as they were when it was addressed. */
+  title?: string;
 }
 
 export interface Conversation {
@@ -165,6 +167,8 @@ interface SessionBase {
   setAside?: Turn[];
   /** For each source of context, a digest of what the model was last told. */
   told?: Record<string, string>;
+  /** The last message whose surroundings it has been given. */
+  heard?: { placeId: ConversationId; upTo: MessageId };
   /** Results that it was asked to relay, and that people have not seen. */
   unrelayed: RunId[];
   /** The first transcript entry that the model still sees. */
@@ -293,6 +297,16 @@ export interface CallResult {
   images?: StoredImage[];
 }
 
+/** What surrounds a message, as lines for a model. */
+export interface Overheard {
+  placeId: ConversationId;
+  /** The message itself. */
+  upTo: MessageId;
+  /** The topic, and the thread's name. */
+  about: string;
+  lines: { id: MessageId; text: string }[];
+}
+
 export interface InboxItem {
   key: string;
   sessionKey: SessionKey;
@@ -303,6 +317,9 @@ export interface InboxItem {
   images?: StoredImage[];
   /** Where its files were saved. They go if it is refused. */
   attachmentFolders?: string[];
+  overheard?: Overheard;
+  /** When a person's message was sent, and how much of `text` it is, so that an edit can replace that part. */
+  written?: { at: number; chars: number };
   person: Person;
   place: Place;
   /** Otherwise it is only context for the next turn. */
@@ -378,7 +395,18 @@ export interface DailyUsage {
 
 type Chore = 'access' | 'archive' | 'copy' | 'export' | 'housekeeping' | 'landing' | 'release' | 'workbench';
 export type DeadlineKind =
-  Chore | 'ask' | 'binding' | 'command' | 'route' | 'schedule' | 'thread' | 'timeout' | 'voice' | 'wait' | 'wake';
+  | Chore
+  | 'ask'
+  | 'binding'
+  | 'command'
+  | 'read'
+  | 'route'
+  | 'schedule'
+  | 'thread'
+  | 'timeout'
+  | 'voice'
+  | 'wait'
+  | 'wake';
 
 export interface Deadline {
   kind: DeadlineKind;

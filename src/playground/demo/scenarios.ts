@@ -146,6 +146,19 @@ const remind: Scenario = {
   answer: () => '⏰ **The stand-up starts now.** A schedule posted this, with nobody asking.',
 };
 
+const readChannel: Scenario = {
+  example: 'Catch me up on this channel',
+  pattern: /catch me up|summari[sz]e/i,
+  doneBy: 'main agent',
+  steps: () => [[{ name: 'read_messages', args: { limit: 6 } }]],
+  answer({ results: [page = ''] }) {
+    const said = [...page.matchAll(/^> (.+?) \(\d{4}-.*?\): (.{0,100})/gm)].map(
+      ([, who, words]) => `> **${who}**: ${words}`,
+    );
+    return `I read the latest messages here. A real model would sum them up:\n${said.join('\n')}`;
+  },
+};
+
 const anythingElse: Scenario = {
   pattern: /^/,
   doneBy: 'sub-agent',
@@ -160,7 +173,16 @@ export function answerFollowUp(words: string, task: string): string {
 }
 
 /** The first whose pattern matches is taken. The examples are offered in this order. */
-export const SCENARIOS: Scenario[] = [compare, ...pitchNames, nameBakery, longJob, fixCart, remind, schedule];
+export const SCENARIOS: Scenario[] = [
+  compare,
+  ...pitchNames,
+  nameBakery,
+  longJob,
+  fixCart,
+  readChannel,
+  remind,
+  schedule,
+];
 
 export const scenarioFor = (task: string): Scenario =>
   SCENARIOS.find(({ pattern }) => pattern.test(task)) ?? anythingElse;

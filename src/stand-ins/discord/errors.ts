@@ -30,6 +30,7 @@ const ERRORS = {
   fileTooLarge: [400, 50045, 'File uploaded exceeds the maximum size', 'mistake'],
   archived: [400, 50083, 'Thread is archived'],
   invalidJson: [400, 50109, 'The request body contains invalid JSON.', 'mistake'],
+  notIndexed: [202, 110000, 'Index not yet available. Try again later'],
   replyNeedsHistory: [400, 160002, 'Cannot reply without permission to read message history'],
   threadExists: [400, 160004, 'A thread has already been created for this message'],
   locked: [403, 160005, 'Thread is locked'],
@@ -54,7 +55,7 @@ export class ApiError extends Error {
     const errors = problem?.path.reduceRight<object>((inner, key) => ({ [key]: inner }), {
       _errors: [{ code: 'INVALID', message: problem.message }],
     });
-    this.body = { message, code, errors };
+    this.body = { message, code, errors, ...(kind === 'notIndexed' && { documents_indexed: 0, retry_after: 2 }) };
   }
 }
 

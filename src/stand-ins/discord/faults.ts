@@ -5,6 +5,7 @@ export interface LoggedRequest {
   /** With `:id` and `:token` in place of each, such as `/channels/:id/messages/:id`. */
   route: string;
   path: string;
+  query: Record<string, string>;
   /** For routes under `/channels`. */
   channelId?: string;
   body: unknown;

@@ -112,6 +112,22 @@ export function remove(world: World, message: Message): void {
   announce(world, 'MESSAGE_DELETE', message, { id, channel_id: channel.id, guild_id: channel.guild?.id });
 }
 
+/** Discord also sends an update for what is no edit, such as a pin or a link's preview. */
+export function touch(world: World, message: Message, change: Partial<Pick<Message, 'embeds' | 'pinned'>>): void {
+  Object.assign(message, change);
+  announce(world, 'MESSAGE_UPDATE', message);
+}
+
+export function removeInBulk(world: World, messages: [Message, ...Message[]]): void {
+  const [{ channel }] = messages;
+  for (const message of messages) {
+    message.deleted = true;
+    channel.history.splice(countBefore(channel, BigInt(message.id)), 1);
+  }
+  const data = { ids: messages.map(({ id }) => id), channel_id: channel.id, guild_id: channel.guild?.id };
+  announce(world, 'MESSAGE_DELETE_BULK', messages[0], data);
+}
+
 export function findMessage(channel: Channel, id: string): Message | undefined {
   const message = /^\d+$/.test(id) ? channel.history[countBefore(channel, BigInt(id))] : undefined;
   return message?.id === id ? message : undefined;

@@ -26,6 +26,8 @@ export interface Guild {
   readonly members: Map<User, Role[]>;
   /** Threads too. */
   readonly channels: Set<Channel>;
+  /** Until then, a search is told to try later. */
+  isIndexed: boolean;
 }
 
 export const CHANNEL_TYPES = {
@@ -53,6 +55,9 @@ export interface Channel {
   readonly id: string;
   readonly type: ChannelType;
   name: string;
+  topic?: string;
+  /** Age-restricted. A thread goes by its channel's. */
+  nsfw?: boolean;
   readonly guild?: Guild;
   /** A thread's channel. */
   readonly parent?: Channel;
@@ -95,6 +100,12 @@ export interface Mentions {
   everyone: boolean;
 }
 
+export interface Poll {
+  question: string;
+  /** The votes for each answer. */
+  answers: Record<string, number>;
+}
+
 export interface Message {
   readonly id: string;
   readonly channel: Channel;
@@ -113,7 +124,10 @@ export interface Message {
   readonly replyTo?: Message;
   readonly forward?: Message;
   readonly sticker?: string;
-  readonly poll?: string;
+  readonly poll?: Poll;
+  /** The count for each emoji. */
+  reactions?: Record<string, number>;
+  pinned?: boolean;
   readonly nonce?: string | number;
   readonly webhookId?: string;
   /** What this message answers. */

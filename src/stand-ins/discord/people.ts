@@ -1,12 +1,12 @@
 import { Refusal } from '../../base/errors.js';
 import { type Command, fillOptions, named, type OptionValue } from './commands.js';
 import { INTERACTION_TYPES, Interaction } from './interaction.js';
-import { type Component, flatten } from './message-schemas.js';
-import { edit, MAX_FILE_BYTES, post, remove, store } from './messages.js';
-import type { Channel, Message, User } from './model.js';
+import { type Component, type Embed, flatten } from './message-schemas.js';
+import { edit, MAX_FILE_BYTES, post, remove, removeInBulk, store, touch } from './messages.js';
+import type { Channel, Message, Poll, User } from './model.js';
 import { can, need, needSend, needView, permissionsIn } from './permissions.js';
 import { wireChannel, wireMember, wireMembership, wireMessage, wireRole, wireUser } from './wire.js';
-import { World } from './world.js';
+import { type ThreadOptions, World } from './world.js';
 
 const ACKNOWLEDGE_MS = 3000;
 
@@ -17,8 +17,11 @@ interface SayOptions {
   forward?: Message;
   /** A sticker's name. */
   sticker?: string;
-  /** A poll's question. */
-  poll?: string;
+  /** A poll, or only its question. */
+  poll?: Poll | string;
+  /** Only bots and webhooks can send these. */
+  embeds?: Embed[];
+  components?: Component[];
   attachments?: { name: string; data: Buffer | string; contentType?: string; seconds?: number }[];
   /** Discord's number, to make a system message. */
   type?: number;
@@ -36,12 +39,13 @@ export abstract class People extends World {
   abstract get online(): boolean;
 
   say(user: User, channel: Channel, text: string, options: SayOptions = {}): Message {
-    const { pingReply = true, attachments = [], ...draft } = options;
+    const { pingReply = true, attachments = [], poll, ...draft } = options;
     if (!draft.webhookId) needSend(user, channel);
     if (text.length > 4000) throw new Refusal('A message holds 4000 characters at most. Send it in parts.');
     return post(this, user, channel, {
       ...(draft.forward && { flags: 16_384 }),
       ...draft,
+      poll: typeof poll === 'string' ? { question: poll, answers: { Yes: 0, No: 0 } } : poll,
       content: text.trim(),
       attachments: store(
         this,
@@ -63,6 +67,33 @@ export abstract class People extends World {
 
   deleteMessage(message: Message): void {
     remove(this, message);
+  }
+
+  /** As a moderator's bot clears a channel: with one event for all. */
+  purge(messages: [Message, ...Message[]]): void {
+    removeInBulk(this, messages);
+  }
+
+  pin(message: Message): void {
+    touch(this, message, { pinned: true });
+  }
+
+  /** Discord adds a link's preview a moment after the message. */
+  unfurl(message: Message, embed: Embed): void {
+    touch(this, message, { embeds: [embed] });
+  }
+
+  /** A thread that is made from a message starts with an empty one, which refers to it. */
+  override addThread(parent: Channel, name: string, options: ThreadOptions = {}): Channel {
+    const thread = super.addThread(parent, name, options);
+    if (options.from)
+      post(this, thread.owner ?? this.owner, thread, { type: 21, replyTo: options.from, allowedMentions: {} });
+    return thread;
+  }
+
+  /** What "Copy Message Link" gives. */
+  linkTo({ id, channel }: Message): string {
+    return `https://discord.com/channels/${channel.guild?.id ?? '@me'}/${channel.id}/${id}`;
   }
 
   /** Runs a slash command, such as `'subagents kill'`. Users, roles and channels are passed as themselves. */

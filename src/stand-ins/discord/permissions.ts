@@ -13,6 +13,7 @@ const BITS = {
   AttachFiles: 15,
   ReadMessageHistory: 16,
   MentionEveryone: 17,
+  Connect: 20,
   UseApplicationCommands: 31,
   ManageThreads: 34,
   CreatePublicThreads: 35,
@@ -38,7 +39,8 @@ export const BOT_PERMISSIONS = bitsOf([
 
 /** What `@everyone` has in a new server. */
 export const EVERYONE_PERMISSIONS =
-  BOT_PERMISSIONS | bitsOf(['AddReactions', 'MentionEveryone', 'UseApplicationCommands', 'CreatePrivateThreads']);
+  BOT_PERMISSIONS |
+  bitsOf(['AddReactions', 'MentionEveryone', 'Connect', 'UseApplicationCommands', 'CreatePrivateThreads']);
 
 const ALL = (1n << 53n) - 1n;
 const has = (bits: bigint, name: Permission): boolean => (bits & bitsOf([name])) !== 0n;

@@ -96,7 +96,8 @@ export class Rest {
     const path = url.pathname.replace(API_PREFIX, '').replaceAll('%40', '@');
     const { route, params } = match(path);
     const channelId = route.startsWith('/channels/') ? params[0] : undefined;
-    const entry: LoggedRequest = { method, route, path, channelId, body: undefined, time: world.clock.now() };
+    const query = Object.fromEntries(url.searchParams);
+    const entry: LoggedRequest = { method, route, path, query, channelId, body: undefined, time: world.clock.now() };
     const name = `${method} ${route}`;
     const bytes = await buffer(request);
     let answer: RestAnswer | undefined;
@@ -105,7 +106,7 @@ export class Rest {
       entry.body = content.body;
       if (!url.pathname.startsWith(API_PREFIX)) fail('unknownRoute');
       if (!isInteractionRoute(name) && headers.authorization !== `Bot ${world.token}`) fail('unauthorized');
-      answer = await this.answer(entry, { name, params, query: Object.fromEntries(url.searchParams), ...content });
+      answer = await this.answer(entry, { name, params, query, ...content });
     } catch (error) {
       answer = this.refusal(name, error);
     }

@@ -11,6 +11,7 @@ import { embedText, flatten } from './message-schemas.js';
 import { type Channel, isSystem, type Message } from './model.js';
 import { People } from './people.js';
 import { Rest } from './rest.js';
+import { searchRoutes } from './search-routes.js';
 import { threadRoutes } from './thread-routes.js';
 
 export type { Interaction } from './interaction.js';
@@ -73,6 +74,7 @@ export class StandIn extends People {
   private readonly rest = new Rest(this, {
     ...accountRoutes(this, this.gateway),
     ...messageRoutes(this),
+    ...searchRoutes(this),
     ...threadRoutes(this),
     ...interactionRoutes(this, this.interactions),
   });

@@ -85,9 +85,7 @@ export function threadRoutes(world: World): Routes {
       const from = findMessage(parent, call.params[1] ?? '') ?? fail('unknownMessage');
       if (isSystem(from)) fail('systemMessage');
       if (world.channels.has(from.id)) fail('threadExists');
-      const thread = create(parent, body, { from });
-      post(world, bot, thread, { type: 21, replyTo: from, allowedMentions: {} });
-      return wireChannel(thread, bot);
+      return wireChannel(create(parent, body, { from }), bot);
     },
     'POST /channels/:id/threads'(call) {
       if (isForum(channelOf(world, call))) return createPost(call, channelOf(world, call));

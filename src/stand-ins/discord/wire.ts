@@ -7,6 +7,7 @@ import {
   type Guild,
   isForum,
   type Message,
+  type Poll,
   type Role,
   timeOf,
   type User,
@@ -70,6 +71,8 @@ export function wireChannel(channel: Channel, bot: User): object {
     return {
       ...placed,
       position: 0,
+      topic: channel.topic ?? null,
+      nsfw: channel.nsfw ?? false,
       permission_overwrites: [...channel.overwrites].map(([target, { allow, deny }]) => ({
         id: target.id,
         type: 'bot' in target ? 1 : 0,
@@ -172,6 +175,15 @@ function wireContent(view: Viewpoint, message: Message, readable: boolean): obje
   };
 }
 
+function wirePoll({ question, answers }: Poll): object {
+  const counts = Object.values(answers).map((count, index) => ({ id: index + 1, count, me_voted: false }));
+  return {
+    question: { text: question },
+    answers: Object.keys(answers).map((text, index) => ({ answer_id: index + 1, poll_media: { text } })),
+    results: { is_finalized: false, answer_counts: counts.filter(({ count }) => count > 0) },
+  };
+}
+
 /** `contentIntent` is whether the reader has the Message Content intent. */
 export function wireMessage(view: Viewpoint, message: Message, contentIntent: boolean, nested = false): object {
   const { channel, replyTo, forward, interaction } = message;
@@ -185,8 +197,11 @@ export function wireMessage(view: Viewpoint, message: Message, contentIntent: bo
     author: wireUser(message.author),
     ...wireContent(view, message, readable),
     mention_everyone: message.mentions.everyone,
-    poll: readable && message.poll ? { question: { text: message.poll }, answers: [] } : undefined,
-    pinned: false,
+    poll: readable && message.poll ? wirePoll(message.poll) : undefined,
+    reactions:
+      message.reactions &&
+      Object.entries(message.reactions).map(([name, count]) => ({ emoji: { id: null, name }, count, me: false })),
+    pinned: message.pinned ?? false,
     tts: false,
     webhook_id: message.webhookId,
     application_id: interaction && view.bot.id,

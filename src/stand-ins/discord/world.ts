@@ -17,6 +17,8 @@ interface ChannelOptions {
   id?: string;
   tags?: (string | { name: string; moderated: boolean })[];
   requireTag?: boolean;
+  topic?: string;
+  nsfw?: boolean;
 }
 
 export interface ThreadOptions {
@@ -35,7 +37,15 @@ export interface ThreadOptions {
 export class World extends State {
   /** A server with the bot and its owner in it, and no channel yet. */
   addGuild(name = 'Workshop', { owner = this.owner, id = this.nextId() }: { owner?: User; id?: string } = {}): Guild {
-    const guild: Guild = { id, name, owner, roles: [], members: new Map([[owner, []]]), channels: new Set() };
+    const guild: Guild = {
+      id,
+      name,
+      owner,
+      roles: [],
+      members: new Map([[owner, []]]),
+      channels: new Set(),
+      isIndexed: true,
+    };
     const botRole = { id: this.nextId(), name: this.bot.name, guild, permissions: BOT_PERMISSIONS };
     guild.roles.push({ id, name: '@everyone', guild, permissions: EVERYONE_PERMISSIONS }, botRole);
     guild.members.set(this.bot, [botRole]);
@@ -111,14 +121,19 @@ export class World extends State {
   }
 
   addChannel(guild: Guild, name = 'general', options: ChannelOptions = {}): Channel {
-    const { type = 'text', id = this.nextId(), requireTag = false } = options;
+    const { type = 'text', id = this.nextId(), requireTag = false, topic, nsfw } = options;
     const tags = (options.tags ?? []).map((tag) => ({
       id: this.nextId(),
       ...(typeof tag === 'string' ? { name: tag, moderated: false } : tag),
     }));
-    const channel = this.open({ id, type, name, guild, tags, requireTag });
+    const channel = this.open({ id, type, name, guild, tags, requireTag, topic, nsfw });
     this.announce(guild, 'CHANNEL_CREATE', () => wireChannelEvent(channel, this.bot));
     return channel;
+  }
+
+  updateChannel(channel: Channel, change: Partial<Pick<Channel, 'name' | 'topic' | 'nsfw'>>): void {
+    Object.assign(channel, change);
+    this.announce(channel.guild, 'CHANNEL_UPDATE', () => wireChannelEvent(channel, this.bot));
   }
 
   /** A thread, or a post when the parent is a forum. The first message in a post takes the post's id. */

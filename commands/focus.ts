@@ -11,6 +11,7 @@ import type { Transaction } from '../src/infra/store/store.js';
 
 export const focus = defineCommand({
   name: 'focus',
+  example: '1',
   description: 'Talk to a run in this thread, or in a new one',
   options: {
     target: { ...target(), complete: async (typed, context) => offer(typed, await context.orChannel(typed)) },

@@ -7,6 +7,7 @@ export const steer = defineCommand({
   name: 'steer',
   description: "Add guidance to this conversation's running turn",
   options: { message: required(text('Your guidance')) },
+  example: 'keep it short',
   answer: 'private',
   async run({ message }, context) {
     const { store, control } = context.core;

@@ -15,6 +15,7 @@ const FILE_CHARS = 2_500_000;
 
 const log = defineCommand({
   name: 'subagents log',
+  example: '1',
   description: "A run's recent messages, and all of them as a file",
   options: { target: target(), limit: integer('How many messages to show'), tools: boolean('Show tool calls too') },
   answer: 'secret',
@@ -40,6 +41,7 @@ const log = defineCommand({
 
 const info = defineCommand({
   name: 'subagents info',
+  example: '1',
   description: 'All that is known of a run',
   options: { target: target() },
   answer: 'private',

@@ -96,6 +96,7 @@ export const kill = defineCommand({
   name: 'subagents kill',
   description: 'Stop a run and all that it started',
   options: { target: required(name('A run\'s number, label or id, or "all"', suggest)), scope },
+  example: '1',
   answer: 'public',
   isPrivateWith: (given) => given.scope === 'server',
   forModerators: true,

@@ -61,6 +61,7 @@ const list = defineCommand({
 
 const spawn = defineCommand({
   name: 'subagents spawn',
+  example: 'compare three CI services',
   description: 'Start a sub-agent',
   options: {
     task: required(text('What it should do')),
@@ -122,6 +123,7 @@ async function followUp(context: CommandContext, session: Session, place: Place,
 
 const send = defineCommand({
   name: 'subagents send',
+  example: '1 which is cheapest?',
   description: 'Send a run a follow-up; the answer comes back here',
   options: { target: target(), message: required(text('What to tell it')) },
   answer: 'private',
@@ -142,6 +144,11 @@ const send = defineCommand({
 
 const steer = defineCommand({
   name: 'subagents steer',
+  example: '1 skip the paid ones',
+  async formTitle(given, context) {
+    const { child } = await context.namedTarget(given.target ?? '');
+    return `Steer #${child?.number} ${child?.label}`;
+  },
   description: 'Redirect a run while it works',
   options: { target: target(), message: required(text('Your guidance')) },
   answer: 'private',

@@ -4,7 +4,7 @@ import { defineCommand } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
 import type { Measurement } from '../src/core/copies/folders.js';
 import { type CopyOwner, copyOwner, unlanded } from '../src/core/copies/record.js';
-import { copyTarget, ownerFor } from '../src/core/copies/target.js';
+import { copyTarget, hasRepositories, ownerFor } from '../src/core/copies/target.js';
 import { code, copyLine, discardButton, fileLines, pathOf, statOf, versionOf } from '../src/core/copies/wording.js';
 import { titleOf } from '../src/core/delivery/markup.js';
 import type { Copy } from '../src/infra/git/copy.js';
@@ -68,6 +68,7 @@ export const diff = defineCommand({
   name: 'diff',
   description: 'What a sub-agent has changed in its copy of the repository',
   options: { target: copyTarget },
+  isOffered: hasRepositories,
   answer: 'private',
   async run({ target }, context) {
     const { copies } = context.core;

@@ -1,13 +1,14 @@
 import { Refusal } from '../src/base/errors.js';
 import { defineCommand } from '../src/core/commands/command.js';
 import { copyOwner, requireAtRest, startJob } from '../src/core/copies/record.js';
-import { copyTarget, ownerFor, requireSayOver } from '../src/core/copies/target.js';
+import { copyTarget, hasRepositories, ownerFor, requireSayOver } from '../src/core/copies/target.js';
 import { titleOf } from '../src/core/delivery/markup.js';
 
 export const discard = defineCommand({
   name: 'discard',
   description: "Throw away a sub-agent's change, and its copy of the repository",
   options: { target: copyTarget },
+  isOffered: hasRepositories,
   answer: 'private',
   forModerators: true,
   async run({ target }, context) {

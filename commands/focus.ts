@@ -67,7 +67,7 @@ export const focus = defineCommand({
 
 export const unfocus = defineCommand({
   name: 'unfocus',
-  description: "Remove this thread's binding; the session lives on",
+  description: "Stop sending this thread's messages to its sub-agent",
   options: {},
   answer: 'public',
   forModerators: true,

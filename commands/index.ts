@@ -21,32 +21,13 @@ import { tools } from './tools.js';
 import { undoing } from './undo.js';
 import { usage } from './usage.js';
 
-/** In the order in which `/help` lists them. */
-const table: Command[] = [
-  subagents,
-  subagentsInspect,
-  session,
-  access,
-  answers,
-  focus,
-  unfocus,
-  resume,
-  agents,
-  stop,
-  stopCard,
-  stopMessage,
-  steer,
-  fresh,
-  mode,
-  tools,
-  usage,
-  schedules,
-  memory,
-  skill,
-  diff,
-  undoing,
-  landing,
-  discard,
-].flat();
+/** Every command, under the heading that `/help` gives it. */
+const table: Record<string, Command[]> = {
+  'Sub-agents': [subagents, subagentsInspect, agents, stopCard, stopMessage].flat(),
+  'This conversation': [stop, steer, fresh, mode, tools, usage, schedules, memory, skill, answers].flat(),
+  Threads: [focus, unfocus, resume, session].flat(),
+  Repositories: [diff, undoing, landing, discard].flat(),
+  'Running a server': [access].flat(),
+};
 
-export const commands: Command[] = [helpFor(table), ...table];
+export const commands: Command[] = [helpFor(table), ...Object.values(table).flat()];

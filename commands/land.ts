@@ -7,7 +7,11 @@ import { type CopyOwner, copyOwner, requireAtRest, startJob, unlanded } from '..
 import { copyTarget, ownerFor } from '../src/core/copies/target.js';
 import { code, copyLine, statOf, versionOf } from '../src/core/copies/wording.js';
 import { titleOf } from '../src/core/delivery/markup.js';
+import type { Agent } from '../src/infra/config/config.js';
 import { showChange } from './diff.js';
+
+const mayLand = ({ isOperator, person }: CommandContext, { allowFrom = [] }: Agent): boolean =>
+  isOperator || allowFrom.includes(person.id);
 
 function nothingToLand({ child, copy }: CopyOwner): Refusal {
   return new Refusal([`${titleOf(child)} has nothing to land.`, copyLine(copy)].filter(Boolean).join('\n'));
@@ -18,8 +22,9 @@ async function landIfShown(context: CommandContext, target: string | undefined, 
   const { core, person, place } = context;
   const { store, copies, config, clock } = core;
   const found = await ownerFor(context, target);
-  const { allowFrom, repo, id } = agentNamed(config, found.agentId);
-  if (!context.isOperator && !allowFrom?.includes(person.id)) {
+  const agent = agentNamed(config, found.agentId);
+  const { repo, id } = agent;
+  if (!mayLand(context, agent)) {
     throw new Refusal(`Only operators, and people in the \`allowFrom\` of the agent "${id}", can land a change.`);
   }
   requireAtRest(found);
@@ -58,6 +63,8 @@ const land = defineCommand({
   name: 'land',
   description: "Check a sub-agent's change, and bring it into the repository",
   options: { target: copyTarget },
+  isOffered: (context) =>
+    [...context.core.config.agentsById.values()].some((agent) => agent.workspace && mayLand(context, agent)),
   answer: 'private',
   run: ({ target }, context) => landIfShown(context, target),
 });

@@ -10,7 +10,7 @@ const EXAMPLES = ['30m', '2h', '24h', '7d', 'off'];
 function limitCommand(word: string, title: string, field: 'idleMs' | 'maxAgeMs', endOf: typeof idleEnd): Command {
   return defineCommand({
     name: `session ${word}`,
-    description: `Show or set this thread's ${title.toLowerCase()}`,
+    description: `How long this thread ${field === 'idleMs' ? 'may be quiet and keep' : 'keeps'} its sub-agent`,
     options: {
       duration: name('Such as 30m, 2h, 7d or off', (typed) =>
         among([...new Set([typed, ...EXAMPLES])].filter(Boolean), typed),

@@ -4,7 +4,7 @@ import { topLevelKey } from '../src/core/sessions/create.js';
 
 export const tools = defineCommand({
   name: 'tools',
-  description: 'The tools that your turns have here, and the rule that removed each other one',
+  description: 'What I can and cannot do for you here, and why',
   options: {},
   answer: 'private',
   async run(_, context) {

@@ -2,7 +2,7 @@ import { literal } from '../src/base/text/markdown.js';
 import { oneLine, plural } from '../src/base/text/shorten.js';
 import { defineCommand } from '../src/core/commands/command.js';
 import { unlanded } from '../src/core/copies/record.js';
-import { copyTarget, ownerFor, requireSayOver } from '../src/core/copies/target.js';
+import { copyTarget, hasRepositories, ownerFor, requireSayOver } from '../src/core/copies/target.js';
 import type { Travel } from '../src/core/copies/undo.js';
 import { code, diffButton, fileLines, statOf } from '../src/core/copies/wording.js';
 import { titleOf } from '../src/core/delivery/markup.js';
@@ -38,6 +38,7 @@ const undo = defineCommand({
   name: 'undo',
   description: "Take back a sub-agent's last turn, in its files and its memory",
   options: { target: copyTarget },
+  isOffered: hasRepositories,
   answer: 'public',
   forModerators: true,
   async run({ target }, context) {
@@ -64,6 +65,7 @@ const redo = defineCommand({
   name: 'redo',
   description: 'Bring back the turn that was last undone',
   options: { target: copyTarget },
+  isOffered: hasRepositories,
   answer: 'public',
   forModerators: true,
   hidden: true,

@@ -13,7 +13,7 @@ const members = (answer: RegExp) => [answer, answer, OUT, OUT];
  * that is at work. `ENDS` marks commands that need the run afresh each time.
  */
 const TABLE: [string, Record<string, string>, RegExp[], 'ENDS'?][] = [
-  ['help', {}, all(/What you can do here[^]*\/subagents list/)],
+  ['help', {}, all(/Sub-agents[^]*\/subagents list/)],
   ['subagents list', {}, all(/#1 hold.*running/)],
   ['subagents spawn', { task: 'hold too' }, members(/^Started \*\*#\d hold too/)],
   ['subagents kill', { target: '1' }, [/Stopped 1 run/, /not yours/, /Stopped 1 run/, OUT], 'ENDS'],
@@ -36,6 +36,10 @@ const TABLE: [string, Record<string, string>, RegExp[], 'ENDS'?][] = [
   ['schedules', {}, all(/No schedules/)],
   ['memory', {}, all(/No notes/)],
   ['skill', { name: 'paint' }, members(/There is no skill "paint"/)],
+  ['diff', {}, members(/has no copy of a repository/)],
+  ['undo', {}, all(/has no copy of a repository/)],
+  ['land', {}, members(/has no copy of a repository/)],
+  ['discard', {}, all(/has no copy of a repository/)],
   ['access allow', {}, [/Only an operator/, /Only an operator/, /Only an operator/, OUT]],
   ['access deny', { user: '' }, [/Only a moderator/, /Only a moderator/, /is blocked/, OUT]],
   ['access pause', {}, all(/Manage Server/)],

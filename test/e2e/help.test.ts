@@ -8,7 +8,7 @@ import { echo, HOUR, slash, spawnInThread, typed } from '../support/talk.js';
 async function helpFor(scene: Scene, user: User, channel = scene.general) {
   let page = await scene.command(user, 'help', {}, channel);
   let text = textOf(page);
-  while (buttonsOf(page).some(({ label }) => label === 'Next')) {
+  while (buttonsOf(page).some((label) => label === 'Next')) {
     page = await scene.discord.click(user, page, 'Next').reply();
     text += `\n${textOf(page)}`;
   }
@@ -16,25 +16,24 @@ async function helpFor(scene: Scene, user: User, channel = scene.general) {
 }
 
 test('/help lists what each person can do where they ask', async () => {
-  const scene = await Scene.open();
+  const scene = await Scene.open({ config: { agents: { list: [{ id: 'coder', workspace: '.' }] } } });
   const { alice, mod, owner, stranger, discord } = scene;
 
   const everything = await helpFor(scene, owner);
-  console.log(everything);
-  for (const { name, hidden } of commands) expect(new RegExp(`\`/${name}[ \`]`).test(everything), name).toBe(!hidden);
+  for (const { name, hidden } of commands.slice(1))
+    expect(new RegExp(`\`/${name}[ \`]`).test(everything), name).toBe(!hidden);
   const members = await helpFor(scene, alice);
   expect(members).toContain('`/subagents spawn compare three CI services`');
-  expect(members).not.toMatch(/\/access|\/reload/);
+  expect(members).not.toMatch(/\/access|\/reload|\/land/);
   const moderators = await helpFor(scene, mod);
-  expect(moderators).toMatch(/\/subagents kill[^]*As a moderator\n`\/access deny/);
-  expect(moderators).not.toMatch(/Mention me|\/subagents spawn|\/access allow|\/access pause/);
+  expect(moderators).toMatch(/\/subagents kill[^]*Running a server\n`\/access deny/);
+  expect(moderators).not.toMatch(/Mention me|`\/subagents spawn|\/access allow|\/access pause/);
   expect(await helpFor(scene, owner, discord.dm(owner))).not.toContain('/access');
   expect(await helpFor(scene, stranger)).toContain("haven't been let in");
 
   expect(await typed(scene, alice, '/help spawn')).toMatch(/\*\*thinking\*\*.*xhigh[^]*For example/);
   expect(await typed(scene, alice, '/help /access deny')).toMatch(/^### \/access deny/);
   expect(await typed(scene, alice, '/help me please')).toContain('`/help` lists them');
-  console.log(everything, '\n=====\n', moderators, '\n=====\n', await typed(scene, alice, '/help spawn'));
 });
 
 test('a mistyped command gets a suggestion and starts nothing, and a path is a message', async () => {

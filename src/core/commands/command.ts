@@ -55,6 +55,8 @@ export interface Command<Options = Record<string, Option>> {
   rank?: Rank;
   /** It is about a server, and so of no use in a direct conversation. */
   needsServer?: boolean;
+  /** False keeps it out of `/help`, for somebody to whom it could only say no. */
+  isOffered?(context: CommandContext): boolean;
   /** The title of the form that a button opens for its missing option, in place of its description. */
   formTitle?(given: Record<string, string>, context: CommandContext): Promise<string>;
   /** For buttons: it is no slash command. */

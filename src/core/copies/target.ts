@@ -11,6 +11,10 @@ const CONSIDERED = 25;
 
 export const copyTarget = name("A sub-agent's number or label. In its thread, leave it out", offer);
 
+/** Whether any agent has a folder that could be a checkout. */
+export const hasRepositories = ({ core }: CommandContext): boolean =>
+  [...core.config.agentsById.values()].some(({ workspace }) => workspace);
+
 /** The one that is named, or this thread's, or else the only one here that has a change. */
 export async function ownerFor(context: CommandContext, target: string | undefined): Promise<CopyOwner> {
   if (!target) await context.requireView();

@@ -17,7 +17,7 @@ const serverOf = ({ place }: CommandContext): string => place.guildId as string;
 /** Sets or lifts a rule, and says whether it was in force before. */
 async function change(
   tx: Transaction,
-  { core: { log, clock }, person }: CommandContext,
+  { core: { audit, clock }, person, place }: CommandContext,
   rule: Omit<AccessRule, 'by'>,
   holds: boolean,
 ): Promise<boolean> {
@@ -25,12 +25,28 @@ async function change(
   const held = old !== undefined && (old.until ?? Infinity) > clock.now();
   if (holds) tx.access.put({ ...rule, by: person.id });
   else if (old) tx.access.delete(ruleKey(rule));
-  if (holds || held) tx.afterCommit(() => log.info({ action: 'access', by: person.id, ...rule, holds }, 'audit'));
+  if (holds || held) {
+    const text = noticeOf(mention(person.id), rule, holds);
+    await audit.report(tx, { action: 'access', by: person.id, ...rule, holds }, { place, text });
+  }
   return held;
 }
 
 const nameOf = ({ kind, id }: AccessRule['subject']): string =>
   ({ person: mention(id), role: `<@&${id}>`, server: 'everybody' })[kind];
+
+function noticeOf(by: string, { effect, subject, until }: Omit<AccessRule, 'by'>, holds: boolean): string {
+  const whom = nameOf(subject);
+  const end = until ? ` until ${timestamp(until, 'f')}` : '';
+  switch (effect) {
+    case 'allow':
+      return holds ? `✅ ${by} let ${whom} in${end}.` : `🚪 ${by} no longer lets ${whom} in.`;
+    case 'deny':
+      return holds ? `⛔ ${by} blocked ${whom}${end}.` : `✅ ${by} lifted the block on ${whom}.`;
+    case 'pause':
+      return holds ? `⏸️ ${by} paused me in this server.` : `▶️ ${by} ended the pause.`;
+  }
+}
 
 const allow = defineCommand({
   name: 'access allow',

@@ -72,7 +72,7 @@ export const unfocus = defineCommand({
   answer: 'public',
   forModerators: true,
   async run(_, context) {
-    const { store, bindings, config, log } = context.core;
+    const { store, bindings, config, audit } = context.core;
     const { binding, bound, person, place } = context;
     if (!binding) {
       if (await store.transaction({ tree: context.tree }, (tx) => bindings.forgetLapsed(tx, place.id)))
@@ -85,7 +85,7 @@ export const unfocus = defineCommand({
       throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can unfocus this thread.`);
     await store.transaction({ tree: context.tree }, async (tx) => {
       await bindings.unbind(tx, place.id);
-      tx.afterCommit(() => log.info({ action: 'unfocus', by: person.id, sessionKey: binding.sessionKey }, 'audit'));
+      audit.record(tx, { action: 'unfocus', by: person.id, sessionKey: binding.sessionKey });
     });
     if (!bound) return 'Unbound.';
     const text = `Unbound: messages here no longer go to ${titleOf(bound.child)}. It keeps what it knows.`;

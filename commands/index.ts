@@ -9,7 +9,9 @@ import { helpFor } from './help.js';
 import { landing } from './land.js';
 import { memory } from './memory.js';
 import { mode } from './mode.js';
+import { model } from './model.js';
 import { fresh } from './new.js';
+import { reload } from './reload.js';
 import { schedules } from './schedules.js';
 import { session } from './session.js';
 import { skill } from './skill.js';
@@ -24,10 +26,10 @@ import { usage } from './usage.js';
 /** Every command, under the heading that `/help` gives it. */
 const table: Record<string, Command[]> = {
   'Sub-agents': [subagents, subagentsInspect, agents, stopCard, stopMessage].flat(),
-  'This conversation': [stop, steer, fresh, mode, tools, usage, schedules, memory, skill, answers].flat(),
+  'This conversation': [stop, steer, fresh, mode, model, tools, usage, schedules, memory, skill, answers].flat(),
   Threads: [focus, unfocus, resume, session].flat(),
   Repositories: [diff, undoing, landing, discard].flat(),
-  'Running a server': [access].flat(),
+  'Running a server': [access, reload].flat(),
 };
 
 export const commands: Command[] = [helpFor(table), ...Object.values(table).flat()];

@@ -29,24 +29,20 @@ async function mayRemove(context: CommandContext, home: Place, { shelf, author }
 }
 
 async function remove(context: CommandContext, home: Place, wanted: string): Promise<string> {
-  const { store, memory, log } = context.core;
+  const { store, memory, audit } = context.core;
   const nearestFirst = (await memory.notesIn(store, home)).reverse();
-  // Typed, the option's name comes as the first word of its value.
-  const spellings = [wanted, wanted.replace(/^remove /i, '')];
-  const exact = nearestFirst.filter((note) => spellings.includes(labelOf(note)));
-  const alike = nearestFirst.filter((note) =>
-    spellings.some((one) => one.toLowerCase() === labelOf(note).toLowerCase()),
-  );
+  const exact = nearestFirst.filter((note) => labelOf(note) === wanted);
+  const alike = nearestFirst.filter((note) => labelOf(note).toLowerCase() === wanted.toLowerCase());
   const named = exact.length > 0 ? exact : alike;
   if (named.length === 0)
     throw new Refusal(`There is no note "${literal(oneLine(wanted, 60))}" here. See \`/memory\`.`);
   const [note] = await filterAsync(named, (one) => mayRemove(context, home, one));
   if (!note) throw new Refusal("Only its author or a moderator can remove a note, and only an operator a server's.");
   const { shelf } = note;
-  await store.transaction({ tree: shelf.tree }, (tx) =>
-    dropNotes(tx, shelf, ([other, , author]) => other === note.name && author?.id === note.author?.id),
-  );
-  log.info({ action: 'remove note', by: context.person.id, tree: shelf.tree }, 'audit');
+  await store.transaction({ tree: shelf.tree }, async (tx) => {
+    await dropNotes(tx, shelf, ([other, , author]) => other === note.name && author?.id === note.author?.id);
+    audit.record(tx, { action: 'remove note', by: context.person.id, tree: shelf.tree });
+  });
   return `🗑️ Removed the note **${literal(labelOf(note))}**.`;
 }
 

@@ -59,7 +59,7 @@ function whyHeld(limit: ModeLimit, context: CommandContext): string {
 
 /** Stores a choice, and returns why a stricter mode still holds, if one does. */
 async function choose(tx: Transaction, context: CommandContext, wanted: ModeChoice): Promise<string | undefined> {
-  const { clock, log } = context.core;
+  const { clock, audit } = context.core;
   const { kind, value, by, rank } = wanted;
   const subject = subjectOf(context);
   const conversation = await tx.conversations.ensure(context.place, clock.now());
@@ -76,7 +76,7 @@ async function choose(tx: Transaction, context: CommandContext, wanted: ModeChoi
   // Taking a choice back counts even if another's still holds, or two people could never get out of the same mode.
   if (why && kept.length === before.length) throw new Refusal(why);
   if (lifts || value !== LOOSEST[kind]) conversation.modes = [...kept, { ...wanted, lifts }];
-  tx.afterCommit(() => log.info({ action: 'mode', by, conversationId: context.place.id, value }, 'audit'));
+  audit.record(tx, { action: 'mode', by, conversationId: context.place.id, value });
   return why;
 }
 

@@ -14,11 +14,14 @@ import type { Config } from '../infra/config/config.js';
 import { LocalScheduler } from '../infra/queue/local.js';
 import { lockStateDir, SqliteDriver, storeFile } from '../infra/store/sqlite/driver.js';
 import { openStore } from '../infra/store/store.js';
+import { checkModel } from './config-check.js';
 import { reconcilerFor } from './deadlines.js';
 import { type Core, type Infrastructure, wireCore } from './wiring.js';
 
 export interface AppOptions {
   config: Config;
+  /** Reads the config afresh. Without it, there is no `/reload`. */
+  readConfig?: () => Config;
   clock?: Clock;
   log?: Logger;
   /** Discord, unless another is given. */
@@ -105,27 +108,16 @@ async function acquireInstanceLock(
 }
 
 function dispatcherFor(core: Core, adapter: ChannelAdapter, serves: ReturnType<typeof servedBy>): Dispatcher {
-  const { store, outbox, cards, threads, secrets, clock, log } = core;
+  const { store, outbox, cards, threads, audit, secrets, clock, log } = core;
   const hooks: DeliveryHooks = {
     drawCard: (tx, order) => cards.draw(tx, order),
     threadOpened: (tx, order, thread) => threads.opened(tx, order, thread),
     threadRefused: (tx, order, reason) => threads.refused(tx, order, reason),
     placeGone: (tx, id, reason) => threads.gone(tx, id, reason),
+    postFailed: (tx, post) => audit.reportFailedPost(tx, post),
   };
   const courier = new Courier({ store, outbox, adapter, hooks, secrets, clock, log });
   return new Dispatcher({ store, courier, adapter, serves, clock, log });
-}
-
-async function checkModel({ config, models }: Core): Promise<void> {
-  const main = config.agentsById.get('main');
-  const [model] = main?.model ?? [];
-  if (main?.runtime) return;
-  if (!model) {
-    throw new Refusal(
-      'No model is set. Set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, or HEDDLE_MODEL, or run `heddle init`.',
-    );
-  }
-  await Promise.all([models.verify('main', model), models.warm(model)]);
 }
 
 /** Starts the bot. After a crash this is all the recovery there is: whatever the store holds goes on. */
@@ -186,6 +178,8 @@ export async function startApp(options: AppOptions): Promise<App> {
     });
 
     const works = roles.includes('worker');
+    const { readConfig } = options;
+    if (readConfig) undo.push(await core.reloader.start({ readConfig, runsTurns: works }));
     // Both are awaited to their end, so that a login is not left running behind a refusal.
     for (const result of await Promise.allSettled([channel?.start(), works ? checkModel(core) : undefined])) {
       if (result.status === 'rejected') throw result.reason;

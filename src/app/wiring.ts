@@ -17,6 +17,7 @@ import { Memory } from '../core/memory/memory.js';
 import { NotesInView } from '../core/memory/notes-in-view.js';
 import { Access } from '../core/policy/access.js';
 import { Asks } from '../core/policy/asks.js';
+import { Audit } from '../core/policy/audit.js';
 import { Budgets } from '../core/policy/budgets.js';
 import { MemberWords } from '../core/policy/member-words.js';
 import { ParkedReads } from '../core/reading/parked-reads.js';
@@ -57,6 +58,7 @@ import { Workspaces } from '../infra/workspace/workspaces.js';
 import { Harnesses } from '../tools/harnesses/harnesses.js';
 import { mcpTools } from '../tools/mcp/toolset.js';
 import { builtInToolsets } from '../tools/toolsets.js';
+import { Reloader } from './reloader.js';
 
 export interface Infrastructure {
   config: Config;
@@ -76,11 +78,13 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const { stateDir } = config;
 
   const outbox = new Outbox({ clock });
+  const audit = new Audit({ outbox, config, log });
+  const reloader = new Reloader({ config, store, scheduler, models, audit, clock, log });
   const transcript = new Transcript({ store, clock });
   const files = new TranscriptFiles({ store, stateDir, clock });
   const archive = new Archive({ files, config, clock });
   const access = new Access({ config, clock });
-  const budgets = new Budgets({ store, access, outbox, config, clock });
+  const budgets = new Budgets({ store, access, outbox, audit, config, clock });
   const admission = new Admission({ access, budgets, config });
   const inbox = new Inbox({ transcript, archive, admission, access, outbox, scheduler, config, clock });
   const workbenches = new Workbenches({ inbox, config, clock });
@@ -105,10 +109,10 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     config,
     log,
   });
-  const landings = new Landings({ inbox, outbox, access, copies, folders, runScript, config, log });
+  const landings = new Landings({ inbox, outbox, access, copies, folders, runScript, config, audit });
   const copyJobs = new CopyJobs({ store, inbox, outbox, copies, folders, landings, config, log });
 
-  const asks = new Asks({ inbox, outbox, access, clock, log });
+  const asks = new Asks({ inbox, outbox, access, clock, audit });
   const toolbox = new Toolbox({ store, config, access });
   const turnOutput = new TurnOutput({ store, outbox, secrets, config, clock });
   const calls = new Calls({ store, transcript, images, inbox, outbox, toolbox, asks, config, secrets, log });
@@ -141,13 +145,13 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     announcer,
     access,
     config,
-    log,
+    audit,
   });
   const resumer = new Resumer({ inbox, outbox, announcer, threads, access, config, clock });
   const lifecycle = new RunStates({ transcript, outbox, turnOutput, announcer, endings, clock });
   const spawner = new Spawner({ inbox, outbox, threads, access, memberWords, models, toolbox, config, clock });
   const cards = new Cards({ scheduler, secrets, clock });
-  const schedules = new Schedules({ log });
+  const schedules = new Schedules({ audit });
   const memory = new Memory({ access });
   const notesInView = new NotesInView({ memory, access, toolbox, config });
   const skills = new Skills({ toolbox, config, clock });
@@ -262,6 +266,8 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     undo: new Undo({ store, transcript, copies }),
     files,
     models,
+    reloader,
+    audit,
     config,
     clock,
     log,
@@ -289,6 +295,8 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
     clock,
   });
   return {
+    audit,
+    reloader,
     copies,
     copyJobs,
     harnesses,

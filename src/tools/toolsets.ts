@@ -15,6 +15,7 @@ import type { Skills } from '../core/skills/skills.js';
 import type { Control } from '../core/subagents/control.js';
 import type { Spawner } from '../core/subagents/spawner.js';
 import type { Toolset } from '../core/turns/tool.js';
+import { perConfig } from '../infra/config/changes.js';
 import type { Config } from '../infra/config/config.js';
 import type { Store } from '../infra/store/store.js';
 import { askUserTool } from './ask-user.js';
@@ -81,11 +82,11 @@ export function builtInToolsets(parts: Parts): MovableToolset[] {
     noteTools,
     cronTool,
     skillTool,
-  ].flatMap((make) => make(parts));
+  ];
   const addresses = new GivenAddresses(parts);
   const [shell, browser] = [shellTools(config, log, parts.skills), browserTools(config, log, clock, addresses)];
   return [
-    { tools: () => own },
+    { tools: perConfig(config, () => own.flatMap((make) => make(parts))) },
     fileTools(config, clock),
     shell,
     webTools(config, clock, addresses),

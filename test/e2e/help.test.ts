@@ -16,7 +16,7 @@ async function helpFor(scene: Scene, user: User, channel = scene.general) {
 }
 
 test('/help lists what each person can do where they ask', async () => {
-  const scene = await Scene.open({ config: { agents: { list: [{ id: 'coder', workspace: '.' }] } } });
+  const scene = await Scene.open({ config: { agents: { list: [{ id: 'coder', workspace: import.meta.dirname }] } } });
   const { alice, mod, owner, stranger, discord } = scene;
 
   const everything = await helpFor(scene, owner);
@@ -27,7 +27,7 @@ test('/help lists what each person can do where they ask', async () => {
   expect(members).not.toMatch(/\/access|\/reload|\/land/);
   const moderators = await helpFor(scene, mod);
   expect(moderators).toMatch(/\/subagents kill[^]*Running a server\n`\/access deny/);
-  expect(moderators).not.toMatch(/Mention me|`\/subagents spawn|\/access allow|\/access pause/);
+  expect(moderators).not.toMatch(/Mention me|^`\/(subagents spawn|access allow|access pause)/m);
   expect(await helpFor(scene, owner, discord.dm(owner))).not.toContain('/access');
   expect(await helpFor(scene, stranger)).toContain("haven't been let in");
 

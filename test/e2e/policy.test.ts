@@ -13,18 +13,21 @@ test('/tools names the rule that removed each tool, and the model is offered the
     agents: { list: [{ id: 'main', tools: { deny: ['edit'], allow: ['*'] } }] },
     channels: { discord: { guilds: { [guild.id]: { channels: { [general.id]: { tools: { deny: ['attach'] } } } } } } },
   }));
-  const lines = (await scene.slash(scene.alice, 'tools')).split('\n');
-  const ruleOf = (tool: string) => lines.find((line) => line.includes(`\`${tool}\``));
+  const answer = await scene.slash(scene.alice, 'tools');
+  const [allowed = '', ...refused] = answer.split('🚫');
+  const ruleOf = (tool: string) => refused.find((part) => part.includes(`\`${tool}\``))?.split('\n')[0];
+  expect(answer).toContain('- Read and search files: `read`');
+  expect(answer).not.toMatch(/Other things|submit_result|denied by/);
   expect(ruleOf('browser')).toContain('coding profile');
-  expect(ruleOf('glob')).toContain('denied by tools:');
+  expect(ruleOf('glob')).toContain('Turned off in the config (tools)');
   expect(ruleOf('grep')).toContain('tools.byProvider.mock');
   expect(ruleOf('edit')).toContain('agent main');
   expect(ruleOf('attach')).toContain('channel');
   expect(ruleOf('exec')).toContain('tools.members');
 
   scene.ask();
-  const available = lines.filter((line) => line.includes('Available')).flatMap((line) => line.match(/(?<=`)\w+(?=`)/g));
-  expect(new Set((await scene.request('main')).tools)).toEqual(new Set(available));
+  const available = allowed.match(/(?<=`)\w+(?=`)/g) ?? [];
+  expect((await scene.request('main')).tools.toSorted()).toEqual(available.toSorted());
   expect(scene.logs.map(({ msg }) => msg)).toContainEqual(expect.stringContaining('"gateway"'));
 });
 

@@ -61,7 +61,8 @@ async function isHidden(rest: REST, id: string): Promise<boolean> {
 /** A binding that names no server is checked with the first, since a hidden channel does not say where it is. */
 function namedIn({ channels, bindings }: Config, guildId: string, isFirst: boolean): Set<string> {
   const bound = bindings.filter(({ match }) => (match.guildId ? match.guildId === guildId : isFirst));
-  const listed = Object.keys(channels.discord.guilds[guildId]?.channels ?? {});
+  const guild = channels.discord.guilds[guildId];
+  const listed = [...Object.keys(guild?.channels ?? {}), ...(guild?.logChannel ? [guild.logChannel] : [])];
   return new Set([...listed, ...bound.flatMap(({ match }) => match.channelId ?? [])]);
 }
 

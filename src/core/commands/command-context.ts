@@ -15,6 +15,7 @@ import type { VoiceNotes } from '../intake/voice-notes.js';
 import type { Memory } from '../memory/memory.js';
 import { type Access, type Caller, isOpenTo } from '../policy/access.js';
 import type { Asks } from '../policy/asks.js';
+import type { Audit } from '../policy/audit.js';
 import type { Budgets } from '../policy/budgets.js';
 import { keptFrom } from '../policy/privacy.js';
 import type { Schedules } from '../schedules/schedules.js';
@@ -29,6 +30,7 @@ import type { Spawner } from '../subagents/spawner.js';
 import { asCandidate, candidatesIn, pick } from '../subagents/targets.js';
 import type { Threads } from '../subagents/threads.js';
 import type { Toolbox } from '../turns/toolbox.js';
+import type { Reloading } from './reloading.js';
 
 /** The operations that commands call. */
 export interface CommandServices {
@@ -36,6 +38,7 @@ export interface CommandServices {
   bindings: Bindings;
   access: Access;
   asks: Asks;
+  audit: Audit;
   budgets: Budgets;
   toolbox: Toolbox;
   spawner: Spawner;
@@ -53,6 +56,7 @@ export interface CommandServices {
   undo: Undo;
   files: TranscriptFiles;
   models: Models;
+  reloader: Reloading;
   config: Config;
   clock: Clock;
   log: Logger;

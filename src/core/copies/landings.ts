@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Logger } from 'pino';
+
 import { codeBlock } from '../../base/text/markdown.js';
 import { cutMiddle, oneLine } from '../../base/text/shorten.js';
 import type { Agent, Config } from '../../infra/config/config.js';
@@ -11,9 +11,10 @@ import type { LandJob } from '../../infra/store/copy-record.js';
 import type { Person } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import { agentNamed } from '../bindings/routing.js';
-import { titleOf } from '../delivery/markup.js';
+import { mention, titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
+import { type Audit, anonymously } from '../policy/audit.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { marked } from '../sessions/markers.js';
 import type { Copies } from './copies.js';
@@ -31,7 +32,7 @@ interface Parts {
   folders: CopyFolders;
   runScript: RunScript;
   config: Config;
-  log: Logger;
+  audit: Audit;
 }
 
 /** Ends the name of the folder in which a combined result is checked. */
@@ -117,7 +118,7 @@ export class Landings {
     to: Checkpoint,
     { repo }: Agent,
   ): Promise<void> {
-    const { inbox, outbox, copies, log } = this.parts;
+    const { inbox, outbox, copies, audit } = this.parts;
     const { key, child, copy } = session;
     const { by, place } = job;
     const title = titleOf(child);
@@ -146,7 +147,9 @@ export class Landings {
       .filter(Boolean)
       .join(' · ');
     const back = `${onto} is as it was. It has gone back to the sub-agent: land again once that has answered.`;
-    tx.afterCommit(() => log.info({ action: 'land', by: by.id, sessionKey: key, result: result.kind }, 'audit'));
+    const did = result.kind === 'landed' || result.kind === 'pushed' ? result.kind : 'could not land';
+    const notice = { place, text: `📦 ${mention(by.id)} ${did} the change of ${anonymously(session)}.` };
+    await audit.report(tx, { action: 'land', by: by.id, sessionKey: key, result: result.kind }, notice);
 
     switch (result.kind) {
       case 'landed':

@@ -20,6 +20,8 @@ export interface DeliveryHooks {
   threadOpened(tx: Transaction, order: ThreadOrder, thread: Place): Promise<void>;
   threadRefused(tx: Transaction, order: ThreadOrder, reason: string): Promise<void>;
   placeGone(tx: Transaction, id: ConversationId, reason: string): Promise<void>;
+  /** A message has been given up, and is kept for `heddle tasks retry`. */
+  postFailed(tx: Transaction, post: Post): Promise<void>;
 }
 
 /** Makes one request outside any transaction, and returns how to record its outcome on the post as it is by then. */
@@ -235,6 +237,7 @@ export class Courier {
     Object.assign(post, { pending: false, failed: worthKeeping ? reason : undefined });
     // A preview's row stays, so that the answer replaces or removes what was sent of it.
     if (!worthKeeping && !(isMessage && post.kept)) tx.outbox.delete(post.key);
+    if (worthKeeping && !post.key.startsWith(UNSENT)) await hooks.postFailed(tx, post);
     if (post.body.kind === 'thread') {
       if (!post.withdrawn) await hooks.threadRefused(tx, post.body, reason);
     } else if (kind === 'gone') await hooks.placeGone(tx, post.place.id, reason);

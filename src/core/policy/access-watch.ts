@@ -1,10 +1,9 @@
-import type { Logger } from 'pino';
 import type { Clock } from '../../base/clock.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Deadline, Person, Place, Run, Session } from '../../infra/store/records.js';
 import type { Store, Transaction, TransactionWork } from '../../infra/store/store.js';
 import { type ChannelAdapter, DeliveryFault } from '../delivery/adapter.js';
-import { mention } from '../delivery/markup.js';
+import { link, mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { discardAttachments, isFromPerson } from '../sessions/admission.js';
 import type { Inbox } from '../sessions/inbox.js';
@@ -13,6 +12,7 @@ import { type Control, LOST_ACCESS } from '../subagents/control.js';
 import type { Endings } from '../subagents/endings.js';
 import type { Lifecycle } from '../turns/lifecycle.js';
 import type { Access } from './access.js';
+import type { Audit } from './audit.js';
 
 interface Parts {
   store: Store;
@@ -24,7 +24,7 @@ interface Parts {
   outbox: Outbox;
   config: Config;
   clock: Clock;
-  log: Logger;
+  audit: Audit;
   /** Whether a place is this gateway's. Without it, all are. */
   serves?: (place: Place) => boolean;
 }
@@ -223,10 +223,11 @@ export class AccessWatch {
   }
 
   private async tell(tx: Transaction, { person, place }: Work, why: string, told: Set<string>): Promise<void> {
-    const { outbox, log } = this.parts;
+    const { outbox, audit } = this.parts;
     if (told.has(`${person.id} ${place.id}`)) return;
     told.add(`${person.id} ${place.id}`);
     await outbox.say(tx, place, { text: `⏹️ Stopped the work of ${mention(person.id)}, who ${why}.` });
-    tx.afterCommit(() => log.info({ action: 'lost access', personId: person.id, conversationId: place.id }, 'audit'));
+    const text = `⏹️ Stopped the work of ${mention(person.id)} in ${link(place.id)}, since they have lost access.`;
+    await audit.report(tx, { action: 'lost access', personId: person.id, conversationId: place.id }, { place, text });
   }
 }

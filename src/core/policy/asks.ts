@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import type { Logger } from 'pino';
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
@@ -8,12 +7,13 @@ import type { Button } from '../../infra/store/posts.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
 import type { Ask, CallRef, CallResult, Person, Session, StoredImage, Turn } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
-import { mention, timestamp } from '../delivery/markup.js';
+import { link, mention, timestamp } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { withoutMarkers } from '../sessions/markers.js';
 import { openWorkbench } from '../sessions/workbenches.js';
 import type { Access } from './access.js';
+import type { Audit } from './audit.js';
 import { noteWordsFrom } from './privacy.js';
 
 export type Question = Pick<Ask, 'kind' | 'from' | 'text' | 'choices' | 'grant'>;
@@ -25,12 +25,18 @@ interface Parts {
   outbox: Outbox;
   access: Access;
   clock: Clock;
-  log: Logger;
+  audit: Audit;
 }
 
 const PATIENCE_MS = 15 * 60_000;
 /** In one turn. */
 const MAX_OPEN = 5;
+const VERDICTS = {
+  yes: ['✅', 'allowed a call'],
+  run: ['✅', 'allowed a kind of call, for the rest of its run,'],
+  no: ['⛔', 'denied a call'],
+  text: ['⛔', 'denied a call'],
+};
 export const ASK_PREFIX = 'ask:';
 
 const YES =
@@ -96,14 +102,11 @@ export class Asks {
   }
 
   async answer(tx: Transaction, ask: Ask, person: Person, answer: AskAnswer): Promise<void> {
-    const { log } = this.parts;
     if (!this.mayAnswer(ask, person, answer)) {
       const who = ask.from === 'operator' || answer === 'run' ? '' : `${mention(ask.requesterId)} or `;
       throw new Refusal(`Only ${who}an operator can answer this.`);
     }
-    const verdict = typeof answer === 'string' ? answer : 'text';
-    const audit = { action: ask.kind, by: person.id, sessionKey: ask.sessionKey, answer: verdict };
-    tx.afterCommit(() => log.info(audit, 'audit'));
+    await this.auditAnswer(tx, ask, person, typeof answer === 'string' ? answer : 'text');
     const by = mention(person.id);
     const session = await tx.sessions.get(ask.sessionKey);
     if (session) {
@@ -145,6 +148,16 @@ export class Asks {
       await this.close(tx, ask, 'No longer needed');
       if (!wasSent) await outbox.withdraw(tx, ASK_PREFIX + ask.id);
     }
+  }
+
+  private async auditAnswer(tx: Transaction, ask: Ask, by: Person, answer: keyof typeof VERDICTS): Promise<void> {
+    const { audit } = this.parts;
+    const { kind, sessionKey, requesterId, place } = ask;
+    const entry = { action: kind, by: by.id, sessionKey, answer };
+    if (kind === 'question') return audit.record(tx, entry);
+    const [icon, verdict] = VERDICTS[answer];
+    const text = `${icon} ${mention(by.id)} ${verdict} for ${mention(requesterId)} in ${link(place.id)}.`;
+    await audit.report(tx, entry, { place, text });
   }
 
   private async openIn(tx: Transaction, { key }: Session, { calls }: Turn): Promise<Ask[]> {

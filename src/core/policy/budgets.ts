@@ -10,6 +10,7 @@ import { directTo } from '../bindings/routing.js';
 import { dollars, link, timestamp, tokensOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from './access.js';
+import type { Audit } from './audit.js';
 import { ancestorsOf } from './relatives.js';
 
 /** What has been spent against a limit. */
@@ -18,6 +19,15 @@ export interface Meter {
   key: string;
   used: number;
   limit: number;
+}
+
+interface Parts {
+  store: Store;
+  access: Access;
+  outbox: Outbox;
+  audit: Audit;
+  config: Config;
+  clock: Clock;
 }
 
 const DAY_MS = 86_400_000;
@@ -32,7 +42,7 @@ const usedUp = (meter: Meter): string => `The budget of ${amountOf(meter, meter.
 
 /** Counts spend in the commit that stores each model reply, and refuses the next call once a limit is reached. */
 export class Budgets {
-  constructor(private readonly parts: { store: Store; access: Access; outbox: Outbox; config: Config; clock: Clock }) {}
+  constructor(private readonly parts: Parts) {}
 
   async require(session: Session, turn: Turn): Promise<void> {
     const { config } = this.parts;
@@ -85,7 +95,7 @@ export class Budgets {
       const passed = (share: number): boolean =>
         (before[i]?.used ?? 0) < meter.limit * share && meter.used >= meter.limit * share;
       const share = WARN_AT_SHARES.find(passed);
-      if (share) await this.tellOperators(tx, place, meter, share);
+      if (share) await this.warn(tx, place, meter, share);
     }
   }
 
@@ -124,11 +134,15 @@ export class Budgets {
     return [run, ...above].filter((found) => found !== undefined);
   }
 
-  private async tellOperators(tx: Transaction, place: Place, meter: Meter, share: number): Promise<void> {
-    const { access, outbox } = this.parts;
-    const text =
-      `📊 The server of ${link(place.parentId ?? place.id)} has used ${share * 100}% of its daily budget of ` +
-      `${amountOf(meter, meter.limit)} (${meter.key}). It starts over ${timestamp(this.dayEnd())}.`;
+  /** Tells the server's log channel and every operator. */
+  private async warn(tx: Transaction, place: Place, meter: Meter, share: number): Promise<void> {
+    const { access, outbox, audit } = this.parts;
+    const news =
+      `has used ${share * 100}% of its daily budget of ${amountOf(meter, meter.limit)} (${meter.key}). ` +
+      `It starts over ${timestamp(this.dayEnd())}.`;
+    const entry = { action: 'budget warning', guildId: place.guildId, key: meter.key, share };
+    await audit.report(tx, entry, { place, text: `📊 This server ${news}` });
+    const text = `📊 The server of ${link(place.parentId ?? place.id)} ${news}`;
     for (const personId of await access.operatorIds(tx)) {
       await outbox.say(tx, directTo(personId), { text });
     }

@@ -31,13 +31,17 @@ export interface ToolSubject {
 }
 
 export interface Stage extends ToolFilter {
-  /** What `/tools` shows for a tool that this stage removes. */
+  /** Finishes "denied by …", for a model that calls a tool which this stage removes. */
   rule: string;
+  /** The same for people, in `/tools`. A list in the config needs none: its `rule` names it. */
+  why?: string;
   /** Tools that this stage leaves alone. */
   except?: string[];
   /** Allows tools beside those that `allow` names. */
   allowIf?: (tool: ToolTraits) => boolean;
 }
+
+const NOT_GIVEN = 'This sub-agent was started without it';
 
 /** Every stage that applies, in order. The first says what there is; the others can only take away. */
 export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
@@ -45,7 +49,7 @@ export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
   const { tools } = config;
   const profile = agent.tools.profile ?? tools.profile;
   const stages: Stage[] = [];
-  const add = (rule: string, { allow, deny }: ToolFilter, more?: Pick<Stage, 'except' | 'allowIf'>): unknown =>
+  const add = (rule: string, { allow, deny }: ToolFilter, more?: Pick<Stage, 'except' | 'allowIf' | 'why'>): unknown =>
     stages.push({ rule, allow, deny, ...more });
 
   const isForCoding = (tool: ToolTraits): boolean => profile === 'coding' && !listsTool(NOT_FOR_CODING, tool);
@@ -61,24 +65,34 @@ export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
   }
   add(`the tools of agent ${agent.id}`, agent.tools);
   for (const filter of rulesFor(config, place).tools) add("this channel's tools", filter);
-  if (place.kind === 'terminal') add('the terminal, which has no messages to read', { deny: ['read_messages'] });
+  if (place.kind === 'terminal')
+    add(
+      'the terminal, which has no messages to read',
+      { deny: ['read_messages'] },
+      { why: 'The terminal has no channels' },
+    );
   if (!isOperator) {
     add('tools.members', tools.members);
     stages.push({
       rule: 'tools.members, whose alsoAllow lacks it',
+      why: 'Only for operators, unless the config has it in `tools.members.alsoAllow`',
       deny: FOR_OPERATORS,
       except: tools.members.alsoAllow,
     });
   }
   if (agent.sandbox.mode === 'require' || child?.requireSandbox) {
-    add('the required sandbox, which they would run outside', { deny: ['group:mcp', 'browser'] });
+    add(
+      'the required sandbox, which they would run outside',
+      { deny: ['group:mcp', 'browser'] },
+      { why: 'Work here must stay in the sandbox' },
+    );
   }
   if (workMode !== 'build') {
     const todos = workMode === 'plan' ? ['todo_write'] : [];
     add(
       `${workMode} mode`,
       { allow: ['sessions_spawn', 'delegate_task', ...todos] },
-      { allowIf: ({ safety }) => safety !== undefined },
+      { allowIf: ({ safety }) => safety !== undefined, why: `Nothing is changed in ${workMode} mode: see \`/mode\`` },
     );
   }
 
@@ -87,31 +101,45 @@ export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
     return stages;
   }
   const kept = child.role === 'orchestrator' ? [...ORCHESTRATING, ...(subject.hasCopy ? ['delegate_task'] : [])] : [];
-  add('being a sub-agent', { deny: ['cron', 'group:sessions'] }, { except: kept });
-  if (isPrivate) add('this private thread, whose memory others share', { deny: ['memory_write'] });
-  if (subject.isBarred) add("a moderator's stop", { allow: ['read', 'todo_read'] });
+  add(
+    'being a sub-agent',
+    { deny: ['cron', 'group:sessions'] },
+    { except: kept, why: 'Not for sub-agents: ask me in the channel' },
+  );
+  if (isPrivate)
+    add(
+      'this private thread, whose memory others share',
+      { deny: ['memory_write'] },
+      { why: 'This thread is private, and others read my notes' },
+    );
+  if (subject.isBarred)
+    add("a moderator's stop", { allow: ['read', 'todo_read'] }, { why: 'A moderator has stopped this sub-agent' });
   add('tools.subagents.tools', tools.subagents.tools);
   if (child.role === 'explore')
     add(
       'explore delegation',
       { allow: [], deny: ['submit_result'] },
-      { allowIf: ({ safety }) => safety === 'read-only' },
+      { allowIf: ({ safety }) => safety === 'read-only', why: 'This sub-agent was started only to look' },
     );
-  if (child.role === 'plan') add('plan delegation', { deny: NEVER_DELEGATED });
-  for (const allow of child.toolLimits) add('the tools given at spawn', { allow });
+  if (child.role === 'plan') add('plan delegation', { deny: NEVER_DELEGATED }, { why: NOT_GIVEN });
+  for (const allow of child.toolLimits) add('the tools given at spawn', { allow }, { why: NOT_GIVEN });
   return stages;
 }
 
-/** The rule that removes a tool, or nothing if the tool is allowed. */
-export function ruleAgainst(stages: readonly Stage[], tool: ToolTraits): string | undefined {
-  for (const { rule, allow, deny, except, allowIf } of stages) {
-    if (except && listsTool(except, tool)) continue;
-    if (deny && listsTool(deny, tool)) return `denied by ${rule}`;
+/** The first stage that removes a tool, or nothing if the tool is allowed. */
+export function stageAgainst(stages: readonly Stage[], tool: ToolTraits): Stage | undefined {
+  return stages.find(({ allow, deny, except, allowIf }) => {
+    if (except && listsTool(except, tool)) return false;
+    if (deny && listsTool(deny, tool)) return true;
     // A list of what a sub-agent may work with does not take away its means to say that it failed.
-    if (tool.name === 'submit_result') continue;
-    if (allow && !listsTool(allow, tool) && !allowIf?.(tool)) return `not allowed by ${rule}`;
-  }
-  return undefined;
+    return allow && tool.name !== 'submit_result' && !listsTool(allow, tool) && !allowIf?.(tool);
+  });
+}
+
+/** The same in words, which finish "The tool is …". */
+export function ruleAgainst(stages: readonly Stage[], tool: ToolTraits): string | undefined {
+  const stage = stageAgainst(stages, tool);
+  return stage && `${listsTool(stage.deny ?? [], tool) ? 'denied' : 'not allowed'} by ${stage.rule}`;
 }
 
 /** Whether any MCP tool could pass. If none can, no server needs to start. */

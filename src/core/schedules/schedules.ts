@@ -1,16 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import type { Logger } from 'pino';
 import { Refusal } from '../../base/errors.js';
 import type { ConversationId, Person, PersonId, Place } from '../../infra/store/records.js';
 import type { Schedule } from '../../infra/store/schedule-table.js';
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
+import type { Audit } from '../policy/audit.js';
 
 const PER_PERSON = 10;
 const PER_CONVERSATION = 25;
 
 /** Keeps each schedule together with the deadline of its next firing. */
 export class Schedules {
-  constructor(private readonly parts: { log: Logger }) {}
+  constructor(private readonly parts: { audit: Audit }) {}
 
   async requireRoom(db: StoreReader, treeId: ConversationId, place: Place, person: Person): Promise<void> {
     const advice = 'which is the limit. Remove one first: see /schedules.';
@@ -25,7 +25,7 @@ export class Schedules {
     const schedule = { ...fields, id: randomBytes(4).toString('hex') };
     if (await tx.schedules.get(schedule.id)) return this.add(tx, fields);
     this.plan(tx, schedule, schedule.nextAt);
-    this.audit(tx, 'schedule', schedule, schedule.person.id);
+    this.parts.audit.record(tx, { action: 'schedule', by: schedule.person.id, scheduleId: schedule.id });
     return schedule;
   }
 
@@ -44,7 +44,7 @@ export class Schedules {
   /** A run that it has started goes on. */
   remove(tx: Transaction, schedule: Schedule, by: PersonId): void {
     this.plan(tx, schedule, undefined);
-    this.audit(tx, 'unschedule', schedule, by);
+    this.parts.audit.record(tx, { action: 'unschedule', by, scheduleId: schedule.id });
   }
 
   /** Removes a person's schedules in one server, and returns how many that was. */
@@ -52,10 +52,5 @@ export class Schedules {
     const all = await tx.schedules.of(guildId, personId);
     for (const schedule of all) this.remove(tx, schedule, by);
     return all.length;
-  }
-
-  private audit(tx: Transaction, action: string, { id }: Schedule, by: PersonId): void {
-    const { log } = this.parts;
-    tx.afterCommit(() => log.info({ action, by, scheduleId: id }, 'audit'));
   }
 }

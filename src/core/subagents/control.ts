@@ -1,12 +1,12 @@
-import type { Logger } from 'pino';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
 import type { Person, PersonId, Place, Run, RunId, Session, Turn } from '../../infra/store/records.js';
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
-import { titleOf } from '../delivery/markup.js';
+import { link, mention, titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
+import { type Audit, anonymously } from '../policy/audit.js';
 import { noteWordsFrom } from '../policy/privacy.js';
 import type { Admission } from '../sessions/admission.js';
 import { runOf, startTranscript } from '../sessions/create.js';
@@ -30,7 +30,7 @@ interface Parts {
   outbox: Outbox;
   access: Access;
   config: Config;
-  log: Logger;
+  audit: Audit;
 }
 
 export const LOST_ACCESS = 'Its requester has lost access.';
@@ -55,7 +55,7 @@ export class Control {
 
   /** Stops runs with all their descendants, and returns how many stopped. Without `by`, their parent's model asks. */
   async kill(tx: Transaction, ids: RunId[], by: PersonId | undefined, { quiet = !by } = {}): Promise<number> {
-    const { endings, log } = this.parts;
+    const { endings } = this.parts;
 
     const runs = (await Promise.all(ids.map((id) => tx.runs.get(id)))).filter((run) => run !== undefined);
     const verdict = {
@@ -64,21 +64,21 @@ export class Control {
       reason: by ? 'A person stopped it.' : 'Its parent stopped it.',
     } as const;
     runs.sort((a, b) => a.lineage.length - b.lineage.length);
-    for (const run of runs) if (run.endedAt === undefined) await endings.abortTree(tx, run);
+    const live = runs.filter(({ endedAt }) => endedAt === undefined);
+    for (const run of live) await endings.abortTree(tx, run);
     let stopped = 0;
     for (const run of runs) {
       const owner = (await tx.sessions.get(run.sessionKey))?.child?.owner;
       const byModerator = by !== undefined && by !== run.requester.id && by !== owner?.id;
       stopped += await endings.finish(tx, run, { ...verdict, byModerator }, quiet ? 'quiet' : 'usual');
     }
-    if (stopped > 0)
-      tx.afterCommit(() => log.info({ action: 'kill', by: by ?? 'parent', runIds: ids, stopped }, 'audit'));
+    if (stopped > 0) await this.auditKill(tx, live, stopped, by);
     return stopped;
   }
 
   /** Cuts the session's model call short, and has it go on with this text in the same run or turn. */
   async steer(tx: Transaction, { key }: Session, by: Person, text: string, from?: Place): Promise<void> {
-    const { inbox, access, log } = this.parts;
+    const { inbox, access, audit } = this.parts;
 
     const session = await tx.sessions.get(key);
     const run: Run | undefined = session && (await runOf(tx, session));
@@ -99,7 +99,7 @@ export class Control {
       wakes: true,
       wantsAnswer: from && true,
     });
-    tx.afterCommit(() => log.info({ action: 'steer', by: by.id, sessionKey: key }, 'audit'));
+    audit.record(tx, { action: 'steer', by: by.id, sessionKey: key });
   }
 
   /** Queues a follow-up, which gets a run of its own. */
@@ -136,7 +136,7 @@ export class Control {
     target: { session?: Session; turnIds?: string[]; runs: RunId[] },
     by: PersonId | undefined,
   ): Promise<{ turn: boolean; runs: number }> {
-    const { endings, announcer, log } = this.parts;
+    const { endings, announcer, audit } = this.parts;
 
     const session = target.session && !target.session.child ? await tx.sessions.get(target.session.key) : undefined;
     if (session) tx.include({ tree: session.treeId });
@@ -157,7 +157,12 @@ export class Control {
       await announcer.postUnrelayedResults(tx, session, { now: true });
       await endings.closeTurn(tx, session);
     } else if (named.length > 0) await this.parts.inbox.settle(tx, session);
-    if (named.length > 0) tx.afterCommit(() => log.info({ action: 'stop', by, sessionKey: session.key }, 'audit'));
+    for (const { requester, place } of named) {
+      const entry = { action: 'stop', by, sessionKey: session.key };
+      const what = `a turn of ${mention(requester.id)} in ${link(place.id)}`;
+      if (by) await audit.report(tx, entry, { place, text: `⏹️ ${mention(by)} stopped ${what}.` });
+      else audit.record(tx, entry);
+    }
     if (turn || turnsOf(session).length === 0)
       tx.signal({ kind: 'release', sessionKey: session.key, scope: session.id });
     return { turn: named.length > 0, runs };
@@ -186,7 +191,7 @@ export class Control {
 
   /** Stops all of a session's work and gives it an empty transcript. Results that it has yet to relay are posted first. */
   async reset(tx: Transaction, { key }: Session, runs: Run[], by: PersonId): Promise<number> {
-    const { files, endings, announcer, log } = this.parts;
+    const { files, endings, announcer, audit } = this.parts;
 
     const session = await tx.sessions.get(key);
     if (!session) return 0;
@@ -205,8 +210,24 @@ export class Control {
     await files.markArchived(tx, session.id, session.activeAt);
     tx.signal({ kind: 'release', sessionKey: key, scope: session.id });
     startTranscript(tx, Object.assign(session, { harnessId: undefined, hasMemberWords: undefined }));
-    tx.afterCommit(() => log.info({ action: 'new', by, sessionKey: key }, 'audit'));
+    const text = `🆕 ${mention(by)} started ${session.child ? anonymously(session) : link(session.origin.id)} afresh.`;
+    await audit.report(tx, { action: 'new', by, sessionKey: key }, { place: session.origin, text });
     return stopped;
+  }
+
+  /** A server's log channel hears of what people stop, once for each place. */
+  private async auditKill(tx: Transaction, runs: Run[], stopped: number, by: PersonId | undefined): Promise<void> {
+    const { audit } = this.parts;
+    if (!by) return audit.record(tx, { action: 'kill', by: 'parent', runIds: idsOf(runs), stopped });
+    for (const place of new Map(runs.map((run) => [run.place.id, run.place])).values()) {
+      const there = runs.filter((run) => run.place.id === place.id);
+      const names: string[] = [];
+      for (const { sessionKey, requester } of there) {
+        names.push(`#${(await tx.sessions.get(sessionKey))?.child?.number} of ${mention(requester.id)}`);
+      }
+      const text = `⏹️ ${mention(by)} stopped ${names.join(', ')} in ${link(place.id)}.`;
+      await audit.report(tx, { action: 'kill', by, runIds: idsOf(there), stopped }, { place, text });
+    }
   }
 
   /** What a stopped turn has queued behind somebody else's run must not start later. */

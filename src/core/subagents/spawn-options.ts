@@ -12,8 +12,8 @@ import { agentNamed } from '../bindings/routing.js';
 import { requireBindings } from '../bindings/settings.js';
 import { type Access, isSandboxed } from '../policy/access.js';
 import { isKnownName } from '../policy/tool-names.js';
+import { modelNamed, modelsOf, thinkingOf } from '../sessions/model-choice.js';
 import type { Toolbox } from '../turns/toolbox.js';
-import { modelsOf } from '../turns/toolbox.js';
 
 export interface SpawnOptions {
   task: string;
@@ -84,6 +84,11 @@ export function usualModels(agent: Agent, parent: Session): string[] {
   return agent.subagents.model ?? (agent.id === parent.agentId ? modelsOf(parent, agent) : agent.model);
 }
 
+export function usualThinking(config: Config, agent: Agent, parent: Session): Thinking | undefined {
+  const inherited = thinkingOf(parent, agentNamed(config, parent.agentId));
+  return agent.subagents.thinking ?? (agent.id === parent.agentId ? inherited : (agent.thinking ?? inherited));
+}
+
 export function spawnableAgents(
   { config, access }: Pick<Parts, 'config' | 'access'>,
   caller: Agent,
@@ -116,14 +121,13 @@ function chooseAgent(parts: Parts, request: SpawnRequest, caller: Agent): Agent 
 
 function chooseModels({ access, models }: Parts, request: SpawnRequest, usual: string[], warnings: string[]): string[] {
   if (!request.model) return usual;
-  const found = models.find(request.model.trim());
-  if (found && (found.listed || access.isOperator(request.person))) return [found.name];
-  const why = found ? 'is not one that the config names' : 'is unknown';
-  const problem = `The model "${literal(oneLine(request.model, 80))}" ${why}`;
-  const choices = `You can use: ${models.names().join(', ')}.`;
-  if (!request.callRef) throw new Refusal(`${problem}. ${choices}`);
-  warnings.push(`${problem}, so ${usual[0]} is used. ${choices}`);
-  return usual;
+  try {
+    return [modelNamed(models, request.model, access.isOperator(request.person))];
+  } catch (error) {
+    if (!request.callRef || !(error instanceof Refusal)) throw error;
+    warnings.push(`${error.message} ${usual[0]} is used.`);
+    return usual;
+  }
 }
 
 export function resolveSpawn(
@@ -165,8 +169,6 @@ export function resolveSpawn(
   for (const name of tools ?? [])
     if (!isKnownName(name, parts.toolbox.builtInNames)) warnings.push(`There is no tool "${name}".`);
 
-  const callerThinking = parent.child ? parent.child.thinking : caller.thinking;
-  const usualThinking = agent.id === caller.id ? callerThinking : (agent.thinking ?? callerThinking);
   const child: Omit<Child, 'number' | 'path'> = {
     label:
       oneLine(cleanHistory(request.label?.trim() || request.task.slice(0, 1000), models.secrets()), LABEL_CHARS) ||
@@ -176,7 +178,7 @@ export function resolveSpawn(
     role: delegate?.role ?? (depth < maxSpawnDepth && !agent.runtime ? 'orchestrator' : 'leaf'),
     parentId: parent.id,
     models: agent.runtime ? [`acp/${agent.id}`] : chooseModels(parts, request, usualModels(agent, parent), warnings),
-    thinking: request.thinking ?? agent.subagents.thinking ?? usualThinking,
+    thinking: request.thinking ?? usualThinking(config, agent, parent),
     toolLimits: [...(parent.child?.toolLimits ?? []), ...(tools?.length ? [tools] : [])],
     modes: request.modes,
     taskByPerson: !request.callRef,

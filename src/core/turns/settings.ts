@@ -6,9 +6,9 @@ import type { Workspace } from '../../infra/workspace/workspace.js';
 import { agentNamed } from '../bindings/routing.js';
 import type { Copies } from '../copies/copies.js';
 import { modesInForce } from '../policy/modes.js';
+import { modelsOf, thinkingOf } from '../sessions/model-choice.js';
 import type { Claim } from './claim.js';
 import type { Prompts } from './prompts.js';
-import { modelsOf } from './toolbox.js';
 
 /** What a step of a turn works with. Modes and prompt files may change between steps. */
 export interface TurnSettings {
@@ -37,7 +37,7 @@ export async function resolveSettings(parts: Parts, claim: Claim): Promise<TurnS
   const settings = {
     agent,
     models: modelsOf(session, agent),
-    thinking: child ? child.thinking : agent.thinking,
+    thinking: thinkingOf(session, agent),
     modes: await modesInForce(parts.store, parts, session, turn.place),
     workspace: await parts.copies.workspaceFor(claim, agent),
   };

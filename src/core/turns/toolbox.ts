@@ -1,19 +1,17 @@
 import { z } from 'zod';
-import type { Agent, Config } from '../../infra/config/config.js';
+import type { Config } from '../../infra/config/config.js';
 import type { ToolSpec } from '../../infra/models/types.js';
-import type { Entry, Person, Place, Session } from '../../infra/store/records.js';
+import type { Entry, Person, Place } from '../../infra/store/records.js';
 import type { Store, StoreReader } from '../../infra/store/store.js';
 import { agentNamed } from '../bindings/routing.js';
 import type { Access } from '../policy/access.js';
 import { type ModeSubject, modesInForce } from '../policy/modes.js';
 import type { ToolTraits } from '../policy/tool-names.js';
-import { mayAllowMcp, ruleAgainst, type Stage, stagesFor } from '../policy/tool-policy.js';
+import { mayAllowMcp, ruleAgainst, type Stage, stageAgainst, stagesFor } from '../policy/tool-policy.js';
+import { modelsOf } from '../sessions/model-choice.js';
 import type { ExternalToolset, Tool, Toolset } from './tool.js';
 import { toolNamesIn } from './tool.js';
 import { toolsToOffer, withToolSearch } from './tool-search.js';
-
-export const modelsOf = (session: Pick<Session, 'child'>, agent: Agent): string[] =>
-  session.child?.models ?? agent.model;
 
 /** Leaves out what costs tokens and tells a model nothing. */
 function trim({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
@@ -42,12 +40,12 @@ export class Toolbox {
     return toolNamesIn(this.sets);
   }
 
-  /** Each tool, with the rule that removes it, if one does. */
-  async review(session: ModeSubject, person: Person, place: Place): Promise<{ name: string; rule?: string }[]> {
+  /** Each tool, with the stage that removes it, if one does. */
+  async review(session: ModeSubject, person: Person, place: Place): Promise<{ tool: ToolTraits; against?: Stage }[]> {
     const stages = await this.stages(session, person, place);
     const tools: ToolTraits[] = await this.all(session, stages);
     if (this.mcp && !mayAllowMcp(stages)) tools.push({ name: 'mcp__*' });
-    return tools.map((tool) => ({ name: tool.name, rule: ruleAgainst(stages, tool) }));
+    return tools.map((tool) => ({ tool, against: stageAgainst(stages, tool) }));
   }
 
   async allowed(session: ModeSubject, person: Person, place: Place): Promise<Tool[]> {

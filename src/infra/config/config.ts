@@ -29,12 +29,17 @@ export interface Agent {
   runtime?: AgentEntry['runtime'];
 }
 
-/** The checked config: the file's own keys, with absolute paths, and what follows from them. */
+/**
+ * The checked config: the file's own keys, with absolute paths, and what follows from them. `/reload` replaces its
+ * fields, so read them where they are used: see `changes.ts`.
+ */
 export interface Config extends ConfigFile {
   /** Where the file is, or would be. */
   file: string;
   /** The process's environment over the `.env` beside the file. Nothing else reads settings from `process.env`. */
   env: Env;
+  /** The variables of `.env` that the process's environment gives another value. */
+  overridden: string[];
   /** Always has `main`. */
   agentsById: ReadonlyMap<string, Agent>;
   /** The values of the token and of every key, for redaction. */

@@ -39,7 +39,8 @@ function build(raw: unknown, file: string, processEnv: Env, dotEnv: Env): Config
   }
   const agentsById = resolveAgents(settings, dirname(file), model);
   const secrets = secretsOf(settings, env, [...used, ...Object.keys(dotEnv)]);
-  const config = { ...settings, file, env, agentsById, secrets };
+  const overridden = Object.keys(withoutEmpty(dotEnv)).filter((name) => env[name] !== dotEnv[name]);
+  const config = { ...settings, file, env, overridden, agentsById, secrets };
   const conflicts = conflictsIn(config);
   if (conflicts.length > 0) throw refusal(file, conflicts);
   return config;

@@ -146,6 +146,7 @@ const guild = object({
   users: discordIds.optional(),
   roles: discordIds.optional(),
   moderatorRoles: discordIds.default([]),
+  logChannel: discordId.optional(),
   channels: z
     .union(
       [

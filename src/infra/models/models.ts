@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
+import { addSecrets } from '../config/changes.js';
 import type { Config } from '../config/config.js';
 import { headersFor } from './apis.js';
 import { ModelCaller } from './caller.js';
@@ -27,11 +28,12 @@ const TRIAL_TOKENS = 16;
 
 /** Calls models, whichever provider has them. */
 export class Models {
-  readonly transcriber: Transcriber;
-  private readonly catalog: Catalog;
+  transcriber!: Transcriber;
+  private catalog!: Catalog;
+  private facts!: Facts;
+  private caller!: ModelCaller;
   private readonly transport: Transport;
-  private readonly facts: Facts;
-  private readonly caller: ModelCaller;
+  private readonly knownSecrets: string[] = [];
   private readonly closing = new AbortController();
 
   /** Throws a `Refusal` for a provider with no address or a bad `auth-profiles.json`. */
@@ -40,8 +42,15 @@ export class Models {
     private readonly clock: Clock,
     private readonly log: Logger,
   ) {
-    this.catalog = new Catalog(config, log);
     this.transport = new Transport(clock, config);
+    this.useConfig(config);
+  }
+
+  /** Later calls go by this config, and by `auth-profiles.json` as it is now. Calls under way are left alone. */
+  useConfig(config: Config): void {
+    const { clock, log } = this;
+    this.catalog = new Catalog(config, log);
+    addSecrets(this.knownSecrets, this.catalog.secrets);
     const { catalog, transport } = this;
     this.transcriber = new Transcriber({ catalog, fetch: transport.fetch, clock, model: config.models.transcription });
     this.facts = new Facts(this.transport.fetch, clock);
@@ -50,7 +59,7 @@ export class Models {
       fetch: this.transport.fetch,
       clock,
       log,
-      secrets: this.catalog.secrets,
+      secrets: this.knownSecrets,
       maxBytes: config.limits.modelStreamBytes,
       closing: this.closing.signal,
     });
@@ -78,9 +87,9 @@ export class Models {
     return this.catalog.names;
   }
 
-  /** The config's secrets and the keys of every auth profile, for redaction. */
+  /** The config's secrets and the keys of every auth profile, for redaction. A reload adds to this very list. */
   secrets(): string[] {
-    return this.catalog.secrets;
+    return this.knownSecrets;
   }
 
   /** Rejects with a `ModelFault`, or with the signal's reason. */

@@ -3,7 +3,15 @@ import type { ConversationId, FinalStatus, Place, RunId, SessionKey } from './re
 
 export type Query = (sql: string, parameters: readonly unknown[]) => Promise<Record<string, unknown>[]>;
 
-/** A hint that something changed. Only `typing` carries news that the store does not also hold. */
+/** What one process makes of its config files as they are now: what is wrong, or the names of what differs. */
+export interface ConfigVerdict {
+  problem?: string;
+  changed?: string[];
+  needRestart?: string[];
+  overridden?: string[];
+}
+
+/** A hint that something changed. Only the checks of a reload, `typing` carries news that the store does not also hold. */
 export type Signal =
   | { kind: 'abort'; sessionKey: SessionKey; epoch: number }
   | { kind: 'steer' | 'answered'; sessionKey: SessionKey }
@@ -16,6 +24,10 @@ export type Signal =
   /** Another worker runs this scope's turn now, and can't reach the processes that it has here. */
   | { kind: 'moved'; scope: string }
   | { kind: 'run-ended'; runId: RunId; status: FinalStatus }
+  /** The steps of `/reload`. A process answers a check twice: at once, and then with its verdict. */
+  | { kind: 'config-check'; id: string; from: string }
+  | { kind: 'config-verdict'; id: string; from: string; verdict?: ConfigVerdict }
+  | { kind: 'config-adopt'; id: string }
   /** Signals may have been missed: look at the store again. */
   | { kind: 'resync' };
 

@@ -68,6 +68,12 @@ export interface ModeChoice {
   lifts?: SessionKey;
 }
 
+/** What was set for a conversation with `/model`, in place of its agent's own. */
+export interface ModelChoice {
+  models?: string[];
+  thinking?: Thinking;
+}
+
 /** What is fixed when a child session is spawned. */
 export interface Child {
   number: number;
@@ -182,6 +188,8 @@ interface SessionBase {
   /** An external harness's own id for this session. */
   harnessId?: string;
   harnessUsd?: number;
+  /** A top-level session's. A sub-agent has its models in `child`. */
+  modelChoice?: ModelChoice;
   createdAt: number;
   activeAt: number;
 }

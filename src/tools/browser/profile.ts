@@ -43,7 +43,10 @@ export class Profile {
     const note = (text: string): void => {
       if (notes.size < MAX_NOTES) notes.add(`[${oneLine(text, 200)}]`);
     };
-    const proxy = await startProxy(config.tools.web.allowHosts, (reason) => note(`A request failed: ${reason}`));
+    const proxy = await startProxy(
+      () => config.tools.web.allowHosts,
+      (reason) => note(`A request failed: ${reason}`),
+    );
     try {
       // Without this rule, Chromium goes straight to loopback and link-local addresses.
       const bypass = '<-loopback>';

@@ -18,7 +18,7 @@ export interface Proxy {
  * A SOCKS5 proxy (RFC 1928) that carries all of a profile's traffic. Intercepting requests in the browser would miss
  * redirects, WebSockets and workers, and would leave Chromium to resolve each name again.
  */
-export async function startProxy(allowHosts: string[], onFault: (reason: string) => void): Promise<Proxy> {
+export async function startProxy(allowHosts: () => string[], onFault: (reason: string) => void): Promise<Proxy> {
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
 
@@ -30,7 +30,7 @@ export async function startProxy(allowHosts: string[], onFault: (reason: string)
     if (!request.subarray(0, 4).equals(CONNECT_BY_NAME)) return;
     const host = request.toString('latin1', 5, request.length - 2);
     const port = request.readUInt16BE(request.length - 2);
-    const remote = await openSocket(host, port, allowHosts, signal).catch((error: unknown) => {
+    const remote = await openSocket(host, port, allowHosts(), signal).catch((error: unknown) => {
       if (!signal.aborted) onFault(reasonOf(error));
       throw error;
     });

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type Clock, systemClock } from '../../base/clock.js';
 import type { GivenAddresses } from '../../core/policy/given-addresses.js';
 import { defineTool, type Tool, type Toolset } from '../../core/turns/tool.js';
+import { perConfig } from '../../infra/config/changes.js';
 import type { Config } from '../../infra/config/config.js';
 import { withinTime } from './limits.js';
 import type { WebReader } from './reader.js';
@@ -11,9 +12,12 @@ const SEARCH_SECONDS = 20;
 
 /** `web_fetch`, and `web_search` when a service is configured. */
 export function webTools(config: Config, clock: Clock = systemClock, addresses?: GivenAddresses): Toolset {
-  const { search } = config.tools.web;
-  const tools = [fetchTool(config, clock, addresses), ...(search ? [searchTool(search, clock, config)] : [])];
-  return { tools: () => tools, unconfigured: search ? [] : ['web_search'] };
+  const fetching = fetchTool(config, clock, addresses);
+  const tools = perConfig(config, () => {
+    const { search } = config.tools.web;
+    return search ? [fetching, searchTool(search, clock, config)] : [fetching];
+  });
+  return { tools, unconfigured: config.tools.web.search ? [] : ['web_search'] };
 }
 
 function fetchTool(config: Config, clock: Clock, addresses?: GivenAddresses): Tool {

@@ -1,12 +1,20 @@
+import { command } from './command.js';
 import { tokensIn } from './mind.js';
 
-const KINDS = { plain: 6, long: 1, effect: 3, relay: 2, direct: 1, thread: 3, nested: 1, delegate: 1 };
+const KINDS = { plain: 6, long: 1, effect: 3, relay: 2, direct: 1, thread: 3, nested: 1, trio: 1, delegate: 1 };
 const IN_DIRECT = { ...KINDS, thread: 0 };
 const IN_BOUND = { plain: 3, long: 1, effect: 2 };
 /** People wait when this many of their messages are unanswered, so that no backlog builds up. */
 const MOST_WAITING = 10;
 
-export const SPAWNING = ['relay', 'direct', 'thread', 'nested', 'delegate', 'endless'];
+/** What happens to a sub-agent, in turn, before it succeeds. Each is followed by Resume. */
+const SETBACKS = [['fail'], ['stop'], ['fail', 'fail'], ['fail', 'stop'], ['stop', 'fail']];
+const WITH_SETBACKS = ['relay', 'direct', 'thread', 'trio'];
+
+
+export const SPAWNING = ['relay', 'direct', 'thread', 'nested', 'trio', 'delegate', 'endless'];
+
+export const jobOf = (text) => /\bm\d+\b/.exec(text)?.[0];
 
 /** The people, their conversations, and every job that they have handed out in this round. */
 export class Crowd {
@@ -35,9 +43,18 @@ export class Crowd {
     const { dice } = this;
     if (this.#waiting.size >= MOST_WAITING) return;
     const threads = this.threads.slice(-3);
-    if (threads.length > 0 && dice.percent(30)) return this.ask(dice.pick(threads), dice.weighted(IN_BOUND));
+    if (threads.length > 0 && dice.percent(30)) return this.#followUp(dice.pick(threads));
     const place = dice.pick(this.places);
     this.ask(place, dice.weighted(place.type === 'dm' ? IN_DIRECT : KINDS));
+  }
+
+  #followUp(thread) {
+    const job = this.jobs.get(jobOf(thread.name));
+    if (!job?.setbacks.length) return this.ask(thread, this.dice.weighted(IN_BOUND));
+    // A follow-up that changes something would take up the task, and leave nothing to resume. One person writes here,
+    // because a stop turns its owner's waiting messages into context, which may be read ahead of other people's.
+    job.talker ??= this.dice.pick(this.people);
+    this.ask(thread, 'plain', job.talker);
   }
 
   /** Returns the job's id. */
@@ -48,10 +65,11 @@ export class Crowd {
     const person = asker ?? dice.pick(this.people.filter((each) => isOpen || place.members.has(each)));
     if (!person) return;
     const mention = place.type !== 'dm' && place.owner !== discord.bot ? `<@${discord.botId}> ` : '';
-    this.jobs.set(id, { id, kind, place });
+    const setbacks = WITH_SETBACKS.includes(kind) && dice.percent(30) ? dice.pick(SETBACKS) : [];
     if (kind !== 'shut out') this.#waiting.add(id);
-    this.journal.note(`${person.name} in ${place.name} (${place.id}): ask-${id} ${kind}`);
-    discord.say(person, place, `${mention}ask-${id}`);
+    this.journal.note(`${person.name} in ${place.name} (${place.id}): ask-${id} ${kind} ${setbacks}`);
+    const message = discord.say(person, place, `${mention}ask-${id}`);
+    this.jobs.set(id, { id, kind, place, message, setbacks, resumes: new Set(), stops: 0 });
     return id;
   }
 
@@ -68,8 +86,7 @@ export class Crowd {
   async tidy() {
     const { discord } = this;
     for (const thread of this.threads) discord.archiveThread(thread);
-    for (const place of this.places)
-      await discord.command(place.type === 'dm' ? place.owner : discord.owner, place, 'new').reply();
+    for (const place of this.places) await command(discord, place, 'new');
     this.jobs.clear();
     this.#waiting.clear();
   }

@@ -1,3 +1,4 @@
+import { command } from './command.js';
 import { tokensIn } from './mind.js';
 
 const LOSSES = ['role', 'membership', 'sight'];
@@ -42,7 +43,7 @@ export class Guest {
     const { discord, crowd, person, place } = this;
     discord.addMember(crowd.guild, person, [this.role]);
     discord.overwrite(place, person, {});
-    await discord.command(discord.owner, place, 'new').reply();
+    await command(discord, place, 'new');
   }
 
   #lose(what) {

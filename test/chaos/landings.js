@@ -6,12 +6,15 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { textOf } from '../../dist/src/stand-ins/discord/stand-in.js';
 import { echo, Rig } from '../bench/rig.js';
+import { command } from './command.js';
 import { Dice } from './dice.js';
 
 /** Enough that a kill can fall between two of them. */
 const FILES = 300;
 /** About how long each step takes. A kill comes at any time within that. */
 const SPAN_MS = { copy: 400, undo: 350, land: 900 };
+/** How long the bot takes to start on a machine where those hold. On a slower one they are stretched. */
+const LAUNCH_MS = 1000;
 const UNCOMMITTED = ' M notes.txt';
 
 /** "make NAME" fills a folder, and "recall NAME" says whether the model remembers that and finds the folder. */
@@ -46,13 +49,18 @@ export async function landings({ rounds, seed }) {
   rig.config.agents.list = [{ id: 'main', workspace: root, repo: { check: 'test -e src/1' } }];
   rig.config.agents.defaults.sandbox = { mode: process.platform === 'linux' ? 'require' : 'off' };
 
+  let slowness = 1;
+  async function launch() {
+    slowness = Math.max(1, (await rig.launch()) / LAUNCH_MS);
+  }
+
   async function killDuring(step, begin) {
     begin();
-    await delay(dice.below(SPAN_MS[step]));
+    await delay(dice.below(SPAN_MS[step]) * slowness);
     rig.child.kill('SIGKILL');
     await once(rig.child, 'exit');
     while (discord.online) await delay(5);
-    await rig.launch();
+    await launch();
     count('kills');
   }
   const says = (channel, pattern) =>
@@ -68,7 +76,7 @@ export async function landings({ rounds, seed }) {
   /** Asks until the copy has no job left that would turn the command down. */
   async function insist(channel, words) {
     for (;;) {
-      const text = textOf(await slash(channel, words).reply());
+      const text = textOf(await command(discord, channel, words));
       if (!/at work|being landed|being changed|moved on/.test(text)) return text;
       await delay(100);
     }
@@ -114,7 +122,7 @@ export async function landings({ rounds, seed }) {
   }
 
   try {
-    await rig.launch();
+    await launch();
     for (let n = 1; n <= rounds && faults.length === 0; n++) await round(n);
     sh('git fsck --no-progress --no-dangling');
   } catch (error) {

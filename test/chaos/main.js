@@ -4,7 +4,8 @@ import { landings } from './landings.js';
 import { run } from './run.js';
 import { SABOTAGES } from './sabotage.js';
 
-const TOTALS = ['kills', 'SIGTERMs', 'messages', 'results', 'threads', 'effects'];
+const TOTALS = ['kills', 'SIGTERMs', 'messages', 'follow-ups', 'results', 'threads', 'effects', 'setbacks'];
+const PRESSES = ['Stops', 'Resumes', 'stale Resumes', 'unanswered presses'];
 const FAULTS = [
   'Discord faults',
   'gateway faults',
@@ -19,9 +20,11 @@ function whole(text) {
   return Number(text);
 }
 
+const wholeOrNone = (text) => (text === '0' ? 0 : whole(text));
+
 const options = new Command('npm run chaos --')
   .option('--kills <count>', 'how often to kill -9', whole, 25)
-  .option('--landings <count>', 'changes to copy, undo and land, with a kill during each of the three', whole, 3)
+  .option('--landings <count>', 'changes to copy, undo and land, with a kill during each of the three', wholeOrNone, 3)
   .option('--seed <number>', 'seeds every choice, though not the timing', whole, 1)
   .option('--round <count>', 'kills between two checks', whole, 25)
   .option('--outage <seconds>', 'how long a model outage lasts (default: a second for every 5 kills, up to 60)', whole)
@@ -52,14 +55,13 @@ if (options.sabotage) {
 }
 
 // Each of its rounds has three kills. It runs on SQLite alone.
-const copies = await landings({ rounds: options.cluster ? 0 : options.landings, seed: options.seed });
-for (const fault of copies.faults) console.log(fault);
-console.log(
-  `landings: ${copies.faults.length} faults; ${Object.entries(copies.counts)
-    .map(([name, count]) => `${count} ${name}`)
-    .join(', ')}`,
-);
-if (copies.faults.length > 0) process.exit(1);
+if (options.landings > 0 && !options.cluster) {
+  const { faults, counts } = await landings({ rounds: options.landings, seed: options.seed });
+  for (const fault of faults) console.log(fault);
+  const outcomes = Object.entries(counts).map(([name, count]) => `${count} ${name}`);
+  console.log(`landings: ${faults.length} faults; ${outcomes.join(', ')}`);
+  if (faults.length > 0) process.exit(1);
+}
 
 const { faults, counts, seconds } = await run(options);
 const list = (names) => names.map((name) => `${counts[name] ?? 0} ${name}`).join(', ');
@@ -71,6 +73,6 @@ console.log(
   )}`,
 );
 console.log(
-  `chaos: ${faults.length} faults, ${list(['tombstones', 'threads given up'])}; ${list(TOTALS)}; ${list(FAULTS)}; seed ${options.seed}, ${seconds.toFixed(0)} s`,
+  `chaos: ${faults.length} faults, ${list(['tombstones', 'threads given up'])}; ${list(TOTALS)}; ${list(PRESSES)};  ${list(FAULTS)}; seed ${options.seed}, ${seconds.toFixed(0)} s`,
 );
 process.exit(faults.length > 0 ? 1 : 0);

@@ -9,7 +9,14 @@ const FILLER = 'and so on '.repeat(150);
 export const tokensIn = (text, word) =>
   [...text.matchAll(new RegExp(`\\b${word}-(m\\d+[ab]?)\\b`, 'g'))].map(([, id]) => id);
 
+/** What a parent is told of a follow-up to one of its sub-agents. */
+const UPDATE = /#\d+ "m\d+" was told: [^]*?<\/result>/g;
+const RESUMED = 'Your task has been resumed';
+
 const withoutFork = (text) => text.replace(/\[background\][^]*\[end of background[^\]]*\]/, '');
+const withoutContext = (text) => withoutFork(text).replace(UPDATE, '');
+const timesIn = (text, words) => text.split(words).length - 1;
+const keepBusy = (step) => ({ name: 'exec', args: { command: `sleep 1; echo ${step}` } });
 const spawn = (id, more) => ({ name: 'sessions_spawn', args: { task: `task-${id}`, label: id, ...more } });
 
 /** The messages of turns that are set aside. Such a turn is back when its waiting calls are written again. */
@@ -18,7 +25,7 @@ function asksSetAside(messages) {
   let [current, calls] = [[], []];
   let waiting = current;
   for (const { role, text, callId, calls: made } of messages) {
-    if (role === 'user') current.push(...tokensIn(withoutFork(text), 'ask'));
+    if (role === 'user') current.push(...tokensIn(withoutContext(text), 'ask'));
     if (role === 'assistant') {
       calls = made;
       current = current.filter((id) => !tokensIn(text, 'answer').includes(id));
@@ -38,6 +45,8 @@ export class Mind {
   confirmed = new Set();
   /** Messages whose turn waited for a delegation while later ones were answered. */
   overtaken = new Set();
+  /** Tasks whose result a parent has read. */
+  reported = new Set();
   #tries = new Map();
 
   constructor({ jobs, ledger, dice, journal, storm, guest, outage }) {
@@ -47,6 +56,7 @@ export class Mind {
   forget() {
     this.confirmed.clear();
     this.overtaken.clear();
+    this.reported.clear();
     this.#tries.clear();
   }
 
@@ -82,19 +92,25 @@ export class Mind {
   }
 
   #decide({ system, messages }) {
-    const textOf = (role, from = 0) =>
+    const textOf = (role, from = 0, clean = withoutContext) =>
       messages
         .slice(from)
-        .flatMap((each) => (each.role === role ? withoutFork(each.text) : []))
+        .flatMap((each) => (each.role === role ? clean(each.text) : []))
         .join('\n');
     const [heard, said] = [textOf('user'), textOf('assistant')];
     const [task] = system.startsWith('You are a sub-agent') ? tokensIn(heard, 'task') : [];
     const asks = tokensIn(heard, 'ask');
     const announced = (text) => [...text.matchAll(/task #\d+ "(m\d+[ab]?)"\nstatus: (\w+)\n<result>\n([^<]*)/g)];
     this.#refuseRepeats('message', asks);
+    const updates = textOf('user', 0, withoutFork).match(UPDATE) ?? [];
+    this.#refuseRepeats('answer to the follow-up', tokensIn(updates.join('\n'), 'answer'));
+    const succeeded = announced(heard).flatMap(([, id, status]) => (status === 'success' ? id : []));
+    for (const id of succeeded) this.reported.add(id);
+    this.#refuseRepeats('result', succeeded);
     this.#refuseRepeats(
       'announce',
       announced(heard).map(([, id]) => id),
+      (id) => 1 + (this.jobs.get(id)?.resumes.size ?? 0),
     );
 
     for (const id of asks.filter((each) => this.jobs.get(each)?.kind === 'shut out'))
@@ -104,7 +120,9 @@ export class Mind {
     const aside = asksSetAside(messages);
     for (const id of aside) this.overtaken.add(id);
     const open = asks.filter((id) => !tokensIn(said, 'answer').includes(id) && !aside.includes(id));
-    const wanted = [...(task ? this.#callsOfTask(task) : []), ...open.flatMap((id) => this.#callsOfAsk(id))];
+    const setback = this.#setbackOf(task, heard);
+    const isAtTask = task && setback !== 'ended';
+    const wanted = [...(isAtTask ? this.#callsOfTask(task) : []), ...open.flatMap((id) => this.#callsOfAsk(id))];
     const resultOf = ({ args }) => {
       const made = messages
         .flatMap((each) => each.calls)
@@ -121,6 +139,15 @@ export class Mind {
       if (call.name === 'delegate_task') words.push(result.includes('status unknown') ? `lost-${id}` : result);
       if (call.name === 'sessions_spawn' && !result.includes('accepted')) words.push(`refused-${id} (${result})`);
     }
+    const resumes = timesIn(heard, RESUMED);
+    if (setback === 'stop') {
+      this.jobs.get(task).hangsAt = resumes;
+      return { calls: [keepBusy(messages.length)], id: task };
+    }
+    if (setback === 'fail') {
+      const args = { result: `failure${resumes}-${task}`, failed: true };
+      return { calls: [{ name: 'submit_result', args }], id: task };
+    }
     // What a failed turn was to relay, the bot has posted itself.
     const failedAt = task ? -1 : messages.findLastIndex(({ text }) => text.includes('The turn failed'));
     const reports = announced(
@@ -128,14 +155,17 @@ export class Mind {
         .split('The turn failed')
         .at(-1),
     );
-    const reported = [...tokensIn(said, 'result'), ...tokensIn(said, 'lost')];
+    const hasSaid = (word, id) => tokensIn(said, word).includes(id);
     for (const [, id, status, result] of reports) {
-      const isShown = ['thread', 'direct', 'endless'].includes(this.jobs.get(id)?.kind);
-      if (!isShown && !reported.includes(id)) words.push(status === 'unknown' ? `lost-${id}` : result.trim());
+      const { kind, setbacks } = this.jobs.get(id) ?? {};
+      if (['thread', 'direct', 'endless'].includes(kind) || (status === 'killed' && setbacks?.includes('stop')))
+        continue;
+      const word = status === 'unknown' ? 'lost' : (/failure\d/.exec(result)?.[0] ?? 'result');
+      if (!hasSaid(word, id)) words.push(word === 'lost' ? `lost-${id}` : result.trim());
     }
     if (this.jobs.get(task)?.kind === 'nested' && reports.length < 2)
       return { calls: [{ name: 'sessions_yield', args: { until: 'all' } }], id: task };
-    if (task && !reported.includes(task)) words.push(`result-${task}`);
+    if (isAtTask && !hasSaid('result', task)) words.push(`result-${task}`);
     for (const id of open) {
       const isLong =
         this.jobs.get(id)?.kind === 'long' &&
@@ -145,17 +175,29 @@ export class Mind {
     return { text: words.join('\n') || 'NO_REPLY', id: task };
   }
 
-  #refuseRepeats(what, ids) {
-    for (const id of ids.filter((each, index) => ids.indexOf(each) < index)) {
+  /** What is to happen to a task now: `fail`, `stop` or nothing. It has `ended` while it waits for Resume. */
+  #setbackOf(task, heard) {
+    const job = this.jobs.get(task);
+    if (!job) return undefined;
+    this.#refuseRepeats('Resume of', Array(timesIn(heard, RESUMED)).fill(task), () => job.resumes.size);
+    if (job.setbacks.length === 0) return undefined;
+    job.stops = Math.max(job.stops, timesIn(heard, 'The run ended (killed)'));
+    if (heard.lastIndexOf('The run ended (') > heard.lastIndexOf(RESUMED)) return 'ended';
+    return job.setbacks[timesIn(heard, RESUMED)];
+  }
+
+  #refuseRepeats(what, ids, allowed = () => 1) {
+    for (const id of new Set(ids)) {
+      if (ids.filter((each) => each === id).length <= allowed(id)) continue;
       if (this.#tries.has(`${what} ${id}`)) continue;
       this.#tries.set(`${what} ${id}`, 1);
-      this.journal.fault('doubled', `the model was given the ${what} ${id} twice`, id);
+      this.journal.fault('doubled', `the model was given the ${what} ${id} once too often`, id);
     }
   }
 
   /** The guest's run works until it is stopped. */
   #goOn(id, step) {
-    if (!this.guest.isOverdue) return { calls: [{ name: 'exec', args: { command: `sleep 1; echo ${step}` } }], id };
+    if (!this.guest.isOverdue) return { calls: [keepBusy(step)], id };
     this.journal.fault('access', `${id} still ran a minute after its requester had lost access`, id);
     return { text: `result-${id}`, id };
   }
@@ -169,6 +211,7 @@ export class Mind {
       effect: [this.#effect(id)],
       relay: [spawn(id)],
       nested: [spawn(id)],
+      trio: [spawn(id), spawn(`${id}a`), spawn(`${id}b`)],
       direct: [spawn(id, { deliver: 'direct' })],
       endless: [spawn(id, { deliver: 'direct' })],
       thread: [spawn(id, { thread: true })],

@@ -5,6 +5,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { MODEL_APIS } from '../../dist/src/infra/config/schema.js';
 import { StandIn } from '../../dist/src/stand-ins/discord/stand-in.js';
 import { ModelServer } from '../../dist/src/stand-ins/model/server.js';
+import { compareTotals } from './cards.js';
 import { check } from './check.js';
 import { Crowd } from './crowd.js';
 import { Dice } from './dice.js';
@@ -13,12 +14,15 @@ import { Guest } from './guest.js';
 import { Journal } from './journal.js';
 import { Mind } from './mind.js';
 import { Outage } from './outage.js';
+import { Presser } from './presser.js';
 import { copyBuild } from './sabotage.js';
 import { Storm } from './storm.js';
 
 const MESSAGE_EVERY_MS = 60;
 /** All must stay in order for this long before a round is passed. */
 const QUIET_MS = 500;
+/** A bot that never falls silent gets this many times the patience. */
+const MOST_PATIENCES = 5;
 const PLENTY = 1e9;
 const ROUNDS_PER_OUTAGE = 3;
 
@@ -53,6 +57,7 @@ export async function run({ kills, seed, round: killsPerRound, outage: outageSec
   const discord = await StandIn.start();
   const crowd = new Crowd({ discord, journal, dice: dice('crowd') });
   const guest = new Guest({ discord, crowd, journal });
+  const presser = new Presser({ discord, crowd, journal, dice: dice('presses') });
   const outage = new Outage({ seconds: outageSeconds, journal });
   const fleet = new Fleet({
     dist,
@@ -77,28 +82,38 @@ export async function run({ kills, seed, round: killsPerRound, outage: outageSec
   writeFileSync(configFile, JSON.stringify(config));
   let sinceId = discord.nextId();
 
+  const look = () => check({ discord, crowd, guest, ledger, sinceId, mind });
+
   async function judge() {
-    const look = () => check({ discord, crowd, guest, ledger, sinceId, mind });
+    const deadline = Date.now() + patience * 1000 * MOST_PATIENCES;
     let [seen, seenAt] = [-1, 0];
     for (let verdict = look(); ; verdict = look()) {
       if (seen !== discord.requests.length) [seen, seenAt] = [discord.requests.length, Date.now()];
       const waitMs = verdict.faults.length > 0 ? patience * 1000 : QUIET_MS;
-      if (Date.now() - seenAt > waitMs || fleet.hasFailed) return verdict;
+      if (Date.now() - seenAt > waitMs || Date.now() > deadline || fleet.hasFailed) return verdict;
       await delay(100);
     }
   }
 
   async function endRound() {
     await discord.waitFor(() => discord.online || fleet.hasFailed, 60_000);
-    const { faults, counts } = await judge();
+    const { cards, faults: found } = await judge();
+    // Asking takes a while, and whatever the bot posts meanwhile is judged too.
+    if (found.length === 0) found.push(...(await compareTotals({ discord, cards, patienceMs: patience * 1000 })));
+    const { faults, counts } = found.length > 0 ? { ...look(), faults: found } : await judge();
     sinceId = discord.nextId();
     for (const fault of faults) journal.fault(...fault);
     for (const [name, count] of Object.entries(counts)) journal.count(name, count);
-    for (const text of [...discord.violations.splice(0), ...model.violations.splice(0)]) journal.fault('invalid', text);
+    for (const text of [...discord.violations.splice(0), ...model.violations.splice(0)]) {
+      // A kill or an injected fault loses a press, and Discord keeps none. People press again.
+      if (text.endsWith('not acknowledged within 3 s')) journal.count('unanswered presses');
+      else journal.fault('invalid', text);
+    }
     if (journal.faults.length > 0) return;
     await crowd.tidy();
     await guest.comeBack();
     mind.forget();
+    presser.forget();
     writeFileSync(ledger, '');
     for (const log of storm.logs) log.length = 0;
     journal.endRound();
@@ -134,6 +149,7 @@ export async function run({ kills, seed, round: killsPerRound, outage: outageSec
     journal.fault('stuck', error.stack);
   }
   clearInterval(traffic);
+  presser.close();
   await fleet.close();
   await Promise.all([discord.close(), model.close()]);
   if (journal.faults.length > 0 && !sabotage) {

@@ -39,6 +39,20 @@ export const SABOTAGES = {
   },
   'no-waiting': { finds: 'stray', file: 'core/turns/turns.js', from: /error\.kind === 'outage'/, to: 'false' },
   'newest-first': { finds: 'order', file: 'channels/discord/history.js', from: /\? 1 : -1/, to: '? -1 : 1' },
+  'stale-resume': { finds: 'doubled', file: 'core/subagents/resumer.js', from: /run\.id !== runId/, to: 'false' },
+  'orphan-resume': {
+    finds: 'lost',
+    file: 'core/subagents/resumer.js',
+    from: /await announcer\.parentOf\(tx, task\)/,
+    to: 'undefined',
+  },
+  'keep-status': { finds: 'left', file: 'core/subagents/endings.js', from: /await outbox\.hideStatus.*/, to: ';' },
+  'stale-card': {
+    finds: 'untrue',
+    file: 'core/delivery/outbox.js',
+    from: /if \(quietUntil > .*\{/,
+    to: 'if (quietUntil > 0) return; $&',
+  },
 };
 
 /** Copies the build into `folder`, so that neither a sabotage nor a later build touches the other. Returns its path. */

@@ -10,6 +10,7 @@ const INSTANTS = {
   post: 20,
   preview: 6,
   edit: 8,
+  press: 6,
   thread: 12,
   effect: 10,
   model: 6,
@@ -22,6 +23,7 @@ const APPLIED = {
   'DELETE /channels/:id/messages/:id': 'edit',
   'POST /channels/:id/messages/:id/threads': 'thread',
   'POST /channels/:id/threads': 'thread',
+  'POST /interactions/:id/:token/callback': 'press',
 };
 const instantOf = ({ method, route, body }) =>
   method === 'POST' && /^thinking(?! thought)/.test(body?.content)

@@ -129,3 +129,19 @@ test.each([
 
   await expect.poll(() => scene.posts().map(textOf)).toEqual(['Draft one two done.']);
 });
+
+const CALLBACK = 'POST /interactions/:id/:token/callback';
+
+test.each([
+  { name: 'a cut connection', fault: { cut: 'after' as const } },
+  { name: 'a 502', fault: { status: 502, applied: true } },
+  { name: 'a 500 that posted nothing', fault: { status: 500 } },
+])('the answer to a command that meets $name shows once', async ({ fault }) => {
+  const scene = await Scene.open();
+  scene.discord.inject(CALLBACK, { ...fault, times: 1 });
+  const asked = scene.discord.command(scene.alice, scene.general, 'stop');
+
+  expect(textOf(await asked.reply())).toBe('Nothing was running.');
+  await expect.poll(() => requestsTo(scene, CALLBACK).filter(({ status }) => status !== undefined)).toHaveLength(2);
+  expect(asked.messages).toHaveLength(1);
+});

@@ -139,8 +139,8 @@ export class DiscordChannel implements Channel {
   /** Raw events, because discord.js drops those of threads and DMs that it has not cached. */
   private listen(): void {
     const { client, places, catchUp, messages, recent, background, owners } = this;
-    const { commands, log } = this.parts;
-    const interactions = new Interactions({ client, places, commands, owners });
+    const { commands, clock, log } = this.parts;
+    const interactions = new Interactions({ client, places, commands, owners, clock, log });
     const gone = (id: string, reason: string): void => background.run(() => this.parts.placeGone(id, reason));
     client.ws.on(Event.Ready, (_: unknown, shard: number) => shard === 0 && catchUp.directBegan());
     client.ws.on(

@@ -15,14 +15,17 @@ import {
   TextInputStyle,
 } from 'discord.js';
 import { LRUCache } from 'lru-cache';
+import type { Logger } from 'pino';
+import type { Clock } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
+import { retry } from '../../base/retry.js';
 import { shorten } from '../../base/text/shorten.js';
 import type { CommandAnswer, Commands, Invocation } from '../../core/commands/commands.js';
 import { DeliveryFault } from '../../core/delivery/adapter.js';
 import type { Caller } from '../../core/policy/access.js';
 import type { Place } from '../../infra/store/records.js';
 import { MESSAGE_COMMAND } from './definitions.js';
-import { codeOf } from './faults.js';
+import { codeOf, faultOf } from './faults.js';
 import { personOf } from './inbound.js';
 import { pagesOf } from './layout.js';
 import { type Places, unlessRefused } from './places.js';
@@ -32,6 +35,8 @@ interface Parts {
   places: Places;
   commands: Commands;
   owners: Promise<Set<string>>;
+  clock: Clock;
+  log: Logger;
 }
 
 interface GivenOption {
@@ -44,6 +49,8 @@ interface GivenOption {
 
 /** A quicker answer costs one request and can be public. Discord waits 3 seconds. */
 const DEFER_AFTER_MS = 800;
+/** As many as fit in those 3 seconds. */
+const TRIES = 4;
 const FIELD = 'text';
 const OUTDATED: CommandAnswer = {
   text: 'I no longer have that command. Restart Discord to see the current ones.',
@@ -73,7 +80,8 @@ export class Interactions {
           ? await commands.complete(invocation.command, focused.name, String(focused.value), caller, invocation.given())
           : [];
       const fitting = choices.filter(({ name, value }) => name.length <= 100 && value.length <= 100);
-      return this.callBack(interaction, Response.ApplicationCommandAutocompleteResult, { choices: fitting });
+      await this.callBack(interaction, Response.ApplicationCommandAutocompleteResult, { choices: fitting });
+      return;
     }
     if (!invocation) return this.answer(interaction, Promise.resolve(OUTDATED));
     const isButton = interaction.type === InteractionType.MessageComponent;
@@ -157,7 +165,7 @@ export class Interactions {
     const isPageTurn =
       interaction.type === InteractionType.MessageComponent && interaction.data.custom_id.includes(' --page ');
     const inPlace = isPageTurn && isEphemeral(interaction.message);
-    let deferred: Promise<void> | undefined;
+    let deferred: Promise<boolean> | undefined;
     const timer = setTimeout(() => {
       deferred = inPlace
         ? this.callBack(interaction, Response.DeferredMessageUpdate)
@@ -171,9 +179,9 @@ export class Interactions {
     const files = await page?.files();
     clearTimeout(timer);
     if (deferred) {
-      await deferred;
+      if (!(await deferred)) return;
       const route = Routes.webhookMessage(interaction.application_id, interaction.token);
-      await this.parts.client.rest.patch(route, { body: page?.body, files, auth: false });
+      await this.deliver(() => this.parts.client.rest.patch(route, { body: page?.body, files, auth: false }));
     } else if (inPlace) await this.callBack(interaction, Response.UpdateMessage, page?.body, files);
     else {
       const flags = (page?.body.flags ?? 0) | (answer.isPrivate ? MessageFlags.Ephemeral : 0);
@@ -181,17 +189,29 @@ export class Interactions {
     }
   }
 
-  private async callBack(
-    { id, token }: APIInteraction,
-    type: Response,
-    data?: object,
-    files?: RawFile[],
-  ): Promise<void> {
-    await this.parts.client.rest.post(Routes.interactionCallback(id, token), {
-      body: { type, data },
-      files,
-      auth: false,
-    });
+  private callBack({ id, token }: APIInteraction, type: Response, data?: object, files?: RawFile[]): Promise<boolean> {
+    const route = Routes.interactionCallback(id, token);
+    return this.deliver(() => this.parts.client.rest.post(route, { body: { type, data }, files, auth: false }));
+  }
+
+  /**
+   * Says whether the response arrived. The command has run by now, and somebody who sees no answer would run it again.
+   * Discord takes one response to an interaction, so one of unknown outcome can simply be repeated.
+   */
+  private async deliver(request: () => Promise<unknown>): Promise<boolean> {
+    const { clock, log } = this.parts;
+    try {
+      await retry({ clock, signal: new AbortController().signal }, request, (error, failures) => {
+        if (failures === TRIES || faultOf(error).kind !== 'passing') throw error;
+      });
+      return true;
+    } catch (error) {
+      const fault = faultOf(error);
+      if (codeOf(fault) === RESTJSONErrorCodes.InteractionHasAlreadyBeenAcknowledged) return true;
+      if (fault.kind !== 'passing' && codeOf(fault) !== RESTJSONErrorCodes.UnknownInteraction) throw error;
+      log.warn({ reason: fault.message }, 'the answer to a command did not reach Discord in time');
+      return false;
+    }
   }
 }
 

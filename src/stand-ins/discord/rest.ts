@@ -57,6 +57,8 @@ function injected({
 export class Rest {
   readonly requests: LoggedRequest[] = [];
   private readonly faults: Fault[] = [];
+  /** Responses to interactions that took effect unknown to the bot. To repeat one is no mistake. */
+  private readonly inDoubt = new Set<string>();
   private readonly closing = new AbortController();
   private readonly limits: RateLimits;
 
@@ -126,7 +128,8 @@ export class Rest {
   /** Gives nothing when the connection is to be cut. */
   private async answer(entry: LoggedRequest, call: Call): Promise<RestAnswer | undefined> {
     const fault = this.faults.find((each) => each.matches(entry));
-    if (!fault) return this.apply(call);
+    const isRepeat = this.inDoubt.has(entry.path);
+    if (!fault) return this.apply(call, isRepeat);
     const { delayMs, hold, status, applied, cut, afterApply } = fault.options;
     fault.hits.push(entry);
     this.world.changed();
@@ -134,7 +137,8 @@ export class Rest {
     if (hold === true) await fault.released;
     if (cut === 'before') return undefined;
     if (status && !applied) return injected(fault.options);
-    const answer = this.apply(call);
+    const answer = this.apply(call, isRepeat);
+    if ((cut || status) && entry.route.endsWith('/callback')) this.inDoubt.add(entry.path);
     this.world.changed();
     await afterApply?.(entry);
     if (hold === 'after') await fault.released;
@@ -142,7 +146,7 @@ export class Rest {
     return status ? injected(fault.options) : answer;
   }
 
-  private apply(call: Call): RestAnswer {
+  private apply(call: Call, isRepeat: boolean): RestAnswer {
     const admitted = this.world.rateLimits ? this.limits.admit(call) : undefined;
     if (admitted?.status === 429) {
       this.world.violations.push(`${call.name}: caused a 429 (${admitted.headers?.['x-ratelimit-scope']})`);
@@ -152,13 +156,13 @@ export class Rest {
       const body = (this.routes[call.name] ?? fail('unknownRoute'))(call);
       return { ...admitted, ...(body ? { status: 200, body } : { status: 204 }) };
     } catch (error) {
-      return { ...admitted, ...this.refusal(call.name, error) };
+      return { ...admitted, ...this.refusal(call.name, error, isRepeat) };
     }
   }
 
-  private refusal(name: string, error: unknown): RestAnswer {
+  private refusal(name: string, error: unknown, isRepeat = false): RestAnswer {
     if (!(error instanceof ApiError)) throw error;
-    if (error.isMistake) this.world.violations.push(`${name}: ${error.message}`);
+    if (error.isMistake && !isRepeat) this.world.violations.push(`${name}: ${error.message}`);
     return { status: error.status, body: error.body };
   }
 

@@ -40,7 +40,12 @@ export function check({ discord, crowd, guest, mind, ledger, sinceId }) {
   /** Only a loss that people were told of excuses another end. */
   function expectCard(id, place, end, isLost) {
     const own = cards.filter((card) => card.id === id);
-    expectOne('card', own.map(({ message }) => message), id, place);
+    expectOne(
+      'card',
+      own.map(({ message }) => message),
+      id,
+      place,
+    );
     for (const { status, stop, resume } of own) {
       const isTrue = status === end || (isLost && ['Lost', 'Answered'].includes(status));
       if (!isTrue || stop || Boolean(resume) === (status === 'Done'))
@@ -59,11 +64,24 @@ export function check({ discord, crowd, guest, mind, ledger, sinceId }) {
     const wanted = kind === 'thread' ? stops : 0;
     const notices = said.filter(({ content }) => WAS_STOPPED.test(content) && jobOf(content) === id);
     if (notices.length !== wanted)
-      faults.push([notices.length > wanted ? 'doubled' : 'lost', `${notices.length} notices of ${stops} stops of ${id}`, id]);
-    if (notices.some(({ channel }) => channel !== home)) faults.push(['misplaced', `a notice of the stop of ${id}`, id]);
+      faults.push([
+        notices.length > wanted ? 'doubled' : 'lost',
+        `${notices.length} notices of ${stops} stops of ${id}`,
+        id,
+      ]);
+    if (notices.some(({ channel }) => channel !== home))
+      faults.push(['misplaced', `a notice of the stop of ${id}`, id]);
   }
 
-  const counts = { 'follow-ups': 0, setbacks: 0, messages: 0, results: 0, threads: threads.length, effects: effects.length, 'threads given up': 0 };
+  const counts = {
+    'follow-ups': 0,
+    setbacks: 0,
+    messages: 0,
+    results: 0,
+    threads: threads.length,
+    effects: effects.length,
+    'threads given up': 0,
+  };
   for (const job of crowd.jobs.values()) {
     const { id, kind, place } = job;
     // The bot takes back a thread that it has told the requester it could not make in time.
@@ -74,10 +92,11 @@ export function check({ discord, crowd, guest, mind, ledger, sinceId }) {
     for (const word of ['answer', 'tail']) expectOne(word, saying(word, id), id, place, { optional });
     if (!SPAWNING.includes(kind)) continue;
     const own = threads.filter(({ name }) => jobOf(name) === id);
-    
+
     if (saying('refused', id).some(({ content }) => content.includes('within 10 seconds'))) {
       counts['threads given up']++;
-      if (own.length > 0 || cards.some((card) => card.id === id)) faults.push(['left', `a thread or card of the refused ${id}`, id]);
+      if (own.length > 0 || cards.some((card) => card.id === id))
+        faults.push(['left', `a thread or card of the refused ${id}`, id]);
       continue;
     }
     const home = kind === 'thread' ? own[0] : place;
@@ -127,7 +146,8 @@ export function check({ discord, crowd, guest, mind, ledger, sinceId }) {
   for (const { id, channel } of drawn.filter(({ channel }) => channel.owner === discord.bot))
     faults.push(['left', `a status message, ${id} in ${channel.name}`, jobOf(channel.name)]);
   for (const { id } of cards)
-    if (!SPAWNING.includes(crowd.jobs.get(id.replace(/[ab]$/, ''))?.kind)) faults.push(['stray', `a card of ${id}`, id]);
+    if (!SPAWNING.includes(crowd.jobs.get(id.replace(/[ab]$/, ''))?.kind))
+      faults.push(['stray', `a card of ${id}`, id]);
   for (const { name } of threads) if (!crowd.jobs.has(jobOf(name))) faults.push(['left', `the thread ${name}`]);
   for (const id of new Set([...effects, ...mind.confirmed])) {
     const times = effects.filter((each) => each === id).length;

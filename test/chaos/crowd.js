@@ -11,7 +11,6 @@ const MOST_WAITING = 10;
 const SETBACKS = [['fail'], ['stop'], ['fail', 'fail'], ['fail', 'stop'], ['stop', 'fail']];
 const WITH_SETBACKS = ['relay', 'direct', 'thread', 'trio'];
 
-
 export const SPAWNING = ['relay', 'direct', 'thread', 'nested', 'trio', 'delegate', 'endless'];
 
 export const jobOf = (text) => /\bm\d+\b/.exec(text)?.[0];

@@ -2,10 +2,10 @@ import { literal } from '../src/base/text/markdown.js';
 import { agentNamed } from '../src/core/bindings/routing.js';
 import { defineCommand } from '../src/core/commands/command.js';
 import { filterAsync } from '../src/core/commands/command-context.js';
-import { latestRun } from '../src/core/commands/targets.js';
 import { link, titleOf } from '../src/core/delivery/markup.js';
 import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
-import { ICONS } from '../src/core/subagents/wording.js';
+import { statusWords, subAgentOf } from '../src/core/subagents/standing.js';
+import { iconOf } from '../src/core/subagents/wording.js';
 import type { Session } from '../src/infra/store/records.js';
 
 const RECENT = 60;
@@ -25,8 +25,9 @@ export const agents = defineCommand({
       ({ thread, key }) => thread && !live.some((other) => other.key === key),
     );
     const rowOf = async (session: Session): Promise<string> => {
-      const status = (await latestRun(context, session))?.status ?? 'unknown';
-      return `${ICONS[status]} ${titleOf(session.child)} · ${status} · ${session.thread ? `thread:${link(session.thread.id)}` : 'unbound'}`;
+      const subAgent = await subAgentOf(core.store, session);
+      if (!subAgent) return titleOf(session.child);
+      return `${iconOf(subAgent)} ${titleOf(session.child)} · ${statusWords(subAgent)} · ${session.thread ? `thread:${link(session.thread.id)}` : 'unbound'}`;
     };
     const spawnable = spawnableAgents(core, agentNamed(core.config, agentId), person, false).map((agent) => {
       const model = agent.runtime ? 'ACP' : (agent.subagents.model ?? agent.model)[0];

@@ -51,6 +51,12 @@ export const stop = defineCommand({
   },
 });
 
+async function runsOnCard(context: CommandContext, key: string): Promise<Run[]> {
+  const live = await context.liveRuns();
+  const shown = (await context.sessionsOf(live)).filter((session) => session.cardKey === key);
+  return live.filter(({ id }) => shown.some(({ runId }) => runId === id));
+}
+
 /** The "Stop all" button of a card that several sub-agents share. */
 export const stopCard = defineCommand({
   name: 'stop-card',
@@ -60,15 +66,7 @@ export const stopCard = defineCommand({
   forModerators: true,
   hidden: true,
   async run({ run: firstRunId }, context) {
-    const live = await context.liveRuns();
-    const sessions = await context.sessionsOf(live);
-    const shown = sessions.filter((session) => session.cardKey === cardKey(firstRunId)).map(({ runId }) => runId);
-    return stopWork(
-      context,
-      live.filter(({ id }) => shown.includes(id)),
-      undefined,
-      {},
-    );
+    return stopWork(context, await runsOnCard(context, cardKey(firstRunId)), undefined, {});
   },
 });
 
@@ -89,11 +87,12 @@ export const stopMessage = defineCommand({
       throw new Refusal("That message belongs to no run. Pick a run's card or one of its answers, or use `/stop`.");
     const run = session.child && (await latestRun(context, session));
     const personId = sent?.personId ?? run?.requester.id ?? session.turn?.requester.id;
-    const runs = run
-      ? [run]
+    const isCard = sent?.postKey.startsWith(cardKey(''));
+    const below = isCard
+      ? await runsOnCard(context, sent?.postKey ?? '')
       : (await store.runs.liveUnder(session.key)).filter(({ requester }) => requester.id === personId);
-    const isTheirs = ({ requester }: Turn): boolean => requester.id === personId;
-    const text = await stopWork(context, runs, turnsOf(session).some(isTheirs) ? session : undefined, {
+    const isTheirs = ({ requester }: Turn): boolean => !isCard && requester.id === personId;
+    const text = await stopWork(context, run ? [run] : below, turnsOf(session).some(isTheirs) ? session : undefined, {
       isMeant: isTheirs,
     });
     const mayBlock = personId && personId !== context.person.id && context.place.guildId && (await context.moderates());

@@ -15,6 +15,7 @@ import { latestRun, rowFor, target } from '../src/core/commands/targets.js';
 import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { withAuthorAndTime } from '../src/core/intake/compose.js';
 import { isOpenTo } from '../src/core/policy/access.js';
+import { isBarred } from '../src/core/policy/barred.js';
 import { requireOpenTo } from '../src/core/policy/privacy.js';
 import { onlyModeratorsRestart } from '../src/core/sessions/runs.js';
 import { resumable } from '../src/core/subagents/resumer.js';
@@ -182,7 +183,7 @@ const carryOn = defineCommand({
     const runId = (await store.runs.get(named))?.id ?? session.lastRunId ?? '';
     const { task } = await resumable(store, runId);
     const moderates = await context.moderates(task.place);
-    if (!moderates && (session.sealed === 'moderator' || (task.id === runId && task.byModerator))) {
+    if (!moderates && (isBarred(access, session, person) || task.byModerator)) {
       throw new Refusal(onlyModeratorsRestart(session));
     }
     if (!moderates && !(await context.controls(task))) {
@@ -192,7 +193,7 @@ const carryOn = defineCommand({
     const isForAnother = moderates && task.requester.id !== person.id && !access.isOperator(task.requester);
     const requester = isForAnother ? task.requester : person;
     await access.require(store, requester, task.place, agentNamed(config, session.agentId));
-    await store.transaction({ tree: session.treeId }, (tx) => resumer.resume(tx, runId, requester));
+    await store.transaction({ tree: session.treeId }, (tx) => resumer.resume(tx, runId, requester, moderates));
     const place = session.privateTo ?? session.thread ?? session.origin;
     return `▶️ Resumed ${titleOf(session.child)}${place.id === context.place.id ? '' : ` in ${link(place.id)}`}.`;
   },

@@ -87,7 +87,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const budgets = new Budgets({ store, access, outbox, audit, config, clock });
   const admission = new Admission({ access, budgets, config });
   const inbox = new Inbox({ transcript, archive, admission, access, outbox, scheduler, config, clock });
-  const workbenches = new Workbenches({ inbox, config, clock });
+  const workbenches = new Workbenches({ inbox, access, config, clock });
   const bindings = new Bindings({ store, outbox, archive, workbenches, config, clock });
   const workspaces = new Workspaces(config);
   const images = new Images({ workspaces });
@@ -214,6 +214,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
         })
       : modelEngine;
   const steps = new Steps({
+    workbenches,
     outbox,
     store,
     transcript,

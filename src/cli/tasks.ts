@@ -137,7 +137,7 @@ function retry(core: Core, id: string | undefined): Promise<Report> {
     if (session && session.lastRunId !== run.id)
       throw new Refusal(`Its session has gone on since. Its last run is ${session.lastRunId}.`);
     if (run.status === 'success') throw new Refusal('That run succeeded. `/subagents send` gives it a follow-up.');
-    const { id: runId } = await resumer.resume(tx, run.id, run.requester);
+    const { id: runId } = await resumer.resume(tx, run.id, run.requester, true);
     return { text: `It goes on as run ${runId}.`, data: { runId } };
   });
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { buttonsOf, type Channel, textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { hurry, MINUTE } from '../support/crash.js';
-import { allText, play, relay, resultsOf, spawn, together, wait } from '../support/play.js';
+import { allText, play, relay, resultsOf, spawn, subagents, together, wait } from '../support/play.js';
 import { call, gate, never, Scene } from '../support/scene.js';
 import { converse, echo, lastWords, press, slash, spawnInThread } from '../support/talk.js';
 
@@ -84,14 +84,16 @@ test('a question to a stopped run is answered as one, and leaves its task to be 
   scene.discord.say(scene.alice, thread, 'how far did you get?');
   expect((await scene.request('job', 2)).latest).toContain('do not go on with that task');
   const card = await cardIn(scene);
-  await shows(scene, card, 'its task is unfinished');
+  await shows(scene, card, 'its task was cut short');
   await press(scene, scene.alice, card, 'Resume');
   await scene.sees('All of it.', thread);
   await shows(scene, card, '**Done**');
 });
 
 test('what a moderator stopped answers questions without tools, and only a moderator resumes it', async () => {
-  const scene = await play({ job: [never, call('write', { path: 'a', content: 'x' }), 'I may not.', 'Finished.'] });
+  const scene = await play({
+    job: [never, call('write', { path: 'a', content: 'x' }), 'I may not.', 'It was stopped.', 'Finished.'],
+  });
   const thread = await spawnInThread(scene, 'job');
   await scene.request('job');
   await scene.slash(scene.mod, 'subagents kill', { target: '1' });
@@ -100,10 +102,15 @@ test('what a moderator stopped answers questions without tools, and only a moder
   expect(await press(scene, scene.alice, card, 'Resume')).toContain('only a moderator');
   scene.discord.say(scene.alice, thread, 'go on anyway');
   expect(resultsOf(await scene.request('job', 3))[0]).toContain('no tool "write"');
-  await shows(scene, card, 'unfinished');
+  await scene.sees('I may not.', thread);
+  scene.discord.say(scene.owner, thread, 'what happened?');
+  await scene.sees('It was stopped.', thread);
+  await shows(scene, card, 'cut short');
+  await scene.restart(() => scene.clock.advance(5000));
+  await expect.poll(async () => JSON.stringify(card.components).includes((await scene.run('job')).id)).toBe(true);
   expect(await press(scene, scene.alice, card, 'Resume')).toContain('only a moderator');
   expect(await press(scene, scene.mod, card, 'Resume')).toContain('Resumed');
-  expect((await scene.request('job', 4)).tools).toContain('write');
+  expect((await scene.request('job', 5)).tools).toContain('write');
   expect((await scene.run('job')).requester.id).toBe(scene.alice.id);
 });
 
@@ -191,6 +198,55 @@ test("a guest's open question neither holds up a run's result nor becomes it", a
   await scene.reaches('job', 'success');
   expect((await scene.run('job')).result).toBe('THE RESULT');
   await expect.poll(() => buttonsOf(second)).toEqual([]);
+});
+
+test("a result that the parent keeps to itself is posted, though its person's other work goes on", async () => {
+  const scene = await play({ main: [spawn('slow'), 'On it.', spawn('quick'), 'That too.', 'NO_REPLY'], slow: [never] });
+  scene.ask();
+  await scene.sees('On it.');
+  scene.ask('and this');
+  await scene.sees('quick done');
+});
+
+test('chat between two results of one request counts as no relay', async () => {
+  const scene = await play({ main: [together(spawn('a'), spawn('slow'), wait('all')), 'Hello.'], slow: [never] });
+  scene.ask();
+  await scene.reaches('a', 'success');
+  scene.ask('hi');
+  await scene.sees('Hello.');
+  await scene.slash(scene.alice, 'stop');
+  await scene.sees('a done');
+});
+
+test("a guest can't end the owner's workbench, and a restart that does is told to the model", async () => {
+  const serve = call('exec', { command: 'sleep 600', background: true });
+  const scene = await play({ job: [serve, 'Up.', 'Hi.', 'Gone.'] }, ({ bob }) => ({
+    agents: { defaults: { sandbox: { mode: 'off' } }, list: [{ id: 'main', allowFrom: [bob.id] }] },
+  }));
+  const thread = await spawnInThread(scene, 'job', {}, scene.general, scene.owner);
+  await scene.sees('Up.', thread);
+  scene.discord.say(scene.bob, thread, 'hi');
+  await scene.sees('Hi.', thread);
+  expect(await scene.slash(scene.bob, 'stop', {}, thread)).toBe('Nothing was running.');
+  await scene.restart();
+  scene.discord.say(scene.owner, thread, 'still up?');
+  expect((await scene.request('job', 4)).latest).toContain('ended your background commands');
+});
+
+test('a resumed orchestrator is told that its children were stopped, and /new leaves nothing to resume', async () => {
+  const scene = await play(
+    { lead: [together(spawn('worker'), wait()), never], worker: [never] },
+    subagents({ maxSpawnDepth: 2 }),
+  );
+  const thread = await spawnInThread(scene, 'lead');
+  await scene.request('worker');
+  await scene.slash(scene.alice, 'stop', {}, thread);
+  const card = await cardIn(scene);
+  await shows(scene, card, 'Stopped');
+  await press(scene, scene.alice, card, 'Resume');
+  expect((await scene.request('lead', 2)).latest).toContain('#2 were stopped with you');
+  await scene.slash(scene.alice, 'new', {}, thread);
+  await expect.poll(() => buttonsOf(card)).toEqual(['Log', 'Open thread']);
 });
 
 test('a relay that is set aside for somebody else is posted once', async () => {

@@ -9,7 +9,12 @@ import { lastWords, slash, spawnInThread } from '../support/talk.js';
 const MOVES = ['spawn', 'talk', 'talk', 'work', 'fail', 'park', 'send', 'stop', 'resume', 'expire', 'restart'] as const;
 const move = fc.record({ kind: fc.constantFrom(...MOVES), which: fc.nat(2), byBob: fc.boolean() });
 const stories = fc.sample(fc.array(move, { minLength: 18, maxLength: 18 }), { seed: 14, numRuns: 3 });
-const STATUS_ON_CARD = { success: 'Done', error: 'Failed', killed: 'Stopped', 'answered, task unfinished': 'Answered' };
+const STATUS_ON_CARD = {
+  success: 'Done',
+  error: 'Failed',
+  killed: 'Stopped',
+  'answered, task cut short earlier': 'Answered',
+};
 
 test.each(stories.map((story, i) => [i, story] as const))(
   'at rest, card, list and info agree with each other and with the bill (story %i)',

@@ -10,7 +10,7 @@ const WINDOW_MS = 1050;
 const USED_SHARE = 0.92;
 const SPARE_SHARE = 0.4;
 /** Requests of a channel's own limit that are kept for answers. */
-const KEPT_FOR_ANSWERS = 2;
+const KEPT_FOR_ANSWERS = { preview: 2, card: 1, urgent: 0 };
 const METHODS = { send: 'POST', edit: 'PATCH', remove: 'DELETE' };
 
 /** Times of requests, some perhaps still to come. */
@@ -49,7 +49,7 @@ export class Pacer {
     client.rest.on(RESTEvents.Response, ({ path, method }, { headers }) => {
       const channelId = method.toUpperCase() !== 'GET' && /^\/channels\/(\d+)\/messages/.exec(path)?.[1];
       const [remaining, limit] = [headers.get('x-ratelimit-remaining'), Number(headers.get('x-ratelimit-limit'))];
-      if (!channelId || remaining === null || Number(remaining) > Math.min(KEPT_FOR_ANSWERS, limit - 2)) return;
+      if (!channelId || remaining === null || Number(remaining) > Math.min(KEPT_FOR_ANSWERS.preview, limit - 2)) return;
       const resetAt = performance.now() + Number(headers.get('x-ratelimit-reset-after')) * 1000;
       this.tight.set(`${method.toUpperCase()} ${channelId}`, { remaining: Number(remaining), resetAt });
     });
@@ -69,7 +69,8 @@ export class Pacer {
   /** Reserves room for a request that can wait and returns 0, or returns the ms to wait before asking again. */
   takeSpare(need?: SpareNeed & { channelId: string }): number {
     const tight = need && this.tight.get(`${METHODS[need.request]} ${need.channelId}`);
-    const channelMs = tight && !(need.urgent && tight.remaining > 0) ? tight.resetAt - performance.now() : 0;
+    const channelMs =
+      tight && tight.remaining <= KEPT_FOR_ANSWERS[need.purpose] ? tight.resetAt - performance.now() : 0;
     const globalMs = Math.max(this.spare.waitMs(), this.all.waitMs(this.busyAt));
     // Those who wait are spread out, so that they don't all ask again at one moment.
     if (globalMs > 0) return Math.max(channelMs, globalMs + Math.random() * WINDOW_MS);

@@ -66,8 +66,9 @@ export async function rowFor(context: CommandContext, session: Session): Promise
 /** Ends an idle sub-agent's background commands and pages, if it has any and the caller may. */
 export async function endLeftovers(context: CommandContext, session: Session | undefined): Promise<boolean> {
   const { store, control } = context.core;
-  const run = session?.workbench && (await latestRun(context, session));
-  if (!run || !(await context.mayKill(run))) return false;
+  if (!session?.workbench || !(context.owns(session.child.owner) || (await context.moderates(session.origin)))) {
+    return false;
+  }
   return store.transaction({ tree: session.treeId }, (tx) => control.endWorkbench(tx, session));
 }
 

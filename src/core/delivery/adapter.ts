@@ -10,10 +10,10 @@ export interface Part {
   upload?: { names: string[]; allowedMs: number };
 }
 
-/** An `urgent` request may use the room that is otherwise kept for answers. */
+/** A preview leaves the most room for answers, a card less, and an urgent card none. */
 export interface SpareNeed {
   request: 'send' | 'edit' | 'remove';
-  urgent?: boolean;
+  purpose: 'preview' | 'card' | 'urgent';
 }
 
 /** All that the core knows of a chat service's outward side. Each promise may reject with a `DeliveryFault`. */

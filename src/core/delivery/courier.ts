@@ -109,7 +109,8 @@ export class Courier {
       return 0;
     }
     const request = id ? (part ? 'edit' : 'remove') : 'send';
-    const waitMs = post.provisional && !attempt ? takeSpare(place, { request, urgent: post.urgent }) : 0;
+    const purpose = (post.urgent && 'urgent') || (drawn && 'card') || 'preview';
+    const waitMs = post.provisional && !attempt ? takeSpare(place, { request, purpose }) : 0;
     if (waitMs > 0) return waitMs;
     if (!id) return this.send(post, part as Part, shown);
     return async () => {

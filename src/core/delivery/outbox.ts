@@ -97,7 +97,7 @@ export class Outbox {
   }
 
   private redraw(tx: Transaction, card: Post): void {
-    // One that waits for its time has not been drawn yet.
+    // A card is drawn when it is sent, so one that is waiting to be sent needs no second revision.
     const isWaiting = card.pending && !card.attempt && card.notBefore > this.parts.clock.now();
     if (card.withdrawn || card.failed || isWaiting) return;
     if (!card.pending) card.provisional = true;

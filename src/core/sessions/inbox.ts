@@ -18,6 +18,7 @@ import type { Transaction } from '../../infra/store/store.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
+import { isBarred } from '../policy/barred.js';
 import { noteWordsFrom } from '../policy/privacy.js';
 import { appendOverheard } from '../reading/overheard.js';
 import { type Admission, discardAttachments, isFromPerson } from './admission.js';
@@ -56,7 +57,7 @@ const TASK_IS_BARRED =
   '\n\n(A moderator stopped your task. You may answer questions about it, but do not go on with it, even if asked. ' +
   'Only a moderator can resume it, with the Resume button on your card.)';
 const TASK_IS_UNFINISHED =
-  '\n\n(Your task was stopped or failed, and is not finished. Answer this message, and do not go on with that task ' +
+  '\n\n(Your task was stopped or failed before its end. Answer this message, and do not go on with that task ' +
   'unless this message asks you to.)';
 
 const startsTurn = (session: Session, { wakes, kind }: InboxItem): boolean =>
@@ -142,6 +143,8 @@ export class Inbox {
       if (isOpener) openerRefused = refusal;
       if (item.kind === 'message' && item.wakes) turn.hasUserMessage = true;
       if (item.kind === 'announce') turn.shown = false;
+      if (item.requestId && item.requestId !== turn.requestId)
+        turn.alsoServes = [...(turn.alsoServes ?? []), item.requestId];
       if (item.wantsAnswer) turn.owesAnswer = true;
       if (item.ping && item.person.id === turn.requester.id) turn.ping = true;
       if (item.wakes && turn.interim) turn.interim.closed = true;
@@ -204,8 +207,9 @@ export class Inbox {
       resumes: 0,
       aliveAt: clock.now(),
     };
-    if (run?.followUp !== undefined && run.status === 'queued' && session.unfinished) {
-      first.text += session.sealed === 'moderator' ? TASK_IS_BARRED : TASK_IS_UNFINISHED;
+    if (run?.followUp !== undefined && run.status === 'queued') {
+      if (isBarred(this.parts.access, session, run.requester)) first.text += TASK_IS_BARRED;
+      else if (session.unfinished) first.text += TASK_IS_UNFINISHED;
     }
     if (run?.status === 'queued' && run.startedAt === undefined && session.child?.role !== 'explore') {
       first.text += `\n\n(Files that you put in ${outputFolder(session)}/ are delivered with your answer.)`;

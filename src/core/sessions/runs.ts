@@ -8,6 +8,7 @@ import type { StoreReader, Transaction } from '../../infra/store/store.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
+import { isBarred } from '../policy/barred.js';
 
 interface Parts {
   access: Access;
@@ -42,10 +43,10 @@ export async function startRun(
 ): Promise<Run> {
   const { outbox, clock } = parts;
   if (!fields.delegated) await requireRoomForRun(tx, parts, fields.requester, fields.place);
-  const staysSealed = session.sealed === 'moderator' && !parts.access.isOperator(fields.requester);
   // A model can answer questions without its tools, but a harness can't be kept from its own.
-  if (staysSealed && parts.config.agentsById.get(session.agentId)?.runtime)
+  if (isBarred(parts.access, session, fields.requester) && parts.config.agentsById.get(session.agentId)?.runtime) {
     throw new Refusal(onlyModeratorsRestart(session));
+  }
   const run: Run = {
     id: randomUUID(),
     sessionKey: session.key,
@@ -66,7 +67,7 @@ export async function startRun(
   session.runId = run.id;
   session.lastRunId = run.id;
   if (session.copy) session.copy.runSeq = session.nextSeq;
-  if (!staysSealed) session.sealed = undefined;
+  session.sealed = undefined;
   tx.runs.put(run);
   await outbox.refreshCard(tx, session, { urgent: true });
   await outbox.showStatus(tx, session, run);

@@ -28,6 +28,10 @@ const PING_AFTER_MS = 60_000;
 const tookLong = (run: Run): boolean => run.status !== 'killed' && (run.endedAt ?? 0) - run.createdAt > PING_AFTER_MS;
 const pingFor = (run: Run): Outgoing['ping'] => (tookLong(run) ? run.requester.id : undefined);
 
+/** Whether a turn is for the request that this run was spawned for. A run of store format 1 names none. */
+const serves = ({ requester, requestId, alsoServes = [] }: Turn, run: Run): boolean =>
+  requester.id === run.requester.id && (!run.requestId || [requestId, ...alsoServes].includes(run.requestId));
+
 /** Sends a run's result on its way, exactly once: to people, to its parent, or to both. */
 export class Announcer {
   constructor(private readonly parts: Parts) {}
@@ -67,9 +71,12 @@ export class Announcer {
   async postUnrelayedResults(tx: Transaction, session: Session, { now = false } = {}): Promise<void> {
     if (session.unrelayed.length === 0 || (session.turn && !now)) return;
     const wakesIt = (run: Run): boolean => Boolean(run.awaited) || run.deliver === 'relay' || run.deliver === 'parent';
-    const toCome = now ? [] : [...(await tx.runs.liveUnder(session.key)).filter(wakesIt), ...(session.setAside ?? [])];
+    const siblings = now ? [] : (await tx.runs.liveUnder(session.key)).filter(wakesIt);
+    const turnsToCome = now ? [] : (session.setAside ?? []);
     await this.dropUnrelayed(tx, session, async (run) => {
-      if (toCome.some(({ requester }) => requester.id === run.requester.id)) return false;
+      if (siblings.some(({ requester, requestId }) => requester.id === run.requester.id && requestId === run.requestId))
+        return false;
+      if (turnsToCome.some((turn) => serves(turn, run))) return false;
       if ((await tx.inbox.get(announceKey(run.id)))?.wakes) return false;
       const message = resultMessage({ ...run, files: undefined }, await tx.sessions.get(run.sessionKey), false);
       await this.post(tx, run, run.place, { ...message, ping: pingFor(run) });
@@ -78,9 +85,9 @@ export class Announcer {
   }
 
   /** A turn has posted an answer, so the results that it had read for this person and place count as relayed. */
-  async relayed(tx: Transaction, session: Session, { requester, audience }: Turn): Promise<void> {
+  async relayed(tx: Transaction, session: Session, turn: Turn): Promise<void> {
     await this.dropUnrelayed(tx, session, async (run) => {
-      const isForThem = run.requester.id === requester.id && run.place.id === audience?.id;
+      const isForThem = serves(turn, run) && run.place.id === turn.audience?.id;
       return isForThem && !(await tx.inbox.get(announceKey(run.id)));
     });
   }

@@ -179,7 +179,9 @@ export class Cards {
         if (session.turn?.outage) return `**Waiting** for its model, ${started}`;
         return `**Waiting** for ${(await db.asks.of(session.key)).length > 0 ? 'an answer' : 'its sub-agents'}, ${started}`;
       case 'success':
-        return hasOnlyAnswered(subAgent) ? `**Answered** ${ended}, and its task is unfinished` : `**Done** ${ended}`;
+        return hasOnlyAnswered(subAgent)
+          ? `**Answered** ${ended}; its task was cut short earlier`
+          : `**Done** ${ended}`;
       case 'error':
         return `**Failed** ${ended}`;
       case 'timeout':
@@ -191,7 +193,7 @@ export class Cards {
     }
   }
 
-  /** Those of its first run and of its latest. */
+  /** One line for each sub-agent that it spawned in its first run or in its latest. */
   private async descendantsOf(db: StoreReader, { session: root, run }: SubAgent, firstRunId: RunId): Promise<string[]> {
     if (root.child.role !== 'orchestrator') return [];
     const runs: Run[] = [];

@@ -203,7 +203,9 @@ export class Control {
     await endings.halt(tx, session, 'A person started the conversation afresh.');
     this.parts.workbenches.end(tx, session, 'the conversation was started afresh');
     session.unfinished = undefined;
-    session.sealed = undefined;
+    session.barred = undefined;
+    const last = session.lastRunId && (await tx.runs.get(session.lastRunId));
+    if (last) last.forgotten = true;
     await this.parts.outbox.refreshCard(tx, session);
     await announcer.postUnrelayedResults(tx, session, { now: true });
     await endings.closeTurn(tx, session);

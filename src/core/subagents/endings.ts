@@ -48,16 +48,6 @@ export type Verdict = { status: FinalStatus } & Pick<
 
 export const threadKey = (key: SessionKey, place: Place): string => `thread:${key}:${place.id}`;
 
-/** A moderator who stops a guest's follow-up does not lock the owner out. */
-function sealAfter(
-  { status, stoppedBy, byModerator, requester }: Run,
-  { child, sealed }: SubAgentSession,
-): Session['sealed'] {
-  if (sealed === 'moderator' || (byModerator && requester.id === child.owner.id)) return 'moderator';
-  if (status === 'unknown') return 'tombstone';
-  return stoppedBy ? 'stopped' : undefined;
-}
-
 /** The only place where turns are cut off and runs get their final status. */
 export class Endings {
   constructor(private readonly parts: Parts) {}
@@ -79,7 +69,7 @@ export class Endings {
     setStatus(run, status);
     Object.assign(run, verdict, { endedAt: clock.now() });
     if (session?.child) await this.leaveRun(tx, session, run);
-    const descendants = cascades ? await this.killChildren(tx, run) : 0;
+    const descendants = cascades && session ? await this.killChildren(tx, session, run) : 0;
     if (status === 'error' || status === 'unknown') await this.handChildrenUp(tx, run);
     await this.report(tx, run, session, notification);
     if (session) await outbox.refreshCard(tx, session, { urgent: true });
@@ -101,13 +91,11 @@ export class Endings {
     session.totals.workedMs += clock.now() - (run.startedAt ?? clock.now());
     await outbox.hideStatus(tx, session);
     for (const turn of session.setAside ?? []) await this.dropSetAside(tx, session, turn);
-    const isTask = run.followUp === undefined;
-    if (status === 'success') {
-      // A follow-up that has changed things has taken up the work again.
-      if (isTask || session.turn?.changes.length) session.unfinished = undefined;
-    } else {
-      if (isTask) session.unfinished = run.id;
-      session.sealed = sealAfter(run, session);
+    if (run.followUp === undefined) session.unfinished = status === 'success' ? undefined : run.id;
+    if (status !== 'success') {
+      if (run.stoppedBy) session.sealed = 'stopped';
+      if (status === 'unknown') session.sealed = 'tombstone';
+      if (run.byModerator) session.barred = [...new Set([...(session.barred ?? []), requester.id])];
       await this.halt(
         tx,
         session,
@@ -150,7 +138,7 @@ export class Endings {
     }
     for (const item of await tx.inbox.of(key)) {
       const ofThisRun = session.child ? item.kind !== 'message' && item.kind !== 'send' : item.kind === 'steer';
-      const wouldRevive = session.sealed === 'moderator' || (item.caller && session.sealed);
+      const wouldRevive = item.caller && session.sealed;
       if (!ofThisRun && !wouldRevive && item.person.id !== silenced) continue;
       item.wakes = false;
       const result = { text: 'It was stopped before it could answer.', isError: true };
@@ -223,16 +211,17 @@ export class Endings {
     tx.deadlines.set({ kind: 'route', subject: run.id, dueAt: clock.now() });
   }
 
-  private async killChildren(tx: Transaction, { sessionKey, stoppedBy, byModerator }: Run): Promise<number> {
+  private async killChildren(tx: Transaction, session: Session, run: Run): Promise<number> {
+    const { stoppedBy, byModerator, requester: person, place } = run;
+    const verdict = { status: 'killed', reason: 'Its parent ended.', stoppedBy, byModerator } as const;
+    const numbers: string[] = [];
     let ended = 0;
-    for (const child of await tx.runs.liveUnder(sessionKey)) {
-      ended += await this.finish(
-        tx,
-        child,
-        { status: 'killed', reason: 'Its parent ended.', stoppedBy, byModerator },
-        'none',
-      );
+    for (const child of await tx.runs.liveUnder(session.key)) {
+      ended += await this.finish(tx, child, verdict, 'none');
+      numbers.push(`#${(await tx.sessions.get(child.sessionKey))?.child?.number}`);
     }
+    const text = `[system] Your sub-agents ${numbers.join(', ')} were stopped with you, and will not report.`;
+    if (ended > 0) this.parts.inbox.note(tx, session, { text, person, place });
     return ended;
   }
 

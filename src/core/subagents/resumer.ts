@@ -33,6 +33,7 @@ export async function resumable(db: StoreReader, runId: RunId): Promise<{ sessio
   if (isAtWork(subAgent)) throw new Refusal(`${title} is at work already.`);
   if (run.id !== runId)
     throw new Refusal(`${title} has gone on since then, so nothing was started. Its card is up to date.`);
+  if (run.forgotten) throw new Refusal(`${title} has been started afresh since then. Give it its task again.`);
   if (!canResume(subAgent)) throw new Refusal(`${title} succeeded. \`/subagents send\` gives it a follow-up.`);
   if (run.live) throw new Refusal(`The result of ${title} is still on its way. Try again in a moment.`);
   const task = session.unfinished ? await db.runs.get(session.unfinished) : undefined;
@@ -44,12 +45,12 @@ export class Resumer {
   constructor(private readonly parts: Parts) {}
 
   /** Goes on with the task that this run, a sub-agent's last, left unfinished. Its result goes where the first would have. */
-  async resume(tx: Transaction, runId: RunId, requester: Person): Promise<Run> {
+  async resume(tx: Transaction, runId: RunId, requester: Person, byModerator: boolean): Promise<Run> {
     const { inbox, announcer, threads } = this.parts;
     const { session, task } = await resumable(tx, runId);
     tx.include({ tree: session.treeId });
     const { place, source, hasThread, round, requestId, followUp } = task;
-    session.sealed = undefined;
+    if (byModerator) session.barred = undefined;
     if (hasThread) await threads.rebind(tx, session);
     const parent = await announcer.parentOf(tx, task);
     const above = parent && (await runOf(tx, parent));

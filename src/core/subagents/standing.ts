@@ -25,9 +25,11 @@ export async function subAgentBehind(db: StoreReader, runId: RunId): Promise<Sub
 export const isAtWork = ({ run }: SubAgent): boolean => run.endedAt === undefined;
 
 export const canResume = (subAgent: SubAgent): boolean =>
-  !isAtWork(subAgent) && (subAgent.run.status !== 'success' || subAgent.session.unfinished !== undefined);
+  !isAtWork(subAgent) &&
+  !subAgent.run.forgotten &&
+  (subAgent.run.status !== 'success' || subAgent.session.unfinished !== undefined);
 
-/** It has answered a question since its task was stopped or failed. */
+/** It has answered a message since its task was stopped or failed. */
 export const hasOnlyAnswered = (subAgent: SubAgent): boolean =>
   canResume(subAgent) && subAgent.run.status === 'success';
 
@@ -40,4 +42,4 @@ export const totalsOf = (subAgent: SubAgent, now: number): string =>
   `${workedTime(subAgent, now)} · ${spendOf(subAgent.session.totals.usage)}`;
 
 export const statusWords = (subAgent: SubAgent): string =>
-  hasOnlyAnswered(subAgent) ? 'answered, task unfinished' : subAgent.run.status;
+  hasOnlyAnswered(subAgent) ? 'answered, task cut short earlier' : subAgent.run.status;

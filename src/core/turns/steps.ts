@@ -15,6 +15,7 @@ import { callsOf, hasCallToRun, type Step } from '../sessions/open-calls.js';
 import { setState } from '../sessions/states.js';
 import { type Transcript, wordsOf } from '../sessions/transcript.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
+import type { Workbenches } from '../sessions/workbenches.js';
 import { recordAbortedCall } from './aborted-call.js';
 import type { Calls } from './calls.js';
 import { type Claim, Superseded } from './claim.js';
@@ -36,6 +37,7 @@ interface Parts {
   access: Access;
   budgets: Budgets;
   calls: Calls;
+  workbenches: Workbenches;
   outbox: Outbox;
   turnOutput: TurnOutput;
   lifecycle: Lifecycle;
@@ -97,6 +99,7 @@ export class Steps {
       return 'over';
     }
     claim.resetModelCall();
+    this.parts.workbenches.noteRestart(tx, session);
     await context.refresh(tx, session, turn);
     const reason = await inbox.take(tx, session, turn);
     if (reason) return this.end(tx, session, turn, { kind: 'failed', status: 'error', reason });

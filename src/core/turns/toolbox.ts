@@ -5,6 +5,7 @@ import type { Entry, Person, Place } from '../../infra/store/records.js';
 import type { Store, StoreReader } from '../../infra/store/store.js';
 import { agentNamed } from '../bindings/routing.js';
 import type { Access } from '../policy/access.js';
+import { isBarred } from '../policy/barred.js';
 import { type ModeSubject, modesInForce } from '../policy/modes.js';
 import type { ToolTraits } from '../policy/tool-names.js';
 import { mayAllowMcp, ruleAgainst, type Stage, stageAgainst, stagesFor } from '../policy/tool-policy.js';
@@ -81,7 +82,7 @@ export class Toolbox {
       isOperator: access.isOperator(person),
       workMode: (await modesInForce(db, this.parts, session, place)).work,
       child: session.child,
-      isBarred: session.sealed === 'moderator',
+      isBarred: isBarred(access, session, person),
       hasCopy: Boolean(session.copy),
       isPrivate: Boolean(session.privateTo ?? (origin?.private && origin.id !== session.treeId)),
     });

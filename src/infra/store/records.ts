@@ -115,6 +115,8 @@ export interface Turn {
   round?: number;
   /** Names the person's request that it serves. A turn that a child's result starts serves the child's. */
   requestId?: string;
+  /** The other requests whose children's results it has read. */
+  alsoServes?: string[];
   hasSpawned?: boolean;
   /** The card that the sub-agents spawned in one step share. */
   sharedCard?: { step: number; key: string };
@@ -217,8 +219,12 @@ interface SubAgentFields {
   copy?: CopyRecord;
   /** For a delegation: the sub-agent in whose copy it works. */
   sharesCopyOf?: SessionKey;
-  /** No model can start it again, and after `moderator` it only answers questions until one resumes it. */
-  sealed?: 'stopped' | 'moderator' | 'tombstone';
+  /** The process of the bot that last worked with its workbench. */
+  workbenchHost?: string;
+  /** No model can start it again. */
+  sealed?: 'stopped' | 'tombstone';
+  /** Those whose work in it a moderator has stopped, until one resumes it. See `isBarred`. */
+  barred?: PersonId[];
   archivedAt?: number;
 }
 
@@ -286,6 +292,8 @@ export interface Run {
   stoppedBy?: PersonId;
   /** That person had no right to stop it but as a moderator or an operator. */
   byModerator?: boolean;
+  /** `/new` has emptied its transcript, so it can't be resumed. */
+  forgotten?: boolean;
 }
 
 /** An image as models see it: a file in its conversation's managed workspace. */

@@ -1,6 +1,7 @@
 // Brings sessions from format 1 to format 2. It uses plain SQL, since the tables' classes follow the latest format.
 
 import { addUsage } from '../models/usage.js';
+import type { Post } from './posts.js';
 import type { Conversation, ModeChoice, Modes, Place, Run, Session, SubAgentSession } from './records.js';
 import type { SqlRunner } from './sql.js';
 
@@ -95,15 +96,32 @@ async function markPrivate(db: SqlRunner): Promise<void> {
   }
 }
 
+/** In format 1 a card showed the first run alone. */
+async function redraw(db: SqlRunner, key: string): Promise<void> {
+  let waiting: string | undefined;
+  await change<Post>(db, 'outbox', key, (card) => {
+    if (card.pending || card.withdrawn || card.failed) return;
+    Object.assign(card, { pending: true, provisional: true, partsDone: 0, notBefore: 0, revision: card.revision + 1 });
+    waiting = card.place.id;
+  });
+  if (waiting) await db.prepare(() => db.sql.updateTable('outbox').set({ waiting, rank: 2 }).where('key', '=', key))();
+}
+
 /** Gives each sub-agent the totals and the card of its runs. */
 async function sumUpRuns(db: SqlRunner): Promise<void> {
   const found = new Map<string, Pick<SubAgentSession, 'totals' | 'cardKey' | 'grants' | 'unfinished'>>();
   const noTotals = (): SubAgentSession['totals'] => ({ usage: { input: 0, output: 0, cached: 0 }, workedMs: 0 });
   const failedTasks = new Set<string>();
+  const stoppedByOthers = new Map<string, { by: string; requesterId: string }>();
+  const outdatedCards = new Set<string>();
   for await (const run of rowsWith<OldRun>(db, 'runs', [''])) {
     const { id, sessionKey, lineage, treeUsage, startedAt, endedAt, deliver } = run;
     const sums = found.get(sessionKey) ?? { totals: noTotals() };
+    if (found.has(sessionKey) || run.status === 'killed') outdatedCards.add(sessionKey);
     found.set(sessionKey, sums);
+    if (run.stoppedBy && run.stoppedBy !== run.requester.id) {
+      stoppedByOthers.set(id, { by: run.stoppedBy, requesterId: run.requester.id });
+    }
     addUsage(sums.totals.usage, treeUsage);
     if (startedAt && endedAt) sums.totals.workedMs += endedAt - startedAt;
     if (run.hasCard) sums.cardKey = `card:${id}`;
@@ -113,8 +131,12 @@ async function sumUpRuns(db: SqlRunner): Promise<void> {
   }
   for await (const session of rowsWith<OldSession>(db, 'sessions', ['"child":'])) {
     const { key, lastRunId = '' } = session;
+    const sums = found.get(key);
+    const stop = stoppedByOthers.get(lastRunId);
+    const barred = stop && stop.by !== session.child?.owner.id ? [stop.requesterId] : undefined;
     const unfinished = failedTasks.has(lastRunId) ? lastRunId : undefined;
-    await save(db, 'sessions', key, { ...session, totals: noTotals(), ...found.get(key), unfinished });
+    await save(db, 'sessions', key, { ...session, totals: noTotals(), ...sums, unfinished, barred });
+    if (sums?.cardKey && outdatedCards.has(key) && !session.archivedAt) await redraw(db, sums.cardKey);
   }
 }
 

@@ -82,6 +82,24 @@ test('"what did we decide here?" in an old thread gets its name, its opener and 
   expect((await scene.request('main', 2)).latest).not.toContain('overheard');
 });
 
+test('a missed mention gets what was said before the gap too, from the request that found it', async () => {
+  const scene = await play({ main: ['One.'] });
+  const { discord, general, alice, bob } = scene;
+  scene.ask();
+  await scene.sees('One.');
+  discord.say(bob, general, 'before the gap');
+  await scene.command(alice, 'usage');
+  await scene.restart(() => {
+    discord.say(bob, general, 'in the gap');
+    for (let i = 0; i < 7; i++) scene.ask('and?');
+    scene.ask('well?');
+  });
+  await expect.poll(() => allText(scene.requestsOf('main').at(-1)!)).toMatch(/before the gap\n.*in the gap[^]*well\?/);
+  expect(reads(scene)).toHaveLength(1);
+  // One for all eight messages, and the round that checks on live work may make two.
+  expect(discord.requests.filter(({ path }) => path.endsWith(`/members/${alice.id}`)).length).toBeLessThanOrEqual(3);
+});
+
 test("a forum post's first message is given once", async () => {
   const scene = await play({});
   const { discord, bob } = scene;
@@ -89,6 +107,9 @@ test("a forum post's first message is given once", async () => {
   discord.say(bob, post, 'on start-up');
   scene.mention(scene.alice, 'why?', post);
   expect(timesIn((await scene.request('main')).latest, 'on start-up')).toBe(1);
+  scene.mention(scene.alice, 'and here?', discord.addThread(scene.general, 'No opener'));
+  await scene.request('main', 2);
+  expect(reads(scene)).toEqual([]);
 });
 
 test('a sub-agent is told where it is, and a follow-up costs no reading', async () => {
@@ -101,7 +122,7 @@ test('a sub-agent is told where it is, and a follow-up costs no reading', async 
   scene.mention(scene.alice, 'more', thread);
   await scene.sees('Again.', thread);
   expect(timesIn(allText(scene.requestsOf('scout')[1]), '#general of the server "Workshop"')).toBe(1);
-  expect(reads(scene).filter(({ query }) => !query.after)).toEqual([]);
+  expect(reads(scene).filter(({ query, route }) => query.before || route !== HISTORY)).toEqual([]);
 });
 
 test('where each mention gets a thread, its sub-agent is given the surroundings', async () => {

@@ -8,7 +8,7 @@ import { retry } from '../../base/retry.js';
 import { DeliveryFault } from '../../core/delivery/adapter.js';
 import type { Place } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
-import { idAt, isAfter, messagesAfter, timeOf } from './history.js';
+import { idAt, isAfter, messagesAfter, PAGE, pageOf, timeOf } from './history.js';
 import type { Pacer } from './pacer.js';
 import type { DiscordTime } from './time.js';
 
@@ -18,6 +18,8 @@ interface Parts {
   store: Store;
   /** Hands in a message that was read from history. */
   receive(message: APIMessage, place: Place): Promise<void>;
+  /** Is shown the messages just before those that were missed. With `isAll`, there are no older ones. */
+  recall(messages: APIMessage[], place: Place, isAll: boolean): void;
   time: DiscordTime;
   clock: Clock;
   log: Logger;
@@ -182,7 +184,7 @@ export class CatchUp {
 
   /** Reads up to the start of the period. All that is later comes by the gateway. */
   private async readMissed(channelId: string, { current, lastIds }: GatewayPeriod): Promise<void> {
-    const { client, pacer, store, time, clock } = this.parts;
+    const { store, time, clock } = this.parts;
     if (current.has(channelId)) return;
     await this.retry(async () => {
       while (await this.isBeingBound(channelId)) await sleep(clock, BOUND_POLL_MS, this.background.signal);
@@ -192,13 +194,30 @@ export class CatchUp {
       if (!cursor || lastId === null || (lastId && !isAfter(lastId, cursor))) return;
       const oldest = time.now() - READ_BACK_MS;
       const from = timeOf(cursor) < oldest ? idAt(oldest) : cursor;
-      for await (const message of messagesAfter(client, pacer, channelId, from)) {
+      for await (const message of this.messagesSince(from, known.place)) {
         if (lastId ? isAfter(message.id, lastId) : this.queued.has(message.id)) break;
         await this.handIn(message, () => this.parts.receive(message, known.place));
       }
     });
     current.add(channelId);
     lastIds.delete(channelId);
+  }
+
+  /** The latest page usually holds all that was missed, and the context for it too, in one request. */
+  private async *messagesSince(from: string, place: Place): AsyncGenerator<APIMessage> {
+    const { client, pacer } = this.parts;
+    const latest = await pageOf(client, pacer, place.id);
+    const earlier = latest.filter(({ id }) => !isAfter(id, from));
+    const [first] = latest;
+    if (!first) return;
+    if (earlier.length > 0 || latest.length < PAGE) this.parts.recall(earlier, place, latest.length < PAGE);
+    else {
+      for await (const message of messagesAfter(client, pacer, place.id, from)) {
+        if (!isAfter(first.id, message.id)) break;
+        yield message;
+      }
+    }
+    yield* latest.slice(earlier.length);
   }
 
   /** People can write in a thread of ours before we have learnt that Discord made it. */

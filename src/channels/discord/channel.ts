@@ -73,6 +73,7 @@ export class DiscordChannel implements Channel {
       clock,
       log,
       receive: (message, place) => this.messages.missed(message, place),
+      recall: (messages, { guildId, id }, isAll) => guildId && this.recent.recall(guildId, id, messages, isAll),
     });
     [this.client, this.places, this.catchUp, this.background] = [client, places, catchUp, new Background(log)];
     this.adapter = new DiscordAdapter({

@@ -15,6 +15,15 @@ export const idAt = (time: number): string => String((BigInt(Math.floor(time)) -
 export const isPlain = ({ type, webhook_id }: APIMessage): boolean =>
   (type === MessageType.Default || type === MessageType.Reply) && !webhook_id;
 
+/** Oldest first, and the latest page unless `after` is given. Empty where the bot may not read it. */
+export async function pageOf(client: Client, pacer: Pacer, channelId: string, after?: string): Promise<APIMessage[]> {
+  const query = new URLSearchParams({ ...(after && { after }), limit: String(PAGE) });
+  const page = await pacer
+    .run<APIMessage[]>(() => client.rest.get(Routes.channelMessages(channelId), { query }))
+    .catch(unlessRefused);
+  return oldestFirst(page ?? []);
+}
+
 /** A channel's messages after an id, oldest first. None where the bot may not read them. */
 export async function* messagesAfter(
   client: Client,
@@ -23,12 +32,7 @@ export async function* messagesAfter(
   id: string,
 ): AsyncGenerator<APIMessage> {
   for (let after = id, more = true; more; ) {
-    const query = new URLSearchParams({ after, limit: String(PAGE) });
-    const page = oldestFirst(
-      (await pacer
-        .run<APIMessage[]>(() => client.rest.get(Routes.channelMessages(channelId), { query }))
-        .catch(unlessRefused)) ?? [],
-    );
+    const page = await pageOf(client, pacer, channelId, after);
     yield* page;
     [after, more] = [page.at(-1)?.id ?? after, page.length === PAGE];
   }

@@ -26,8 +26,9 @@ export class MessagesIn {
     if (place && !this.deleted.has(message.id)) await intake.receive(incomingOf(this.parts, message, place));
   }
 
-  async missed(message: APIMessage, place: Place): Promise<void> {
-    const { overhearing, intake, time } = this.parts;
+  async missed(message: APIMessage, stored: Place): Promise<void> {
+    const { overhearing, places, intake, time } = this.parts;
+    const place = places.withTitle(stored);
     if (place.guildId) overhearing.recent.add(place.guildId, message);
     if (!isFromPerson(message) || this.deleted.has(message.id)) return;
     await intake.receive(incomingOf(this.parts, message, place, timeOf(message.id) + time.aheadMs()));

@@ -59,19 +59,22 @@ export class Places {
 
   async placeOf(id: string): Promise<Place> {
     const channel = await this.channel(id);
-    // A thread's own name is left out, since any member can choose it.
-    const { name = 'unknown' } = (channel.isThread() ? channel.parent : channel) ?? {};
-    const title = `#${name} of the server ${JSON.stringify(channel.guild.name)}`;
-    if (!channel.isThread()) return { id, kind: 'channel', guildId: channel.guildId, title };
+    if (!channel.isThread()) return this.withTitle({ id, kind: 'channel', guildId: channel.guildId });
     const isPrivate = channel.type === ChannelType.PrivateThread || undefined;
-    return {
+    return this.withTitle({
       id,
       kind: 'thread',
       guildId: channel.guildId,
       parentId: channel.parentId ?? undefined,
       private: isPrivate,
-      title,
-    };
+    });
+  }
+
+  /** With its names as they are now. A thread's own is left out, since any member can choose it. */
+  withTitle(place: Place): Place {
+    const channel = this.client.channels.cache.get(place.parentId ?? place.id);
+    if (!channel || channel.isDMBased()) return place;
+    return { ...place, title: `#${channel.name} of the server ${JSON.stringify(channel.guild.name)}` };
   }
 
   /** The roles that somebody has in a server now, @everyone too. None if they have left it. */

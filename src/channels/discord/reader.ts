@@ -66,7 +66,11 @@ export class DiscordReader implements MessageSource {
       const visit = await clearance.visit(here.guildId ?? '');
       if (!visit) throw new Refusal('The requester is no longer in this server.');
       const found = await this.search(request, query, visit, clearance, this.quoting(visit.server, readership));
-      return { title: 'Messages found in this server', place: here, ...found };
+      return {
+        title: 'Messages found in this server (a search of one channel reaches further back)',
+        place: here,
+        ...found,
+      };
     }
 
     const { room, ...visit } = await clearance.open(channel);

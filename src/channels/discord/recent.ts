@@ -36,6 +36,12 @@ export class RecentMessages {
     this.quiet.get(guildId ?? '')?.set(channelId, '0');
   }
 
+  /** Starts a channel off with messages from its history. With `isAll`, there are no older ones. */
+  recall(guildId: string, channelId: string, messages: APIMessage[], isAll: boolean): void {
+    if (isAll) this.created(guildId, channelId);
+    for (const message of messages.slice(-this.keptPerChannel - 1)) this.add(guildId, message);
+  }
+
   /** Call it for every message of a channel, in order. */
   add(guildId: string, message: APIMessage): void {
     const { id, channel_id: channelId } = message;
@@ -69,6 +75,12 @@ export class RecentMessages {
 
   find(channelId: string, id: string): APIMessage | undefined {
     return this.logs.peek(channelId)?.messages.find((message) => message.id === id);
+  }
+
+  /** Whether a message with this id would be here, if there were one. */
+  covers(guildId: string, channelId: string, id: string): boolean {
+    const after = this.logs.peek(channelId)?.after ?? this.quiet.get(guildId)?.get(channelId);
+    return after !== undefined && isAfter(id, after);
   }
 
   /** What is known of the messages between two, and whether that is all of them. */

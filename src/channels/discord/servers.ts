@@ -3,7 +3,7 @@ import {
   type APIGuild,
   type APIGuildMember,
   type APIThreadChannel,
-  type ChannelType,
+  ChannelType,
   type Client,
   type Guild,
   type GuildBasedChannel,
@@ -56,15 +56,22 @@ export interface Server {
   /** The permissions of @everyone, which is not among `roles`. */
   everyone: bigint;
   roles: Role[];
-  /** Knows every channel, and only some threads. */
+  /** Knows every channel that the bot can view, and only some threads. */
   room(id: string): Room | undefined;
   channels(): Room[];
 }
 
+/** Marks a channel that the bot can't view. Its name and overwrites are then made up. */
+const OBFUSCATED = 1 << 17;
+const THREADS = [ChannelType.PublicThread, ChannelType.PrivateThread, ChannelType.AnnouncementThread];
+
+const isThread = (channel: APIChannel): channel is APIThreadChannel => THREADS.includes(channel.type);
+const isKnown = (channel: GuildBasedChannel): boolean => !(channel.flags.bitfield & OBFUSCATED);
+
 export function roomOf(channel: APIChannel): Room {
   const { id, type } = channel;
   const name = channel.name ?? '';
-  if ('thread_metadata' in channel) {
+  if (isThread(channel)) {
     return {
       id,
       type,
@@ -138,9 +145,9 @@ function cachedServerOf({ id, name, ownerId, nsfwLevel, roles, channels, client 
       })),
     room(roomId) {
       const channel = channels.cache.get(roomId);
-      return channel && cachedRoomOf(channel);
+      return channel && isKnown(channel) ? cachedRoomOf(channel) : undefined;
     },
-    channels: () => channels.cache.filter((channel) => !channel.isThread()).map(cachedRoomOf),
+    channels: () => channels.cache.filter((channel) => !channel.isThread() && isKnown(channel)).map(cachedRoomOf),
   };
 }
 
@@ -186,7 +193,8 @@ export class Servers {
       this.get<APIChannel[]>(Routes.guildChannels(id)),
     ]);
     if (!guild || !channels) return undefined;
-    const rooms = new Map(channels.map((channel) => [channel.id, roomOf(channel)]));
+    const known = channels.filter(({ flags = 0 }) => !(flags & OBFUSCATED));
+    const rooms = new Map(known.map((channel) => [channel.id, roomOf(channel)]));
     const roles = guild.roles.map(({ id, name, permissions, tags }) => ({
       id,
       name,

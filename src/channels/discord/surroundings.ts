@@ -59,7 +59,7 @@ export class Overhearing {
     const hasOpener = thread && !after && room.id !== message.id && room.type !== ChannelType.PrivateThread;
     const [earlier, opener] = await Promise.all([
       this.earlier(message, request),
-      hasOpener ? this.openerOf(room, channel, mayAsk) : undefined,
+      hasOpener ? this.openerOf(server.id, room, channel, mayAsk) : undefined,
     ]);
     const quoting = { botId: server.botId, names: namesFor(() => server, audience), env: this.config.env };
     return {
@@ -85,11 +85,16 @@ export class Overhearing {
   }
 
   /** It has the thread's id. A forum's post holds it, and any other thread's channel does. */
-  private async openerOf(thread: Room, channel: Room, mayAsk: boolean): Promise<APIMessage | undefined> {
+  private async openerOf(
+    guildId: string,
+    thread: Room,
+    channel: Room,
+    mayAsk: boolean,
+  ): Promise<APIMessage | undefined> {
     const isPost = channel.type === ChannelType.GuildForum || channel.type === ChannelType.GuildMedia;
     const holderId = isPost ? thread.id : channel.id;
     const known = this.recent.find(holderId, thread.id);
-    if (known || !mayAsk) return known;
+    if (known || !mayAsk || this.recent.covers(guildId, holderId, thread.id)) return known;
     return this.servers.get<APIMessage>(Routes.channelMessage(holderId, thread.id)).catch(unlessFaulty);
   }
 }

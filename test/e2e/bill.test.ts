@@ -1,4 +1,8 @@
-import { expect, test } from 'vitest';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import sharp from 'sharp';
+import { expect, onTestFinished, test } from 'vitest';
 import type { ScriptedRequest } from '../../src/stand-ins/model/server.js';
 import { allText, play, spawn, together } from '../support/play.js';
 import { call, type Scene } from '../support/scene.js';
@@ -121,4 +125,22 @@ test('of 200 MCP tools, a request has those that the model has found', async () 
   expect(offered[1]).toHaveLength(5);
   expect(offered[2]).toEqual(offered[1]);
   expect((await scene.request('main', 3)).latest).toBe('close_invoice {"id":"7"}');
+});
+
+test("a tool's image that has left the request can be read again by the path in its note, in any workspace", async () => {
+  const workspace = mkdtempSync(join(tmpdir(), 'heddle-'));
+  onTestFinished(() => rmSync(workspace, { recursive: true }));
+  const names = Array.from({ length: 11 }, (_, i) => `${i}.png`);
+  for (const [i, name] of names.entries()) {
+    await sharp({ create: { width: 8 + i, height: 8, channels: 3, background: 'red' } }).toFile(join(workspace, name));
+  }
+  const again = (request: ScriptedRequest) =>
+    call('read', { path: /To see it, read (\S+)]/.exec(allText(request))?.[1] });
+  const scene = await play(
+    { main: [...names.map((path) => call('read', { path })), again, 'Seen.'] },
+    { agents: { defaults: { workspace } } },
+  );
+  scene.ask();
+  await scene.sees('Seen.');
+  expect((await scene.request('main', 13)).latest).toMatch(/^\.heddle\/images\/\w+\.png \(image\/png/);
 });

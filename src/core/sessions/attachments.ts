@@ -9,22 +9,32 @@ const ATTACHMENT_FOLDER = /\.heddle\/attachments\/[\w-]+/g;
 const OUTPUT_FOLDER = /\.heddle\/outputs\/[\w-]+/g;
 const REQUEST_ENTRIES = 100;
 
-/** Copies the files of a folder that the other workspace lacks. What can't be copied is missed when it is read. */
+/** What can't be copied is missed when it is read. */
+async function copyOver(
+  from: Workspace,
+  to: Workspace,
+  { path, bytes }: { path: string; bytes: number },
+): Promise<void> {
+  await from
+    .read(path, bytes)
+    .then((data) => to.write(path, data))
+    .catch(() => {});
+}
+
+/** Copies the files of a folder that the other workspace lacks. */
 export async function copyFolderOver(from: Workspace, to: Workspace, folder: string): Promise<void> {
   const [wanted, present] = await Promise.all([from, to].map((workspace) => workspace.files(folder).catch(() => [])));
-  for (const { path, bytes } of wanted ?? []) {
-    if (present?.some((file) => file.path === path)) continue;
-    await from
-      .read(path, bytes)
-      .then((data) => to.write(path, data))
-      .catch(() => {});
+  for (const file of wanted ?? []) {
+    if (!present?.some(({ path }) => path === file.path)) await copyOver(from, to, file);
   }
 }
 
-/** Brings in the attachments, and the files of finished sub-agents, that the latest entries name. */
+/** Brings in the attachments, tools' images and files of finished sub-agents that the latest entries name. */
 export async function bringNamedFiles(entries: Entry[], managed: Workspace, workspace: Workspace): Promise<void> {
   const folders = new Set<string>();
   for (const entry of entries.slice(entries.findLastIndex(({ type }) => type === 'assistant') + 1)) {
+    const images = entry.type === 'result' ? (entry.images ?? []) : [];
+    for (const image of images) if ('path' in image) await copyOver(managed, workspace, image);
     if (entry.type !== 'input') continue;
     const pattern = entry.from === 'announce' ? OUTPUT_FOLDER : ATTACHMENT_FOLDER;
     for (const folder of entry.text.match(pattern) ?? []) folders.add(folder);

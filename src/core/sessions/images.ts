@@ -1,4 +1,6 @@
 import { hash } from 'node:crypto';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import { Refusal } from '../../base/errors.js';
@@ -13,6 +15,17 @@ const MAX_SCALED_BYTES = 600_000;
 const MAX_PIXELS = 110_000_000;
 const CACHED_BYTES = 8_000_000;
 
+let collect: (() => void) | undefined;
+
+/** Each photo's download and request leave some 25 MB of garbage, of which V8 would let several lots pile up. */
+function collectGarbage(): void {
+  if (!collect) {
+    setFlagsFromString('--expose-gc');
+    collect = runInNewContext('gc') as () => void;
+  }
+  collect();
+}
+
 /** PNG and JPEG are what every provider takes. One that is small already is left as it is. */
 async function scaled(data: Uint8Array): Promise<Image> {
   const { default: sharp } = await import('sharp');
@@ -22,9 +35,11 @@ async function scaled(data: Uint8Array): Promise<Image> {
   const { format, width, height, orientation = 1 } = await source.metadata();
   const isSmall = data.length <= MAX_SCALED_BYTES && Math.max(width, height) <= LONGEST_SIDE && orientation === 1;
   if (isSmall && (format === 'png' || format === 'jpeg')) return { mediaType: `image/${format}`, data };
+  if (data.length > MAX_SCALED_BYTES) collectGarbage();
   for (let side = LONGEST_SIDE; ; side = Math.floor(side * 0.75)) {
     const fitted = source.clone().autoOrient().resize(side, side, { fit: 'inside', withoutEnlargement: true });
-    const jpeg = await fitted.flatten({ background: 'white' }).jpeg({ quality: 80 }).toBuffer();
+    // Optimised coding saves 4%, and takes buffers for the whole image that the allocator keeps.
+    const jpeg = await fitted.flatten({ background: 'white' }).jpeg({ quality: 80, optimiseCoding: false }).toBuffer();
     if (jpeg.length <= MAX_SCALED_BYTES) return { mediaType: 'image/jpeg', data: jpeg };
   }
 }

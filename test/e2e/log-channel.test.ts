@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { type Channel, textOf } from '../../src/stand-ins/discord/stand-in.js';
+import { makeCheckout } from '../infra/git/support.js';
 import { call, hasResults, Scene } from '../support/scene.js';
-import { echo, guildConfig, lastWords, press, slash, typed } from '../support/talk.js';
+import { echo, guildConfig, lastWords, press, slash, spawnInThread, typed } from '../support/talk.js';
 
 async function withLogChannel(more: object = {}) {
   const scene = await Scene.open({
@@ -44,6 +45,17 @@ test('stops, approvals and blocks reach the log channel, with no words of the pl
     `✅ <@${mod.id}> lifted the block on <@${bob.id}>.`,
   ]);
   expect(scene.posts('', log).flatMap(({ pinged }) => pinged)).toEqual([]);
+});
+
+test('a landing reaches it', async () => {
+  const { scene, log } = await withLogChannel({ agents: { defaults: { workspace: makeCheckout().root } } });
+  const { general, owner } = scene;
+  const thread = await spawnInThread(scene, 'save', {}, general, owner);
+  await scene.sees('written', thread);
+  await slash(scene, owner, 'diff', {}, thread);
+  await slash(scene, owner, 'land', {}, thread);
+  const line = await scene.sees('📦', log);
+  expect(textOf(line)).toBe(`📦 <@${owner.id}> landed the change of sub-agent #1 in <#${general.id}>.`);
 });
 
 test('a budget warning and a failed post reach it, and a log channel that is gone holds nothing up', async () => {

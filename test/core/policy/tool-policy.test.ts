@@ -106,7 +106,9 @@ test('what tools declare puts them in their groups, modes and roles', () => {
   expect(only('group:runtime')).toBe('exec git_commit process');
   expect(only('group:web')).toBe('web_fetch web_search');
   const exploring = allowed({}, { child: { ...leaf, role: 'explore' } });
-  expect(exploring.sort().join(' ')).toBe('glob grep memory_read read todo_read web_fetch web_search');
+  expect(exploring.sort().join(' ')).toBe(
+    'glob grep memory_read read read_messages skill todo_read web_fetch web_search',
+  );
   const lostInDiscuss = allowed({}).filter((tool) => !allowed({}, { workMode: 'discuss' }).includes(tool));
   expect(lostInDiscuss.sort().join(' ')).toBe(
     'cron edit exec git_commit mcp__* memory_write process sessions_send todo_write write',

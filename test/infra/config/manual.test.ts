@@ -46,7 +46,7 @@ describe('docs/configuration.md', () => {
     }`);
     const defaultOf = (key) => {
       if (key === 'stateDir') return empty.stateDir.replace('/srv/heddle/', '');
-      const agentKey = /^agents\.(?:defaults|list\.\*)\.(workMode|permissionMode|sandbox\..+)/.exec(key)?.[1];
+      const agentKey = /^agents\.(?:defaults|list\.\*)\.(workMode|permissionMode|(?:sandbox|repo)\..+)/.exec(key)?.[1];
       return agentKey ? at(empty.agentsById.get('main'), agentKey) : at(key.includes('*') ? withOneOfEach : empty, key);
     };
     // These were given above, or follow from where the file is.

@@ -145,3 +145,18 @@ test.each([
   await expect.poll(() => requestsTo(scene, CALLBACK).filter(({ status }) => status !== undefined)).toHaveLength(2);
   expect(asked.messages).toHaveLength(1);
 });
+
+test('a command whose check of rights meets a 500 says to try again, and logs no error', async () => {
+  const scene = await Scene.open({ script: () => 'Done.' });
+  const { discord, alice, general } = scene;
+  const secret = discord.addThread(general, 'secret', { private: true, members: [alice, discord.bot] });
+  await discord.command(alice, secret, 'subagents spawn', { task: 'count' }).reply();
+  const about = textOf(await discord.command(alice, secret, 'subagents info', { target: '1' }).reply());
+  const target = /Session id: `(.*)`/.exec(about)?.[1] ?? '';
+  const outage = discord.inject('GET /channels/:id/thread-members/:id', { status: 500 });
+
+  const answer = await discord.command(alice, general, 'subagents info', { target }).reply();
+
+  expect(outage.hits).not.toEqual([]);
+  expect(textOf(answer)).toBe('⚠️ Discord did not answer me. Try again.');
+});

@@ -2,6 +2,7 @@ import { Refusal } from '../../base/errors.js';
 import { redact } from '../../base/text/clean.js';
 import { shorten } from '../../base/text/shorten.js';
 import type { Button, Outgoing } from '../../infra/store/posts.js';
+import { DeliveryFault } from '../delivery/adapter.js';
 import type { Caller } from '../policy/access.js';
 import { type Choice, type Command, type Option, type Reply, slashOnly } from './command.js';
 import { CommandContext, type CommandServices } from './command-context.js';
@@ -105,6 +106,10 @@ export class Commands {
     } catch (error) {
       if (error instanceof Refusal) {
         return { text: redact(error.message, models.secrets()), isPrivate: true, shutOut: error instanceof ShutOut };
+      }
+      if (error instanceof DeliveryFault && error.kind === 'passing') {
+        log.warn({ reason: error.message, command: command.name }, 'a command got no answer from Discord');
+        return { text: '⚠️ Discord did not answer me. Try again.', isPrivate: true };
       }
       log.error({ err: error, command: command.name }, 'a command failed');
       return { text: '⚠️ That failed on my side. Try again; the reason is in the log.', isPrivate: true };

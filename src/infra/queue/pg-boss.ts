@@ -78,7 +78,7 @@ export class BossScheduler implements Scheduler {
     boss.on('error', (error) => log.warn({ reason: messageOf(error) }, 'the job queue had a fault'));
     pool.closed.addEventListener('abort', () => void boss.stop({ graceful: false }).catch(() => {}));
     // Two processes that make its tables at once would collide.
-    await pool.transaction(LOCKS.setUp, async () => {
+    await pool.exclusively(LOCKS.setUp, async () => {
       await boss.start();
       for (const lane of LANES) await boss.createQueue(lane, QUEUE);
     });
@@ -165,7 +165,7 @@ export class BossScheduler implements Scheduler {
     this.background.run(async () => {
       this.filling.set(lane, false);
       try {
-        const jobs = await pool.transaction(LOCKS.queue, (query) =>
+        const jobs = await pool.exclusively(LOCKS.queue, (query) =>
           this.boss.fetch<Job>(lane, { batchSize, groupConcurrency, db: through(query) }),
         );
         if (this.background.signal.aborted && jobs.length > 0) return await this.giveBack(lane, jobs);

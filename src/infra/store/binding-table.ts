@@ -1,9 +1,9 @@
 import { Keyv } from 'keyv';
-import pLimit from 'p-limit';
+
 import type { Database } from './database.js';
 import type { Query } from './driver.js';
 import type { Binding, ConversationId } from './records.js';
-import type { SqlRunner } from './sql.js';
+
 import { freezeDeeply } from './table.js';
 import type { BareTransaction } from './transaction.js';
 
@@ -27,16 +27,23 @@ export async function openBindings(db: Database): Promise<BindingStore> {
     new Keyv<Binding>({ store: await db.driver.keyv(BINDINGS_TABLE, query), namespace: 'threads' });
   const committed = await open(db.query);
 
-  // Keyv can't be told a transaction with each call, so transactions take turns at a second Keyv.
-  let current: SqlRunner = db;
-  const transactional = await open((sql, parameters) => current.query(sql, parameters));
-  const inTurn = pLimit(1);
-  const through = <T>(tx: BareTransaction, work: () => Promise<T>): Promise<T> =>
-    inTurn(() => {
-      tx.requireOpen();
-      current = tx;
-      return work();
-    });
+  // Keyv can't be told a transaction with each call, so each call borrows a Keyv and points it at its own.
+  const idle: { keyv: Keyv<Binding>; target: { query: Query } }[] = [];
+  const another = async (query: Query): Promise<(typeof idle)[number]> => {
+    const target = { query };
+    return { target, keyv: await open((sql, parameters) => target.query(sql, parameters)) };
+  };
+  idle.push(await another(db.query));
+  const through = async <T>(
+    tx: BareTransaction,
+    id: ConversationId,
+    work: (keyv: Keyv<Binding>) => Promise<T>,
+  ): Promise<T> => {
+    tx.lock(`binding ${id}`);
+    const borrowed = idle.pop() ?? (await another(tx.query));
+    borrowed.target.query = tx.query;
+    return work(borrowed.keyv).finally(() => idle.push(borrowed));
+  };
 
   return {
     get: async (id) => freezeDeeply(await committed.get(id)),
@@ -44,14 +51,14 @@ export async function openBindings(db: Database): Promise<BindingStore> {
       for await (const [, binding] of committed.iterator()) yield binding as Binding;
     },
     within: (tx) => ({
-      get: (id) => through(tx, () => transactional.get(id)),
+      get: (id) => through(tx, id, (keyv) => keyv.get(id)),
       async put(binding) {
         // Keyv's stores report a failed write only by this value.
-        const isStored = await through(tx, () => transactional.set(binding.place.id, binding));
+        const isStored = await through(tx, binding.place.id, (keyv) => keyv.set(binding.place.id, binding));
         if (!isStored) throw new Error('A binding could not be stored.');
       },
       async delete(id) {
-        await through(tx, () => transactional.delete(id));
+        await through(tx, id, (keyv) => keyv.delete(id));
       },
     }),
   };

@@ -1,7 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Driver, Query, Signal } from './driver.js';
-import { GroupCommit } from './group-commit.js';
-import type { TransactionScope } from './scope.js';
+import { Conflict, type Driver, type DriverTransaction, type Query, type Signal } from './driver.js';
+import { locksFor, ScopeGrew, type TransactionScope } from './scope.js';
 import { SqlRunner, sqlBuilderFor } from './sql.js';
 import { BareTransaction } from './transaction.js';
 
@@ -10,10 +9,13 @@ export interface TransactionOptions {
   durable?: boolean;
 }
 
+/** A transaction that has had to start again this often runs alone, which nothing can spoil. */
+const MAX_RESTARTS = 8;
+
 /** Transactions and signals, the same on either driver. */
 export class Database extends SqlRunner {
   private readonly listeners = new Set<(signal: Signal) => void>();
-  private readonly commits: GroupCommit;
+  private readonly underWay = new Set<Promise<unknown>>();
   /** Set in strict mode alone: before Node 24, it slows every promise in the process. */
   private readonly strict?: AsyncLocalStorage<BareTransaction | undefined>;
 
@@ -23,7 +25,7 @@ export class Database extends SqlRunner {
    */
   constructor(driver: Driver, strict = false) {
     super(driver, sqlBuilderFor(driver.dialect));
-    this.commits = new GroupCommit(driver);
+
     if (strict) this.strict = new AsyncLocalStorage();
     driver.listen((signal) => this.tellListeners(signal));
   }
@@ -41,16 +43,9 @@ export class Database extends SqlRunner {
     { durable = false }: TransactionOptions = {},
   ): Promise<T> {
     this.requireOutside();
-    const { tx, result } = await this.commits.run(async (query) => {
-      if (this.strict) {
-        await query('savepoint rehearsal', []);
-        const failure = await this.attempt(query, scope, work).catch((error: unknown) => error);
-        await query('rollback to savepoint rehearsal', []).catch(() => Promise.reject(failure));
-      }
-      const done = await this.attempt(query, scope, work);
-      for (const signal of done.tx.signals) this.driver.broadcast(signal, query);
-      return done;
-    }, durable);
+    const committing = this.commit([scope], work, durable);
+    this.underWay.add(committing);
+    const { tx, result } = await committing.finally(() => this.underWay.delete(committing));
     for (const rows of tx.pending) rows.freeze();
     for (const callback of tx.callbacks) callback();
     return result;
@@ -78,19 +73,52 @@ export class Database extends SqlRunner {
 
   async close(): Promise<void> {
     // Closing the driver rejects whatever waits for a database that is down.
-    if (!this.driver.isOut) await this.commits.settled();
+    while (!this.driver.isOut && this.underWay.size > 0) await Promise.allSettled(this.underWay);
     await this.driver.close();
     this.strict?.disable();
   }
 
+  private async commit<T>(
+    scopes: TransactionScope[],
+    work: (tx: BareTransaction) => Promise<T>,
+    durable: boolean,
+  ): Promise<{ tx: BareTransaction; result: T }> {
+    const once = async (link: DriverTransaction): Promise<{ tx: BareTransaction; result: T }> => {
+      if (this.strict) {
+        await link.query('savepoint rehearsal', []);
+        const [outcome] = await Promise.allSettled([this.attempt(link, scopes, work)]);
+        await link.query('rollback to savepoint rehearsal', []).catch((error: unknown) => {
+          throw outcome.status === 'rejected' ? outcome.reason : error;
+        });
+      }
+      const done = await this.attempt(link, scopes, work);
+      for (const signal of done.tx.signals) link.broadcast(signal);
+      return done;
+    };
+    for (let restarts = 0; ; restarts++) {
+      if (restarts === MAX_RESTARTS) scopes = ['everything'];
+      try {
+        return await this.driver.transaction(once, { locks: locksFor(scopes), durable });
+      } catch (error) {
+        if (error instanceof ScopeGrew) scopes = error.scopes;
+        else if (!(error instanceof Conflict) || restarts >= MAX_RESTARTS) throw error;
+      }
+    }
+  }
+
   private async attempt<T>(
-    query: Query,
-    scope: TransactionScope,
+    link: DriverTransaction,
+    scopes: TransactionScope[],
     work: (tx: BareTransaction) => Promise<T>,
   ): Promise<{ tx: BareTransaction; result: T }> {
-    const tx = new BareTransaction(this, query, scope);
+    const tx = new BareTransaction(this, link, scopes);
     try {
-      return { tx, result: await this.runAs(tx, () => work(tx)) };
+      const result = await this.runAs(tx, () => work(tx));
+      if (tx.restart) throw tx.restart;
+      return { tx, result };
+    } catch (error) {
+      // The work may have caught it, or wrapped it in an error of its own.
+      throw tx.restart ?? error;
     } finally {
       tx.isOpen = false;
     }

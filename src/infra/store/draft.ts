@@ -1,3 +1,4 @@
+import type { Before } from './row-writer.js';
 import type { RowOwner } from './scope.js';
 import type { BareTransaction, PendingWrites } from './transaction.js';
 
@@ -11,17 +12,16 @@ export interface RowFormat<Row> {
   name: string;
   columnsOf(row: Row): Columns;
   ownerOf?(row: Row): RowOwner;
-  write(tx: BareTransaction, columns: StoredColumns, old: StoredColumns | undefined): Promise<unknown>;
-  /** Returns the JSON that the row had, if it was there. */
-  erase(tx: BareTransaction, key: string): Promise<string | undefined>;
+  write(tx: BareTransaction, columns: StoredColumns, before: Before): Promise<unknown>;
+  /** Returns the JSON that the row had, if it was there and has an owner. */
+  erase(tx: BareTransaction, key: string, before: Before): Promise<string | undefined>;
 }
 
 interface DraftRow<Row> {
   /** Absent once it is deleted. */
   row?: Row;
   /** What the database holds for it, as far as this transaction knows. */
-  stored?: StoredColumns;
-  isErased?: boolean;
+  stored: Before;
 }
 
 function hasColumns(stored: StoredColumns, columns: Columns): boolean {
@@ -55,6 +55,10 @@ export class Draft<Row> implements PendingWrites {
     return row;
   }
 
+  noteAbsent(key: string): void {
+    if (!this.rows.has(key)) this.rows.set(key, { stored: 'absent' });
+  }
+
   /** With no row, deletes it. */
   replace(key: string, row: Row | undefined): void {
     this.tx.requireOpen();
@@ -64,14 +68,16 @@ export class Draft<Row> implements PendingWrites {
   /** Writes the rows whose columns have changed. The other edits can wait, since a search returns these objects. */
   async saveColumns(): Promise<void> {
     for (const [key, entry] of this.rows) {
-      const { row, stored, isErased } = entry;
-      const isCurrent = row ? stored && hasColumns(stored, this.format.columnsOf(row)) : isErased;
+      const { row, stored } = entry;
+      const isCurrent = row
+        ? typeof stored === 'object' && hasColumns(stored, this.format.columnsOf(row))
+        : stored === 'absent';
       if (!isCurrent) await this.saveRow(key, entry);
     }
   }
 
   async save(): Promise<RowOwner[]> {
-    for (const [key, entry] of this.rows) if (!entry.isErased) await this.saveRow(key, entry);
+    for (const [key, entry] of this.rows) if (entry.row || entry.stored !== 'absent') await this.saveRow(key, entry);
     return this.owners;
   }
 
@@ -83,14 +89,13 @@ export class Draft<Row> implements PendingWrites {
     const { tx, format, owners } = this;
     const { row, stored } = entry;
     if (!row) {
-      entry.stored = undefined;
-      entry.isErased = true;
-      const data = await format.erase(tx, key);
+      entry.stored = 'absent';
+      const data = await format.erase(tx, key, stored);
       if (data && format.ownerOf) owners.push(format.ownerOf(JSON.parse(data) as Row));
       return;
     }
     const data = JSON.stringify(row);
-    if (data === stored?.data) return;
+    if (typeof stored === 'object' && data === stored.data) return;
     entry.stored = Object.assign(format.columnsOf(row), { data });
     if (format.ownerOf) owners.push(format.ownerOf(row));
     await format.write(tx, entry.stored, stored);

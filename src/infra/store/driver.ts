@@ -31,19 +31,46 @@ export type Signal =
   /** Signals may have been missed: look at the store again. */
   | { kind: 'resync' };
 
+/** An open transaction, as a driver provides it. */
+export interface DriverTransaction {
+  query: Query;
+  /**
+   * Runs a statement whose rows nobody needs. It may return before that is done, and a failure then fails the next
+   * statement or the commit. A division by zero or a duplicate key in it is a `Conflict`.
+   */
+  send(sql: string, parameters: readonly unknown[]): Promise<unknown> | void;
+  /** Waits, before any later statement, until no other transaction holds the lock of this name. */
+  lock(name: string): void;
+  /** Tells the other processes, as part of the commit. */
+  broadcast(signal: Signal): void;
+}
+
+export interface TransactionPlan {
+  /** The names of the locks that it starts with. With `'all'`, it runs alone. */
+  locks: readonly string[] | 'all';
+  /** It is on disk when it returns. */
+  durable: boolean;
+}
+
+/** Another transaction changed a row that this one had read. This one is rolled back, and can be run again. */
+export class Conflict extends Error {
+  override name = 'Conflict';
+}
+
 /** What differs between the databases. */
 export interface Driver {
   dialect: 'sqlite' | 'postgres';
+  /** Transactions with different locks run at once. Otherwise they run one at a time, and locks mean nothing. */
+  isConcurrent: boolean;
   /** The database can't be reached just now. Queries and transactions wait for it. */
   readonly isOut?: boolean;
   /** Sees only what is committed. */
   query: Query;
-  /** Transactions run one at a time, across all processes. A `durable` one is on disk when it returns. */
-  transaction<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T>;
+  transaction<T>(work: (transaction: DriverTransaction) => Promise<T>, plan: TransactionPlan): Promise<T>;
   /** A Keyv store over `table` that sends its statements through `query`. */
   keyv(table: string, query: Query): Promise<KeyvStorageAdapter>;
-  /** Tells the other processes: at once, or as part of the commit of the transaction that `within` belongs to. */
-  broadcast(signal: Signal, within?: Query): void;
+  /** Tells the other processes at once. */
+  broadcast(signal: Signal): void;
   /** Hears the other processes. */
   listen(listener: (signal: Signal) => void): void;
   close(): Promise<void>;

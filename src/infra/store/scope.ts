@@ -20,6 +20,21 @@ export class OutOfScope extends Error {
   override name = 'OutOfScope';
 }
 
+/** A transaction has included a scope whose lock it lacks. What it has read may be stale, so it starts again. */
+export class ScopeGrew extends Error {
+  override name = 'ScopeGrew';
+  constructor(readonly scopes: TransactionScope[]) {
+    super('The transaction needs another lock.');
+  }
+}
+
+/** The locks that let a transaction write these scopes. A tree's posts are guarded row by row, and need none. */
+export function locksFor(scopes: TransactionScope[]): string[] | 'all' {
+  if (scopes.includes('everything')) return 'all';
+  const owned = scopes.filter((scope) => typeof scope !== 'string');
+  return owned.map((scope) => ('tree' in scope ? `tree ${scope.tree}` : `outbox ${scope.outbox}`));
+}
+
 export function covers(scope: TransactionScope, owner: Exclude<RowOwner, { session: SessionKey }>): boolean {
   if (typeof scope === 'string') return scope === 'everything';
   if ('tree' in owner) return 'tree' in scope && scope.tree === owner.tree;

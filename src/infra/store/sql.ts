@@ -19,7 +19,7 @@ export type Statement<Args extends unknown[]> = (query: Query, ...args: Args) =>
 class Slot {
   constructor(readonly index: number) {}
 }
-const MAX_ARGUMENTS = 12;
+const MAX_ARGUMENTS = 20;
 
 class SqliteCompiler extends SqliteQueryCompiler {
   /** SQLite plans a statement anew whenever a bare parameter is bound as its limit. */

@@ -5,7 +5,7 @@ import { Database, type TransactionOptions } from './database.js';
 import type { Driver } from './driver.js';
 import { migrate } from './migrations.js';
 import type { Sent } from './posts.js';
-import type { DailyUsage, Note, Receipt, Setting, TranscriptFile } from './records.js';
+import type { Note, Receipt, Setting, TranscriptFile } from './records.js';
 import { ScheduleTable } from './schedule-table.js';
 import { covers, OutOfScope, type TransactionScope } from './scope.js';
 import type { SqlRunner } from './sql.js';
@@ -22,6 +22,7 @@ import {
   TranscriptTable,
 } from './tables.js';
 import type { BareTransaction } from './transaction.js';
+import { UsageTable } from './usage-table.js';
 
 /** Everything that Heddle remembers. */
 // oxlint-disable-next-line typescript/explicit-function-return-type -- the type is this list of tables
@@ -56,14 +57,14 @@ function tablesOf(db: Database, bindings: BindingStore) {
     bindings,
     deadlines: new DeadlineTable(db),
     access: new AccessTable(db),
-    usage: new Table<DailyUsage>(db, 'usage', ({ day, subject }) => ({ key: `${day}:${subject}` })),
+    usage: new UsageTable(db),
     receipts: new Table<Receipt>(db, 'receipts', ({ key }) => ({ key })),
     settings: new Table<Setting>(db, 'settings', ({ key }) => ({ key })),
   };
 }
 
 type Tables = ReturnType<typeof tablesOf>;
-type WritingMethod = 'put' | 'delete' | 'set' | 'clear' | 'ensure' | 'within';
+type WritingMethod = 'put' | 'delete' | 'set' | 'clear' | 'ensure' | 'watch' | 'within';
 type WritableTables = { [Name in keyof Tables]: ReturnType<Tables[Name]['within']> };
 
 /**
@@ -72,7 +73,7 @@ type WritableTables = { [Name in keyof Tables]: ReturnType<Tables[Name]['within'
  */
 export type Transaction = WritableTables &
   SqlRunner &
-  Pick<BareTransaction, 'include' | 'afterCommit' | 'signal' | 'signalNow'>;
+  Pick<BareTransaction, 'include' | 'lock' | 'send' | 'afterCommit' | 'signal' | 'signalNow'>;
 
 /** The store or a transaction, for a function that only reads and is called with either. */
 export type StoreReader = SqlRunner & { [Name in keyof Tables]: Omit<Tables[Name], WritingMethod | 'all'> };

@@ -1,7 +1,8 @@
 import type { SelectQueryBuilder } from 'kysely';
 import type { Database } from './database.js';
-import { type Columns, type ColumnValue, Draft, type RowFormat } from './draft.js';
+import { type Columns, type ColumnValue, Draft, type RowFormat, type StoredColumns } from './draft.js';
 import type { Query } from './driver.js';
+import { type Before, RowWriter } from './row-writer.js';
 import type { RowOwner } from './scope.js';
 import { compile, type Statement } from './sql.js';
 import type { BareTransaction } from './transaction.js';
@@ -24,8 +25,7 @@ export function freezeDeeply<Value>(value: Value): Value {
 export class Table<Row, Indexed extends Columns = { key: string }> {
   private readonly format: RowFormat<Row>;
   private readonly read: Statement<[key: string]>;
-  /** By the columns that they write. */
-  private readonly writers = new Map<string, Statement<ColumnValue[]>>();
+  private readonly writer: RowWriter;
   private readonly pageAfter: (key: string) => Promise<Row[]>;
   /** Both are set in a transaction's view alone. */
   private transaction?: BareTransaction;
@@ -38,13 +38,13 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
     columnsOf: (row: Row) => Indexed,
     ownerOf?: (row: Row) => RowOwner,
   ) {
-    const erase = compile((key: string) => db.sql.deleteFrom(name).where('key', '=', key).returning('data'));
+    this.writer = new RowWriter(db, name);
     this.format = {
       name,
       columnsOf,
       ownerOf,
-      write: (tx, columns, old) => this.write(tx.query, columns, old),
-      erase: async (tx, key) => (await erase(tx.query, key))[0]?.data as string | undefined,
+      write: (tx, columns, before) => this.write(tx, columns, before),
+      erase: (tx, key, before) => this.writer.erase(tx, key, before, ownerOf !== undefined),
     };
     this.read = compile((key) => db.sql.selectFrom(name).select('data').where('key', '=', key));
     this.pageAfter = this.lookup((rows, key: string) =>
@@ -63,6 +63,7 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
     const known = this.draft?.rows.get(key);
     if (known) return known.row;
     const [found] = await this.read(this.query, key);
+    if (!found && this.transaction) this.ownDraft().noteAbsent(key);
     return found && this.recordOf(key, found.data as string);
   }
 
@@ -88,14 +89,23 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
     return this.transaction;
   }
 
-  /** Defines a search, as a method. It should be one that an index answers. */
+  protected write(tx: BareTransaction, columns: StoredColumns, before: Before): Promise<unknown> {
+    return this.writer.write(tx, columns, before);
+  }
+
+  /**
+   * Defines a search, as a method. It should be one that an index answers. Mark one `exclusive` if it counts towards a
+   * cap that spans trees: transactions that make the same search then take turns.
+   */
   protected lookup<Args extends ColumnValue[]>(
     narrow: (rows: Select<Indexed>, ...args: Args) => Select<Indexed> | Select<Columns>,
+    { exclusive = false } = {},
   ): (...args: Args) => Promise<Row[]> {
     const search = compile((...args: Args) =>
       narrow(this.db.sql.selectFrom(this.name).select(['key', 'data']) as unknown as Select<Indexed>, ...args),
     );
     return async function (this: Table<Row, Indexed>, ...args) {
+      if (exclusive) this.transaction?.lock([this.name, ...args].join(' '));
       if (this.draft) await this.draft.saveColumns();
       return (await search(this.query, ...args)).map(({ key, data }) => this.recordOf(key as string, data as string));
     };
@@ -111,27 +121,5 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
 
   private recordOf(key: string, data: string): Row {
     return this.transaction ? this.ownDraft().adopt(key, data) : freezeDeeply(JSON.parse(data) as Row);
-  }
-
-  /** Sets only the columns that differ, since each one that is set costs a page of its index. */
-  private write(query: Query, columns: Columns, old: Columns | undefined): Promise<unknown> {
-    const names = Object.keys(columns).filter((name) => name !== 'key' && (!old || columns[name] !== old[name]));
-    const shape = old ? names.join() : '';
-    let writer = this.writers.get(shape);
-    if (!writer) {
-      const { db, name: table } = this;
-      writer = compile((key: ColumnValue = null, ...values: ColumnValue[]) => {
-        const fields = Object.fromEntries(names.map((name, i) => [name, values[i]]));
-        if (old) return db.sql.updateTable(table).set(fields).where('key', '=', key);
-        const insert = db.sql.insertInto(table).values({ key, ...fields });
-        return insert.onConflict((conflict) =>
-          conflict
-            .column('key')
-            .doUpdateSet((row) => Object.fromEntries(names.map((name) => [name, row.ref(`excluded.${name}`)]))),
-        );
-      });
-      this.writers.set(shape, writer);
-    }
-    return writer(query, columns.key, ...names.map((name) => columns[name] ?? null));
   }
 }

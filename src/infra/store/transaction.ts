@@ -1,6 +1,6 @@
 import type { Database } from './database.js';
-import type { Query, Signal } from './driver.js';
-import type { RowOwner, TransactionScope } from './scope.js';
+import type { DriverTransaction, Query, Signal } from './driver.js';
+import { covers, type RowOwner, ScopeGrew, type TransactionScope } from './scope.js';
 import { SqlRunner } from './sql.js';
 
 /** One table's rows, as a transaction has them. */
@@ -15,7 +15,12 @@ export interface PendingWrites {
 /** A transaction without its tables, which `store.ts` adds. */
 export class BareTransaction extends SqlRunner {
   readonly query: Query;
+  /** For a statement whose rows nobody needs, which then costs no round trip of its own. */
+  readonly send: Query;
   readonly scopes: TransactionScope[];
+  /** Set once the transaction is bound to start again. */
+  restart?: ScopeGrew;
+  private readonly locked = new Set<string>();
   readonly pending: PendingWrites[] = [];
   readonly signals: Signal[] = [];
   readonly callbacks: (() => void)[] = [];
@@ -23,20 +28,38 @@ export class BareTransaction extends SqlRunner {
 
   constructor(
     private readonly db: Database,
-    query: Query,
-    scope: TransactionScope,
+    private readonly link: DriverTransaction,
+    scopes: TransactionScope[],
   ) {
     super(db.driver, db.sql);
-    this.scopes = [scope];
+    this.scopes = [...scopes];
     this.query = (sql, parameters) => {
       this.requireOpen();
-      return query(sql, parameters);
+      return link.query(sql, parameters);
+    };
+    this.send = async (sql, parameters) => {
+      this.requireOpen();
+      await link.send(sql, parameters);
+      return [];
     };
   }
 
-  /** Adds to the transaction's scope, for a tree that it learns of only by reading: a bound thread's, say. */
+  /**
+   * Adds to the transaction's scope, for a tree that it learns of only by reading: a bound thread's, say. On Postgres
+   * the transaction then starts again with both locks, so name the scope at the start where that is known.
+   */
   include(scope: TransactionScope): void {
+    if (scope === 'shared') return;
+    if (this.scopes.some((held) => held === 'everything' || (scope !== 'everything' && covers(held, scope)))) return;
     this.scopes.push(scope);
+    if (this.driver.isConcurrent) throw (this.restart = new ScopeGrew(this.scopes));
+  }
+
+  /** Keeps out, until the commit, any transaction that takes the same lock. Take it before reading what it guards. */
+  lock(name: string): void {
+    this.requireOpen();
+    if (!this.locked.has(name)) this.link.lock(name);
+    this.locked.add(name);
   }
 
   /** The place for any effect outside the store, since a transaction may be rolled back and run again. */

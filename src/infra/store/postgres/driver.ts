@@ -1,13 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { KeyvPostgres } from '@keyv/postgres';
 import type { KeyvStorageAdapter } from 'keyv';
+import pLimit from 'p-limit';
 import pg from 'pg';
 import type { Logger } from 'pino';
 import { messageOf, Refusal } from '../../../base/errors.js';
-import type { Driver, Query, Signal } from '../driver.js';
+import { KeyedQueues } from '../../../base/keyed-queues.js';
+import type { Driver, DriverTransaction, Query, Signal, TransactionPlan } from '../driver.js';
 import { STORE_VERSION } from '../migrations.js';
 import { DedicatedConnection, findConflictingPeer } from './dedicated-connection.js';
-import { LOCKS, PostgresPool } from './pool.js';
+import { LOCKS, PostgresPool, STORE_TRANSACTIONS } from './pool.js';
+import { lockNumber } from './transaction.js';
 
 const CHANNEL = 'heddle';
 /** Postgres takes less than 8000. */
@@ -39,13 +42,25 @@ export function refusalOf(url: string, error: unknown): Refusal {
   );
 }
 
+/** Every transaction shares the store's lock, so the one that takes it alone runs alone. One order rules out deadlock. */
+function takeLocks(locks: TransactionPlan['locks']): string {
+  if (locks === 'all') return `select pg_advisory_xact_lock(${LOCKS.store}, 0)`;
+  const named = locks.map(lockNumber).sort((a, b) => a - b);
+  const calls = named.map((number) => `, pg_advisory_xact_lock(${LOCKS.named}, ${number})`);
+  return `select pg_advisory_xact_lock_shared(${LOCKS.store}, 0)${calls.join('')}`;
+}
+
 export class PostgresDriver implements Driver {
   readonly dialect = 'postgres';
+  readonly isConcurrent = true;
   readonly pool: PostgresPool;
   readonly query: Query;
   /** Marks this process's signals, which it has heard already when Postgres brings them back. */
   private readonly origin = randomUUID();
-  private readonly unsent = new WeakMap<Query, Set<string>>();
+  /** Transactions of one scope keep their order, and wait here, where they take up no connection. */
+  private readonly byScope = new KeyedQueues<string>();
+  private readonly slots = pLimit(STORE_TRANSACTIONS);
+  private readonly keyvTables = new Map<string, Promise<KeyvStorageAdapter>>();
   private listener?: (signal: Signal) => void;
   private connection?: DedicatedConnection;
 
@@ -81,39 +96,37 @@ export class PostgresDriver implements Driver {
   }
 
   /** Every commit is durable, as far as the server's `synchronous_commit` says. */
-  transaction<T>(work: (query: Query) => Promise<T>): Promise<T> {
+  transaction<T>(work: (transaction: DriverTransaction) => Promise<T>, { locks }: TransactionPlan): Promise<T> {
     const payloads = new Set<string>();
-    return this.pool.transaction(
-      LOCKS.store,
-      (query) => {
-        this.unsent.set(query, payloads);
-        return work(query);
-      },
-      () => [...payloads].map((payload) => `notify ${CHANNEL}, ${pg.escapeLiteral(payload)}; `).join(''),
-    );
+    const run = (): Promise<T> =>
+      this.pool.transaction(
+        takeLocks(locks),
+        (transaction) => {
+          payloads.clear();
+          return work({
+            query: transaction.query,
+            send: (sql, parameters) => transaction.send(sql, parameters),
+            lock: (name) => transaction.send('select pg_advisory_xact_lock($1, $2)', [LOCKS.named, lockNumber(name)]),
+            broadcast: (signal) => payloads.add(this.payloadOf(signal)),
+          });
+        },
+        () => [...payloads].map((payload) => `notify ${CHANNEL}, ${pg.escapeLiteral(payload)}; `).join(''),
+      );
+    const scope = locks === 'all' ? locks : locks[0];
+    return scope ? this.byScope.run(scope, () => this.slots(run)) : this.slots(run);
   }
 
-  /** Keyv makes its table on connections of its own, and can't do so in two processes at once. */
-  keyv(table: string, query: Query): Promise<KeyvStorageAdapter> {
-    return this.pool.transaction(LOCKS.setUp, async (own) => {
-      const schema = (await own('select current_schema() as name', []))[0]?.name as string;
-      // It also alters a table that is there, which must not wait behind a backup, with everybody waiting behind it.
-      const adapter = new KeyvPostgres({ uri: this.url, schema, table, lock_timeout: 1000 });
-      // Its types hide the one function that all its statements go through.
-      const seam = adapter as unknown as { query: Query };
-      await seam.query(`select 1 from ${pg.escapeIdentifier(table)} limit 0`, []).finally(() => adapter.disconnect());
-      seam.query = query;
-      return adapter;
-    });
+  async keyv(table: string, query: Query): Promise<KeyvStorageAdapter> {
+    const made = this.keyvTables.get(table) ?? this.makeKeyvTable(table);
+    this.keyvTables.set(table, made);
+    // All the adapter's statements go through this one function, which its types hide.
+    return Object.assign(Object.create(await made) as KeyvStorageAdapter, { query });
   }
 
-  broadcast(signal: Signal, within?: Query): void {
-    const whole = JSON.stringify([this.origin, signal]);
-    if (Buffer.byteLength(whole) > MAX_PAYLOAD_BYTES) return this.broadcast({ kind: 'resync' }, within);
-    if (within) return void this.unsent.get(within)?.add(whole);
+  broadcast(signal: Signal): void {
     // If it fails, the others have lost their connections too, and look at the store when they are back.
     this.pool
-      .execute('select pg_notify($1, $2)', [CHANNEL, whole])
+      .execute('select pg_notify($1, $2)', [CHANNEL, this.payloadOf(signal)])
       .catch((err: unknown) => this.log.debug({ err }, 'a signal was not sent'));
   }
 
@@ -124,6 +137,23 @@ export class PostgresDriver implements Driver {
   async close(): Promise<void> {
     this.listener = undefined;
     await Promise.all([this.connection?.close(), this.pool.close()]);
+  }
+
+  private payloadOf(signal: Signal): string {
+    const whole = JSON.stringify([this.origin, signal]);
+    return Buffer.byteLength(whole) > MAX_PAYLOAD_BYTES ? this.payloadOf({ kind: 'resync' }) : whole;
+  }
+
+  /** Keyv makes its table on connections of its own, and can't do so in two processes at once. */
+  private makeKeyvTable(table: string): Promise<KeyvStorageAdapter> {
+    return this.pool.exclusively(LOCKS.setUp, async (query) => {
+      const schema = (await query('select current_schema() as name', []))[0]?.name as string;
+      // It also alters a table that is there, which must not wait behind a backup, with everybody waiting behind it.
+      const adapter = new KeyvPostgres({ uri: this.url, schema, table, lock_timeout: 1000 });
+      const own = (adapter as unknown as { query: Query }).query;
+      await own(`select 1 from ${pg.escapeIdentifier(table)} limit 0`, []).finally(() => adapter.disconnect());
+      return adapter;
+    });
   }
 
   private async join(client: pg.Client): Promise<void> {

@@ -1,12 +1,14 @@
 import { setMaxListeners } from 'node:events';
-import pLimit, { type LimitFunction } from 'p-limit';
+
 import pg from 'pg';
 import type { Logger } from 'pino';
 import { systemClock } from '../../../base/clock.js';
 import { messageOf } from '../../../base/errors.js';
+import { KeyedQueues } from '../../../base/keyed-queues.js';
 import { retry } from '../../../base/retry.js';
 import type { Query } from '../driver.js';
 import { isOutage } from './outages.js';
+import { PostgresTransaction } from './transaction.js';
 
 /** The first key of each of Heddle's advisory locks. The base spells "Hdl". */
 const BASE = 0x48646c00;
@@ -17,6 +19,8 @@ export const LOCKS = {
   format: BASE + 3,
   shardCount: BASE + 4,
   shard: BASE + 5,
+  named: BASE + 6,
+  process: BASE + 7,
 } as const;
 
 /** Postgres ends the connection of a process that stands still for this long while it holds a lock. */
@@ -24,7 +28,9 @@ const STALL_MS = 5000;
 /** The set-up lock is held while other connections do the work. */
 const SET_UP_MS = 50_000;
 const RETRY_MS = 250;
-const CONNECTIONS = 5;
+/** Those that the store's transactions can't take are for reads, heartbeats and fetching jobs. */
+const CONNECTIONS = 12;
+export const STORE_TRANSACTIONS = 8;
 
 export function connectionTo(url: string): pg.ClientConfig {
   return {
@@ -40,7 +46,7 @@ export function connectionTo(url: string): pg.ClientConfig {
 export class PostgresPool {
   private readonly pool: pg.Pool;
   private readonly names = new Map<string, string>();
-  private readonly queues = new Map<number, LimitFunction>();
+  private readonly queues = new KeyedQueues<number>();
   private readonly closing = new AbortController();
   readonly closed = this.closing.signal;
   /** When a connection last failed, by `performance.now()`. */
@@ -54,10 +60,16 @@ export class PostgresPool {
     private readonly onDoubt: () => void,
   ) {
     setMaxListeners(0, this.closed);
-    this.pool = new pg.Pool({ ...connectionTo(url), max: CONNECTIONS, idleTimeoutMillis: 60_000 });
+    this.pool = new pg.Pool({ ...connectionTo(url), pipeline: true, max: CONNECTIONS, idleTimeoutMillis: 60_000 });
     // A connection that breaks between statements fails its next one, or is dropped by the pool.
     this.pool.on('error', () => (this.troubledAt = performance.now()));
-    this.pool.on('connect', (client) => client.on('error', () => {}));
+    this.pool.on('connect', (client) => {
+      client.on('error', () => {});
+      // If this fails, so does the statement behind it.
+      client
+        .query(`set idle_in_transaction_session_timeout = ${STALL_MS}; set tcp_user_timeout = ${STALL_MS}`)
+        .catch(() => {});
+    });
   }
 
   /** Tries once. */
@@ -82,63 +94,56 @@ export class PostgresPool {
   }
 
   /**
-   * Runs a transaction under a lock that every process shares. `last` gives statements to send with the commit.
-   * A process asks for a lock once at a time, so one that is paused holds up the others once.
+   * Runs a transaction under one lock that every process shares. A process asks for it once at a time, so one that is
+   * paused holds up the others once.
    */
-  transaction<T>(lock: number, work: (query: Query) => Promise<T>, last: () => string = () => ''): Promise<T> {
-    const inTurn = this.queues.get(lock) ?? pLimit(1);
-    this.queues.set(lock, inTurn);
-    return inTurn(() => this.run(lock, work, last));
+  exclusively<T>(lock: number, work: (query: Query) => Promise<T>): Promise<T> {
+    const patience = lock === LOCKS.setUp ? `set local idle_in_transaction_session_timeout = ${SET_UP_MS}; ` : '';
+    return this.queues.run(lock, () =>
+      this.transaction(`${patience}select pg_advisory_xact_lock(${lock}, 0)`, async (transaction) => {
+        // The work may use other connections, which don't wait behind this one's lock.
+        if (lock === LOCKS.setUp) await transaction.begun;
+        return work(transaction.query);
+      }),
+    );
   }
 
+  /** `takeLocks` are its first statements, and `last` gives those to send with the commit. */
+  async transaction<T>(
+    takeLocks: string,
+    work: (transaction: PostgresTransaction) => Promise<T>,
+    last: () => string = () => '',
+  ): Promise<T> {
+    const outcome = await this.retry(async () => {
+      const client = await this.pool.connect();
+      // Each statement must see what was committed while this transaction waited for its locks.
+      const begin = `begin isolation level read committed; ${takeLocks}`;
+      const transaction = new PostgresTransaction(client, (sql, values) => this.statement(sql, values), begin);
+
+      try {
+        const result = await work(transaction);
+
+        await transaction.commit(last());
+        client.release();
+        return { result };
+      } catch (error) {
+        const isFit = await transaction.rollBack();
+        client.release(!isFit);
+        const { failure, hasBegun } = transaction;
+        // Nothing can have come of it, so it waits for the database like any statement.
+        if (!isFit && !hasBegun && isOutage(failure)) throw failure;
+        if (!isFit) this.onDoubt();
+        return { error: transaction.explain(error) };
+      }
+    });
+    if ('error' in outcome) throw outcome.error;
+    return outcome.result;
+  }
+
+  /** Waits for the transactions that have a connection. The others are refused. */
   async close(): Promise<void> {
     this.closing.abort();
-    await Promise.all([...this.queues.values()].map((inTurn) => inTurn(() => {})));
     await this.pool.end();
-  }
-
-  private async run<T>(lock: number, work: (query: Query) => Promise<T>, last: () => string): Promise<T> {
-    const client = await this.retry(() => this.begin(lock));
-    let failure: Error | undefined;
-    // A client takes one statement at a time.
-    const inTurn = pLimit(1);
-    const query: Query = async (sql, parameters) => {
-      const { rows } = await inTurn(() => client.query(this.statement(sql, parameters))).catch((error: Error) =>
-        Promise.reject((failure ??= error)),
-      );
-      // Only a rollback to a savepoint succeeds after a failure.
-      failure = undefined;
-      return rows;
-    };
-    try {
-      const result = await work(query);
-      // After a failed statement that somebody caught, Postgres would answer `commit` with a silent rollback.
-      if (failure) throw failure;
-      await query(`${last()}commit`, []);
-      client.release();
-      return result;
-    } catch (error) {
-      const isLost = failure !== undefined && (isOutage(failure) || !(failure instanceof pg.DatabaseError));
-      client.release(isLost || (await inTurn(() => client.query('rollback')).then(() => false, Boolean)));
-      if (isLost) this.onDoubt();
-      throw error;
-    }
-  }
-
-  private async begin(lock: number): Promise<pg.PoolClient> {
-    const client = await this.pool.connect();
-    const idleMs = lock === LOCKS.setUp ? SET_UP_MS : STALL_MS;
-    try {
-      // Each statement must see what was committed while this one waited for the lock.
-      await client.query(
-        `begin isolation level read committed; set local idle_in_transaction_session_timeout = ${idleMs}; ` +
-          `set local tcp_user_timeout = ${STALL_MS}; select pg_advisory_xact_lock(${lock}, 0)`,
-      );
-      return client;
-    } catch (error) {
-      client.release(true);
-      throw error;
-    }
   }
 
   private statement(text: string, parameters: readonly unknown[]): pg.QueryConfig {

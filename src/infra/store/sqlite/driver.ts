@@ -4,7 +4,8 @@ import type { DatabaseSync, DatabaseSyncInstance, StatementSyncInstance } from '
 import type { KeyvStorageAdapter } from 'keyv';
 import pLimit from 'p-limit';
 import { messageOf, Refusal } from '../../../base/errors.js';
-import type { Driver, Query, Signal } from '../driver.js';
+import type { Driver, DriverTransaction, Query, Signal, TransactionPlan } from '../driver.js';
+import { GroupCommit } from './group-commit.js';
 
 const WATCH_EVERY_MS = 500;
 const PATIENCE = 'pragma busy_timeout = 5000';
@@ -78,6 +79,8 @@ export async function lockStateDir(stateDir: string): Promise<() => void> {
 
 export class SqliteDriver implements Driver {
   readonly dialect = 'sqlite';
+  readonly isConcurrent = false;
+  private readonly commits = new GroupCommit((work, durable) => this.commit(work, durable));
   private readonly statements = new Map<string, StatementSyncInstance>();
   /** There is one connection, so its users take turns. */
   private readonly inTurn = pLimit(1);
@@ -108,7 +111,12 @@ export class SqliteDriver implements Driver {
     return this.inTurn.activeCount > 0 ? this.inTurn(read) : read();
   };
 
-  transaction<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
+  /** The other processes notice the commit itself, so there is nothing to broadcast. */
+  transaction<T>(work: (transaction: DriverTransaction) => Promise<T>, { durable }: TransactionPlan): Promise<T> {
+    return this.commits.run((query) => work({ query, send: query, lock() {}, broadcast() {} }), durable);
+  }
+
+  private commit<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
     return this.inTurn(async () => {
       // SQLite may roll back by itself at a fault. If a caller then went on, its statements would each be committed.
       let fault: StoreFault | undefined;

@@ -1,5 +1,7 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
-import type { Driver, Query } from './driver.js';
+import type { Query } from '../driver.js';
+
+type Commit = <T>(work: (query: Query) => Promise<T>, durable: boolean) => Promise<T>;
 
 interface WaitingTransaction {
   work(query: Query): Promise<unknown>;
@@ -17,34 +19,30 @@ const MAX_JOBS = 50;
  */
 export class GroupCommit {
   private readonly waiting: WaitingTransaction[] = [];
-  private draining?: Promise<void>;
+  private isDraining = false;
 
-  constructor(private readonly driver: Driver) {}
+  constructor(private readonly commit: Commit) {}
 
   run<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
     return new Promise<T>((resolve, reject) => {
       this.waiting.push({ work, durable, resolve, reject });
-      this.draining ??= this.drain();
+      if (!this.isDraining) void this.drain();
     });
   }
 
-  /** Resolves when no transaction waits. */
-  async settled(): Promise<void> {
-    await this.draining;
-  }
-
   private async drain(): Promise<void> {
+    this.isDraining = true;
     while (this.waiting.length > 0) {
       await nextTick();
       const jobs = this.waiting.splice(0, MAX_JOBS);
       try {
         const durable = jobs.some((job) => job.durable);
-        for (const settle of await this.driver.transaction((query) => runEach(jobs, query), durable)) settle();
+        for (const settle of await this.commit((query) => runEach(jobs, query), durable)) settle();
       } catch (error) {
         for (const job of jobs) job.reject(error);
       }
     }
-    this.draining = undefined;
+    this.isDraining = false;
   }
 }
 

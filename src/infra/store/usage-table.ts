@@ -1,0 +1,64 @@
+import type { Database } from './database.js';
+import type { StoredColumns } from './draft.js';
+import type { DailyUsage } from './records.js';
+import type { Before } from './row-writer.js';
+import { Table } from './table.js';
+import type { BareTransaction } from './transaction.js';
+
+type Fields = Record<string, unknown>;
+type Mark = { key: string; field: string; value: number };
+
+/** Adds the numbers in $3 to the row's, and fails if a total has then reached its limit in $4. */
+const ADD = `with total as (
+    insert into usage (key, data) values ($1, $2) on conflict (key) do update set data = (
+      select usage.data::jsonb || jsonb_object_agg(part.key, coalesce((usage.data::jsonb ->> part.key)::float8, 0) + part.value::float8)
+      from jsonb_each_text($3::jsonb) part
+    ) returning data::jsonb
+  )
+  select 1 / count(*) from total where not exists (
+    select from jsonb_each_text($4::jsonb) mark where (total.data ->> mark.key)::float8 >= mark.value::float8
+  )`;
+
+const keyOf = ({ day, subject }: DailyUsage): string => `${day}:${subject}`;
+
+/**
+ * Every turn on a server adds to that server's row. So where transactions run at once, a change is saved as the
+ * difference from what was read, which the database adds to whatever the row holds by then.
+ */
+export class UsageTable extends Table<DailyUsage> {
+  private readonly marks = new WeakMap<BareTransaction, Mark[]>();
+
+  constructor(db: Database) {
+    super(db, 'usage', (usage) => ({ key: keyOf(usage) }));
+  }
+
+  /** Makes sure that exactly one transaction sees a total go from below this value to it or above. */
+  watch(usage: DailyUsage, field: keyof DailyUsage, value: number): void {
+    this.marks.set(this.tx, [...(this.marks.get(this.tx) ?? []), { key: keyOf(usage), field, value }]);
+  }
+
+  protected override async write(tx: BareTransaction, columns: StoredColumns, before: Before): Promise<unknown> {
+    if (!tx.driver.isConcurrent || !before) return super.write(tx, columns, before);
+    const now = JSON.parse(columns.data) as Fields;
+    const old = before === 'absent' ? undefined : (JSON.parse(before.data) as Fields);
+    const was = (field: string): number => Number(old?.[field] ?? 0);
+
+    const added: Fields = {};
+    for (const [field, value] of Object.entries(now)) {
+      if (typeof value !== 'number') {
+        if (old && JSON.stringify(value) !== JSON.stringify(old[field])) return super.write(tx, columns, before);
+        if (!old && typeof value !== 'string') return super.write(tx, columns, before);
+      } else if (value !== was(field)) added[field] = value - was(field);
+    }
+    if (Object.keys(added).length === 0) return undefined;
+
+    const limits: Record<string, number> = {};
+    for (const { key, field, value } of this.marks.get(tx) ?? []) {
+      if (key !== columns.key || value <= was(field)) continue;
+      // This transaction has acted on passing the mark, which holds only if the row is still as it read it.
+      if (value <= Number(now[field])) return super.write(tx, columns, before);
+      limits[field] = Math.min(limits[field] ?? Infinity, value);
+    }
+    return tx.send(ADD, [columns.key, columns.data, JSON.stringify(added), JSON.stringify(limits)]);
+  }
+}

@@ -41,7 +41,10 @@ export async function openCluster(url: string, options: Options): Promise<{ stor
       );
     }
     await store.transaction('shared', (tx) => requireSharedFolder(tx, stateDir));
-    return { store, scheduler: await BossScheduler.open({ ...options, store, pool: driver.pool }) };
+    return {
+      store,
+      scheduler: await BossScheduler.open({ ...options, store, pool: driver.pool, processId: driver.processId }),
+    };
   } catch (error) {
     await store.close();
     throw refusalOf(url, error);

@@ -8,12 +8,14 @@ import type { Query } from '../store/driver.js';
 import { LOCKS, type PostgresPool } from '../store/postgres/pool.js';
 import type { SessionKey } from '../store/records.js';
 import type { Store, StoreReader, Transaction } from '../store/store.js';
+import { Affinity } from './affinity.js';
 import { type Job, jobFor, type Runner, type Scheduler } from './scheduler.js';
 
 type LaneName = Job['lane'];
 interface Parts {
   store: Store;
   pool: PostgresPool;
+  processId: number;
   config: Config;
   log: Logger;
   /** The most turns of each lane that this process runs at once. */
@@ -59,6 +61,7 @@ export class BossScheduler implements Scheduler {
   private readonly filling = new Map<LaneName, boolean>();
   private readonly background: Background;
   private readonly upkeep: Background;
+  private readonly affinity: Affinity;
   private runner?: Runner;
 
   private constructor(
@@ -67,7 +70,9 @@ export class BossScheduler implements Scheduler {
   ) {
     const { maxConcurrent, subagents } = parts.config.agents.defaults;
     this.caps = { main: maxConcurrent, subagent: subagents.maxConcurrent };
-    [this.background, this.upkeep] = [new Background(parts.log), new Background(parts.log)];
+    this.background = new Background(parts.log);
+    this.upkeep = new Background(parts.log);
+    this.affinity = new Affinity(parts.store, parts.processId);
   }
 
   /** It lasts until the store is closed. */
@@ -100,6 +105,9 @@ export class BossScheduler implements Scheduler {
     this.runner = runner;
     store.listen((signal) => {
       if (signal.kind === 'job') this.fill(signal.lane);
+      if (signal.kind === 'hand-over' && signal.worker === this.parts.processId) {
+        this.accept(signal.lane, signal.job as BossJob<Job>);
+      }
       if (signal.kind === 'resync')
         this.background.run(() => store.transaction('shared', (tx) => this.enqueueStored(tx)));
     });
@@ -178,16 +186,27 @@ export class BossScheduler implements Scheduler {
     });
   }
 
+  /** It has a slot in its lane already, so it runs here even beyond this worker's own slots. */
+  private accept(lane: LaneName, job: BossJob<Job>): void {
+    if (!this.background.signal.aborted) return this.background.run(() => this.hold(lane, job));
+    // If this fails too, the job's heartbeat is missed, which comes to the same.
+    this.giveBack(lane, [job]).catch(() => {});
+  }
+
   private async hold(lane: LaneName, job: BossJob<Job>): Promise<void> {
     const { store, pool, log } = this.parts;
     const { signal } = this.background;
     const { sessionKey } = job.data;
     this.held[lane].add(job);
-    const turn = this.run(sessionKey, this.turns.get(sessionKey));
+    const turn = this.run(job, this.turns.get(sessionKey));
     const settled = turn.catch(() => {});
     this.turns.set(sessionKey, settled);
     try {
-      await turn;
+      const worker = await turn;
+      if (worker !== undefined) {
+        const { id, retryCount, data } = job;
+        return store.signal({ kind: 'hand-over', worker, lane, job: { id, retryCount, data } });
+      }
       await pool.retry(() => this.boss.deleteJob(lane, job));
       // What it suspended is queued behind this job, and is for the others now.
       if (signal.aborted) store.signal({ kind: 'job', lane });
@@ -202,15 +221,22 @@ export class BossScheduler implements Scheduler {
     }
   }
 
-  private async run(sessionKey: SessionKey, earlier?: Promise<unknown>): Promise<void> {
+  /** Runs a job's turn, or returns the worker that should. */
+  private async run({ data, retryCount }: BossJob<Job>, earlier?: Promise<unknown>): Promise<number | undefined> {
     const { store } = this.parts;
+    const { sessionKey } = data;
     const session = await store.sessions.get(sessionKey);
+    // A job that has come back was not taken by that worker, or not finished.
+    const worker = session && retryCount === 0 ? await this.affinity.homeOf(session) : undefined;
+    if (worker !== undefined) return worker;
     if (session?.turn)
       store.driver.broadcast({ kind: 'moved', scope: session.workbench ?? session.runId ?? session.id });
     // Whoever had it before may only have been paused, and may be this very process.
     if (session?.state === 'running') store.signal({ kind: 'abort', sessionKey, epoch: session.epoch });
     await earlier;
-    await this.runner?.(sessionKey);
+    await this.runner?.(sessionKey, session?.treeId);
+    if (session?.child) await this.affinity.noteTurn(sessionKey);
+    return undefined;
   }
 
   private async giveBack(lane: LaneName, jobs: BossJob<Job>[]): Promise<void> {

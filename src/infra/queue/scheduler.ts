@@ -1,4 +1,4 @@
-import type { PersonId, Session, SessionKey } from '../store/records.js';
+import type { ConversationId, PersonId, Session, SessionKey } from '../store/records.js';
 import type { StoreReader, Transaction } from '../store/store.js';
 
 /** A session that wants a slot. */
@@ -9,7 +9,8 @@ export interface Job {
   personId: PersonId;
 }
 
-export type Runner = (sessionKey: SessionKey) => Promise<void>;
+/** Knowing the session's tree saves a round trip or two. */
+export type Runner = (sessionKey: SessionKey, treeId?: ConversationId) => Promise<void>;
 
 /** Decides when turns run. It may run a session needlessly, but never in two places at once. */
 export interface Scheduler {

@@ -23,6 +23,8 @@ export type Signal =
   | { kind: 'release'; sessionKey: SessionKey; scope: string }
   /** Another worker runs this scope's turn now, and can't reach the processes that it has here. */
   | { kind: 'moved'; scope: string }
+  /** A job that one worker has fetched is for another, which has its session's processes. */
+  | { kind: 'hand-over'; worker: number; lane: 'main' | 'subagent'; job: object }
   | { kind: 'run-ended'; runId: RunId; status: FinalStatus }
   /** The steps of `/reload`. A process answers a check twice: at once, and then with its verdict. */
   | { kind: 'config-check'; id: string; from: string }

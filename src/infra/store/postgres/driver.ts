@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 import { KeyvPostgres } from '@keyv/postgres';
 import type { KeyvStorageAdapter } from 'keyv';
 import pLimit from 'p-limit';
@@ -55,6 +55,8 @@ export class PostgresDriver implements Driver {
   readonly isConcurrent = true;
   readonly pool: PostgresPool;
   readonly query: Query;
+  /** Names this process to the others. It holds a lock of this number while it is connected. */
+  readonly processId = randomInt(2 ** 31);
   /** Marks this process's signals, which it has heard already when Postgres brings them back. */
   private readonly origin = randomUUID();
   /** Transactions of one scope keep their order, and wait here, where they take up no connection. */
@@ -168,6 +170,6 @@ export class PostgresDriver implements Driver {
       const [origin, signal] = JSON.parse(payload) as [string, Signal];
       if (origin !== this.origin) this.listener?.(signal);
     });
-    await client.query(`listen ${CHANNEL}`);
+    await client.query(`listen ${CHANNEL}; select pg_advisory_lock_shared(${LOCKS.process}, ${this.processId})`);
   }
 }

@@ -186,7 +186,7 @@ export async function startApp(options: AppOptions): Promise<App> {
     }
     await dispatcher?.start();
     reconciler?.start();
-    if (works) await scheduler.start((key) => turns.run(key));
+    if (works) await scheduler.start((key, tree) => turns.run(key, tree));
     if (!channel) log.info('taking turns');
     const isHealthy = (): boolean => !store.driver.isOut && (channel?.isHealthy() ?? true);
     return { core, channel, dispatcher, isHealthy, failed, stop };

@@ -98,7 +98,9 @@ export class Outbox {
 
   private redraw(tx: Transaction, card: Post): void {
     // A card is drawn when it is sent, so one that is waiting to be sent needs no second revision.
-    const isWaiting = card.pending && !card.attempt && card.notBefore > this.parts.clock.now();
+    // In a cluster it does, since it may be drawn before this transaction commits.
+    const isWaiting =
+      !tx.driver.isConcurrent && card.pending && !card.attempt && card.notBefore > this.parts.clock.now();
     if (card.withdrawn || card.failed || isWaiting) return;
     if (!card.pending) card.provisional = true;
     this.revise(tx, card);

@@ -94,6 +94,8 @@ export class Budgets {
     for (const [i, meter] of this.meters('guildDaily', guild).entries()) {
       const passed = (share: number): boolean =>
         (before[i]?.used ?? 0) < meter.limit * share && meter.used >= meter.limit * share;
+      const total = meter.key.endsWith('Usd') ? 'usd' : 'tokens';
+      for (const mark of WARN_AT_SHARES) tx.usage.watch(guild, total, meter.limit * mark);
       const share = WARN_AT_SHARES.find(passed);
       if (share) await this.warn(tx, place, meter, share);
     }

@@ -4,7 +4,7 @@ import { formatDuration } from '../../base/text/duration.js';
 import type { Config } from '../../infra/config/config.js';
 import { ModelFault } from '../../infra/models/types.js';
 import type { Signal } from '../../infra/store/driver.js';
-import type { Session, SessionKey, Turn } from '../../infra/store/records.js';
+import type { ConversationId, Session, SessionKey, Turn } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { setState } from '../sessions/states.js';
@@ -42,8 +42,8 @@ export class Turns {
   }
 
   /** Only the scheduler calls this. If it throws, it is called again, and recovers as it would from a crash. */
-  async run(key: SessionKey): Promise<void> {
-    const claimed = await this.parts.store.transaction('shared', (tx) => this.claim(tx, key));
+  async run(key: SessionKey, tree?: ConversationId): Promise<void> {
+    const claimed = await this.parts.store.transaction(tree ? { tree } : 'shared', (tx) => this.claim(tx, key));
     if (!claimed) return;
     const { claim } = claimed;
     if (this.suspending) claim.abort();

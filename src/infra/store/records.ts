@@ -213,6 +213,8 @@ interface SubAgentFields {
   totals: { usage: Usage; workedMs: number };
   /** The scope of its processes, pages, home and /tmp, while it may have any. */
   workbench?: string;
+  /** In a cluster, the process that its workbench is in. */
+  worker?: number;
   /** What an operator has allowed without further asking, each as `<person id> <need>`. It ends with the workbench. */
   grants?: string[];
   /** Its own copy of its agent's checkout. */

@@ -91,7 +91,7 @@ test("a server's spend is exact, and each of its warnings is given once", async 
   expect(await budgets.today(store, `guild:${scene.guild.id}`)).toMatchObject({ tokens: 1200, usd: 30 });
   expect(await budgets.today(store, 'person:person 0')).toMatchObject({ tokens: 300, usd: 7.5 });
   const warnings = (await store.outbox.pending()).map(({ body }) => /\d+%/.exec(JSON.stringify(body))?.[0]);
-  expect(warnings.sort()).toEqual(['100%', '80%']);
+  expect(warnings.map(String).sort()).toEqual(['100%', '80%']);
 });
 
 test("a person's cap holds when they spawn in many channels at once", async () => {

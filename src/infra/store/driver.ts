@@ -11,7 +11,10 @@ export interface ConfigVerdict {
   overridden?: string[];
 }
 
-/** A hint that something changed. Only the checks of a reload, `typing` carries news that the store does not also hold. */
+/**
+ * A hint that something changed.
+ * Only `typing`, `hand-over` and the checks of a reload carry news that the store does not also hold.
+ */
 export type Signal =
   | { kind: 'abort'; sessionKey: SessionKey; epoch: number }
   | { kind: 'steer' | 'answered'; sessionKey: SessionKey }

@@ -9,7 +9,7 @@ export const usage = defineCommand({
   options: {},
   answer: 'private',
   async run(_, { core: { store, budgets }, person, place, isOperator }) {
-    const { tokens, usd } = await budgets.today(store, `person:${person.id}`);
+    const { tokens, usd, input = 0, cached = 0 } = await budgets.today(store, `person:${person.id}`);
     const meters = await budgets.dailyMeters(store, person, place);
     const lines = meters.flatMap((meter) => {
       const isOwn = meter.key.startsWith('budget.user');
@@ -21,8 +21,9 @@ export const usage = defineCommand({
     });
     const spent = `You have used **${compact(tokens)} tokens**${usd > 0 ? ` (${dollars(usd)})` : ''} today.`;
     const exempt = isOperator ? ' Operators have no daily limit.' : '';
+    const share = `${Math.round((100 * cached) / (input + cached))}% of your input came from the provider's cache.`;
     return {
-      text: [spent + exempt, ...lines].join('\n'),
+      text: [spent + exempt, ...(input + cached > 0 ? [share] : []), ...lines].join('\n'),
       footer: `The day starts over ${timestamp(budgets.dayEnd())}.`,
     };
   },

@@ -144,3 +144,14 @@ test("a tool's image that has left the request can be read again by the path in 
   await scene.sees('Seen.');
   expect((await scene.request('main', 13)).latest).toMatch(/^\.heddle\/images\/\w+\.png \(image\/png/);
 });
+
+test("/usage shows how much of today's input was cached", async () => {
+  const costing = (text: string, input: number, cached: number) => ({ text, usage: { input, cached, output: 50 } });
+  const scene = await play({ main: [costing('One.', 1000, 0), costing('Two.', 200, 2800)] });
+  expect(await scene.slash(scene.alice, 'usage')).not.toContain('cache');
+  for (const answer of ['One.', 'Two.']) {
+    scene.ask();
+    await scene.sees(answer);
+  }
+  expect(await scene.slash(scene.alice, 'usage')).toContain("70% of your input came from the provider's cache");
+});

@@ -84,8 +84,13 @@ export class Budgets {
   /** Counts against the person's and the server's day alone, for spend outside any turn. */
   async chargeDaily(tx: Transaction, requester: Person, place: Place, usage: Usage): Promise<void> {
     const { access } = this.parts;
-    const add = (today: DailyUsage): void =>
-      tx.usage.put(Object.assign(today, { tokens: today.tokens + tokensOf(usage), usd: today.usd + (usage.usd ?? 0) }));
+    const add = (today: DailyUsage): void => {
+      today.tokens += tokensOf(usage);
+      today.usd += usage.usd ?? 0;
+      today.input = (today.input ?? 0) + usage.input;
+      today.cached = (today.cached ?? 0) + usage.cached;
+      tx.usage.put(today);
+    };
     add(await this.today(tx, `person:${requester.id}`));
     if (!place.guildId || access.isOperator(requester)) return;
     const guild = await this.today(tx, `guild:${place.guildId}`);

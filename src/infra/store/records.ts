@@ -409,6 +409,9 @@ export interface DailyUsage {
   subject: string;
   tokens: number;
   usd: number;
+  /** Input tokens that were not, and that were, read from a cache. Store format 1 kept neither. */
+  input?: number;
+  cached?: number;
 }
 
 type Chore = 'access' | 'archive' | 'copy' | 'export' | 'housekeeping' | 'landing' | 'release' | 'workbench';

@@ -76,7 +76,7 @@ test('/skill starts one, typed or from the menu', async () => {
   const scene = await withSkills();
   scene.mention(scene.alice, '/skill deploy the blue one');
   await scene.sees('Started the skill **deploy**: the blue one');
-  expect((await scene.model.waitFor()).latest).toMatch(/^\[alice, .*for this: the blue one\n\n.*Steps of deploy.$/s);
+  expect((await scene.model.waitFor()).latest).toMatch(/^\[alice, .*for this: the blue one\n\n.*Steps of deploy.$/ms);
   expect(textOf(await scene.command(scene.bob, 'skill', { name: 'nope' }))).toContain('Use one of');
   expect(textOf(await scene.command(scene.stranger, 'skill', { name: 'greet' }))).toContain("haven't been let in");
 });

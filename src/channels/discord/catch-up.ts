@@ -1,9 +1,9 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
 import type { APIMessage, Client } from 'discord.js';
-import pLimit, { type LimitFunction } from 'p-limit';
 import type { Logger } from 'pino';
 import { Background } from '../../base/background.js';
 import { type Clock, sleep } from '../../base/clock.js';
+import { KeyedQueues } from '../../base/keyed-queues.js';
 import { retry } from '../../base/retry.js';
 import { DeliveryFault } from '../../core/delivery/adapter.js';
 import type { Place } from '../../infra/store/records.js';
@@ -26,7 +26,7 @@ interface Parts {
 }
 
 /** A message, or anything else that has an id and happens in a channel. */
-type Arrival = Pick<APIMessage, 'id' | 'channel_id'> & { guild_id?: string };
+type MessageAddress = Pick<APIMessage, 'id' | 'channel_id'> & { guild_id?: string };
 
 /** A time in which the gateway brings every message of one server, or every direct one. */
 class GatewayPeriod {
@@ -48,7 +48,7 @@ const READ_BACK_MS = 30 * 86_400_000;
  */
 export class CatchUp {
   private readonly background: Background;
-  private readonly queues = new Map<string, LimitFunction>();
+  private readonly queues = new KeyedQueues<string>();
   /** Live messages that wait in a queue. */
   private readonly queued = new Set<string>();
   private readonly periods = new Map<string | undefined, GatewayPeriod>();
@@ -78,7 +78,7 @@ export class CatchUp {
   }
 
   /** Handles a live message after all that came before it in its channel. */
-  live(message: Arrival, receive: () => Promise<void>): void {
+  live(message: MessageAddress, receive: () => Promise<void>): void {
     const { id, channel_id: channelId } = message;
     // By its turn in the queue another gap may have begun, about which it says nothing.
     const period = this.periodOf(message.guild_id);
@@ -93,7 +93,7 @@ export class CatchUp {
   }
 
   /** Handles an edit or a deletion after the messages that came before it. It moves no cursor. */
-  changed({ channel_id: channelId, guild_id: guildId }: Omit<Arrival, 'id'>, apply: () => Promise<void>): void {
+  changed({ channel_id: channelId, guild_id: guildId }: Omit<MessageAddress, 'id'>, apply: () => Promise<void>): void {
     const period = this.periodOf(guildId);
     this.background.run(() =>
       this.inOrder(channelId, async () => {
@@ -112,7 +112,7 @@ export class CatchUp {
    * A command can make a conversation known without any message. Its id then serves as the cursor, and unlike the
    * time at which it became known, that stays right when this machine's clock is corrected.
    */
-  commandHandled(command: Arrival): void {
+  commandHandled(command: MessageAddress): void {
     this.live(command, async () => {});
   }
 
@@ -151,13 +151,7 @@ export class CatchUp {
   }
 
   private inOrder(channelId: string, work: () => Promise<void>): Promise<void> {
-    const inTurn = this.queues.get(channelId) ?? pLimit(1);
-    this.queues.set(channelId, inTurn);
-    return inTurn(() =>
-      work().finally(() => {
-        if (inTurn.pendingCount === 0) this.queues.delete(channelId);
-      }),
-    );
+    return this.queues.run(channelId, work);
   }
 
   /** A fault holds up one channel alone, for as long as it lasts. */
@@ -169,7 +163,7 @@ export class CatchUp {
   }
 
   /** A message is given up only if it keeps failing while Discord answers and the store can be written. */
-  private async handIn({ id, channel_id: channelId }: Arrival, receive: () => Promise<void>): Promise<void> {
+  private async handIn({ id, channel_id: channelId }: MessageAddress, receive: () => Promise<void>): Promise<void> {
     const { store, clock, log } = this.parts;
     await this.retry((failures) =>
       receive().catch(async (error: unknown) => {

@@ -34,6 +34,7 @@ interface Work {
   id: string;
   kind: 'run' | 'turn' | 'queued';
   sessionKey: string;
+  treeId: string;
   person: Person;
   place: Place;
 }
@@ -48,10 +49,11 @@ const PERIOD_MS = 30_000;
 /** Starts the subject of a round. Any other subject is a server's id. */
 const ROUND = 'round';
 
-const ofRun = ({ id, sessionKey, requester, place }: Run): Work => ({
+const ofRun = ({ id, sessionKey, treeId, requester, place }: Run): Work => ({
   id,
   kind: 'run',
   sessionKey,
+  treeId,
   person: requester,
   place,
 });
@@ -61,6 +63,7 @@ function ofTurns(session: Session): Work[] {
     id,
     kind: 'turn',
     sessionKey: session.key,
+    treeId: session.treeId,
     person: requester,
     // A turn that relays a result may have been sent to a channel that the route hook chose.
     place: session.child ? place : session.origin,
@@ -68,13 +71,14 @@ function ofTurns(session: Session): Work[] {
 }
 
 /** What will start a turn with its person's rights once the session is free. */
-async function queuedIn(store: Store, { key, child, origin }: Session): Promise<Work[]> {
+async function queuedIn(store: Store, { treeId, key, child, origin }: Session): Promise<Work[]> {
   return (await store.inbox.of(key))
     .filter(({ wakes, kind }) => wakes && kind !== 'steer' && kind !== 'task')
     .map(({ key: id, person, place }) => ({
       id,
       kind: 'queued',
       sessionKey: key,
+      treeId,
       person,
       place: child ? place : origin,
     }));
@@ -120,7 +124,7 @@ export class AccessWatch {
     const findings = await this.ask(guildId, works);
     const operators = await access.operatorIds(store);
     return async (tx) => {
-      tx.include('everything');
+      tx.include(...works.map(({ treeId }) => ({ tree: treeId })));
       const told = new Set<string>();
       for (const [work, finding] of findings) {
         const person = { ...work.person, roles: finding.roles, owner: operators.includes(work.person.id) };

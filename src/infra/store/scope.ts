@@ -28,9 +28,12 @@ export class ScopeGrew extends Error {
   }
 }
 
+/** Postgres has room for about 64 locks for each connection. */
+const MAX_LOCKS = 50;
+
 /** The locks that let a transaction write these scopes. A tree's posts are guarded row by row, and need none. */
 export function locksFor(scopes: TransactionScope[]): string[] | 'all' {
-  if (scopes.includes('everything')) return 'all';
+  if (scopes.includes('everything') || scopes.length > MAX_LOCKS) return 'all';
   const owned = scopes.filter((scope) => typeof scope !== 'string');
   return owned.map((scope) => ('tree' in scope ? `tree ${scope.tree}` : `outbox ${scope.outbox}`));
 }

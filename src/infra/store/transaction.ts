@@ -48,11 +48,13 @@ export class BareTransaction extends SqlRunner {
    * Adds to the transaction's scope, for a tree that it learns of only by reading: a bound thread's, say. On Postgres
    * the transaction then starts again with both locks, so name the scope at the start where that is known.
    */
-  include(scope: TransactionScope): void {
-    if (scope === 'shared') return;
-    if (this.scopes.some((held) => held === 'everything' || (scope !== 'everything' && covers(held, scope)))) return;
-    this.scopes.push(scope);
-    if (this.driver.isConcurrent) throw (this.restart = new ScopeGrew(this.scopes));
+  include(...scopes: TransactionScope[]): void {
+    const before = this.scopes.length;
+    for (const scope of scopes) {
+      if (scope === 'shared' || this.scopes.includes('everything')) continue;
+      if (scope === 'everything' || !this.scopes.some((held) => covers(held, scope))) this.scopes.push(scope);
+    }
+    if (this.scopes.length > before && this.driver.isConcurrent) throw (this.restart = new ScopeGrew(this.scopes));
   }
 
   /** Keeps out, until the commit, any transaction that takes the same lock. Take it before reading what it guards. */

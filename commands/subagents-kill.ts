@@ -7,7 +7,7 @@ import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { runOf } from '../src/core/sessions/create.js';
 import type { InTurn } from '../src/core/subagents/control.js';
 
-type Scope = 'here' | 'server' | undefined;
+type KillScope = 'here' | 'server' | undefined;
 
 export const scope = choice('Here, or the whole server (moderators)', ['here', 'server']);
 
@@ -48,7 +48,7 @@ async function suggest(typed: string, context: CommandContext, given: Record<str
   return [...choices.slice(0, OFFERED - 1), { name: 'all', value: 'all' }];
 }
 
-async function killAll(context: CommandContext, where: Scope): Promise<string> {
+async function killAll(context: CommandContext, where: KillScope): Promise<string> {
   const { store, control } = context.core;
   const isWide = where === 'server';
   const turns = isWide ? await context.serverTurns() : [];
@@ -72,7 +72,7 @@ async function killTurn(context: CommandContext, { session, turn }: InTurn): Pro
   return `⏹️ Stopped the turn of ${mention(turn.requester.id)} in ${link(session.origin.id)}.`;
 }
 
-async function killRun(context: CommandContext, named: string, where: Scope): Promise<string> {
+async function killRun(context: CommandContext, named: string, where: KillScope): Promise<string> {
   const { store, control } = context.core;
   const session = await context.target(named, where);
   const label = (await context.mayName(session)) ? titleOf(session.child) : `#${session.child?.number}`;

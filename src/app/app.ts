@@ -49,7 +49,7 @@ export interface App {
 }
 
 /** What `stop` does, last first. */
-type Undo = ((graceMs: number) => Promise<unknown> | void)[];
+type StopSteps = ((graceMs: number) => Promise<unknown> | void)[];
 type StartUp = Omit<Infrastructure, 'store' | 'scheduler'> &
   Pick<AppOptions, 'slots' | 'strictTransactions'> &
   Pick<ChannelParts, 'fail'>;
@@ -98,7 +98,7 @@ export async function openCore(config: Config, clock: Clock, log: Logger, more?:
 async function acquireInstanceLock(
   { config, roles, shards }: AppOptions,
   fail: StartUp['fail'],
-): Promise<Undo[number]> {
+): Promise<StopSteps[number]> {
   if (config.database) {
     if (roles && !roles.includes('gateway')) return () => {};
     return (await import('./cluster.js')).holdShards(config.database, shards, fail);
@@ -124,7 +124,7 @@ function dispatcherFor(core: Core, adapter: ChannelAdapter, serves: ReturnType<t
 export async function startApp(options: AppOptions): Promise<App> {
   const { config, clock = systemClock, log = createLog(config), channel: openChannel = openDiscord } = options;
   const { roles = ['gateway', 'worker'], shards, slots, strictTransactions } = options;
-  const undo: Undo = [];
+  const undo: StopSteps = [];
   let fail: StartUp['fail'] = () => {};
   const failed = new Promise<Refusal>((resolve) => (fail = resolve));
   let stopping: Promise<void> | undefined;

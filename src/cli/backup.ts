@@ -22,7 +22,7 @@ import { LocalScheduler } from '../infra/queue/local.js';
 import { lockStateDir, SqliteDriver, storeFile } from '../infra/store/sqlite/driver.js';
 import { openStore } from '../infra/store/store.js';
 import { isInside } from '../infra/workspace/paths.js';
-import { type Held, settleRestored } from './maintenance/restore.js';
+import { type HeldWork, settleRestored } from './maintenance/restore.js';
 import { requireStoreFile } from './stored.js';
 
 /** Not the store's own name, so that no bot starts on a restore that was cut off. */
@@ -82,14 +82,14 @@ async function write(config: Config, file: string): Promise<void> {
   console.log(`Wrote ${file} (${(statSync(file).size / 1e6).toFixed(1)} MB). The config and your keys are not in it.`);
 }
 
-async function unpack(config: Config, file: string): Promise<Held> {
+async function unpack(config: Config, file: string): Promise<HeldWork> {
   const snapshot = join(config.stateDir, SNAPSHOT);
   tar(['-xzf', file, '--no-same-owner', '-C', config.stateDir]);
   if (!existsSync(snapshot)) throw new Error('It was not made by `heddle backup`.');
   chmodSync(snapshot, 0o600);
   const store = await openStore(await SqliteDriver.open(snapshot));
   const infrastructure = { config, store, clock, log: pino({ level: 'silent' }) };
-  let counts: Held;
+  let counts: HeldWork;
   try {
     counts = await settleRestored(await wireCore({ ...infrastructure, scheduler: new LocalScheduler(infrastructure) }));
     // Folds the log into the one file that is about to be renamed.

@@ -18,7 +18,7 @@ interface Report {
   text: string;
   data: unknown;
 }
-type Facts = Record<string, string | number | undefined>;
+type TaskFacts = Record<string, string | number | undefined>;
 type Task = { run: Run; post?: undefined } | { post: Post; run?: undefined };
 
 const RECENT_RUNS = 20;
@@ -28,9 +28,9 @@ const SHORT_ID = 8;
 const idOf = ({ key }: Post): string => hash('sha1', key).slice(0, SHORT_ID);
 const timeOf = (at: number | undefined): string | undefined => (at ? new Date(at).toISOString() : undefined);
 /** People's text must not reach a terminal as control codes. */
-const shown = (value: Facts[string], maxChars: number): string => oneLine(String(value ?? ''), maxChars);
+const shown = (value: TaskFacts[string], maxChars: number): string => oneLine(String(value ?? ''), maxChars);
 
-async function runFacts({ store, files, clock }: Core, run: Run): Promise<Facts> {
+async function runFacts({ store, files, clock }: Core, run: Run): Promise<TaskFacts> {
   const session = await store.sessions.get(run.sessionKey);
   return {
     id: run.id,
@@ -55,15 +55,15 @@ async function runFacts({ store, files, clock }: Core, run: Run): Promise<Facts>
   };
 }
 
-function postFacts(post: Post): Facts {
+function postFacts(post: Post): TaskFacts {
   const { place, failed, sessionKey, body } = post;
   const text = body.kind === 'message' ? body.text : undefined;
   return { id: idOf(post), conversation: place.id, reason: failed, sessionKey, text };
 }
 
-function table(title: string, rows: Facts[], columns: string[]): string {
+function table(title: string, rows: TaskFacts[], columns: string[]): string {
   if (rows.length === 0) return `${title}: none`;
-  const cell = (row: Facts, column: string): string =>
+  const cell = (row: TaskFacts, column: string): string =>
     column === 'id' ? String(row.id).slice(0, SHORT_ID) : shown(row[column], 100);
   const lines = [
     columns.map((name) => name.toUpperCase()),
@@ -78,7 +78,7 @@ async function list(core: Core): Promise<Report> {
   const { store } = core;
   const ended = store.sql.selectFrom('runs').select('data').where('tree', 'is', null);
   const rows = await store.prepare(() => ended.orderBy('created', 'desc').limit(RECENT_RUNS))();
-  const factsOf = (runs: Run[]): Promise<Facts[]> => Promise.all(runs.map((run) => runFacts(core, run)));
+  const factsOf = (runs: Run[]): Promise<TaskFacts[]> => Promise.all(runs.map((run) => runFacts(core, run)));
   const live = await factsOf((await store.runs.live()).sort((a, b) => b.createdAt - a.createdAt));
   const recent = await factsOf(rows.map(({ data }) => JSON.parse(data as string) as Run));
   const posts = (await store.outbox.failed()).map(postFacts);

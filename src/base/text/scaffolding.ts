@@ -49,7 +49,7 @@ export interface Reading {
 }
 
 /** A stretch to drop. With no `end`, it was never closed. */
-interface GatewayPeriod {
+interface Stretch {
   kind: Hidden;
   end?: number;
 }
@@ -113,10 +113,10 @@ export function readScaffolding(text: string, reader: TextAudience): Reading {
 }
 
 /** `neverClosed` remembers failed searches, which would otherwise make many unclosed marks quadratic. */
-function stretchAt(text: string, found: RegExpExecArray, neverClosed: Set<string>): GatewayPeriod {
+function stretchAt(text: string, found: RegExpExecArray, neverClosed: Set<string>): Stretch {
   const { end, tag, slash, open, header, label } = found.groups ?? {};
   const after = found.index + found[0].length;
-  const until = (kind: Hidden, closing: string | undefined): GatewayPeriod => {
+  const until = (kind: Hidden, closing: string | undefined): Stretch => {
     if (!closing || neverClosed.has(closing)) return { kind };
     const search = new RegExp(closing, 'gi');
     if (matchFrom(search, text, after)) return { kind, end: search.lastIndex };

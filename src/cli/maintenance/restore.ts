@@ -7,7 +7,7 @@ import type { OutFile, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 
 /** How much was under way, and waits for a person to take it up again. */
-export interface Held {
+export interface HeldWork {
   runs: number;
   posts: number;
 }
@@ -19,7 +19,7 @@ const IN_DOUBT = 'It was waiting when the backup was made, and may have been sen
  * Readies a store that comes from a backup. The bot lived on after the backup was made, so whatever was under way then
  * may have been done since. None of it goes on by itself.
  */
-export async function settleRestored(core: Core): Promise<Held> {
+export async function settleRestored(core: Core): Promise<HeldWork> {
   const { store, files } = core;
   const counts = await store.transaction('everything', async (tx) => {
     await startFromNow(tx, core);

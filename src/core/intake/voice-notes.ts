@@ -28,9 +28,9 @@ interface Parts {
 }
 
 /** The message is kept in its deadline, so that a crash loses nothing. */
-type Held = Deadline & { arrival: Arrival };
+type HeldMessage = Deadline & { arrival: Arrival };
 
-interface Job {
+interface NoteInProgress {
   arrival: Arrival;
   abort: AbortController;
   done: Promise<void>;
@@ -46,7 +46,7 @@ const isSameSpeaker = (a: Arrival, b: Arrival): boolean =>
 /** Holds a message while its voice note is transcribed, so that the rest of its channel goes on meanwhile. */
 export class VoiceNotes {
   /** By subject, oldest first. */
-  private readonly jobs = new Map<string, Job>();
+  private readonly jobs = new Map<string, NoteInProgress>();
   private readonly closing = new AbortController();
 
   constructor(private readonly parts: Parts) {}
@@ -60,7 +60,7 @@ export class VoiceNotes {
     const { id, place } = arrival.message;
     // `heddle forget` finds a deadline by the ids in its subject.
     const subject = `${place.id}:${arrival.person.id}:${id}`;
-    const held: Held = { kind: 'voice', subject, place, dueAt: this.parts.clock.now(), arrival };
+    const held: HeldMessage = { kind: 'voice', subject, place, dueAt: this.parts.clock.now(), arrival };
     tx.deadlines.set(held);
     // If this fails, the deadline is still there, and its handler tries again.
     tx.afterCommit(() => void this.finish(held).catch(() => {}));
@@ -68,7 +68,7 @@ export class VoiceNotes {
 
   /** Resolves once the held message has been delivered or dropped. */
   finish(deadline: Deadline): Promise<void> {
-    const held = deadline as Held;
+    const held = deadline as HeldMessage;
     const { subject, arrival } = held;
     const known = this.jobs.get(subject);
     if (known) return known.done;
@@ -81,7 +81,7 @@ export class VoiceNotes {
 
   /** Drops the held messages that are picked, and returns how many that was. */
   async stop(isMeant: (arrival: Arrival) => boolean | Promise<boolean>): Promise<number> {
-    const meant: Job[] = [];
+    const meant: NoteInProgress[] = [];
     for (const job of this.jobs.values()) if (await isMeant(job.arrival)) meant.push(job);
     for (const { abort } of meant) abort.abort(STOPPED);
     return meant.length;
@@ -92,11 +92,11 @@ export class VoiceNotes {
     this.closing.abort();
   }
 
-  private jobsOf(arrival: Arrival): Job[] {
+  private jobsOf(arrival: Arrival): NoteInProgress[] {
     return [...this.jobs.values()].filter((job) => isSameSpeaker(job.arrival, arrival));
   }
 
-  private async run(held: Held, abort: AbortController): Promise<void> {
+  private async run(held: HeldMessage, abort: AbortController): Promise<void> {
     const { store, outbox } = this.parts;
     const { place } = held.arrival.message;
     const signal = AbortSignal.any([abort.signal, this.closing.signal]);

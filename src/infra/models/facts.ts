@@ -10,7 +10,7 @@ const SMALLEST_WINDOW = 8_000;
 /** How long to make do with a survey that the server answered only in part. */
 const PARTIAL_MS = 30_000;
 
-interface Entry {
+interface KnownFacts {
   learning: Promise<ModelRoute>;
   route?: ModelRoute;
   staleAt?: number;
@@ -18,7 +18,7 @@ interface Entry {
 
 /** Adds to a route what the catalogue and the model's server know. Each is asked once, when first needed. */
 export class Facts {
-  private readonly entries = new Map<string, Entry>();
+  private readonly entries = new Map<string, KnownFacts>();
 
   constructor(
     private readonly fetch: typeof globalThis.fetch,
@@ -28,7 +28,7 @@ export class Facts {
   learn(route: ModelRoute): Promise<ModelRoute> {
     const known = this.entries.get(keyOf(route));
     if (known && this.clock.now() < (known.staleAt ?? Number.POSITIVE_INFINITY)) return known.learning;
-    const entry: Entry = {
+    const entry: KnownFacts = {
       route: known?.route,
       learning: this.gather(route).then((learnt) => {
         entry.route = learnt;

@@ -3,7 +3,7 @@
 
 import { createHash } from 'node:crypto';
 
-interface Part {
+interface HistoryPart {
   type: string;
   text?: string;
   image_url?: { url: string };
@@ -12,7 +12,7 @@ interface Part {
 
 export interface Message {
   role: string;
-  content: string | Part[] | null;
+  content: string | HistoryPart[] | null;
   reasoning_content?: string;
   reasoning?: string;
   reasoning_details?: unknown;
@@ -64,7 +64,7 @@ export function takingTurns(messages: Message[]): Message[] {
 
 function joined(first: Message['content'], second: Message['content']): Message['content'] {
   if (typeof first === 'string' && typeof second === 'string') return first + DIVIDER + second;
-  const partsOf = (content: Message['content']): Part[] =>
+  const partsOf = (content: Message['content']): HistoryPart[] =>
     Array.isArray(content) ? content : [{ type: 'text', text: content ?? '' }];
   // Claude refuses a blank part, which the divider is not.
   return [...partsOf(first), ...partsOf(DIVIDER), ...partsOf(second)];

@@ -21,7 +21,7 @@ const REMEMBERED = 32;
 /** What a command needs to know of whoever runs it. */
 type ShellCaller = Pick<ToolContext, 'agent' | 'workspace' | 'scope' | 'signal'> & SkillUser;
 
-interface Scope {
+interface ShellScope {
   disk: Disk;
   /** Every command that is starting or running. */
   live: Set<Promise<ShellCommand>>;
@@ -31,7 +31,7 @@ interface Scope {
 
 /** Decides where commands run, and keeps them by the scope that owns them. */
 export class Shell {
-  private readonly scopes = new Map<string, Scope>();
+  private readonly scopes = new Map<string, ShellScope>();
   private probed?: Promise<SandboxProbe>;
 
   constructor(
@@ -165,7 +165,7 @@ export class Shell {
     return this.probed;
   }
 
-  private scopeOf({ scope: name, workspace, signal }: ShellCaller): Scope {
+  private scopeOf({ scope: name, workspace, signal }: ShellCaller): ShellScope {
     signal.throwIfAborted();
     const scope = this.scopes.get(name) ?? {
       disk: new Disk(workspace, scratchFolder(this.config.stateDir, name), this.config.limits.workspaceBytes),

@@ -21,7 +21,7 @@ import { Audit } from '../core/policy/audit.js';
 import { Budgets } from '../core/policy/budgets.js';
 import { MemberWords } from '../core/policy/member-words.js';
 import { ParkedReads } from '../core/reading/parked-reads.js';
-import { whereYouAre } from '../core/reading/place-context.js';
+import { whereYouAreNow, whereYouBegan } from '../core/reading/place-context.js';
 import { Reading } from '../core/reading/reading.js';
 import { Schedules } from '../core/schedules/schedules.js';
 import { Admission } from '../core/sessions/admission.js';
@@ -184,11 +184,11 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock, memberWords) : undefined);
   const harnesses = new Harnesses(config, log, clock);
   const context = new Context(transcript, {
-    place: whereYouAre,
+    place: whereYouAreNow,
     children: liveChildren,
     notes: (tx, session, turn) => notesInView.context(tx, session, turn),
   });
-  const prompts = new Prompts([copies.promptSection, (subject) => skills.catalog(subject)]);
+  const prompts = new Prompts([whereYouBegan, copies.promptSection, (subject) => skills.catalog(subject)]);
   const modelEngine = new ModelEngine({
     transcript,
     context,

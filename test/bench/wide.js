@@ -89,6 +89,7 @@ const calls = {
   attach: { path: 'a.txt' },
   memory_write: { name: 'a', text: 'a fact' },
   memory_read: {},
+  read_messages: {},
   todo_write: { items: ['one'] },
   todo_read: {},
   subagents: {},

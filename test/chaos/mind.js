@@ -11,10 +11,11 @@ export const tokensIn = (text, word) =>
 
 /** What a parent is told of a follow-up to one of its sub-agents. */
 const UPDATE = /#\d+ "m\d+" was told: [^]*?<\/result>/g;
+const OVERHEARD = /^\[overheard\].*(?:\n>.*)*/gm;
 const RESUMED = 'Your task has been resumed';
 
 const withoutFork = (text) => text.replace(/\[background\][^]*\[end of background[^\]]*\]/, '');
-const withoutContext = (text) => withoutFork(text).replace(UPDATE, '');
+const withoutContext = (text) => withoutFork(text).replace(UPDATE, '').replace(OVERHEARD, '');
 const timesIn = (text, words) => text.split(words).length - 1;
 const keepBusy = (step) => ({ name: 'exec', args: { command: `sleep 1; echo ${step}` } });
 const spawn = (id, more) => ({ name: 'sessions_spawn', args: { task: `task-${id}`, label: id, ...more } });

@@ -15,5 +15,5 @@ test('a sub-agent on a worker, which has no token, reads a channel and knows whe
   await scene.sees('v2 shipped');
   const [request] = scene.model.requests.filter(isChild);
   expect(request.apiKey).toBe('worker');
-  expect(request.latest).toContain('#general of the server "Workshop"');
+  expect(request.system).toContain('#general of the server "Workshop"');
 });

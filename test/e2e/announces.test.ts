@@ -198,10 +198,7 @@ test('nothing of earlier work enters a conversation after /new', async () => {
   expect(await scene.slash(scene.alice, 'new')).toContain('Stopped 1 run');
   scene.ask('hello');
   const { messages } = await scene.request('main', 3);
-  expect(messages.map(({ text }) => text)).toEqual([
-    expect.stringContaining('You are in'),
-    expect.stringMatching(/hello$/),
-  ]);
+  expect(messages.map(({ text }) => text)).toEqual([expect.stringMatching(/hello$/)]);
 });
 
 async function hooked(body: (target: Channel) => string, options: object) {

@@ -139,11 +139,7 @@ test('cleanup "delete" renames the transcript once the result is out, and a foll
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));
-  expect(entries.slice(0, 3)).toMatchObject([
-    { from: 'task' },
-    { from: 'context' },
-    { type: 'assistant', parts: [{ text: 'R1' }] },
-  ]);
+  expect(entries.slice(0, 2)).toMatchObject([{ from: 'task' }, { type: 'assistant', parts: [{ text: 'R1' }] }]);
 });
 
 test('only a child that is done with is archived, also after a restart and a failed attempt', async () => {

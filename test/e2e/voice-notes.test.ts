@@ -85,7 +85,7 @@ test("somebody else's note that is replied to is quoted, not taken as the messag
   const note = discord.speak(bob, general, AUDIO, 3);
   discord.say(alice, general, `<@${discord.botId}> what is this?`, { replyTo: note });
   expect((await scene.model.waitFor()).latest).toContain(
-    'what is this?\n[the voice note in it says]\n> Lunch is at one.',
+    '(voice note voice-message.ogg)\n[the voice note in it says]\n> Lunch is at one.',
   );
   expect(scene.model.recordings).toHaveLength(1);
 });

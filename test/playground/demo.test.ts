@@ -138,3 +138,12 @@ test("the cart's fix can be read and landed, with its test", async () => {
   await say('general', 'Fix the cart again');
   await sees('that fix has landed');
 });
+
+test('it reads the channel, with what was not said to it', async () => {
+  const { channels, act, say, sees } = await demo();
+  const { id } = (await channels()).find(({ name }) => name === 'general');
+  await act({ kind: 'say', channelId: id, text: 'Lunch is at one', files: [] });
+  await say('general', 'Catch me up on this channel');
+  await sees('would sum them up');
+  await expect.poll(async () => JSON.stringify(await channels()).split('Lunch is at one').length).toBeGreaterThan(2);
+});

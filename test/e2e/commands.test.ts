@@ -34,7 +34,7 @@ const TABLE: [string, Record<string, string>, RegExp[], 'ENDS'?][] = [
   ['tools', {}, members(/I can:[^🚫]*`read`[^]*Only for operators[^🚫]*`exec`/u)],
   ['model', { name: 'mock/a' }, [/now uses/, /^Only/, /now uses/, OUT]],
   ['reload', {}, [/Only an operator/, /Only an operator/, OUT, OUT]],
-  ['usage', {}, members(/tokens[^]*left/)],
+  ['usage', {}, all(/tokens[^]*left/)],
   ['schedules', {}, all(/No schedules/)],
   ['memory', {}, all(/No notes/)],
   ['skill', { name: 'paint' }, members(/There is no skill "paint"/)],

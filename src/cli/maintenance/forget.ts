@@ -111,7 +111,7 @@ async function stopWork(core: Core, { sessions, liveRuns, schedules }: ErasureSc
 /** The rows that hold nobody's words, only the subject's id. A rule that lets a person in or shuts them out stays. */
 async function dropOwnRows({ store }: Core, subject: ErasureSubject): Promise<void> {
   const { kind, id } = subject;
-  await dropWhere(store, store.usage, (usage) => usage.subject.endsWith(`:${id}`));
+  await dropWhere(store, store.usage, (usage) => usage.subject.split(':').includes(id));
   await dropWhere(store, store.receipts, ({ key }) => key.endsWith(`:${id}`));
   await dropWhere(store, store.deadlines, ({ place }, key) => isOwnPlace(subject, place) || key.includes(`:${id}`));
   await dropWhere(store, store.conversations, ({ place }) => isOwnPlace(subject, place));

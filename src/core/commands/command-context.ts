@@ -206,7 +206,8 @@ export class CommandContext {
     return filterAsync(turns, ({ session }) => this.moderates(session.origin));
   }
 
-  private async moderatedServer(): Promise<string> {
+  /** This server's id. Refuses anybody but its moderators. */
+  async moderatedServer(): Promise<string> {
     const { guildId } = this.place;
     if (!guildId || !(await this.moderates())) throw new Refusal('`scope: server` is for moderators, in a server.');
     return guildId;

@@ -4,7 +4,7 @@ import { compact } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Usage } from '../../infra/models/types.js';
 import { addUsage } from '../../infra/models/usage.js';
-import type { DailyUsage, Person, Place, Run, Session, Turn } from '../../infra/store/records.js';
+import type { DailyUsage, Person, Place, Run, Session, SessionKey, Turn } from '../../infra/store/records.js';
 import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import { directTo } from '../bindings/routing.js';
 import { dollars, link, timestamp, tokensOf } from '../delivery/markup.js';
@@ -39,6 +39,16 @@ export const amountOf = ({ key }: Meter, amount: number): string =>
 const isSpent = ({ used, limit }: Meter): boolean => used >= limit;
 
 const usedUp = (meter: Meter): string => `The budget of ${amountOf(meter, meter.limit)} (${meter.key}) is used up.`;
+
+const dayOf = (at: number): string => new Date(at).toISOString().slice(0, 10);
+
+function addToDay(day: DailyUsage, usage: Usage): DailyUsage {
+  day.tokens += tokensOf(usage);
+  day.usd += usage.usd ?? 0;
+  day.input = (day.input ?? 0) + usage.input;
+  day.cached = (day.cached ?? 0) + usage.cached;
+  return day;
+}
 
 /** Counts spend in the commit that stores each model reply, and refuses the next call once a limit is reached. */
 export class Budgets {
@@ -78,24 +88,22 @@ export class Budgets {
     for (const spender of own ? [own, ...(await ancestorsOf(tx, own, { withTopLevel: false }))] : []) {
       if (spender.child) addUsage(spender.totals.usage, usage);
     }
-    await this.chargeDaily(tx, requester, place, usage);
+    await this.chargeDaily(tx, requester, place, usage, session.key);
   }
 
-  /** Counts against the person's and the server's day alone, for spend outside any turn. */
-  async chargeDaily(tx: Transaction, requester: Person, place: Place, usage: Usage): Promise<void> {
-    const { access } = this.parts;
-    const add = (today: DailyUsage): void => {
-      today.tokens += tokensOf(usage);
-      today.usd += usage.usd ?? 0;
-      today.input = (today.input ?? 0) + usage.input;
-      today.cached = (today.cached ?? 0) + usage.cached;
-      tx.usage.put(today);
-    };
-    add(await this.today(tx, `person:${requester.id}`));
-    if (!place.guildId || access.isOperator(requester)) return;
-    const guild = await this.today(tx, `guild:${place.guildId}`);
-    const before = this.meters('guildDaily', guild);
-    add(guild);
+  /** Counts against the person's and the server's day. Spend outside any turn has no session. */
+  async chargeDaily(tx: Transaction, requester: Person, place: Place, usage: Usage, key?: SessionKey): Promise<void> {
+    const { guildId } = place;
+    const payer = `${this.parts.access.isOperator(requester) ? 'operators' : 'guild'}:${guildId}`;
+    // Always in this order, so that two transactions can't wait for each other's rows.
+    const subjects = [`person:${requester.id}`];
+    if (guildId) subjects.push(payer, `member:${guildId}:${requester.id}`);
+    if (guildId && key) subjects.push(`session:${guildId}:${key}`);
+    const rows = await Promise.all(subjects.map((subject) => this.today(tx, subject)));
+    const guild = rows.find(({ subject }) => subject.startsWith('guild:'));
+    const before = guild ? this.meters('guildDaily', guild) : [];
+    for (const row of rows) tx.usage.put(addToDay(row, usage));
+    if (!guild) return;
     for (const [i, meter] of this.meters('guildDaily', guild).entries()) {
       const passed = (share: number): boolean =>
         (before[i]?.used ?? 0) < meter.limit * share && meter.used >= meter.limit * share;
@@ -112,8 +120,13 @@ export class Budgets {
   }
 
   async today(db: StoreReader, subject: string): Promise<DailyUsage> {
-    const day = new Date(this.parts.clock.now()).toISOString().slice(0, 10);
+    const day = dayOf(this.parts.clock.now());
     return (await db.usage.get(`${day}:${subject}`)) ?? { day, subject, tokens: 0, usd: 0 };
+  }
+
+  /** Today, and then the days before it. */
+  lastDays(count: number): string[] {
+    return Array.from({ length: count }, (_, ago) => dayOf(this.parts.clock.now() - ago * DAY_MS));
   }
 
   dayEnd(): number {

@@ -14,7 +14,7 @@ async function run(db: SqlRunner, statement: Compilable): Promise<void> {
   await db.query(statement.compile().sql, []);
 }
 
-/** Makes a table of JSON records. An index leaves out the rows whose first column is null. */
+/** Makes a table of JSON records. */
 async function createTable(db: SqlRunner, name: string, shape: TableShape = {}): Promise<void> {
   // Searches by prefix need Postgres to sort by bytes, as SQLite does.
   const text = db.driver.dialect === 'postgres' ? sql`text collate "C"` : 'text';
@@ -26,10 +26,13 @@ async function createTable(db: SqlRunner, name: string, shape: TableShape = {}):
     db,
     table.addColumn('data', 'text', (column) => column.notNull()),
   );
-  for (const columns of shape.indexes ?? []) {
-    const index = db.sql.schema.createIndex([name, ...columns].join('_')).on(name);
-    await run(db, index.columns(columns).where(sql.ref(columns[0] ?? ''), 'is not', null));
-  }
+  for (const columns of shape.indexes ?? []) await createIndex(db, name, columns);
+}
+
+/** It leaves out the rows whose first column is null. */
+function createIndex(db: SqlRunner, table: string, columns: string[]): Promise<void> {
+  const index = db.sql.schema.createIndex([table, ...columns].join('_')).on(table);
+  return run(db, index.columns(columns).where(sql.ref(columns[0] ?? ''), 'is not', null));
 }
 
 /** Quotation marks in a record's texts are escaped, so this finds field names alone. */
@@ -86,6 +89,10 @@ const STEPS: ((db: SqlRunner) => Promise<void>)[] = [
       await renameField(db, table, 'conversationId', 'treeId');
     await renameField(db, 'sessions', 'owed', 'unrelayed');
     await renameField(db, 'sessions', 'spoken', 'hasUserMessage');
+    const usage = db.sql.schema.alterTable('usage');
+    await run(db, usage.addColumn('board', 'text'));
+    await run(db, usage.addColumn('tokens', 'double precision'));
+    await createIndex(db, 'usage', ['board', 'tokens']);
   },
 ];
 

@@ -405,7 +405,10 @@ export interface AccessRule {
 
 export interface DailyUsage {
   day: string;
-  /** `person:<id>` or `guild:<id>`. */
+  /**
+   * Budgets go by `person:<id>` and `guild:<id>`. For reports, a server also has `operators:<guild>`, which its budget
+   * leaves out, `member:<guild>:<person>` and `session:<guild>:<key>`.
+   */
   subject: string;
   tokens: number;
   usd: number;

@@ -10,7 +10,8 @@ type Mark = { key: string; field: string; value: number };
 
 /** Adds the numbers in $3 to the row's, and fails if a total has then reached its limit in $4. */
 const ADD = `with total as (
-    insert into usage (key, data) values ($1, $2) on conflict (key) do update set data = (
+    insert into usage (key, data, board, tokens) values ($1, $2, $5, $6) on conflict (key) do update
+    set tokens = usage.tokens + coalesce(($3::jsonb ->> 'tokens')::float8, 0), data = (
       select usage.data::jsonb || jsonb_object_agg(part.key, coalesce((usage.data::jsonb ->> part.key)::float8, 0) + part.value::float8)
       from jsonb_each_text($3::jsonb) part
     ) returning data::jsonb
@@ -21,16 +22,28 @@ const ADD = `with total as (
 
 const keyOf = ({ day, subject }: DailyUsage): string => `${day}:${subject}`;
 
+type UsageColumns = { key: string; board: string | null; tokens: number | null };
+
+/** A server's members are ranked on one board for each day, and its sessions on another. */
+function columnsOf(usage: DailyUsage): UsageColumns {
+  const [board] = /^(?:member|session):[^:]+/.exec(usage.subject) ?? [];
+  return { key: keyOf(usage), board: board ? `${usage.day}:${board}` : null, tokens: board ? usage.tokens : null };
+}
+
 /**
  * Every turn on a server adds to that server's row. So where transactions run at once, a change is saved as the
  * difference from what was read, which the database adds to whatever the row holds by then.
  */
-export class UsageTable extends Table<DailyUsage> {
+export class UsageTable extends Table<DailyUsage, UsageColumns> {
   private readonly marks = new WeakMap<BareTransaction, Mark[]>();
 
   constructor(db: Database) {
-    super(db, 'usage', (usage) => ({ key: keyOf(usage) }));
+    super(db, 'usage', columnsOf);
   }
+
+  readonly topOf = this.lookup((rows, board: string, limit: number) =>
+    rows.where('board', '=', board).orderBy('tokens', 'desc').limit(limit),
+  );
 
   /** Makes sure that exactly one transaction sees a total go from below this value to it or above. */
   watch(usage: DailyUsage, field: keyof DailyUsage, value: number): void {
@@ -59,6 +72,13 @@ export class UsageTable extends Table<DailyUsage> {
       if (value <= Number(now[field])) return super.write(tx, columns, before);
       limits[field] = Math.min(limits[field] ?? Infinity, value);
     }
-    return tx.send(ADD, [columns.key, columns.data, JSON.stringify(added), JSON.stringify(limits)]);
+    return tx.send(ADD, [
+      columns.key,
+      columns.data,
+      JSON.stringify(added),
+      JSON.stringify(limits),
+      columns.board,
+      columns.tokens,
+    ]);
   }
 }

@@ -171,5 +171,7 @@ test.each(['person', 'conversation'] as const)(
     expect([...scope.trees].sort()).toEqual([scene.general.id, dev.id, other.id]);
     await erase(core, subject, scope, 0);
     expect(await placesHolding(scene, 'zebra-lantern')).toEqual([]);
+    scene.mention(alice, 'hi again', dev);
+    expect(allText(await scene.request('main', 5))).not.toContain('zebra-lantern');
   },
 );

@@ -20,6 +20,7 @@ import { Refusal } from '../../base/errors.js';
 import { AT_THE_HOST } from '../../core/delivery/markup.js';
 import { discardFiles } from '../../core/delivery/spool.js';
 import { forgetServerNotes } from '../../core/memory/memory.js';
+import { noteForgotten } from '../../core/reading/forgotten.js';
 import { scopeOf } from '../../core/sessions/create.js';
 import { transcriptFolder } from '../../core/sessions/transcript-files.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
@@ -76,6 +77,7 @@ export async function erase(
   for (const tree of trees) await remove(transcriptFolder(stateDir, tree));
   for (const path of await orphanedFiles(core, beganAt)) await remove(path);
   await forgetServerNotes(store, subject);
+  await store.transaction('shared', (tx) => noteForgotten(tx, [subject.id, ...places], core.clock.now()));
   await dropOwnRows(core, subject);
   for (const tree of trees) await dropQuotedPeople(store, tree);
   await scrub(core);

@@ -1,4 +1,5 @@
 // What comes with a message beside its own words: what was said around it, and the messages that it links to.
+import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Agent, Config } from '../../infra/config/config.js';
 import type { Overheard, Person, Place, Session } from '../../infra/store/records.js';
@@ -6,6 +7,7 @@ import type { Store } from '../../infra/store/store.js';
 import { type Access, isSandboxed } from '../policy/access.js';
 import { noteWordsFrom } from '../policy/privacy.js';
 import { audienceOf } from '../reading/audience.js';
+import { forgottenAt } from '../reading/forgotten.js';
 import { lastHeard } from '../reading/overheard.js';
 import { lineOf, quoted } from '../reading/quotes.js';
 import type { Excerpt, Reading } from '../reading/reading.js';
@@ -24,13 +26,16 @@ export interface Overhearing {
   sources: SourcesRead;
 }
 
+const DAY_MS = 86_400_000;
 const MAX_LINKS = 5;
 /** Of each overheard message, and of all. `read_messages` gives the rest. */
 const MESSAGE_CHARS = 6500;
 const OVERHEARD_CHARS = 24_000;
 
 export class MessageBackground {
-  constructor(private readonly parts: { store: Store; access: Access; reading: Reading; config: Config }) {}
+  constructor(
+    private readonly parts: { store: Store; access: Access; reading: Reading; config: Config; clock: Clock },
+  ) {}
 
   /** `child` is the sub-agent that the message is for, if it is for one. */
   async linkedBy({ links = [], place }: Incoming, person: Person, child: Session | undefined): Promise<Linked> {
@@ -69,8 +74,12 @@ export class MessageBackground {
     const { topic, thread, opener, messages } = around;
     const authors = [thread?.ownerId, opener?.authorId, ...messages.map(({ authorId }) => authorId)];
     const blocked = await blockedAmong(store, access, place, authors);
+    const isErased = await this.erasedAmong(opener ? [opener, ...messages] : messages, place);
     const isWanted = async (quote: Quote): Promise<boolean> =>
-      !blocked.has(quote.authorId) && quote.id !== message.replyTo?.id && !(session && (await this.wasGiven(quote)));
+      !blocked.has(quote.authorId) &&
+      !isErased(quote) &&
+      quote.id !== message.replyTo?.id &&
+      !(session && (await this.wasGiven(quote)));
     const quotes: Quote[] = [];
     for (const quote of messages) if (await isWanted(quote)) quotes.push(quote);
     const kept = this.newestThatFit(quotes);
@@ -92,6 +101,15 @@ export class MessageBackground {
       },
       sources: await sourcesOf(store, access, place, kept, aboutAuthors),
     };
+  }
+
+  /** Picks the messages that `heddle forget` or `retentionDays` has erased, or would have. */
+  private async erasedAmong(quotes: Quote[], place: Place): Promise<(quote: Quote) => boolean> {
+    const { store, config, clock } = this.parts;
+    const idsOf = ({ authorId }: Quote): (string | undefined)[] => [authorId, place.id, place.parentId, place.guildId];
+    const forgotten = await forgottenAt(store, quotes.flatMap(idsOf));
+    const oldest = clock.now() - (config.retentionDays ?? Infinity) * DAY_MS;
+    return (quote) => quote.at < oldest || idsOf(quote).some((id) => quote.at <= (forgotten.get(id) ?? 0));
   }
 
   /** The bot's own words, and messages that were written to it. */

@@ -66,7 +66,7 @@ export class Intake {
   constructor(private readonly parts: Parts) {
     this.notices = new Notices(parts);
     this.arrivals = new Arrivals(parts);
-    this.revisions = new Revisions(parts);
+    this.revisions = new Revisions({ ...parts, arrivals: this.arrivals, notices: this.notices });
   }
 
   /** Resolves once the message is stored or turned down. If it rejects, hand the message in again. */
@@ -97,26 +97,10 @@ export class Intake {
     });
   }
 
-  /** An edit replaces a message that still waits, and is answered only if it makes the bot's a message that was not. */
+  /** An edit replaces a message that still waits. Any other is answered if it now mentions the bot and has had no answer. */
   async revise(message: Incoming): Promise<void> {
-    const { store, bindings, config } = this.parts;
-    const { id, place, addressed, aside } = message;
-    const item = await store.inbox.get(messageKey(id));
-    if (!item) return addressed ? this.receive(message) : undefined;
-    const needsMention = rulesFor(config, place).requireMention && !(await bindings.find(place.id));
-    if (!addressed && (aside || needsMention)) return this.revisions.drop(id, { mayReturn: true });
-    const session = await store.sessions.get(item.sessionKey);
-    try {
-      // Each edit fetches the message's files and links again.
-      if (this.tooMany(item.person, 'edits')) throw new Refusal('That is too many edits in a minute.');
-      await this.revisions.replace(
-        await this.arrivals.prepare(message, item.person, { child: session?.child && session }),
-      );
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      await this.revisions.drop(id, { mayReturn: true });
-      await this.notices.decline(message, { text: `⚠️ I dropped the message that you edited. ${error.message}` });
-    }
+    const isWaiting = await this.revisions.applyEdit(message);
+    if (!isWaiting && message.addressed) await this.receive(message);
   }
 
   /** Drops those of these deleted messages that no model has read yet. */

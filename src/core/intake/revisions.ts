@@ -1,21 +1,61 @@
+import { Refusal } from '../../base/errors.js';
 import { shorten } from '../../base/text/shorten.js';
+import type { Config } from '../../infra/config/config.js';
 import type { ConversationId, InboxItem, MessageId } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
+import type { Bindings } from '../bindings/bindings.js';
+import { rulesFor } from '../bindings/routing.js';
+import type { Access } from '../policy/access.js';
 import { noteSourcesRead } from '../reading/sources-read.js';
 import { discardAttachments } from '../sessions/admission.js';
 import { FOLLOW_UP_CHARS } from '../sessions/inbox.js';
 import type { Lifecycle } from '../turns/lifecycle.js';
+import type { Arrivals } from './arrivals.js';
 import { type Arrival, withAuthorAndTime } from './compose.js';
+import type { Incoming } from './incoming.js';
+import type { Notices } from './notices.js';
+
+interface Parts {
+  store: Store;
+  bindings: Bindings;
+  access: Access;
+  lifecycle: Lifecycle;
+  arrivals: Arrivals;
+  notices: Notices;
+  config: Config;
+}
 
 /** The key of a person's message while it is in an inbox. */
 export const messageKey = (id: MessageId): string => `message:${id}`;
 
 /** Changes messages that still wait in an inbox. One that a model has read stays as it was. */
 export class Revisions {
-  constructor(private readonly parts: { store: Store; lifecycle: Lifecycle }) {}
+  constructor(private readonly parts: Parts) {}
+
+  /** False if the message does not wait. */
+  async applyEdit(message: Incoming): Promise<boolean> {
+    const { store, bindings, access, arrivals, notices, config } = this.parts;
+    const { id, place, addressed, aside } = message;
+    const item = await store.inbox.get(messageKey(id));
+    if (!item) return false;
+    const needsMention = rulesFor(config, place).requireMention && !(await bindings.find(place.id));
+    if (!addressed && (aside || needsMention)) return this.drop(id, { mayReturn: true }).then(() => true);
+    const session = await store.sessions.get(item.sessionKey);
+    try {
+      // Each edit fetches the message's files and links again.
+      const isFlood = !access.isOperator(item.person) && notices.tooMany(item.person, 'edits');
+      if (isFlood) throw new Refusal('That is too many edits in a minute. Wait a minute, then send it again.');
+      await this.replace(await arrivals.prepare(message, item.person, { child: session?.child && session }));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      await this.drop(id, { mayReturn: true });
+      await notices.decline(message, { text: `⚠️ I dropped the message that you edited. ${error.message}` });
+    }
+    return true;
+  }
 
   /** It keeps its place in the line. */
-  async replace({ message, person, content, tree, sources }: Arrival): Promise<void> {
+  private async replace({ message, person, content, tree, sources }: Arrival): Promise<void> {
     await this.parts.store.transaction({ tree }, async (tx) => {
       const item = await tx.inbox.get(messageKey(message.id));
       const session = item && (await tx.sessions.get(item.sessionKey));

@@ -25,7 +25,10 @@ async function introduction({ core, person, place, bound }: CommandContext): Pro
   if (standing.kind !== 'member') return `${standing.reason} You can still use these:`;
   if (bound) return 'Whatever you write here goes to the sub-agent of this thread.';
   const how = place.guildId ? 'Mention me' : 'Write to me';
-  return `${how}, and I answer. Long jobs go to a **sub-agent**, which works in the background and has a number, like #1.`;
+  return (
+    `${how}, and I answer: "sum up this week in #general", "remember that we ship on Fridays", or a question with a PDF.\n` +
+    'Long jobs go to a **sub-agent**, which works in the background and has a number, like #1.'
+  );
 }
 
 async function overview(table: Table, context: CommandContext): Promise<Reply> {

@@ -157,7 +157,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const skills = new Skills({ toolbox, config, clock });
 
   const reading = new Reading({ store, access, config });
-  const parkedReads = new ParkedReads({ reading, inbox, secrets, clock });
+  const parkedReads = new ParkedReads({ reading, inbox, workspaces, images, secrets, config, clock });
 
   const hasMcp = Object.keys(config.mcp.servers).length > 0;
   const toolsets = builtInToolsets({

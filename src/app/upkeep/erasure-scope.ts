@@ -1,3 +1,4 @@
+import { NOTES_OF } from '../../core/memory/memory.js';
 import { QUOTED_PREFIX } from '../../infra/store/quoted-people.js';
 import type { ConversationId, Place, Run, Session, SessionKey } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
@@ -10,7 +11,7 @@ export interface ErasureSubject {
 
 /**
  * What must go for a subject to be forgotten. Words spread within a conversation, into summaries, forks, results,
- * files and notes, and never beyond it. So each conversation that holds any of them goes whole.
+ * files and notes, and beyond it only as a channel's notes. So each conversation that holds any of them goes whole.
  */
 export interface ErasureScope {
   trees: Set<ConversationId>;
@@ -69,7 +70,12 @@ async function treesOf(store: Store, subject: ErasureSubject): Promise<Set<Conve
 }
 
 export async function erasureScopeOf(store: Store, subject: ErasureSubject): Promise<ErasureScope> {
-  return erasureScopeWithin(store, await treesOf(store, subject));
+  const trees = await treesOf(store, subject);
+  // A channel's note may repeat anybody's words, and its threads are shown it.
+  for await (const page of pagesOf<{ value: string }>(store, 'settings', QUOTED_PREFIX)) {
+    for (const { key, row } of page) if (trees.has(key.split(NOTES_OF)[1] ?? '')) trees.add(row.value);
+  }
+  return erasureScopeWithin(store, trees);
 }
 
 /** What these conversations hold now. */

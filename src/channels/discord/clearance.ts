@@ -18,6 +18,7 @@ const MAX_LISTED = 100;
 /** The same words for what is hidden and for what is not there, so that nobody learns which it is. */
 const NO_SUCH_PLACE = 'There is no such channel or thread, or the requester or I may not read its history.';
 const TOO_WIDE = 'Not everybody who can see this answer can read that place. Ask there, or in a direct message to me.';
+const SEEN_ELSEWHERE = "This sub-agent's work can be seen where it was started. Use /unfocus, and ask me again.";
 const AGE_GATED = 'That place is age-restricted, and this one is not. Ask there.';
 
 /** Finds the place that a request names, and lets it be read only if that widens no audience. */
@@ -43,7 +44,8 @@ export class Clearance {
     const { here } = this.readership;
     const isOpenToAllAges = !server.room(here.parentId ?? here.id)?.nsfw;
     const isGated = channelOf(server, room)?.nsfw === true || (server.nsfw && !here.guildId);
-    throw new Refusal(isGated && isOpenToAllAges ? AGE_GATED : TOO_WIDE);
+    if (isGated && isOpenToAllAges) throw new Refusal(AGE_GATED);
+    throw new Refusal(here.kind === 'direct' ? SEEN_ELSEWHERE : TOO_WIDE);
   }
 
   async allows(visit: Visit, room: Room): Promise<boolean> {

@@ -35,7 +35,9 @@ export function namesFor(serverOf: () => Server | undefined, audience: Place[]):
     channel(id) {
       const server = serverOf();
       const room = server?.room(id);
-      return server && room && audienceCan('view', server, room, audience, '') ? room.name : undefined;
+      if (!server || !room || !audienceCan('view', server, room, audience, '')) return undefined;
+      // Discord finds no archived thread by its name.
+      return room.parentId ? `${room.name} (id ${id})` : room.name;
     },
   };
 }

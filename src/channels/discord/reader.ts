@@ -87,7 +87,7 @@ export class DiscordReader implements MessageSource {
       return { title: `Messages found in ${titleOf(room)}`, place, ...found };
     }
     const isForum = FORUMS.includes(room.type);
-    const isLink = Boolean(idsIn(channel)?.messageId);
+    const isLink = Boolean(request.messageId ?? idsIn(channel)?.messageId);
     const isFirstPage = !request.before && !(request.after && 'id' in request.after) && !isLink;
     const [messages, threads] = await Promise.all([
       isForum ? { messages: [] } : this.history(request, room, quoting),
@@ -116,10 +116,10 @@ export class DiscordReader implements MessageSource {
   ): Promise<Messages> {
     const before = idOf(request.before);
     const after = idOf(request.after);
-    const messageId = idsIn(request.channel ?? '')?.messageId;
+    const messageId = request.messageId ?? idsIn(request.channel ?? '')?.messageId;
     if (messageId && !before && !after) {
       const message = await this.servers.get<APIMessage>(Routes.channelMessage(room.id, messageId));
-      if (!message) throw new Refusal('That message has been deleted, or I may not read it.');
+      if (!message) throw new Refusal('That message is not in that place, has been deleted, or I may not read it.');
       return { messages: [quoteOf(message, room, quoting)] };
     }
     const side = after ? 'after' : 'before';

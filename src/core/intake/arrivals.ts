@@ -48,7 +48,9 @@ export class Arrivals {
     const session = child ?? (await store.sessions.get(topLevelKey(agent.id, place)));
     if (attachments.length > 0 || message.links?.length) await check?.(session);
     const { excerpts, refusals } = await this.background.linkedBy(message, person, child);
-    const overhearing = await this.background.overhear(message, person, agent, session);
+    // Where each request gets a sub-agent of its own, that has heard nothing yet.
+    const listener = rulesFor(config, place).autoThread ? undefined : session;
+    const overhearing = await this.background.overhear(message, person, agent, listener);
 
     const tree = child?.treeId ?? place.id;
     const user = { treeId: tree, thread: child?.thread, privateTo: child?.privateTo };

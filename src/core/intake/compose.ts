@@ -57,6 +57,8 @@ export interface Destination {
   clock: Clock;
 }
 
+type WithFiles = Pick<Incoming, 'id' | 'attachments'>;
+
 /** Each file is held in memory while it is unpacked, so only a few are at a time, whoever sent them. */
 const unpacking = pLimit(3);
 
@@ -112,7 +114,7 @@ async function unpack(attachment: Attachment, path: string, to: Destination): Pr
 }
 
 /** Where each attachment is saved, relative to the workspace. */
-function pathsOf({ id, attachments }: Incoming): string[] {
+function pathsOf({ id, attachments }: WithFiles): string[] {
   const names = attachments.map(({ name }) => fileNameOf(name));
   return names.map((name, i) => `${OWN_FOLDER}/attachments/${names.indexOf(name) < i ? `${id}-${i}` : id}/${name}`);
 }
@@ -123,13 +125,18 @@ export function attachmentFoldersOf(message: Incoming, { workspace }: Destinatio
   return [...new Set(folders)];
 }
 
+/** Saves a message's files, and gives what the model is to see of each. */
+export function unpackFiles(message: WithFiles, to: Destination): Promise<Composed[]> {
+  const paths = pathsOf(message);
+  return Promise.all(
+    message.attachments.map((attachment, i) => unpacking(() => unpack(attachment, paths[i] as string, to))),
+  );
+}
+
 /** The text without its author, with whatever it quotes, forwards and attaches. */
 export async function compose(message: Incoming, to: Destination): Promise<Composed> {
-  const { replyTo, forwarded, attachments } = message;
-  const paths = pathsOf(message);
-  const unpacked = await Promise.all(
-    attachments.map((attachment, i) => unpacking(() => unpack(attachment, paths[i] as string, to))),
-  );
+  const { replyTo, forwarded } = message;
+  const unpacked = await unpackFiles(message, to);
   const images = unpacked.flatMap((part) => part.images ?? []);
   const unseen = images.length > MAX_IMAGES ? [`more images than the first ${MAX_IMAGES}`] : [];
   const recordings = unpacked.flatMap((part) => part.recordings ?? []);

@@ -73,6 +73,6 @@ export async function handOver(
   });
   // It is held until its thread exists, so its task is still in its inbox.
   for (const task of await tx.inbox.of(child.key)) task.overheard = item.overheard;
-  if (item.overheard) session.heard = { placeId: place.id, upTo: item.overheard.upTo };
+
   return 'thread';
 }

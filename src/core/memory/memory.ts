@@ -25,6 +25,8 @@ const SERVER_KEY = /^server-(\d+):memory$/;
 
 /** An old server's first channel has the server's own id, so that can't name the shelf. */
 export const serverShelf = (guildId: string): Shelf => ({ level: 'server', tree: `server-${guildId}` });
+/** Stands for a channel's notes where people's ids are recorded, so that `heddle forget` finds the threads that saw them. */
+export const NOTES_OF = 'notes-of-';
 const ownShelf = ({ id }: Place): Shelf => ({ level: 'here', tree: id });
 const keyOf = ({ tree }: Shelf): string => `${tree}:memory`;
 const charsOf = (entries: NoteEntry[]): number =>

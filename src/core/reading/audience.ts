@@ -7,9 +7,11 @@ export async function audienceOf(
   { privateTo, origin, thread, treeId }: Session,
   { readsOwnPlace }: { readsOwnPlace: boolean },
 ): Promise<Place[]> {
-  const home = privateTo ?? origin;
-  // Sessions that were not spoken to in private share their conversation's files. Their own place's words are in them anyway.
-  const sharesFiles = !privateTo && treeId !== origin.id && !readsOwnPlace;
-  const tree = sharesFiles ? (await db.conversations.get(treeId))?.place : undefined;
-  return [home, thread, tree].filter((place) => place !== undefined);
+  const places = [privateTo ?? origin, thread];
+  // Sessions share their conversation's files, unless they are kept in a private thread: one in a direct conversation can
+  // be focused back. Their own place's words are in them anyway.
+  if (!readsOwnPlace && privateTo?.kind !== 'thread') {
+    places.push(origin, treeId === origin.id ? undefined : (await db.conversations.get(treeId))?.place);
+  }
+  return places.filter((place) => place !== undefined);
 }

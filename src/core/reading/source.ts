@@ -32,6 +32,8 @@ export interface Readership {
 export interface ReadRequest {
   /** A name, an id, a mention or a link. Without it, a query searches the server, and anything else reads `here`. */
   channel?: string;
+  /** Only this message of that place. */
+  messageId?: MessageId;
   before?: Position;
   after?: Position;
   limit: number;

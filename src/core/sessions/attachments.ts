@@ -35,8 +35,8 @@ export async function bringNamedFiles(entries: Entry[], managed: Workspace, work
   for (const entry of entries.slice(entries.findLastIndex(({ type }) => type === 'assistant') + 1)) {
     const images = entry.type === 'result' ? (entry.images ?? []) : [];
     for (const image of images) if ('path' in image) await copyOver(managed, workspace, image);
-    if (entry.type !== 'input') continue;
-    const pattern = entry.from === 'announce' ? OUTPUT_FOLDER : ATTACHMENT_FOLDER;
+    if (entry.type !== 'input' && entry.type !== 'result') continue;
+    const pattern = entry.type === 'input' && entry.from === 'announce' ? OUTPUT_FOLDER : ATTACHMENT_FOLDER;
     for (const folder of entry.text.match(pattern) ?? []) folders.add(folder);
   }
   for (const folder of folders) await copyFolderOver(managed, workspace, folder);

@@ -15,6 +15,7 @@ export const cardKey = (runId: RunId): string => `card:${runId}`;
 const statusKey = (runId: RunId, thread: Place): string => `status:${runId}:${thread.id}`;
 /** Work that is over by then gets no status message, and its card is drawn once, afterwards. */
 const QUICK_MS = 3000;
+const LONGEST_QUIET_MS = 60_000;
 
 /** Stores the messages that are to be sent or edited. The dispatcher sends them once the transaction has committed. */
 export class Outbox {
@@ -47,14 +48,18 @@ export class Outbox {
   /** Has a sub-agent's card and status message drawn again. `urgent` is for a run that has begun or ended. */
   async refreshCard(tx: Transaction, session: Session, { urgent = false } = {}): Promise<void> {
     const { cardKey: key, thread, runId, lastRunId } = session;
+    const now = this.parts.clock.now();
+    const run = lastRunId ? await tx.runs.get(lastRunId) : undefined;
+    if (runId && run?.isQuick) return;
     const status = thread && runId && (await tx.outbox.get(statusKey(runId, thread)));
     if (status) this.redraw(tx, status);
     const card = key && (await tx.outbox.get(key));
     if (!card) return;
-    const run = lastRunId ? await tx.runs.get(lastRunId) : undefined;
     const quietUntil = run?.followUp === undefined ? 0 : run.createdAt + QUICK_MS;
-    if (quietUntil > this.parts.clock.now()) {
-      if (!card.pending) card.notBefore = Math.max(card.notBefore, quietUntil);
+    if (quietUntil > now) {
+      // A lively chat is drawn when it pauses, and now and then meanwhile.
+      const mayWait = !card.pending || (card.notBefore > now && (card.queuedAt ?? 0) > now - LONGEST_QUIET_MS);
+      if (mayWait) card.notBefore = Math.max(card.notBefore, quietUntil);
     } else if (urgent && card.failures === 0) {
       card.urgent = true;
       card.notBefore = 0;
@@ -62,12 +67,21 @@ export class Outbox {
     this.redraw(tx, card);
   }
 
+  /** Call it when a sub-agent's run turns out to take time: it calls a tool, waits, or its model is slow. */
+  async showSlowRun(tx: Transaction, session: Session): Promise<void> {
+    const run = session.runId && (await tx.runs.get(session.runId));
+    if (!run || !run.isQuick) return;
+    run.isQuick = undefined;
+    await this.refreshCard(tx, session);
+    await this.showStatus(tx, session, run);
+  }
+
   /** Shows in a sub-agent's thread what its run is doing, unless that run is quick. */
   async showStatus(tx: Transaction, { key: sessionKey, thread }: Session, run: Run): Promise<void> {
-    if (!thread || run.deliver === 'send') return;
+    if (!thread || run.deliver === 'send' || run.isQuick) return;
     const body = { kind: 'card', runId: run.id, isStatus: true } as const;
     const key = statusKey(run.id, thread);
-    const notBefore = this.parts.clock.now() + QUICK_MS;
+    const notBefore = run.createdAt + QUICK_MS;
     await this.put(tx, {
       key,
       place: thread,
@@ -80,7 +94,7 @@ export class Outbox {
   }
 
   async hideStatus(tx: Transaction, { thread, runId }: Session): Promise<void> {
-    if (thread && runId) await this.withdraw(tx, statusKey(runId, thread));
+    if (thread && runId && !(await tx.runs.get(runId))?.isQuick) await this.withdraw(tx, statusKey(runId, thread));
   }
 
   /** Takes a post back, and whatever was sent of it. */

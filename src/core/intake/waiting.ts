@@ -27,6 +27,10 @@ export class Waiting {
   async explain(tx: Transaction, { subject, place }: Deadline): Promise<void> {
     const { outbox } = this.parts;
     const session = await tx.sessions.get(subject);
+    if (session?.child) {
+      tx.include({ tree: session.treeId });
+      await outbox.showSlowRun(tx, session);
+    }
     const reason = session && (await this.reasonIn(tx, session));
     if (!reason || !place) return;
     tx.include({ outbox: place.id });

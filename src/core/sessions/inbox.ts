@@ -228,6 +228,7 @@ export class Inbox {
         requester: person,
         place,
         deliver: caller ? 'call' : kind === 'send' ? 'send' : 'reply',
+        isQuick: kind === 'message' || undefined,
         followUp: caller ? undefined : shorten(item.text, FOLLOW_UP_CHARS),
         ...(caller && { parent: { key: caller.key, id: caller.id }, callRef: caller.callRef, lineage: caller.lineage }),
       });

@@ -29,9 +29,9 @@ export async function requireRoomForRun(
   { guildId = '' }: Place,
 ): Promise<void> {
   if (access.isOperator(person)) return;
-  const { length } = await db.runs.liveOf(guildId, person.id);
-  if (length < config.agents.defaults.subagents.maxRunsPerUser) return;
-  throw new Refusal(`${length} runs are at work for this person, which is the limit (maxRunsPerUser). ${WHEN_CAPPED}`);
+  const count = await db.runs.countLiveOf(guildId, person.id);
+  if (count < config.agents.defaults.subagents.maxRunsPerUser) return;
+  throw new Refusal(`${count} runs are at work for this person, which is the limit (maxRunsPerUser). ${WHEN_CAPPED}`);
 }
 
 /** Every run starts here, in the transaction that checks its requester's cap. Delegations have a cap of their own. */
@@ -69,6 +69,7 @@ export async function startRun(
   if (session.copy) session.copy.runSeq = session.nextSeq;
   session.sealed = undefined;
   tx.runs.put(run);
+  if (run.isQuick) return run;
   await outbox.refreshCard(tx, session, { urgent: true });
   await outbox.showStatus(tx, session, run);
   return run;

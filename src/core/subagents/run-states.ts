@@ -164,6 +164,7 @@ export class RunStates implements Lifecycle {
     const run = await runOf(tx, session);
     if (!run) return undefined;
     setStatus(run, status);
+    if (status === 'waiting') await outbox.showSlowRun(tx, session);
     await outbox.refreshCard(tx, session);
     return run;
   }

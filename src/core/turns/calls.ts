@@ -111,6 +111,7 @@ export class Calls {
     if (!run) return;
     run.recent = [...run.recent, ...lines.map((line) => briefly(line, secrets))].slice(-RECENT_CALLS);
     run.toolCalls += lines.length;
+    await outbox.showSlowRun(tx, session);
     await outbox.refreshCard(tx, session);
   }
 

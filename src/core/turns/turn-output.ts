@@ -99,10 +99,14 @@ export class TurnOutput {
     else tx.outbox.delete(interim.key);
   }
 
-  /** Shows typing while the turn is slow. Returns a function that stops it. */
+  /** Shows typing while the turn is slow, and a follow-up on its card. Returns a function that stops it. */
   keepTyping(claim: Claim): () => void {
-    const { store, clock } = this.parts;
+    const { store, outbox, clock } = this.parts;
+    let isShown = !claim.session.child || !claim.turn.hasUserMessage;
     const pulse = (): void => {
+      // The commit of the step itself meets the same fault, and deals with it.
+      if (!isShown) claim.commit((tx, session) => outbox.showSlowRun(tx, session)).catch(() => {});
+      isShown = true;
       if (claim.turn.audience && !claim.signal.aborted) store.signal({ kind: 'typing', place: claim.turn.audience });
       cancel = clock.after(TYPING_EVERY_MS, pulse);
     };

@@ -266,6 +266,8 @@ export interface Run {
   requestId?: string;
   /** It is a person's follow-up, which began with these words. */
   followUp?: string;
+  /** It answers a message in its thread, and has so far been too quick to need its card or a status message. */
+  isQuick?: boolean;
   hasThread?: boolean;
   /** The `round` of a turn that its result starts. */
   round?: number;

@@ -101,13 +101,36 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
     narrow: (rows: Select<Indexed>, ...args: Args) => Select<Indexed> | Select<Columns>,
     { exclusive = false } = {},
   ): (...args: Args) => Promise<Row[]> {
-    const search = compile((...args: Args) =>
-      narrow(this.db.sql.selectFrom(this.name).select(['key', 'data']) as unknown as Select<Indexed>, ...args),
-    );
+    const search = this.search((rows) => rows.select(['key', 'data']), narrow, exclusive);
     return async function (this: Table<Row, Indexed>, ...args) {
+      const found = await search.call(this, ...args);
+      return found.map(({ key, data }) => this.recordOf(key as string, data as string));
+    };
+  }
+
+  /** Defines a count, as `lookup` defines a search. It reads no record. */
+  protected counter<Args extends ColumnValue[]>(
+    narrow: (rows: Select<Indexed>, ...args: Args) => Select<Indexed>,
+    { exclusive = false } = {},
+  ): (...args: Args) => Promise<number> {
+    const search = this.search((rows) => rows.select(({ fn }) => fn.countAll().as('count')), narrow, exclusive);
+    return async function (this: Table<Row, Indexed>, ...args) {
+      return Number((await search.call(this, ...args))[0]?.count);
+    };
+  }
+
+  private search<Args extends ColumnValue[]>(
+    select: (rows: Select<Columns & { data: string }>) => unknown,
+    narrow: (rows: Select<Indexed>, ...args: Args) => Select<Indexed> | Select<Columns>,
+    exclusive: boolean,
+  ): (this: Table<Row, Indexed>, ...args: Args) => ReturnType<Query> {
+    const statement = compile((...args: Args) =>
+      narrow(select(this.db.sql.selectFrom(this.name) as never) as Select<Indexed>, ...args),
+    );
+    return async function (...args) {
       if (exclusive) this.transaction?.lock([this.name, ...args].join(' '));
       if (this.draft) await this.draft.saveColumns();
-      return (await search(this.query, ...args)).map(({ key, data }) => this.recordOf(key as string, data as string));
+      return statement(this.query, ...args);
     };
   }
 

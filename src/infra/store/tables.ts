@@ -136,7 +136,10 @@ export class RunTable extends Table<
   readonly liveIn = this.lookup((rows, tree: ConversationId) => rows.where('tree', '=', tree).orderBy('created'));
   /** Outside any server, `guild` is empty. */
   readonly liveOnServer = this.lookup((rows, guild: string) => rows.where('guild', '=', guild));
-  readonly liveOf = this.lookup(
+  readonly liveOf = this.lookup((rows, guild: string, person: PersonId) =>
+    rows.where('guild', '=', guild).where('person', '=', person),
+  );
+  readonly countLiveOf = this.counter(
     (rows, guild: string, person: PersonId) => rows.where('guild', '=', guild).where('person', '=', person),
     { exclusive: true },
   );

@@ -1,8 +1,9 @@
 import { redact } from '../src/base/text/clean.js';
 import { codeBlock } from '../src/base/text/markdown.js';
+import { oneLine } from '../src/base/text/shorten.js';
 import { defineCommand } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
-import type { Measurement } from '../src/core/copies/folders.js';
+import { type Measurement, messageFor } from '../src/core/copies/folders.js';
 import { type CopyOwner, copyOwner, unlanded } from '../src/core/copies/record.js';
 import { copyTarget, hasRepositories, ownerFor } from '../src/core/copies/target.js';
 import { code, copyLine, discardButton, fileLines, pathOf, statOf, versionOf } from '../src/core/copies/wording.js';
@@ -14,7 +15,11 @@ import type { Button, Outgoing } from '../src/infra/store/posts.js';
 const MAX_PATCH_BYTES = 8_000_000;
 /** A longer change is easier to read in the file. */
 const INLINE_CHARS = 700;
-const NESTED_NAMED = 3;
+const MOST_NAMED = 3;
+const SUBJECT_CHARS = 100;
+
+const leftOutAs = (what: string, names: string[]): string | false =>
+  names.length > 0 && `Left out, as ${what}: ${names.slice(0, MOST_NAMED).map(pathOf).join(', ')}`;
 
 /** The hunks of a small change, without git's headers. */
 function preview(patch: string, fileCount: number): string[] {
@@ -34,32 +39,39 @@ export async function showChange(
   lead?: string,
 ): Promise<Outgoing> {
   const { key, child, runId, copy: record } = session;
-  const leftOut =
-    nested.length > 0 &&
-    `Left out, as repositories of their own: ${nested.slice(0, NESTED_NAMED).map(pathOf).join(', ')}`;
+  const leftOut = leftOutAs('repositories of their own', nested);
   if (change.fileCount === 0) {
-    const history = copyLine({ ...record, change });
-    return { text: [`${titleOf(child)} has no changes.`, history, leftOut].filter(Boolean).join('\n') };
+    const branches = (await copy.sideBranches(checkpoint.base)).map(({ name }) => name);
+    const elsewhere = leftOutAs('branches that it is not on (ask it to merge them)', branches);
+    const lines = [`${titleOf(child)} has no changes.`, copyLine({ ...record, change }), leftOut, elsewhere];
+    return { text: lines.filter(Boolean).join('\n') };
   }
-  const bytes = await copy.history.patch(checkpoint.base, checkpoint.files, MAX_PATCH_BYTES);
-  const patch = redact(bytes.toString('utf8', 0, MAX_PATCH_BYTES), core.models.secrets());
+  const [bytes, message] = await Promise.all([
+    copy.history.patch(checkpoint.base, checkpoint.files, MAX_PATCH_BYTES),
+    messageFor(session, copy, checkpoint.base),
+  ]);
+  const patch = bytes.toString('utf8', 0, MAX_PATCH_BYTES);
+  const version = versionOf(change, message);
   await core.store.transaction({ tree: session.treeId }, async (tx) => {
-    (await copyOwner(tx, key)).copy.shown[person.id] = change.files;
+    (await copyOwner(tx, key)).copy.shown[person.id] = version;
   });
   const lines = [
     lead,
     `${titleOf(child)} · ${statOf(change)}`,
     ...fileLines(files),
     ...preview(patch, change.fileCount),
+    `Commit message: ${code(oneLine(message, SUBJECT_CHARS))}`,
     leftOut,
     bytes.length > MAX_PATCH_BYTES && '⚠️ The file holds only the first 8 MB of the change.',
   ];
-  const land: Button = { label: 'Land', command: `/land-shown ${session.id} ${versionOf(change)}`, style: 'primary' };
+  const land: Button = { label: 'Land', command: `/land-shown ${session.id} ${version}`, style: 'primary' };
   const isOpen = !runId && record.job?.kind !== 'land' && unlanded({ ...record, change });
+  // `git apply` passes over the message.
+  const whole = redact(`${message.replace(/^/gm, '# ')}\n\n${patch}`, core.models.secrets());
   return {
     text: lines.filter(Boolean).join('\n'),
-    footer: `${code(record.branch)}${runId ? ' · still at work' : ''}`,
-    document: { name: `${record.branch.replace('/', '-')}.diff`, text: patch },
+    footer: `${code(record.branch)}${record.onto ? ` → ${code(record.onto)}` : ''}${runId ? ' · still at work' : ''}`,
+    document: { name: `${record.branch.replace('/', '-')}.diff`, text: whole },
     buttons: isOpen ? [land, discardButton(session)] : [],
   };
 }

@@ -3,6 +3,7 @@ import { Refusal } from '../src/base/errors.js';
 import { agentNamed } from '../src/core/bindings/routing.js';
 import { defineCommand, name, type Reply, required, text } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
+import { messageFor } from '../src/core/copies/folders.js';
 import { type CopyOwner, copyOwner, requireAtRest, startJob, unlanded } from '../src/core/copies/record.js';
 import { copyTarget, ownerFor } from '../src/core/copies/target.js';
 import { code, copyLine, statOf, versionOf } from '../src/core/copies/wording.js';
@@ -35,7 +36,8 @@ async function landIfShown(context: CommandContext, target: string | undefined, 
   if (!unlanded({ ...session.copy, change })) throw nothingToLand({ ...session, copy: { ...session.copy, change } });
 
   const seen = version ?? session.copy.shown[person.id];
-  if (!seen?.startsWith(versionOf(change))) {
+  const message = await messageFor(session, copy, checkpoint.base);
+  if (seen !== versionOf(change, message)) {
     const lead = seen ? '⚠️ It has changed since you saw it. Land this instead?' : 'This is what would land:';
     return showChange(context, session, measured, lead);
   }
@@ -45,7 +47,6 @@ async function landIfShown(context: CommandContext, target: string | undefined, 
       'The checkout is on no branch. Run `git switch BRANCH` there for the one to land on, then land again.',
     );
   }
-  const message = session.copy.message ?? (await copy.ownMessages(checkpoint.base)) ?? session.child.label;
   await store.transaction({ tree: session.treeId }, async (tx) => {
     const now = await copyOwner(tx, session.key);
     requireAtRest(now);

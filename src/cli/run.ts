@@ -7,7 +7,7 @@ import { literal } from '../base/text/markdown.js';
 import { TerminalChannel } from '../channels/terminal/channel.js';
 import { outcomeOf, type Status } from '../channels/terminal/outcome.js';
 import { Screen } from '../channels/terminal/screen.js';
-import { copyOwner, freeCopy } from '../core/copies/record.js';
+import { copyOwner, freeCopy, keptBranches } from '../core/copies/record.js';
 import { keptNotice } from '../core/copies/wording.js';
 import { titleOf } from '../core/delivery/markup.js';
 import type { Config } from '../infra/config/config.js';
@@ -102,10 +102,11 @@ async function freeCopies({ core: { store, copies, clock } }: App, screen: Scree
     await copies.settled(key);
     await store.transaction({ tree: treeId }, async (tx) => freeCopy(tx, await copyOwner(tx, key), clock.now(), true));
     const session = await copies.settled(key);
-    const { kept, fault } = session.copy;
-    if (kept) branches.push(kept.name);
-    if (kept) screen.note(keptNotice(session));
-    else if (session.copy.state !== 'absent') screen.note(`${titleOf(session.child)} keeps its copy. ${fault}`);
+    const kept = keptBranches(session.copy);
+    branches.push(...kept);
+    if (kept.length > 0) screen.note(keptNotice(session));
+    else if (session.copy.state !== 'absent')
+      screen.note(`${titleOf(session.child)} keeps its copy. ${session.copy.fault}`);
   }
   return branches;
 }

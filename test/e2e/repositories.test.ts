@@ -126,16 +126,16 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
     await scene.sees('keep done');
     const drop = await scene.begin('drop');
     await drop.slash('discard');
-    const [, rescue = ''] = /`(git branch rescued \w+)`/.exec(textOf(await drop.sees('Discarded the change'))) ?? [];
+    const [, rescue = ''] = /`(git branch rescued-2 \w+)`/.exec(textOf(await drop.sees('Discarded the change'))) ?? [];
     await hurry(scene, HOUR / 2, () => scene.posts('It is kept as the branch `heddle/1-keep`')[0]);
     await expect.poll(scene.copies).toEqual([]);
-    expect(scene.git(`git branch; git show heddle/1-keep:b.txt; ${rescue}; git show rescued:a.txt`)).toBe(
+    expect(scene.git(`git branch; git show heddle/1-keep:b.txt; ${rescue}; git show rescued-2:a.txt`)).toBe(
       '  heddle/1-keep\n* main\nkept\ndropped',
     );
     expect(await scene.slash(scene.owner, 'diff', { target: '#1' })).toContain('+kept');
     await scene.slash(scene.owner, 'land', { target: '#1' });
     await scene.sees('has landed');
-    expect(scene.git('cat b.txt')).toBe('kept');
+    expect(scene.git("cat b.txt; git branch --list 'heddle/*'")).toBe('kept');
   });
 
   test('a delegation shares the copy, and a child has its own, which its parent merges', async () => {

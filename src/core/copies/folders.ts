@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import type { Config } from '../../infra/config/config.js';
 import { Checkout } from '../../infra/git/checkout.js';
 import { type Checkpoint, Copy } from '../../infra/git/copy.js';
+import type { ObjectId } from '../../infra/git/git.js';
 import type { FileChange } from '../../infra/git/history.js';
 import type { Change, CopyRecord } from '../../infra/store/copy-record.js';
 import { realPathOf } from '../../infra/workspace/paths.js';
@@ -54,6 +55,11 @@ export async function measure(copy: Copy, { base }: CopyRecord): Promise<Measure
   const total = (kind: 'added' | 'removed'): number => files.reduce((sum, file) => sum + file[kind], 0);
   const change = { files: checkpoint.files, fileCount: files.length, added: total('added'), removed: total('removed') };
   return { checkpoint, change, files, nested };
+}
+
+/** The message that a change would land with. */
+export async function messageFor({ child, copy: record }: CopyOwner, copy: Copy, base: ObjectId): Promise<string> {
+  return record.message ?? (await copy.ownMessages(base)) ?? child.label;
 }
 
 /** Sets aside a new copy's instructions and skills, so that the sub-agent can't rewrite its own prompt. */

@@ -14,8 +14,8 @@ import type { Inbox } from '../sessions/inbox.js';
 import type { Copies } from './copies.js';
 import { type CopyFolders, copyFolder, type Measurement, measure, saveGuide } from './folders.js';
 import { CHECK_SUFFIX, type Landings } from './landings.js';
-import { type CopyOwner, deadlineKindOf, ownsCopy, scheduleCopy, unlanded } from './record.js';
-import { code, keptNotice, statOf } from './wording.js';
+import { type CopyOwner, deadlineKindOf, keptBranches, ownsCopy, scheduleCopy, unlanded } from './record.js';
+import { code, copyLine, keptNotice, statOf } from './wording.js';
 
 interface Parts {
   store: Store;
@@ -122,7 +122,10 @@ export class CopyJobs {
     const resumed = saved && (await checkout.has(saved.commit)) ? session.copy.base : undefined;
     const parent = resumed ? undefined : await store.sessions.get(parentKey ?? '');
     const source = ownsCopy(parent) && parent.copy.state !== 'absent' ? parent : undefined;
-    const onto = source?.copy.onto ?? session.copy.onto ?? (await checkout.currentBranch());
+    // A fresh copy starts where the last one did, unless that branch has been deleted since.
+    const { onto: last } = session.copy;
+    const earlier = last && (resumed || (await checkout.has(`refs/heads/${last}`))) ? last : undefined;
+    const onto = source?.copy.onto ?? earlier ?? (await checkout.currentBranch());
     const copy = await folders.open({ ...session, copy: { ...session.copy, onto } });
 
     let base: ObjectId;
@@ -132,7 +135,7 @@ export class CopyJobs {
       base = await from.asCommit(checkpoint, { message: source.child.label, at: session.createdAt });
       await copy.create(base, from);
     } else {
-      base = resumed ?? (await (session.copy.onto ? checkout.tip(session.copy.onto) : checkout.head()));
+      base = resumed ?? (await (earlier ? checkout.tip(earlier) : checkout.head()));
       await copy.create(base);
     }
     await saveGuide(copy);
@@ -174,13 +177,20 @@ export class CopyJobs {
     const kept = commit
       ? await copy.checkout.keep(session.copy.branch, commit, copy.ledger, session.copy.kept)
       : undefined;
+    const keptBeside: string[] = [];
+    for (const { name, commit: tip } of await copy.sideBranches(measured.checkpoint.base)) {
+      const { branch } = session.copy;
+      const wanted = `${branch}-${name === branch ? 'commits' : name.replace(/[^\w-]+/g, '-')}`;
+      keptBeside.push((await copy.checkout.keep(wanted, tip, copy.ledger)).name);
+    }
     return async (tx, now) => {
       const { key, copy: record, privateTo, thread, origin } = now;
       record.state = 'absent';
       record.job = { kind: 'remove' };
       record.change = kept || record.pushed ? change : undefined;
       record.kept = kept;
-      if (!kept || quiet) return;
+      record.keptBeside = keptBeside;
+      if (quiet || keptBranches(record).length === 0) return;
       const text = keptNotice(now);
       await this.parts.outbox.say(tx, privateTo ?? thread ?? origin, { text }, { sessionKey: key });
     };
@@ -202,6 +212,15 @@ export class CopyJobs {
     const { state, kept } = session.copy;
     const copy = await folders.open(session);
     const measured = state === 'absent' ? undefined : await measure(copy, session.copy).catch(() => undefined);
+    if (measured && !kept && !unlanded({ ...session.copy, change: measured.change })) {
+      // What has landed stays landed, and its card must go on saying so.
+      const freed = await this.free(session, { at });
+      return async (tx, now) => {
+        await freed(tx, now);
+        const lines = [`${titleOf(now.child)} had no change to discard. Its copy is removed.`, copyLine(now.copy)];
+        await outbox.say(tx, place, { text: lines.filter(Boolean).join('\n') }, { sessionKey: now.key });
+      };
+    }
     const commit = measured ? await commitOf(session, copy, measured, at) : kept?.commit;
     if (measured && commit) await copy.checkout.take(commit, copy.ledger);
     if (kept) await copy.checkout.drop(kept);
@@ -215,7 +234,8 @@ export class CopyJobs {
       const stat = measured?.change ?? change;
       const text = `🗑️ Discarded the change of ${titleOf(now.child)}${stat ? ` (${statOf(stat)})` : ''}.`;
       const footer =
-        commit && `For two weeks, ${code(`git branch rescued ${commit.slice(0, 12)}`)} in the checkout brings it back.`;
+        commit &&
+        `For two weeks, ${code(`git branch rescued-${now.child.number} ${commit.slice(0, 12)}`)} in the checkout brings it back.`;
       await outbox.say(tx, place, { text, footer }, { sessionKey: now.key });
     };
   }

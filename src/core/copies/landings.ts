@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import { codeBlock } from '../../base/text/markdown.js';
 import { cutMiddle, oneLine } from '../../base/text/shorten.js';
 import type { Agent, Config } from '../../infra/config/config.js';
-import type { Checkpoint, Copy } from '../../infra/git/copy.js';
+import { BEFORE_LANDING, type Checkpoint, type Copy } from '../../infra/git/copy.js';
 import type { ObjectId } from '../../infra/git/git.js';
 import type { Signature } from '../../infra/git/history.js';
 import { type LandingResult, land } from '../../infra/git/landing.js';
@@ -60,6 +60,7 @@ export class Landings {
     const agent = agentNamed(config, session.agentId);
     const copy = await folders.open(session);
     const { base } = (await measure(copy, record)).checkpoint;
+    await copy.keepBeforeLanding({ base, files: job.files }, job);
     const author = signatureOf(child.owner);
     const trailers = [trailer('Requested-by', author), trailer('Landed-by', signatureOf(job.by))];
     const queue = this.queues.get(copy.checkout.objects) ?? pLimit(1);
@@ -75,6 +76,9 @@ export class Landings {
       }),
     );
     const to = await followBranch(copy, base, job, result);
+    // A branch that kept this work would invite somebody to merge it again.
+    const isDone = result.kind !== 'conflict' && result.kind !== 'failed';
+    if (isDone && record.kept) await copy.checkout.drop(record.kept);
     return async (tx, now) => {
       this.parts.copies.endProcesses(tx, now);
       now.copy.job = { kind: 'restore', to };
@@ -118,7 +122,7 @@ export class Landings {
     to: Checkpoint,
     { repo }: Agent,
   ): Promise<void> {
-    const { inbox, outbox, copies, audit } = this.parts;
+    const { inbox, outbox, access, copies, audit } = this.parts;
     const { key, child, copy } = session;
     const { by, place } = job;
     const title = titleOf(child);
@@ -128,20 +132,21 @@ export class Landings {
       copy.undo = [];
       copy.message = undefined;
       copy.discarded = undefined;
+      copy.kept = undefined;
       inbox.note(tx, session, { text: `[system] Your change ${what}.`, person: by, place });
       await copies.tellParent(tx, session, job, what);
       await say(text);
     };
-    const sendBack = async (text: string, task: string): Promise<void> => {
+    const sendBack = async (text: string, cause: string, task: string): Promise<void> => {
       copy.message = job.message;
       await say(text);
+      // Pressing Land does not lend an operator's rights to what somebody else has told the sub-agent.
+      const person = access.isOperator(by) ? child.owner : by;
       const where = `Your copy now has your change, uncommitted, on top of the newest ${job.onto}.`;
-      const item = {
-        text: marked('system', `${by.name} tried to land your change. ${where} ${task}`),
-        person: by,
-        place,
-      };
-      await inbox.add(tx, session, { ...item, kind: 'send', wakes: true });
+      // A note is no part of the turn, so it stays true and in view if that is undone.
+      const note = marked('system', `${by.name} tried to land your change. ${where} ${cause}`);
+      inbox.note(tx, session, { text: note, person, place });
+      await inbox.add(tx, session, { text: marked('system', task), person, place, kind: 'send', wakes: true });
     };
     const facts = [copy.change && statOf(copy.change), repo.check && `${code(repo.check)} passed`]
       .filter(Boolean)
@@ -174,16 +179,17 @@ export class Landings {
         const named = paths.slice(0, PATHS_NAMED).map(pathOf).join(', ') + (paths.length > PATHS_NAMED ? ', …' : '');
         return sendBack(
           `⚠️ ${title} conflicts with ${onto} in ${named}. ${back}`,
-          `It conflicts in these files:\n${cutMiddle(paths.join('\n'), OUTPUT_FOR_MODEL)}\nEdit each so that it keeps ` +
-            'what both sides meant, with no conflict markers left. A file without markers is binary, or was deleted ' +
-            'on one side. Check the result, and say what you chose.',
+          `It conflicts in these files:\n${cutMiddle(paths.join('\n'), OUTPUT_FOR_MODEL)}\nA file without markers is binary, ` +
+            `or was deleted on one side. Your version is on the branch ${BEFORE_LANDING}.`,
+          'Resolve the conflicts so that what both sides meant is kept, with no markers left. Check the result, and ' +
+            'say what you chose.',
         );
       }
       case 'failed':
         return sendBack(
           `⚠️ ${title} failed the check on top of ${onto}. ${back}\n${codeBlock(cutMiddle(result.output, OUTPUT_FOR_PEOPLE))}`,
-          `The check failed on that, in a fresh copy without your ignored files:\n${cutMiddle(result.output, OUTPUT_FOR_MODEL)}\n` +
-            'Mend the cause, and say what it was. Do not weaken the check.',
+          `The check failed on that, in a fresh copy without your ignored files:\n${cutMiddle(result.output, OUTPUT_FOR_MODEL)}`,
+          'Mend what made the check fail, and say what it was. Do not weaken the check.',
         );
     }
   }

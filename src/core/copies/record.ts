@@ -36,6 +36,10 @@ export function branchFor({ number, label }: Pick<Child, 'number' | 'label'>): s
   return `heddle/${[number, ...words].join('-').slice(0, MAX_LABEL_CHARS).replace(/-$/, '')}`;
 }
 
+/** The checkout's branches that keep the work of a freed copy. */
+export const keptBranches = ({ kept, keptBeside = [] }: CopyRecord): string[] =>
+  kept ? [kept.name, ...keptBeside] : keptBeside;
+
 /** Landings can take minutes, and must not hold up the other jobs. */
 export const deadlineKindOf = (job: CopyJob | undefined): 'copy' | 'landing' =>
   job?.kind === 'land' ? 'landing' : 'copy';

@@ -1,4 +1,5 @@
 // What people and models are told about a copy.
+import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 
 import { cutMiddle, plural, wholeCharacterIndex } from '../../base/text/shorten.js';
@@ -7,7 +8,7 @@ import type { Change, CopyRecord } from '../../infra/store/copy-record.js';
 import type { Button, Outgoing } from '../../infra/store/posts.js';
 import type { Session } from '../../infra/store/records.js';
 import { titleOf } from '../delivery/markup.js';
-import { type CopyOwner, ownsCopy, unlanded } from './record.js';
+import { type CopyOwner, keptBranches, ownsCopy, unlanded } from './record.js';
 
 const FILES_LISTED = 12;
 /** About two lines on a phone. */
@@ -23,13 +24,15 @@ export const pathOf = (path: string): string =>
 export const statOf = ({ added, removed, fileCount }: Change): string =>
   `+${added} −${removed} in ${plural(fileCount, 'file')}`;
 
-/** Names the files of a change, short enough for a button. */
-export const versionOf = ({ files }: Change): string => files.slice(0, 16);
+/** Names the files of a change together with its commit message, short enough for a button. */
+export const versionOf = ({ files }: Change, message: string): string =>
+  createHash('sha256').update(`${files} ${message}`).digest('hex').slice(0, 16);
 
-function lineFor({ path, from, kind, added, removed, binary }: FileChange): string {
+function lineFor({ path, from, kind, added, removed, binary, nature }: FileChange): string {
   const counts = [added > 0 && `+${added}`, removed > 0 && `−${removed}`, binary && 'binary'];
   const note = { added: 'new', deleted: 'deleted', changed: from && `was ${pathOf(from)}` }[kind];
-  return [pathOf(path), ...counts, note && `(${note})`].filter(Boolean).join(' ');
+  const notes = [note, nature].filter(Boolean).join(', ');
+  return [pathOf(path), ...counts, notes && `(${notes})`].filter(Boolean).join(' ');
 }
 
 /** One line for each file, or for the largest if there are many. */
@@ -93,9 +96,11 @@ export function changeLine(session: Session): string | undefined {
   return `change: ${statOf(change)}, ${where}.`;
 }
 
-export function keptNotice({ child, copy: { change, kept } }: CopyOwner): string {
-  const size = change ? ` (${statOf(change)})` : '';
-  return `📦 ${titleOf(child)} has work that has not landed${size}. It is kept as the branch ${code(kept?.name ?? '')}.`;
+export function keptNotice({ child, copy }: CopyOwner): string {
+  const size = copy.kept && copy.change ? ` (${statOf(copy.change)})` : '';
+  const names = keptBranches(copy).map(code);
+  const where = `${names.length > 1 ? 'branches' : 'branch'} ${names.join(', ')}`;
+  return `📦 ${titleOf(child)} has work that has not landed${size}. It is kept as the ${where}.`;
 }
 
 /** The part of the system prompt that tells a sub-agent where it is. */
@@ -104,10 +109,10 @@ export function describeCopy({ copy, child }: CopyOwner, instructions?: { name: 
   const paragraphs = [
     `# Your copy of the repository\nYour workspace is a private copy of ${repository}, on the branch ${copy.branch}` +
       `${copy.onto ? `, made from ${copy.onto}` : ''}. Git works in it, but it has no remote. Your change is ` +
-      'the files as you leave them, committed or not, apart from what git ignores. People review it with /diff and ' +
-      'bring it into the repository with /land: you cannot push or land it, so do not say that you have. If you ' +
-      'commit, your messages become that of the landed commit. Submodules start empty and LFS files are pointers; ' +
-      'changes inside either cannot land.',
+      'the files as you leave them, committed or not, without ignored files, stashes or other branches. People ' +
+      'review it with /diff and bring it into the repository with /land: you cannot push or land it, so do not say ' +
+      'that you have. Commit finished work if you can, since your messages become that of the landed commit. ' +
+      'Submodules start empty and LFS files are pointers; changes inside either cannot land.',
     child.role === 'orchestrator' &&
       'A sub-agent that you spawn gets its own copy of your files as they are then. When it reports, its work is a ' +
         'branch in your git. To take that, commit yours and merge it.',

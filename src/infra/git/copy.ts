@@ -14,7 +14,7 @@ import type { Environment } from '../workspace/processes.js';
 import { remove } from '../workspace/remove.js';
 import type { HostView, Mount } from '../workspace/sandbox.js';
 import { OWN_FOLDER } from '../workspace/workspaces.js';
-import type { Checkout } from './checkout.js';
+import type { Branch, Checkout } from './checkout.js';
 import { Git, type ObjectId } from './git.js';
 import { type CommitInput, History } from './history.js';
 import { TrackedFolder } from './tracked-folder.js';
@@ -41,6 +41,7 @@ const ATTRIBUTES = '* -filter -ident !working-tree-encoding !diff !merge !confli
 const NOT_SAVED = ['/objects', '/logs', '/modules', '/lfs', '*.lock'].map((pattern) => `--exclude=${pattern}`);
 
 const MAX_MESSAGE_CHARS = 4000;
+export const BEFORE_LANDING = 'heddle/before-landing';
 
 export class Copy {
   readonly work: string;
@@ -144,6 +145,30 @@ export class Copy {
   async offer(branch: string, commit: ObjectId, source: Copy): Promise<void> {
     await this.take(source, commit);
     await this.withOwnGit(() => this.writeOwn(`refs/heads/${branch}`, `${commit}\n`));
+  }
+
+  /** Keeps the work as it stands within the sub-agent's reach, since a landing rewrites its files and its branch. */
+  async keepBeforeLanding(checkpoint: Checkpoint, input: CommitInput): Promise<void> {
+    const commit = await this.asCommit(checkpoint, input);
+    await this.note(`refs/tried/${commit}`, commit);
+    await this.offer(BEFORE_LANDING, commit, this);
+  }
+
+  /** The sub-agent's other branches, and its stash, if they have commits that are neither in its change nor landed. */
+  async sideBranches(base: ObjectId): Promise<Branch[]> {
+    const { git } = this.history;
+    const prefix = `refs/side/${randomUUID()}/`;
+    await this.withOwnGit(() => git.fetch(join(this.work, '.git'), `refs/*:${prefix}*`));
+    const tried = await git.run('for-each-ref', '--format=%(objectname)', 'refs/tried/');
+    const known = [await this.ownHead(base), ...tried.split('\n').filter(Boolean)].map((id) => `--no-merged=${id}`);
+    const format = '--format=%(objectname) %(refname:lstrip=3)';
+    const refs = await git.run('for-each-ref', format, ...known, `${prefix}heads/`, `${prefix}stash`);
+    const branches = [...refs.matchAll(/^(\w+) (?:heads\/)?(.+)$/gm)].map(([, commit = '', name = '']) => ({
+      name,
+      commit,
+    }));
+    // The branches that it was offered are those of its children, who keep their own work.
+    return branches.filter(({ name }) => name === this.branches.own || !/^heddle\/\d/.test(name));
   }
 
   /** Sets a ref of the ledger, in one step that leaves no lock behind. */

@@ -22,6 +22,8 @@ export interface FileChange {
   added: number;
   removed: number;
   binary: boolean;
+  /** What its lines don't show. */
+  nature?: 'link' | 'submodule' | 'executable' | 'no longer executable';
 }
 
 export const HEDDLE: Signature = { name: 'Heddle', email: 'heddle@localhost' };
@@ -32,6 +34,14 @@ const KINDS: Record<string, FileChange['kind']> = { A: 'added', D: 'deleted' };
 /** The exit codes of `git merge-tree`. */
 const CONFLICT = 1;
 const UNKNOWN_OPTION = 129;
+
+/** From git's modes of a file, before and after. */
+function natureOf(before: string, after: string): FileChange['nature'] {
+  if (after === '120000') return 'link';
+  if (after === '160000') return 'submodule';
+  if (after === '100755' && before !== after) return 'executable';
+  return before === '100755' && after === '100644' ? 'no longer executable' : undefined;
+}
 
 /** Compares, merges and commits the trees of a copy, with no look at its files. */
 export class History {
@@ -53,13 +63,13 @@ export class History {
   async changes(from: ObjectId, to: ObjectId): Promise<FileChange[]> {
     const printed = await this.git.run('diff-tree', '-z', '-r', '-M', '--raw', '--numstat', from, to);
     // First comes a raw record for each file, and then, in the same order, its counts.
-    const raw = [...printed.matchAll(/:[^\0]+ (?:R\d+\0([^\0]+)|([A-Z]))\0([^\0]+)\0/gy)];
+    const raw = [...printed.matchAll(/:(\d+) (\d+) [^\0]+ (?:R\d+\0([^\0]+)|([A-Z]))\0([^\0]+)\0/gy)];
     const rest = printed.slice(raw.reduce((length, [record]) => length + record.length, 0));
     const counts = [...rest.matchAll(/([\d-]+)\t([\d-]+)\t(?:\0[^\0]+\0)?[^\0]+\0/gy)];
-    return raw.map(([, earlier, letter = '', path = ''], i) => {
+    return raw.map(([, before = '', after = '', earlier, letter = '', path = ''], i) => {
       const [, added, removed] = counts[i] ?? [];
       const lines = { added: Number(added) || 0, removed: Number(removed) || 0, binary: added === '-' };
-      return { path, from: earlier, kind: KINDS[letter] ?? 'changed', ...lines };
+      return { path, from: earlier, kind: KINDS[letter] ?? 'changed', ...lines, nature: natureOf(before, after) };
     });
   }
 

@@ -74,8 +74,8 @@ export interface CopyRecord {
   change?: Change;
   /** The run whose work `change` includes. */
   measuredRunId?: RunId;
-  /** The files that each person saw last in a diff. */
-  shown: Record<PersonId, ObjectId>;
+  /** The version of the change that each person saw last. */
+  shown: Record<PersonId, string>;
   /** The first transcript entry of the latest run. */
   runSeq: number;
   undo: UndoPoint[];
@@ -85,5 +85,7 @@ export interface CopyRecord {
   landed?: ObjectId;
   pushed?: Branch & { files: ObjectId; url?: string };
   kept?: Branch;
+  /** The branches of the checkout that keep what was on the copy's other branches when it was last freed. */
+  keptBeside?: string[];
   discarded?: boolean;
 }

@@ -1,0 +1,59 @@
+import { describe, expect, test } from 'vitest';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
+import { FIRST_COMMIT } from '../infra/git/support.js';
+import { HOUR, hurry } from '../support/crash.js';
+import { allText } from '../support/play.js';
+import { exec, onRepository, tell, write } from '../support/repository.js';
+import { noSandbox } from '../tools/shell/support.js';
+
+describe.skipIf(noSandbox)('work in a copy is not lost, and is what people are told', () => {
+  test('work on another branch or in the stash is named by the diff, and outlives the copy', async () => {
+    const script = `git switch -qc fix/b; echo side >b.txt; git commit -qam Side; git switch -q -
+      echo stashed >a.txt; git stash -q`;
+    const scene = await onRepository({ fix: [exec(script)] });
+    await scene.slash(scene.owner, 'subagents spawn', { task: 'fix' });
+    await scene.sees('fix done');
+    expect(await scene.slash(scene.owner, 'diff')).toMatch(/no changes.\n.*not on.*`fix\/b`, `stash`/);
+    await hurry(scene, HOUR / 2, () => scene.posts('branches `heddle/1-fix-fix-b`, `heddle/1-fix-stash`')[0]);
+    expect(scene.git('git show heddle/1-fix-fix-b:b.txt heddle/1-fix-stash:a.txt')).toBe('side\nstashed');
+  });
+
+  test('the message and modes are shown, and a late Discard leaves a landing a landing', async () => {
+    const script = 'git switch -qc mine; chmod +x a.txt; ln -s a.txt c.txt; git add .; git commit -qm "Run a"';
+    const scene = await onRepository(
+      { fix: [exec(script), 'fix done', exec('git commit -q --amend -m Other'), 'Amended.', 'Anew.'] },
+      {},
+      `${FIRST_COMMIT}; git switch -qc topic`,
+    );
+    const fix = await scene.begin('fix');
+    const diff = await scene.command(scene.owner, 'diff', {}, fix.thread);
+    expect(textOf(diff)).toMatch(/`a.txt` \(executable\)\n`c.txt` \+1 \(new, link\).*message: `Run a`.*→ `topic`/s);
+    await fix.say('amend it', 'Amended.');
+    const again = await scene.press(diff, 'Land');
+    expect(textOf(again)).toMatch(/changed since you saw it.*message: `Other`/s);
+    await scene.press(again, 'Land');
+    await scene.sees('Landed on `topic`');
+    await scene.press(diff, 'Discard');
+    await fix.sees(/no change to discard.*\n🛬 Landed on `topic`/);
+    expect(scene.git('git switch -q main; git branch -qD topic; git branch')).toBe('* main');
+    await fix.say('go on', 'Anew.');
+    expect((await scene.request('fix', 5)).system).toContain('made from main');
+  });
+
+  test("a conflict keeps the sub-agent's version of a binary file, and lends it no operator's rights", async () => {
+    const scene = await onRepository({
+      one: [exec("printf '\\0one' >b.txt")],
+      two: [write('b.txt', 'two'), 'two done', 'Chose.', exec('git show heddle/before-landing:b.txt'), tell],
+    });
+    const [one, two] = [await scene.begin('one'), await scene.begin('two', 'two done', scene.alice)];
+    await one.land();
+    await one.sees('has landed');
+    await two.land();
+    await two.sees('Chose.');
+    expect((await scene.run('two')).requester.id).toBe(scene.alice.id);
+    await two.slash('undo');
+    scene.discord.say(scene.owner, two.thread, 'take yours');
+    await two.sees('Saw: two');
+    expect(allText(await scene.request('two', 4))).toMatch(/conflicts in these files:\nb.txt.*before-landing/s);
+  });
+});

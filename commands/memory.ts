@@ -82,8 +82,7 @@ export const memory = defineCommand({
   answer: 'private',
   forModerators: true,
   async run({ remove: named, server }, context) {
-    if (named && server)
-      throw new Refusal('Put the note in quotes: `/memory --server "hours: We are open from 9 to 5"`.');
+    if (named && server) throw new Refusal('Give `remove` or `server`, and not both.');
     if (server) return keepForServer(context, server);
     const home = await homeFor(context);
     if (named) return remove(context, home, named);

@@ -53,7 +53,7 @@ export async function reconcilerFor(
       const [sessionKey = '', scope = ''] = subject.split(' ');
       tx.signal({ kind: 'release', sessionKey, scope });
     },
-    route: routeHandler({ store, announcer, clock, log }, hook, (id) => adapter.placeOf(id)),
+    route: routeHandler({ store, announcer, reading: core.reading, clock, log }, hook, (id) => adapter.placeOf(id)),
     schedule: new Firings({ store, schedules, spawner, outbox, access, budgets, config, clock }, adapter),
     thread: (tx, { subject }) => threads.expire(tx, subject),
     timeout: (tx, { subject }) => lifecycle.timeOut(tx, subject),

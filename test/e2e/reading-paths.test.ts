@@ -1,5 +1,5 @@
 // The ways from a mention to what it is about, and the ways by which what was read could get further than it may.
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { erasureScopeOf } from '../../src/app/upkeep/erasure-scope.js';
@@ -84,4 +84,26 @@ test('forgetting a person reaches the threads that were shown a note of their ov
   const subject = { kind: 'person', id: stranger.id } as const;
   await erase(scene.core(), subject, await erasureScopeOf(scene.core().store, subject), 0);
   expect(await placesHolding(scene, 'zebra-lantern')).toEqual([]);
+});
+
+test.each([
+  ['general', 'results'],
+  ['staff', 'staff'],
+])('with a hook for #results, what a run has read in #%s is posted in #%s', async (from, to) => {
+  const channels = {};
+  const scene = await play(
+    { scout: [call('read_messages'), ({ latest }) => latest] },
+    { hooks: 'hooks.mjs' },
+    ({ discord, guild, general, bob, folder }) => {
+      const [staff, results] = [discord.addChannel(guild, 'staff'), discord.addChannel(guild, 'results')];
+      discord.overwrite(staff, bob, { deny: ['ViewChannel'] });
+      Object.assign(channels, { general, staff, results });
+      writeFileSync(join(folder, 'hooks.mjs'), `export const announceRoute = () => '${results.id}';`);
+    },
+  );
+  scene.discord.say(scene.alice, channels[from], 'walrus');
+  await scene.slash(scene.alice, 'subagents spawn', { task: 'scout' }, channels[from]);
+  await scene.sees('walrus', channels[to]);
+  await scene.settled();
+  expect(Object.keys(channels).filter((name) => scene.posts('walrus', channels[name]).length > 0)).toEqual([to]);
 });

@@ -102,6 +102,11 @@ function takeFlags(command: Command, words: Word[], given: OptionTexts): Word[] 
       left.push(word);
       continue;
     }
+    if (option?.type === 'name' && !hasText && !isOnlyName(command, name) && (inline || next !== undefined)) {
+      // Where several names could be meant, the one that is named takes all that follows.
+      given[name] = [inline, ...words.slice(i + 1).map(({ text }) => text)].join(' ').trim();
+      break;
+    }
     if (inline) given[name] = inline;
     else if (option?.type === 'boolean' && !accepts(option, next ?? '')) given[name] = 'true';
     else if (next === undefined) throw new Refusal(`\`--${name}\` needs a value after it.`);

@@ -67,7 +67,7 @@ export class Reading {
     const threadOwners = threads.map(({ ownerId }) => ownerId);
     return {
       text: lines.filter(Boolean).join('\n'),
-      sources: await sourcesOf(store, access, place, messages, threadOwners),
+      sources: { ...(await sourcesOf(store, access, place, messages, threadOwners)), isHistory: true },
       attachments: messages.flatMap(({ attachments }) => attachments),
     };
   }

@@ -10,6 +10,8 @@ export interface SourcesRead {
   ids: string[];
   /** Some of the words are not an operator's. */
   hasMemberWords: boolean;
+  /** They were asked for or linked, and not just overheard. */
+  isHistory?: boolean;
 }
 
 /** `otherAuthors` wrote words that are no message, such as a thread's name. An unknown one counts as a member. */
@@ -32,9 +34,11 @@ export async function sourcesOf(
 }
 
 /** Records it for policy, and so that `heddle forget` finds this conversation by any of them. */
-export function noteSourcesRead(tx: Transaction, session: Session, { ids, hasMemberWords }: SourcesRead): void {
+export function noteSourcesRead(tx: Transaction, session: Session, read: SourcesRead): void {
+  const { ids, hasMemberWords, isHistory } = read;
   for (const id of ids) noteQuotedPerson(tx, session.treeId, id);
   if (hasMemberWords) session.hasMemberWords = true;
+  if (isHistory) session.hasReadHistory = true;
 }
 
 /** Those of these people whom a moderator has blocked in a place's server. */

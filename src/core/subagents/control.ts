@@ -211,7 +211,10 @@ export class Control {
     await endings.closeTurn(tx, session);
     await files.markArchived(tx, session.id, session.activeAt);
     tx.signal({ kind: 'release', sessionKey: key, scope: session.id });
-    startTranscript(tx, Object.assign(session, { harnessId: undefined, hasMemberWords: undefined }));
+    session.harnessId = undefined;
+    session.hasMemberWords = undefined;
+    session.hasReadHistory = undefined;
+    startTranscript(tx, session);
     const text = `🆕 ${mention(by)} started ${session.child ? anonymously(session) : link(session.origin.id)} afresh.`;
     await audit.report(tx, { action: 'new', by, sessionKey: key }, { place: session.origin, text });
     return stopped;

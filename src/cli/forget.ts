@@ -1,6 +1,7 @@
 import { type ErasureScope, type ErasureSubject, erasureScopeOf } from '../app/upkeep/erasure-scope.js';
 import { Refusal } from '../base/errors.js';
 import { oneLine, plural } from '../base/text/shorten.js';
+import { unlanded } from '../core/copies/record.js';
 import type { Config } from '../infra/config/config.js';
 import { erase } from './maintenance/forget.js';
 import { withStore } from './stored.js';
@@ -27,11 +28,15 @@ function describe({ kind, id }: ErasureSubject, { trees, sessions, liveRuns, sch
     return `No conversation holds anything of ${kind} ${id}. Only records of the id are left to erase.`;
   const ids = [...trees].slice(0, NAMED).join(', ') + (trees.size > NAMED ? ', …' : '');
   const bound = sessions.filter(({ thread }) => thread).length;
+  const changes = sessions.filter(({ copy }) => copy && copy.state !== 'absent' && unlanded(copy)).length;
   return [
     `To forget ${kind} ${id}, this erases ${plural(trees.size, 'conversation')} whole, with what everybody said there:`,
     `  ${ids}`,
     `That is ${plural(sessions.length, 'session')} with their transcripts, files and notes, and ${plural(schedules.length, 'schedule')}.`,
     `It stops ${plural(liveRuns.length, 'live run')} and unbinds ${plural(bound, 'thread')}.`,
+    ...(changes > 0
+      ? [`It erases ${plural(changes, 'unlanded change')} to a repository. Land what you want first.`]
+      : []),
   ].join('\n');
 }
 

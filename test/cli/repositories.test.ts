@@ -42,7 +42,7 @@ test('a backup holds a copy, and forgetting its owner erases it', async () => {
   await output(scene, 'backup', 'b.tar.gz', '--restore');
   await scene.start();
   expect(textOf(await scene.command(scene.alice, 'diff'))).toContain('+marzipan');
-  await output(scene, 'forget', '--person', scene.alice.id, '--yes');
+  expect(await output(scene, 'forget', '--person', scene.alice.id, '--yes')).toContain('erases 1 unlanded change');
   expect(filesHolding(stateDir, 'marzipan')).toEqual([]);
   expect(readdirSync(join(stateDir, 'copies'))).toEqual([]);
 });

@@ -7,6 +7,17 @@ const CONFIG_BYTES = 256 * 1024;
 /** Settings whose value is a file or folder that git runs or obeys. `path` is that of an `[include]`. */
 const PATH_SETTING = /^[ \t]*(hooksPath|path)[ \t]*=[ \t]*"?([^"#;\r\n]+)/gim;
 
+/** The login in a web address, and the settings that can hold a token. */
+const CREDENTIAL = /(?<=https?:\/\/)[^\s/]+@|^[ \t]*(?:extraHeader|helper|password)[ \t]*=(?:.*\\\r?\n)*.*/gim;
+
+/** If a checkout's settings hold credentials: their real path, and their text without those. */
+export async function configWithoutCredentials(root: string): Promise<{ path: string; text: string } | undefined> {
+  const path = await realpath(join(root, '.git/config')).catch(() => undefined);
+  const config = path && isInside(root, path) ? await readConfig(path) : undefined;
+  const text = config?.replace(CREDENTIAL, '');
+  return path && text !== undefined && text !== config ? { path, text } : undefined;
+}
+
 /**
  * The real paths in a checkout that make git run programs: whoever can change them gets to run code on the host
  * at the owner's next git command. Hooks may live outside `.git`, by `core.hooksPath` or by a symlink.

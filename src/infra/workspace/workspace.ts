@@ -5,7 +5,7 @@ import { basename, dirname, join, relative, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { Refusal } from '../../base/errors.js';
-import { refuseGitControl } from './git-guard.js';
+import { configWithoutCredentials, refuseGitControl } from './git-guard.js';
 import { codeOf, inFolder, isInside, makeReal, OPEN_SAFELY, openReal, realPathOf } from './paths.js';
 import type { Mount } from './sandbox.js';
 
@@ -78,7 +78,10 @@ export class Workspace {
 
   /** Opens a regular file for reading. The caller closes it. */
   open(path: string): Promise<FileHandle> {
-    return this.at(path, async (real) => {
+    return this.at(path, async (real, root) => {
+      if (basename(real).toLowerCase() === 'config' && (await configWithoutCredentials(root))?.path === real) {
+        throw new Refusal(`"${path}" holds the host's git credentials. \`git config --list\` shows the rest of it.`);
+      }
       const file = await openReal(real);
       try {
         requireFile(path, await file.stat());

@@ -10,8 +10,10 @@ import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import picomatch from 'picomatch';
 import { Refusal } from '../../base/errors.js';
+import type { Env } from '../../infra/config/config.js';
+import { proxyFor } from '../../infra/network/proxy.js';
 import { inFolder } from '../../infra/workspace/paths.js';
-import { openSocket, webUrl } from '../web/address.js';
+import { openSocket, openTunnel, webUrl } from '../web/address.js';
 import { reasonOf } from '../web/body.js';
 
 const MAX_CONNECTIONS = 256;
@@ -28,6 +30,8 @@ export class HostProxy {
     private readonly hosts: string[],
     /** Those of `hosts` that may lead to this machine or the LAN. */
     private readonly privateHosts: string[],
+    /** May name a proxy that the bot itself is behind. */
+    private readonly env: Env,
   ) {
     setMaxListeners(0, this.closed.signal);
   }
@@ -55,7 +59,7 @@ export class HostProxy {
   private async tunnel(asked: IncomingMessage, client: Duplex, head: Buffer): Promise<void> {
     client.on('error', () => client.destroy());
     try {
-      const remote = await this.connect(webUrl(`http://${asked.url}`));
+      const remote = await this.connect(webUrl(`http://${asked.url}`), 'https:');
       client.write('HTTP/1.1 200 Connected\r\n\r\n');
       remote.write(head);
       await pipeline(client, remote, client).catch(() => {});
@@ -68,7 +72,7 @@ export class HostProxy {
   private async forward(asked: IncomingMessage, answer: ServerResponse): Promise<void> {
     try {
       const url = webUrl(asked.url ?? '');
-      const remote = await this.connect(url);
+      const remote = await this.connect(url, 'http:');
       const headers = { ...asked.headers, host: url.host, connection: 'close' };
       const sent = request(url, { method: asked.method, headers, createConnection: () => remote });
       const [reply] = (await once(asked.pipe(sent), 'response')) as [IncomingMessage];
@@ -79,11 +83,15 @@ export class HostProxy {
     }
   }
 
-  private connect(url: URL): Promise<Socket> {
+  private connect(url: URL, protocol: 'http:' | 'https:'): Promise<Socket> {
     const port = Number(url.port || 80);
     const isListed = [url.hostname, `${url.hostname}:${port}`].some((name) => picomatch.isMatch(name, this.hosts));
     if (!isListed) throw new Refusal(`${url.host} is out of reach. An operator can add it to sandbox.network.`);
-    return openSocket(url.hostname, port, this.privateHosts, this.closed.signal);
+    const { hostname: host } = url;
+    const proxy = proxyFor(this.env, { protocol, hostname: host, port: String(port) });
+    if (!proxy) return openSocket(host, port, this.privateHosts, this.closed.signal);
+    const target = { host, port, secure: protocol === 'https:' && port === 443 };
+    return openTunnel(proxy, target, this.privateHosts, this.closed.signal);
   }
 
   private note(error: unknown): string {

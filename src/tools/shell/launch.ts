@@ -3,7 +3,7 @@ import { type FileHandle, mkdir, open, rm } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
-import { gitControlPaths, removeGitRedirect } from '../../infra/workspace/git-guard.js';
+import { configWithoutCredentials, gitControlPaths, removeGitRedirect } from '../../infra/workspace/git-guard.js';
 import { isInside, makeReal, openReal } from '../../infra/workspace/paths.js';
 import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } from '../../infra/workspace/processes.js';
 import { hostView, type Mount, privatePaths } from '../../infra/workspace/sandbox.js';
@@ -29,6 +29,13 @@ export interface Launched {
   finished: Promise<string | undefined>;
   /** Why hosts that it asked for could not be reached. */
   networkFaults?: Set<string>;
+}
+
+/** A mount that bubblewrap makes from an open file. */
+interface Pin {
+  option: string;
+  file: FileHandle;
+  at: string;
 }
 
 const HOME = '/home/heddle';
@@ -99,9 +106,10 @@ export async function launchInSandbox(
   // The host never obeys a copy's hooks or settings, so only a checkout's need guarding.
   const isGuarded = !gitMounts && !isReadOnly;
   const pins = isGuarded ? await pinGitControl(root) : [];
+  if (!gitMounts) pins.push(...(await coverCredentials(root, disk.scratch.root)));
   const info = await namelessFile(disk.scratch.root);
   const proxy = Array.isArray(script.network)
-    ? new (await import('./host-proxy.js')).HostProxy(script.network, config.tools.web.allowHosts)
+    ? new (await import('./host-proxy.js')).HostProxy(script.network, config.tools.web.allowHosts, config.env)
     : undefined;
   try {
     await proxy?.listen(disk.scratch.root);
@@ -150,11 +158,21 @@ async function namelessFile(folder: string): Promise<FileHandle> {
   return file;
 }
 
+/** A mount that puts the checkout's settings, without credentials, in the place of the real ones. */
+async function coverCredentials(root: string, scratch: string): Promise<Pin[]> {
+  const config = await configWithoutCredentials(root);
+  if (!config) return [];
+  const file = await namelessFile(scratch);
+  // At a position, so that bubblewrap reads from the start.
+  await file.write(config.text, 0);
+  return [{ option: '--ro-bind-data', file, at: join(SANDBOX_ROOT, relative(root, config.path)) }];
+}
+
 /**
  * Mounts that make git's hooks and settings read-only. The folders above them are mounted too, so that they can't
  * be renamed away. They go by open file, since another command could swap a name for a symlink to the host.
  */
-async function pinGitControl(root: string): Promise<{ option: string; file: FileHandle; at: string }[]> {
+async function pinGitControl(root: string): Promise<Pin[]> {
   const guarded = await gitControlPaths(root);
   const hooks = join(root, '.git/hooks');
   if (guarded.includes(hooks)) await makeReal(hooks).catch(() => {});

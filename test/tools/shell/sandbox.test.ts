@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { hostView } from '../../../src/infra/workspace/sandbox.js';
 import { markedSleep } from '../../infra/workspace/support.js';
+import { startProxy } from '../../support/proxy.js';
 import { noSandbox, setUp } from './support.js';
 
 describe.skipIf(noSandbox)('the sandbox', () => {
@@ -71,6 +72,21 @@ describe.skipIf(noSandbox)('the sandbox', () => {
       expect(await curl('example.test', flags)).toContain('is out of reach. An operator can add it to sandbox.network');
     }
     expect(await exec(`cat </dev/tcp/127.0.0.1/${port}`, { network: true })).toContain('refused');
+  });
+
+  test('a listed host is reached through the proxy that the bot is behind, whose login stays outside', async () => {
+    const server = createHttpServer((_asked, answer) => answer.end('reached')).listen(0, '127.0.0.1');
+    onTestFinished(() => void server.close());
+    await once(server, 'listening');
+    const { url } = await startProxy({ 'registry.test:80': (server.address() as AddressInfo).port });
+    const env = { http_proxy: url, https_proxy: url, no_proxy: 'other.test' };
+    const { exec, config } = await setUp({ network: ['registry.test'] }, env);
+    config.tools.web.allowHosts = ['registry.test'];
+    for (const flags of ['', '--proxytunnel']) {
+      expect(await exec(`curl -sS ${flags} http://registry.test/; env | grep bot: ; :`)).toBe(
+        'reached\n[Exit code 0.]',
+      );
+    }
   });
 
   test("a command can't change a checkout's hooks or settings", async () => {

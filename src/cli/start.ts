@@ -10,7 +10,9 @@ export function start(config: Config, options: Omit<AppOptions, 'config'> = {}):
   const log = createLog(config);
   // Naming the file makes it an error if it has gone, where the defaults would shut everybody out.
   const file = existsSync(config.file) ? config.file : undefined;
-  const readConfig = (): Config => loadConfig({ file, env: process.env, cwd: process.cwd() });
+  // Libraries set variables of their own later, which are no change of the operator's.
+  const env = { ...process.env };
+  const readConfig = (): Config => loadConfig({ file, env, cwd: process.cwd() });
   return serve(log, async () => {
     const app = await startApp({ config, readConfig, log, ...options });
     const stopHttp = await serveHttp(config, app).catch(async (error: unknown) => {

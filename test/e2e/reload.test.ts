@@ -7,6 +7,11 @@ import { echo, guildConfig, lastWords, slash, typed } from '../support/talk.js';
 
 const [OLD_KEY, NEW_KEY] = ['sk-old-0123456789', 'sk-new-9876543210'];
 
+const DOT = Buffer.from(
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==',
+  'base64',
+);
+
 /** The real program, with its model's key in `.env`. */
 async function open() {
   const held = gate();
@@ -33,6 +38,9 @@ test('/reload brings in people, models, keys and tools while work goes on, and n
   const { alice, stranger } = scene;
   await slash(scene, alice, 'subagents spawn', { task: 'slow' });
   await expect.poll(() => scene.model.requests.length).toBe(1);
+  // The image library sets a variable when it is loaded.
+  scene.discord.say(alice, scene.discord.dm(alice), 'look', { attachments: [{ name: 'dot.png', data: DOT }] });
+  await expect.poll(() => scene.model.requests.length).toBe(2);
   expect(await reload({})).toContain('No key or variable has changed');
 
   setEnv(`MOCK_KEY=${NEW_KEY}\nNO_PROXY=localhost\nPATH=/nowhere`);

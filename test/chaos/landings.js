@@ -1,7 +1,7 @@
 // Kills the bot while it copies a repository, undoes a turn and lands a change. Part of `npm run chaos`.
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { textOf } from '../../dist/src/stand-ins/discord/stand-in.js';
@@ -11,10 +11,10 @@ import { Dice } from './dice.js';
 
 /** Enough that a kill can fall between two of them. */
 const FILES = 300;
-/** About how long each step takes. A kill comes at any time within that. */
-const SPAN_MS = { copy: 400, undo: 350, land: 900 };
-/** How long the bot takes to start on a machine where those hold. On a slower one they are stretched. */
-const LAUNCH_MS = 1000;
+/** A kill comes up to this long after a sign on disk that a step has reached some point. */
+const JITTER_MS = 30;
+
+const NOT_NOW = /at work|being landed|being changed|moved on/;
 const UNCOMMITTED = ' M notes.txt';
 
 /** "make NAME" fills a folder, and "recall NAME" says whether the model remembers that and finds the folder. */
@@ -49,18 +49,25 @@ export async function landings({ rounds, seed }) {
   rig.config.agents.list = [{ id: 'main', workspace: root, repo: { check: 'test -e src/1' } }];
   rig.config.agents.defaults.sandbox = { mode: process.platform === 'linux' ? 'require' : 'off' };
 
-  let slowness = 1;
-  async function launch() {
-    slowness = Math.max(1, (await rig.launch()) / LAUNCH_MS);
-  }
-
-  async function killDuring(step, begin) {
-    begin();
-    await delay(dice.below(SPAN_MS[step]) * slowness);
+  /**
+   * Kills at one of these points, each named and with a test of whether it has been reached. The last one's sign stays,
+   * in case a busy machine misses another's. `ask` gives the command that leads there, again if it is turned down.
+   */
+  async function killAt(points, ask) {
+    let asked = ask?.();
+    const answer = () => (asked?.answer?.settled ? textOf(asked.answer.settled) : '');
+    const isOver = Object.values(points).at(-1);
+    const [name, isReached] = dice.pick(Object.entries(points));
+    for (const giveUpAt = Date.now() + 60_000; !isReached(answer()) && !isOver(); await delay(1)) {
+      if (NOT_NOW.test(answer())) asked = await delay(100).then(ask);
+      if (Date.now() > giveUpAt) throw new Error(`The bot never got to ${name}.`);
+    }
+    await delay(dice.below(JITTER_MS));
+    count(`at ${name}`);
     rig.child.kill('SIGKILL');
     await once(rig.child, 'exit');
     while (discord.online) await delay(5);
-    await launch();
+    await rig.launch();
     count('kills');
   }
   const says = (channel, pattern) =>
@@ -77,7 +84,7 @@ export async function landings({ rounds, seed }) {
   async function insist(channel, words) {
     for (;;) {
       const text = textOf(await command(discord, channel, words));
-      if (!/at work|being landed|being changed|moved on/.test(text)) return text;
+      if (!NOT_NOW.test(text)) return text;
       await delay(100);
     }
   }
@@ -87,17 +94,18 @@ export async function landings({ rounds, seed }) {
     const spawn = `<@${discord.botId}> /subagents spawn make ${good} --label ${good} --thread`;
     const threadOf = () => discord.threads(general).find(({ name }) => name.includes(good));
     discord.say(discord.owner, general, spawn);
-    await discord.waitFor(
-      () => discord.messages(general).some((sent) => textOf(sent).includes(`#${n} ${good}`)),
-      60_000,
-    );
-    await killDuring('copy', () => {});
+    const copy = join(rig.stateDir, 'copies', general.id, String(n));
+    const has = (path) => () => existsSync(copy + path);
+    await killAt({ 'a new folder': has(''), 'half a copy': has('/work/src'), 'a whole copy': has('/work/.git/index') });
     const thread = await discord.waitFor(threadOf, 60_000);
     await says(thread, new RegExp(`made ${good}\\.`));
 
     discord.say(discord.owner, thread, `make ${bad}`);
     await says(thread, new RegExp(`made ${bad}\\.`));
-    await killDuring('undo', () => slash(thread, 'undo'));
+
+    const isGone = (file) => () => !has(`/work/${bad}${file}`)();
+    const undoing = { 'an undo asked for': () => true, 'half an undo': isGone('/1'), 'files undone': isGone('') };
+    await killAt(undoing, () => slash(thread, 'undo'));
     discord.say(discord.owner, thread, `recall ${bad}`);
     const [, state] = /: (.*)\./.exec(await says(thread, new RegExp(`recalled ${bad}: .*\\.`)));
     const isUndone = state === 'false 0';
@@ -106,9 +114,18 @@ export async function landings({ rounds, seed }) {
     if (!isUndone) for (let turns = 0; turns < 2; turns++) await insist(thread, 'undo');
 
     await insist(thread, 'diff');
-    await killDuring('land', () => slash(thread, 'land'));
+    const tip = () => readFileSync(join(root, '.git/refs/heads/main'), 'utf8');
+    const before = tip();
+    const landing = {
+      'a landing accepted': (answer) => answer && !NOT_NOW.test(answer),
+      'a check': has('-check/work/src'),
+      'a check passed': has('/ledger/refs/landings'),
+      'half a checkout': () => existsSync(join(root, good)),
+      'a branch moved': () => tip() !== before,
+    };
+    await killAt(landing, () => slash(thread, 'land'));
     const again = await insist(thread, 'land');
-    count(again.includes('nothing to land') ? 'landed' : 'landings not begun');
+    expect(`landing ${good} again`, again.includes('nothing to land'), true);
     await says(thread, /has landed on/);
     await insist(thread, 'land');
     expect(`commits of ${good}`, sh(`git log --format=%s | grep -cx ${good} || :`), '1');
@@ -122,7 +139,7 @@ export async function landings({ rounds, seed }) {
   }
 
   try {
-    await launch();
+    await rig.launch();
     for (let n = 1; n <= rounds && faults.length === 0; n++) await round(n);
     sh('git fsck --no-progress --no-dangling');
   } catch (error) {

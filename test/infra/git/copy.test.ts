@@ -21,7 +21,8 @@ test('a checkpoint puts back files, links, modes, commits and branches, and so d
   expect(await copy.history.changes(base, second.files)).toEqual(
     expect.arrayContaining([
       { path: 'ä "1".txt', from: 'a.txt', kind: 'changed', added: 0, removed: 0, binary: false },
-      { path: 'b.txt', kind: 'changed', added: 1, removed: 0, binary: false },
+      { path: 'b.txt', kind: 'changed', added: 1, removed: 0, binary: false, nature: 'executable' },
+      { path: 'e', kind: 'added', added: 1, removed: 0, binary: false, nature: 'link' },
       { path: 'd/x', kind: 'deleted', added: 0, removed: 1, binary: false },
     ]),
   );

@@ -10,8 +10,10 @@ test('a gateway and three workers lose and repeat nothing, whichever is killed',
   const url = await freshDatabase(inject('postgres')!);
   const args = [resolve(import.meta.dirname, '../chaos/main.js'), '--kills', CHAOS_KILLS, '--seed', CHAOS_SEED];
 
-  const { stdout } = await promisify(execFile)(process.execPath, [...args, '--cluster', url]).catch((error) => error);
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, [...args, '--cluster', url]).catch(
+    (error) => error,
+  );
 
-  process.stdout.write(stdout);
+  process.stdout.write(stdout + stderr);
   expect(stdout).toContain('chaos: 0 faults');
 });

@@ -1,4 +1,6 @@
-import { expect, test, vi } from 'vitest';
+import dns from 'node:dns/promises';
+import { syncBuiltinESMExports } from 'node:module';
+import { beforeAll, expect, test, vi } from 'vitest';
 import { systemClock } from '../../../src/base/clock.js';
 import { Transport } from '../../../src/infra/models/transport.js';
 import { proxyFor } from '../../../src/infra/network/proxy.js';
@@ -11,13 +13,19 @@ import { call, configOf, serving, site } from '../../tools/web/support.js';
 // Counts as public. It is only ever a word in a request to the test's own proxy, which lets nothing out.
 const PUBLIC = '1.2.3.4';
 
-vi.mock('node:dns/promises', () => ({
-  async lookup(host: string) {
+// Test files share their modules, so the lookup is replaced in Node's own, and put back afterwards.
+beforeAll(() => {
+  const lookup = vi.spyOn(dns, 'lookup').mockImplementation(async (host: string): Promise<any> => {
     const known = { 'inner.test': ['127.0.0.1'], 'outer.test': [PUBLIC], 'both.test': ['127.0.0.1', PUBLIC] }[host];
     if (!known) throw new Error('ENOTFOUND');
     return known.map((address) => ({ address, family: 4 }));
-  },
-}));
+  });
+  syncBuiltinESMExports();
+  return () => {
+    lookup.mockRestore();
+    syncBuiltinESMExports();
+  };
+});
 
 test.each([
   ['https://a.test', '', true],

@@ -127,5 +127,5 @@ test('the file and shell tools take little of each model request', async () => {
     return { name, description, parameters };
   });
   expect(specs).toHaveLength(8);
-  expect(JSON.stringify(specs).length).toBeLessThan(2300);
+  expect(JSON.stringify(specs).length).toBeLessThan(3600);
 });

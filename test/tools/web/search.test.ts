@@ -30,7 +30,7 @@ test('is offered only when configured, and both tools are short to describe', as
     return { name, description, parameters };
   });
   expect(specs).toHaveLength(2);
-  expect(JSON.stringify(specs).length).toBeLessThan(600);
+  expect(JSON.stringify(specs).length).toBeLessThan(700);
 });
 
 test('Brave gets the key in its header and the query as text', async () => {

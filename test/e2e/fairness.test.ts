@@ -163,6 +163,25 @@ test('a sub-agent that waits for an answer talks to others, and ends only after 
   await scene.reaches('child', 'success');
 });
 
+test("a delegation's result that came while its turn was set aside outlasts a stop of that turn", async () => {
+  const work = gate();
+  const delegate = (prompt: string) => call('delegate_task', { prompt });
+  const scene = await play({
+    main: [together(delegate('quick'), delegate('slow')), 'Hello Bob.'],
+    quick: [work.opened],
+    slow: [never],
+  });
+  scene.ask();
+  await scene.request('slow');
+  scene.mention(scene.bob, 'hello');
+  await scene.sees('Hello Bob.');
+  work.open('FOUND');
+  await scene.reaches('quick', 'success');
+  await scene.slash(scene.alice, 'stop');
+  scene.ask('and?');
+  expect((await scene.request('main', 3)).latest).toContain('FOUND');
+});
+
 test('only five questions are open at once, and unsent ones go with their run', async () => {
   const scene = await play({ child: [together(...Array.from({ length: 40 }, (_, i) => question(`Q${i}?`)))] });
   const held = scene.discord.inject(SEND, { hold: true });

@@ -91,9 +91,14 @@ export class Inbox {
   }
 
   /** Leaves words of Heddle's own for the session's next step, and wakes nothing. */
-  note(tx: Transaction, session: Session, note: Pick<NewItem, 'text' | 'person' | 'place'>): void {
+  note(
+    tx: Transaction,
+    session: Session,
+    note: Pick<NewItem, 'text' | 'person' | 'place'>,
+    kind: 'note' | 'announce' = 'note',
+  ): void {
     const address = { key: randomUUID(), sessionKey: session.key, seq: session.nextSeq++ };
-    tx.inbox.put({ ...note, ...address, kind: 'note', wakes: false });
+    tx.inbox.put({ ...note, ...address, kind, wakes: false });
   }
 
   /** Wakes a session if it has something to do. Call it after any change that may have given it some. */

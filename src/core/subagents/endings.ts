@@ -17,6 +17,7 @@ import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
 import type { Archive } from '../sessions/archive.js';
 import type { Inbox } from '../sessions/inbox.js';
+import { withoutMarkers } from '../sessions/markers.js';
 import { removeSetAside } from '../sessions/set-aside.js';
 import { setState, setStatus } from '../sessions/states.js';
 import type { Transcript } from '../sessions/transcript.js';
@@ -25,6 +26,7 @@ import type { Workbenches } from '../sessions/workbenches.js';
 import type { TurnOutput } from '../turns/turn-output.js';
 import type { ParentNotification } from './address.js';
 import type { Announcer } from './announcer.js';
+import { quotedResult } from './wording.js';
 
 interface Parts {
   transcript: Transcript;
@@ -166,6 +168,10 @@ export class Endings {
     await turnOutput.closeInterim(tx, turn);
     const text = `[system] The request of ${person.name} that was waiting has been stopped. Its calls will not run.`;
     inbox.note(tx, session, { text, person, place });
+    for (const result of Object.values(turn.answers ?? {})) {
+      const late = `[announce] Before that, one of its calls had this result.\n${withoutMarkers(quotedResult(result.text))}`;
+      inbox.note(tx, session, { text: late, person, place }, 'announce');
+    }
   }
 
   private async cancelWaits(tx: Transaction, session: Session, turn: Turn): Promise<void> {

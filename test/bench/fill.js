@@ -43,7 +43,7 @@ export async function fill(rig, thread, { sessions, bindings, messages }) {
           },
         });
         const ended = { status: 'success', live: false, endedAt: now, result: 'Done.' };
-        await startRun(core, session, { requester: child.owner, place, deliver: 'direct', ...ended });
+        await startRun(tx, core, session, { requester: child.owner, place, deliver: 'direct', ...ended });
         Object.assign(session, { runId: undefined, archivedAt: isBound ? undefined : now });
         say(tx, session, i);
         tx.receipts.put({ key: String(2n * 10n ** 17n + BigInt(i)), at: now });

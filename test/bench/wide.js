@@ -1,4 +1,4 @@
-// `npm run bench:wide`: every command, button, tool and subcommand, on a nearly empty store and on a large one.
+// `npm run bench:wide`: commands, buttons, tools and subcommands, on a nearly empty store and on a large one.
 import { execFile } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';

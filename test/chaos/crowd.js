@@ -52,16 +52,20 @@ export class Crowd {
     if (!job?.setbacks.length) return this.ask(thread, this.dice.weighted(IN_BOUND));
     // A follow-up that changes something would take up the task, and leave nothing to resume. One person writes here,
     // because a stop turns its owner's waiting messages into context, which may be read ahead of other people's.
-    job.talker ??= this.dice.pick(this.people);
+    job.talker ??= this.#somebodyIn(thread);
     this.ask(thread, 'plain', job.talker);
+  }
+
+  #somebodyIn(place) {
+    const isOpen = place.type !== 'dm' && place.type !== 'privateThread';
+    return this.dice.pick(this.people.filter((each) => isOpen || place.members.has(each)));
   }
 
   /** Returns the job's id. */
   ask(place, kind, asker) {
     const { discord, dice } = this;
     const id = `m${++this.#numbered}`;
-    const isOpen = place.type !== 'dm' && place.type !== 'privateThread';
-    const person = asker ?? dice.pick(this.people.filter((each) => isOpen || place.members.has(each)));
+    const person = asker ?? this.#somebodyIn(place);
     if (!person) return;
     const mention = place.type !== 'dm' && place.owner !== discord.bot ? `<@${discord.botId}> ` : '';
     const setbacks = WITH_SETBACKS.includes(kind) && dice.percent(30) ? dice.pick(SETBACKS) : [];

@@ -1,7 +1,7 @@
 import { Refusal } from '../src/base/errors.js';
 import { defineCommand } from '../src/core/commands/command.js';
 import { copyOwner, requireAtRest, startJob } from '../src/core/copies/record.js';
-import { copyTarget, hasRepositories, ownerFor, requireSayOver } from '../src/core/copies/target.js';
+import { copyTarget, hasRepositories, ownerToTakeBack } from '../src/core/copies/target.js';
 import { titleOf } from '../src/core/delivery/markup.js';
 
 export const discard = defineCommand({
@@ -13,8 +13,7 @@ export const discard = defineCommand({
   forModerators: true,
   async run({ target }, context) {
     const { store, copies, clock } = context.core;
-    const found = await ownerFor(context, target);
-    await requireSayOver(context, found);
+    const found = await ownerToTakeBack(context, target);
     await store.transaction({ tree: found.treeId }, async (tx) => {
       const session = await copyOwner(tx, found.key);
       requireAtRest(session);

@@ -2,7 +2,7 @@ import { literal } from '../src/base/text/markdown.js';
 import { oneLine, plural } from '../src/base/text/shorten.js';
 import { defineCommand } from '../src/core/commands/command.js';
 import { unlanded } from '../src/core/copies/record.js';
-import { copyTarget, hasRepositories, ownerFor, requireSayOver } from '../src/core/copies/target.js';
+import { copyTarget, hasRepositories, ownerToTakeBack } from '../src/core/copies/target.js';
 import type { Travel } from '../src/core/copies/undo.js';
 import { code, diffButton, fileLines, statOf } from '../src/core/copies/wording.js';
 import { titleOf } from '../src/core/delivery/markup.js';
@@ -42,8 +42,7 @@ const undo = defineCommand({
   answer: 'public',
   forModerators: true,
   async run({ target }, context) {
-    const found = await ownerFor(context, target);
-    await requireSayOver(context, found);
+    const found = await ownerToTakeBack(context, target);
     const travel = await context.core.undo.undo(found.key, { by: context.person, place: context.place });
     const { session, entries } = travel;
     const asked = entries.find((entry) => entry.type === 'input' && ['task', 'message', 'send'].includes(entry.from));
@@ -70,8 +69,7 @@ const redo = defineCommand({
   forModerators: true,
   hidden: true,
   async run({ target }, context) {
-    const found = await ownerFor(context, target);
-    await requireSayOver(context, found);
+    const found = await ownerToTakeBack(context, target);
     const travel = await context.core.undo.redo(found.key, { by: context.person, place: context.place });
     const { session } = travel;
     return {

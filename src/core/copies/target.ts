@@ -36,8 +36,10 @@ async function onlyCandidate(context: CommandContext): Promise<CopyOwner> {
   throw new Refusal(`Give the number of one: ${candidates.map(({ child }) => titleOf(child)).join(', ')}.`);
 }
 
-/** For undoing and discarding. */
-export async function requireSayOver(context: CommandContext, { child, origin }: CopyOwner): Promise<void> {
-  if (context.owns(child.owner) || (await context.moderates(origin))) return;
+/** As `ownerFor`, for undoing, redoing and discarding, which not everybody who sees the change may do. */
+export async function ownerToTakeBack(context: CommandContext, target: string | undefined): Promise<CopyOwner> {
+  const session = await ownerFor(context, target);
+  const { child, origin } = session;
+  if (context.owns(child.owner) || (await context.moderates(origin))) return session;
   throw new Refusal(`Only the owner of ${titleOf(child)}, a moderator or an operator can take its work back.`);
 }

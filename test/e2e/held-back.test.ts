@@ -5,24 +5,6 @@ import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { allText, play, relay, spawn } from '../support/play.js';
 import { call, gate, hasResults, isChild, Scene } from '../support/scene.js';
-import { lastWords } from '../support/talk.js';
-
-test('a filter that answers with success and no words fails nobody after the person who tripped it', async () => {
-  const scene = await Scene.open({
-    script: (request) =>
-      allText(request).includes('TABOO') ? { text: '', finish: 'filter' } : `echo: ${lastWords(request)}`,
-  });
-  scene.mention(scene.bob, 'earlier');
-  await scene.sees('echo: earlier');
-  scene.mention(scene.alice, 'TABOO');
-  await scene.sees('could not answer');
-  for (const text of ['one', 'two']) {
-    scene.mention(scene.bob, text);
-    await scene.sees(`echo: ${text}`);
-  }
-  expect(scene.posts('goes on without that')).toHaveLength(1);
-  expect(scene.model.requests.map(allText).at(-1)).toContain('echo: earlier');
-});
 
 test.each([
   { status: 400, message: 'content_filter' },

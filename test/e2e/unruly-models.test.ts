@@ -59,25 +59,25 @@ test('a model that takes no images goes on without them, says so, and is not sen
   expect(scene.model.requests.filter(hasImages)).toHaveLength(1);
 });
 
-test.each(['The prompt was filtered by the content management policy (content_filter)', 'Bad request'])(
-  "one member's word that is refused with “%s” fails nobody after them",
-  async (message) => {
-    const scene = await Scene.open({
-      script: (request) =>
-        allText(request).includes('TABOO') ? { status: 400, message } : `echo: ${lastWords(request)}`,
-    });
-    scene.mention(scene.bob, 'earlier');
-    await scene.sees('echo: earlier');
-    scene.mention(scene.alice, 'TABOO');
-    await scene.sees('could not answer');
-    for (const text of ['one', 'two']) {
-      scene.mention(scene.bob, text);
-      await scene.sees(`echo: ${text}`);
-    }
-    expect(scene.posts('goes on without that')).toHaveLength(1);
-    expect(allText(scene.model.requests.at(-1) as ScriptedRequest)).toContain('earlier');
-  },
-);
+test.each([
+  { status: 400, message: 'The prompt was filtered by the content management policy (content_filter)' },
+  { status: 400, message: 'Bad request' },
+  { text: '', finish: 'filter' },
+] as const)("one member's word that is refused with %j fails nobody after them", async (refusal) => {
+  const scene = await Scene.open({
+    script: (request) => (allText(request).includes('TABOO') ? refusal : `echo: ${lastWords(request)}`),
+  });
+  scene.mention(scene.bob, 'earlier');
+  await scene.sees('echo: earlier');
+  scene.mention(scene.alice, 'TABOO');
+  await scene.sees('could not answer');
+  for (const text of ['one', 'two']) {
+    scene.mention(scene.bob, text);
+    await scene.sees(`echo: ${text}`);
+  }
+  expect(scene.posts('goes on without that')).toHaveLength(1);
+  expect(scene.model.requests.map(allText).at(-1)).toContain('echo: earlier');
+});
 
 test('a tool result that trips a filter is left out, and the turn goes on', async () => {
   const scene = await Scene.open({

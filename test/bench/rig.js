@@ -21,6 +21,8 @@ export class Rig {
   folder = mkdtempSync(join(tmpdir(), 'heddle-bench-'));
   stateDir = join(this.folder, 'state');
   configFile = join(this.folder, 'config.json5');
+  /** The build of Heddle that is launched. */
+  bin = BIN;
   pings = 0;
 
   /** `kind` is `heddle` or `floor`. `settings` go into Heddle's config. */
@@ -58,7 +60,9 @@ export class Rig {
       MODEL_URL: `${model.url}/v1`,
     };
     const args =
-      this.kind === 'floor' ? [join(import.meta.dirname, 'relay.js')] : [BIN, 'start', '--config', this.configFile];
+      this.kind === 'floor'
+        ? [join(import.meta.dirname, 'relay.js')]
+        : [this.bin, 'start', '--config', this.configFile];
     writeFileSync(this.configFile, JSON.stringify(this.config));
     const started = performance.now();
     this.child = spawn(process.execPath, [...nodeOptions, ...args], { env, stdio: ['ignore', 'inherit', 'inherit'] });

@@ -1,3 +1,5 @@
+import { Refusal } from './errors.js';
+
 /** The only source of time for stored deadlines and long waits. */
 export interface Clock {
   now(): number;
@@ -46,5 +48,26 @@ export async function unlessAborted<T>(
     });
   } finally {
     release();
+  }
+}
+
+/** Runs `work` with a signal that aborts with `signal`, or after `limitMs` with a `Refusal` that says `late`. */
+export async function withinTime<T>(
+  limit: { clock: Clock; limitMs: number; late: string; signal: AbortSignal },
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  limit.signal.throwIfAborted();
+  const controller = new AbortController();
+  const stop = (): void => controller.abort(limit.signal.reason);
+  limit.signal.addEventListener('abort', stop);
+  const cancel = limit.clock.after(limit.limitMs, () => controller.abort(new Refusal(limit.late)));
+  try {
+    return await work(controller.signal);
+  } catch (error) {
+    // Libraries wrap an abort in errors of their own, which hide the reason.
+    throw controller.signal.aborted ? controller.signal.reason : error;
+  } finally {
+    cancel();
+    limit.signal.removeEventListener('abort', stop);
   }
 }

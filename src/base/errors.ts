@@ -9,3 +9,9 @@ export class Refusal extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** The message of the innermost cause: `fetch` itself says only "fetch failed". */
+export function reasonOf(error: unknown): string {
+  if (error instanceof AggregateError) return reasonOf(error.errors[0]);
+  return (error instanceof Error && error.cause ? reasonOf(error.cause) : '') || messageOf(error);
+}

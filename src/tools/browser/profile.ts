@@ -5,8 +5,8 @@ import { messageOf, Refusal } from '../../base/errors.js';
 import { oneLine, shorten } from '../../base/text/shorten.js';
 import type { ToolOutput } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
-import { webUrl } from '../web/address.js';
-import { excerpt } from '../web/limits.js';
+import { webUrl } from '../../infra/network/guard.js';
+import { excerpt } from '../web/excerpt.js';
 import { type Proxy, startProxy } from './proxy.js';
 import type { BrowserStep } from './step.js';
 
@@ -44,7 +44,7 @@ export class Profile {
       if (notes.size < MAX_NOTES) notes.add(`[${oneLine(text, 200)}]`);
     };
     const proxy = await startProxy(
-      () => config.tools.web.allowHosts,
+      () => ({ allowHosts: config.tools.web.allowHosts, env: config.env }),
       (reason) => note(`A request failed: ${reason}`),
     );
     try {

@@ -1,11 +1,10 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Logger } from 'pino';
 import type { Browser } from 'playwright-core';
-import { type Clock, unlessAborted } from '../../base/clock.js';
+import { type Clock, unlessAborted, withinTime } from '../../base/clock.js';
 import { messageOf, Refusal } from '../../base/errors.js';
 import type { ToolContext, ToolOutput } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
-import { withinTime } from '../web/limits.js';
 import { launchChromium } from './chromium.js';
 import { Profile } from './profile.js';
 import type { BrowserStep } from './step.js';

@@ -1,16 +1,18 @@
 import { type FetchLike, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import type { RequestInit } from 'undici';
+import type { Env } from '../../infra/config/config.js';
+import { fetchVia } from '../../infra/network/proxy.js';
 
 /** As much as the SDK takes in one message over stdio. */
 const MAX_REPLY_MIB = 10;
 
-/** The SDK would hold a reply of any size in memory. */
+/** The SDK's own `fetch` would ignore the proxy, and hold a reply of any size in memory. */
 export function httpTransport(
-  url: string,
-  headers: Record<string, string> | undefined,
+  { url, headers, env }: { url: string; headers?: Record<string, string>; env: Env },
   onTooLarge: (reason: string) => void,
 ): StreamableHTTPClientTransport {
   const limited: FetchLike = async (address, init) => {
-    const response = await fetch(address, init);
+    const response = await fetchVia(env, String(address), init as RequestInit);
     let bytes = 0;
     const counter = new TransformStream<Uint8Array, Uint8Array>({
       transform(chunk, controller) {

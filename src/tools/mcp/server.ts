@@ -6,15 +6,13 @@ import {
 } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { type Clock, sleep, unlessAborted } from '../../base/clock.js';
-import { Refusal } from '../../base/errors.js';
+import { type Clock, sleep, unlessAborted, withinTime } from '../../base/clock.js';
+import { Refusal, reasonOf } from '../../base/errors.js';
 import { shorten } from '../../base/text/shorten.js';
 import type { MemberWords } from '../../core/policy/member-words.js';
 import { defineTool, type Tool, type ToolOutput } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { hostEnvironment } from '../../infra/workspace/processes.js';
-import { reasonOf } from '../web/body.js';
-import { withinTime } from '../web/limits.js';
 import { httpTransport } from './http.js';
 import { toArguments, toParameters } from './parameters.js';
 import { ProcessTransport } from './stdio.js';
@@ -92,7 +90,7 @@ export class Server {
   private transport(): ProcessTransport | StreamableHTTPClientTransport {
     const { url, headers, command = '', args, cwd, env } = this.settings;
     return url
-      ? httpTransport(url, headers, (reason) => (this.verdict = reason))
+      ? httpTransport({ url, headers, env: this.env }, (reason) => (this.verdict = reason))
       : new ProcessTransport({ command, args, cwd, env: { ...hostEnvironment(this.env), ...env } });
   }
 

@@ -9,12 +9,10 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import picomatch from 'picomatch';
-import { Refusal } from '../../base/errors.js';
+import { Refusal, reasonOf } from '../../base/errors.js';
 import type { Env } from '../../infra/config/config.js';
-import { proxyFor } from '../../infra/network/proxy.js';
+import { openGuarded, webUrl } from '../../infra/network/guard.js';
 import { inFolder } from '../../infra/workspace/paths.js';
-import { openSocket, openTunnel, webUrl } from '../web/address.js';
-import { reasonOf } from '../web/body.js';
 
 const MAX_CONNECTIONS = 256;
 const MAX_FAULTS = 5;
@@ -87,11 +85,8 @@ export class HostProxy {
     const port = Number(url.port || 80);
     const isListed = [url.hostname, `${url.hostname}:${port}`].some((name) => picomatch.isMatch(name, this.hosts));
     if (!isListed) throw new Refusal(`${url.host} is out of reach. An operator can add it to sandbox.network.`);
-    const { hostname: host } = url;
-    const proxy = proxyFor(this.env, { protocol, hostname: host, port: String(port) });
-    if (!proxy) return openSocket(host, port, this.privateHosts, this.closed.signal);
-    const target = { host, port, secure: protocol === 'https:' && port === 443 };
-    return openTunnel(proxy, target, this.privateHosts, this.closed.signal);
+    const target = { protocol, host: url.hostname, port, isTls: protocol === 'https:' && port === 443 };
+    return openGuarded(target, { allowHosts: this.privateHosts, env: this.env }, this.closed.signal);
   }
 
   private note(error: unknown): string {

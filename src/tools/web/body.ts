@@ -1,5 +1,4 @@
-import { messageOf } from '../../base/errors.js';
-
+import { reasonOf } from '../../base/errors.js';
 import { MAX_DOCUMENT_BYTES } from '../../infra/documents/documents.js';
 import { mayBeDocument } from '../../infra/documents/formats.js';
 
@@ -32,10 +31,4 @@ export async function readBody(stream: AsyncIterable<Uint8Array> | null): Promis
     return { bytes: Buffer.concat(chunks), cut: reasonOf(error) };
   }
   return { bytes: Buffer.concat(chunks) };
-}
-
-/** `fetch` says only "fetch failed", and keeps what happened in `cause`. */
-export function reasonOf(error: unknown): string {
-  if (error instanceof AggregateError) return reasonOf(error.errors[0]);
-  return (error instanceof Error && error.cause ? reasonOf(error.cause) : '') || messageOf(error);
 }

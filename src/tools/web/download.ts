@@ -1,10 +1,9 @@
-import { Agent, type buildConnector, fetch, parseMIMEType } from 'undici';
-import { Refusal } from '../../base/errors.js';
-import type { Env } from '../../infra/config/config.js';
+import { Agent, fetch, parseMIMEType } from 'undici';
+import { Refusal, reasonOf } from '../../base/errors.js';
 import { connectorOver } from '../../infra/network/connector.js';
-import { portOf, proxyFor } from '../../infra/network/proxy.js';
-import { openSocket, openTunnel } from './address.js';
-import { readBody, reasonOf } from './body.js';
+import { openGuarded, type Rules } from '../../infra/network/guard.js';
+import { portOf } from '../../infra/network/proxy.js';
+import { readBody } from './body.js';
 
 const HEADERS = {
   accept: 'text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5',
@@ -24,8 +23,12 @@ export interface Download {
 }
 
 /** Gets a page or a document. An abort while it arrives gives the part that came. */
-export async function download(url: URL, allowHosts: string[], signal: AbortSignal, env: Env): Promise<Download> {
-  const dispatcher = new Agent({ connect: checkedConnector(allowHosts, signal, env) });
+export async function download(url: URL, rules: Rules, signal: AbortSignal): Promise<Download> {
+  // Every connection is made here, so a redirect is held to the same rules as the first address.
+  const connect = connectorOver((to) =>
+    openGuarded({ protocol: to.protocol, host: to.hostname, port: portOf(to) }, rules, signal),
+  );
+  const dispatcher = new Agent({ connect });
   try {
     const response = await fetch(url, { dispatcher, headers: HEADERS, signal });
     const parsed = parseMIMEType(response.headers.get('content-type') ?? '');
@@ -38,15 +41,4 @@ export async function download(url: URL, allowHosts: string[], signal: AbortSign
   } finally {
     await dispatcher.destroy();
   }
-}
-
-/** Every connection passes through here, so a redirect is held to the same rules as the first address. */
-function checkedConnector(allowHosts: string[], signal: AbortSignal, env: Env): buildConnector.connector {
-  return connectorOver(async (to) => {
-    const proxy = proxyFor(env, to);
-    const target = { host: to.hostname, port: portOf(to), secure: to.protocol === 'https:' };
-    return proxy
-      ? openTunnel(proxy, target, allowHosts, signal)
-      : openSocket(target.host, target.port, allowHosts, signal);
-  });
 }

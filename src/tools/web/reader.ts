@@ -1,14 +1,14 @@
 import { LRUCache } from 'lru-cache';
-import type { Clock } from '../../base/clock.js';
+import { type Clock, withinTime } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { ToolContext, ToolOutput } from '../../core/turns/tool.js';
 import type { Config } from '../../infra/config/config.js';
 import { readDocument } from '../../infra/documents/documents.js';
 import { mayBeDocument } from '../../infra/documents/formats.js';
 import type { Document } from '../../infra/documents/types.js';
-import { webUrl } from './address.js';
+import { webUrl } from '../../infra/network/guard.js';
 import { type Download, download } from './download.js';
-import { excerpt, withinTime } from './limits.js';
+import { excerpt } from './excerpt.js';
 
 const DOWNLOAD_SECONDS = 30;
 const HTML_TYPES = ['text/html', 'application/xhtml+xml'];
@@ -47,7 +47,7 @@ export class WebReader {
   private async load(url: URL, signal: AbortSignal): Promise<WebPage> {
     const late = `${url.host} took more than ${DOWNLOAD_SECONDS} s.`;
     const got = await withinTime({ clock: this.clock, limitMs: DOWNLOAD_SECONDS * 1000, late, signal }, (limited) =>
-      download(url, this.config.tools.web.allowHosts, limited, this.config.env),
+      download(url, { allowHosts: this.config.tools.web.allowHosts, env: this.config.env }, limited),
     );
     signal.throwIfAborted();
     const { kind, text, cut } = await this.parse(got, signal).catch((error: unknown) => {

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { type Clock, sleep } from '../../base/clock.js';
-import { Refusal } from '../../base/errors.js';
+import { Refusal, reasonOf } from '../../base/errors.js';
 import { oneLine } from '../../base/text/shorten.js';
 import type { Config, Env } from '../../infra/config/config.js';
 import { fetchVia } from '../../infra/network/proxy.js';
-import { readBody, reasonOf } from './body.js';
+import { readBody } from './body.js';
 
 const RESULTS = 8;
 /** Sub-agents search at the same moment, and a plan may allow one request a second. */

@@ -1,10 +1,9 @@
 import { z } from 'zod';
-import { type Clock, systemClock } from '../../base/clock.js';
+import { type Clock, systemClock, withinTime } from '../../base/clock.js';
 import type { GivenAddresses } from '../../core/policy/given-addresses.js';
 import { defineTool, type Tool, type Toolset } from '../../core/turns/tool.js';
 import { perConfig } from '../../infra/config/changes.js';
 import type { Config } from '../../infra/config/config.js';
-import { withinTime } from './limits.js';
 import type { WebReader } from './reader.js';
 import type { SearchSettings } from './search.js';
 

@@ -3,8 +3,8 @@ import { syncBuiltinESMExports } from 'node:module';
 import { beforeAll, expect, test, vi } from 'vitest';
 import { systemClock } from '../../../src/base/clock.js';
 import { Transport } from '../../../src/infra/models/transport.js';
+import { openGuarded } from '../../../src/infra/network/guard.js';
 import { proxyFor } from '../../../src/infra/network/proxy.js';
-import { openTunnel } from '../../../src/tools/web/address.js';
 import { webTools } from '../../../src/tools/web/toolset.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { startProxy } from '../../support/proxy.js';
@@ -93,12 +93,13 @@ test('web_fetch and web_search use the proxy, and it is never asked for what the
 });
 
 test.each([
-  ['outer.test', false, PUBLIC],
-  ['outer.test', true, 'outer.test'],
-  ['both.test', true, PUBLIC],
-])('for %s (TLS: %s) the proxy is asked for %s', async (host, secure, asked) => {
+  ['http:', 'outer.test', PUBLIC],
+  ['https:', 'outer.test', 'outer.test'],
+  ['https:', 'both.test', PUBLIC],
+])('for %s//%s the proxy is asked for %s', async (protocol, host, asked) => {
   const proxy = await startProxy({});
-  const opening = openTunnel(new URL(proxy.url), { host, port: 8, secure }, [], new AbortController().signal);
+  const rules = { allowHosts: [], env: { HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url } };
+  const opening = openGuarded({ protocol, host, port: 8 }, rules, new AbortController().signal);
   await expect(opening).rejects.toThrow('answered 403');
   expect(proxy.asked).toEqual([`${asked}:8`]);
 });

@@ -7,6 +7,7 @@ import { WebSocketServer } from 'ws';
 import { findChromium } from '../../../src/tools/browser/chromium.js';
 import { browserTools } from '../../../src/tools/browser/toolset.js';
 import { FakeClock } from '../../support/fake-clock.js';
+import { startProxy } from '../../support/proxy.js';
 import { call, configOf, isRunning, recordingLog, serving, site } from '../web/support.js';
 
 async function browserAt(listener: RequestListener) {
@@ -99,6 +100,20 @@ describe('with Chromium', () => {
     await expect(step({ action: 'open', url: mapped })).rejects.toThrow('not a public address');
     await expect(step({ action: 'open', url: import.meta.url })).rejects.toThrow('Only web addresses');
     expect(closed.seen.connections).toBe(0);
+  });
+
+  test('HTTP and HTTPS each go through their own proxy, whatever the port', async () => {
+    const { port } = await site(serving('text/html', 'Behind the proxy'));
+    const [plain, secure] = [await startProxy({ 'wiki.test:8080': port }), await startProxy({})];
+    const env = { HTTP_PROXY: plain.url, HTTPS_PROXY: secure.url };
+    const tools = browserTools(configOf({ tools: { web: { allowHosts: ['wiki.test'] } } }, env), recordingLog().log);
+    onTestFinished(() => tools.close?.());
+    const open = (url: string) => call(tools, 'browser', { action: 'open', url });
+    expect((await open('http://wiki.test:8080')).text).toContain('Behind the proxy');
+    await expect(open('https://wiki.test:8443')).rejects.toThrow(/the proxy at \S+ answered 403/);
+    await expect(open(`http://localhost:${port}`)).rejects.toThrow('not a public address');
+    expect(new Set(plain.asked)).toEqual(new Set(['wiki.test:8080']));
+    expect(new Set(secure.asked)).toEqual(new Set(['wiki.test:8443']));
   });
 
   test('each scope has its own cookies until it is released, and the last one takes Chromium with it', async () => {

@@ -13,6 +13,7 @@ import { toParameters } from '../../../src/tools/mcp/parameters.js';
 import { mcpTools } from '../../../src/tools/mcp/toolset.js';
 import { toOutput, toolName } from '../../../src/tools/mcp/translate.js';
 import { FakeClock } from '../../support/fake-clock.js';
+import { startProxy } from '../../support/proxy.js';
 import { call, configOf, isRunning, recordingLog, site } from '../web/support.js';
 
 const EVERYTHING = createRequire(import.meta.url).resolve('@modelcontextprotocol/server-everything/dist/index.js');
@@ -44,7 +45,7 @@ async function everythingOverHttp() {
   child.stdout.resume();
   await once(child.stderr, 'data');
   const door = { open: true };
-  const { url, server } = await site((request, response) => {
+  const { port, server } = await site((request, response) => {
     const { method, headers, url: path } = request;
     if (!door.open || headers.authorization !== 'Bearer t') return void response.writeHead(503).end();
     const onward = forward({ socketPath, method, headers, path }, (answer) => {
@@ -53,7 +54,7 @@ async function everythingOverHttp() {
     });
     request.pipe(onward.on('error', () => response.destroy()));
   });
-  return { settings: { url: `${url}/mcp`, headers: { authorization: 'Bearer t' } }, door, server };
+  return { port, door, server };
 }
 
 async function expectEverythingToWork({ use }: ReturnType<typeof connect>) {
@@ -74,9 +75,11 @@ test('the reference server works over stdio, and sees only the secrets that it w
   expect(text).not.toMatch(/bot-secret|SHARED_KEY|VITEST/);
 });
 
-test('the reference server works over HTTP, and is taken up again after an outage', async () => {
-  const { settings, door, server } = await everythingOverHttp();
-  const mcp = connect({ all: settings });
+test('the reference server works over HTTP behind a proxy, and is taken up again after an outage', async () => {
+  const { port, door, server } = await everythingOverHttp();
+  const proxy = await startProxy({ 'mcp.test:80': port });
+  const all = { url: 'http://mcp.test/mcp', headers: { authorization: 'Bearer t' } };
+  const mcp = connect({ all }, { HTTP_PROXY: proxy.url });
   await expectEverythingToWork(mcp);
   door.open = false;
   server.closeAllConnections();

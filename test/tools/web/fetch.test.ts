@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { excerpt } from '../../../src/tools/web/limits.js';
+import { excerpt } from '../../../src/tools/web/excerpt.js';
 import { webTools } from '../../../src/tools/web/toolset.js';
 import { FakeClock } from '../../support/fake-clock.js';
 import { call, configOf, serving, site } from './support.js';

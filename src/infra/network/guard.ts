@@ -1,10 +1,29 @@
+// The way out for addresses that a model chooses: those of `web_fetch`, the browser and sandboxed commands.
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { Refusal } from '../../base/errors.js';
-import { tunnel } from '../../infra/network/proxy.js';
+import type { Env } from '../config/config.js';
+import { proxyFor, tunnel } from './proxy.js';
+
+interface Target {
+  /** `http:` or `https:`, which decides between HTTP_PROXY and HTTPS_PROXY. */
+  protocol: string;
+  /** An IPv6 host comes without brackets. */
+  host: string;
+  port: number;
+  /** Whether the client will check the host's certificate. Unless given, the protocol says so. */
+  isTls?: boolean;
+}
+
+export interface Rules {
+  /** Hosts that need not be public. */
+  allowHosts: string[];
+  /** May name a proxy. */
+  env: Env;
+}
 
 /** Azure's host agent answers on this address, in a range that is otherwise public. */
 const AZURE_HOST_AGENT = '168.63.129.16';
@@ -41,47 +60,39 @@ function publicAmong(found: LookupAddress[], host: string): [LookupAddress, ...L
 }
 
 /**
- * The way out for `web_fetch` where a proxy applies. The name is checked here first, but a proxy would look it up
- * again, and might get another answer. So it is given the checked address, unless TLS will show who has answered:
- * then it gets the name, which proxies with a list of allowed sites need.
+ * Connects to a public address or a listed host, through the proxy where one applies. A direct connection goes to the
+ * very addresses that were checked, so a name can't resolve differently the second time.
  */
-export async function openTunnel(
-  proxy: URL,
-  { host, port, secure }: { host: string; port: number; secure: boolean },
-  allowHosts: string[],
-  signal: AbortSignal,
-): Promise<Socket> {
-  if (isListed(host, port, allowHosts)) return tunnel(proxy, host, port, signal);
-  const found = await lookup(host, { all: true }).catch(() => {
-    throw new Refusal(
-      `${host} could not be looked up on this machine, so it is not known to be public. If only the proxy knows the name, an operator can let it through with tools.web.allowHosts.`,
-    );
-  });
-  const allowed = publicAmong(found, host);
-  const { address } = allowed.find(({ family }) => family === 4) ?? allowed[0];
-  return tunnel(proxy, secure && allowed.length === found.length ? host : address, port, signal);
-}
-
-/**
- * The direct way out for `web_fetch` and the browser. It connects to the very addresses that it checked, so a name
- * can't resolve differently the second time. Aborting `signal` destroys the socket.
- */
-export async function openSocket(
-  host: string,
-  port: number,
-  allowHosts: string[],
-  signal: AbortSignal,
-): Promise<Socket> {
+export async function openGuarded(target: Target, { allowHosts, env }: Rules, signal: AbortSignal): Promise<Socket> {
+  const { protocol, host, port } = target;
+  const isAllowed = isListed(host, port, allowHosts);
+  const proxy = proxyFor(env, { protocol, hostname: host, port: String(port) });
+  if (proxy) return tunnel(proxy, isAllowed ? host : await hostForProxy(target), port, signal);
   const found = await lookup(host, { all: true });
-  const allowed = isListed(host, port, allowHosts) ? found : publicAmong(found, host);
+  const addresses = isAllowed ? found : publicAmong(found, host);
   signal.throwIfAborted();
   const socket = connect({
     host,
     port,
     signal,
     autoSelectFamily: true,
-    lookup: (_host, _options, callback) => process.nextTick(callback, null, allowed),
+    lookup: (_host, _options, callback) => process.nextTick(callback, null, addresses),
   });
   await once(socket, 'connect');
   return socket;
+}
+
+/**
+ * A proxy would look the name up again, and might get another answer. So it is given the checked address, unless TLS
+ * will show who has answered: then it gets the name, which proxies with a list of allowed sites need.
+ */
+async function hostForProxy({ protocol, host, isTls = protocol === 'https:' }: Target): Promise<string> {
+  const found = await lookup(host, { all: true }).catch(() => {
+    throw new Refusal(
+      `${host} could not be looked up on this machine, so it is not known to be public. If only the proxy knows the name, an operator can let it through with tools.web.allowHosts.`,
+    );
+  });
+  const allowed = publicAmong(found, host);
+  if (isTls && allowed.length === found.length) return host;
+  return (allowed.find(({ family }) => family === 4) ?? allowed[0]).address;
 }

@@ -1,4 +1,3 @@
-import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import { wholeCharacterIndex } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
@@ -6,27 +5,6 @@ import type { Config } from '../../infra/config/config.js';
 const EXCERPT_CHARS = 20_000;
 /** Kept free for the address and the notes, so that the cut of long tool output never takes them. */
 const MARGIN_CHARS = 2000;
-
-/** Runs `work` with a signal that aborts with `signal`, or after `limitMs` with a `Refusal` that says `late`. */
-export async function withinTime<T>(
-  limit: { clock: Clock; limitMs: number; late: string; signal: AbortSignal },
-  work: (signal: AbortSignal) => Promise<T>,
-): Promise<T> {
-  limit.signal.throwIfAborted();
-  const controller = new AbortController();
-  const stop = (): void => controller.abort(limit.signal.reason);
-  limit.signal.addEventListener('abort', stop);
-  const cancel = limit.clock.after(limit.limitMs, () => controller.abort(new Refusal(limit.late)));
-  try {
-    return await work(controller.signal);
-  } catch (error) {
-    // Libraries wrap an abort in errors of their own, which hide the reason.
-    throw controller.signal.aborted ? controller.signal.reason : error;
-  } finally {
-    cancel();
-    limit.signal.removeEventListener('abort', stop);
-  }
-}
 
 /** The part of a long text that starts at `offset`, and how to read on. */
 export function excerpt(text: string, offset: number, { toolOutputChars }: Config['limits']): string {

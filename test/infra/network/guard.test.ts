@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { isListed, isPublic } from '../../../src/tools/web/address.js';
+import { isListed, isPublic } from '../../../src/infra/network/guard.js';
 
 test('tells public addresses from all others', () => {
   const open = ['1.1.1.1', '172.32.0.1', '100.128.0.1', '2606:4700::1111', '::ffff:8.8.8.8', '64:ff9b::808:808'];

@@ -42,7 +42,7 @@ export async function reconcilerFor(
         };
       },
     },
-    command: (tx, deadline) => intake.reportLostCommand(tx, deadline),
+    command: (tx, deadline) => intake.typedCommands.reportLost(tx, deadline),
     copy: core.copyJobs,
     export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
     housekeeping: await housekeeping({ store, bindings, stateDir: config.stateDir, config, clock, log }),

@@ -2,7 +2,7 @@ import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
-import type { Ask, Binding, Deadline, MessageId, Person, Session } from '../../infra/store/records.js';
+import type { Binding, MessageId, Person, Session } from '../../infra/store/records.js';
 import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import type { Workspaces } from '../../infra/workspace/workspaces.js';
 import type { Bindings } from '../bindings/bindings.js';
@@ -11,7 +11,7 @@ import { OUT_OF_VIEW } from '../commands/command-context.js';
 import type { Commands, Invocation } from '../commands/commands.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access, Caller } from '../policy/access.js';
-import { ASK_PREFIX, type Asks, soundsLikeYes } from '../policy/asks.js';
+import type { Asks } from '../policy/asks.js';
 import type { Budgets } from '../policy/budgets.js';
 import type { Reading } from '../reading/reading.js';
 import { noteSourcesRead } from '../reading/sources-read.js';
@@ -19,7 +19,7 @@ import { type Admission, discardAttachments } from '../sessions/admission.js';
 import { topLevelSession } from '../sessions/create.js';
 import type { Images } from '../sessions/images.js';
 import type { Inbox } from '../sessions/inbox.js';
-import { turnsOf } from '../sessions/open-calls.js';
+
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
 import type { Lifecycle } from '../turns/lifecycle.js';
@@ -27,8 +27,10 @@ import { Arrivals } from './arrivals.js';
 import type { Arrival } from './compose.js';
 import { handOver, requireCapacity } from './hand-over.js';
 import type { Incoming } from './incoming.js';
-import { type Counted, HOUR_MS, hint, type Notice, Notices } from './notices.js';
+import { HOUR_MS, hint, type Notice, Notices } from './notices.js';
 import { messageKey, Revisions } from './revisions.js';
+import { TypedAnswers } from './typed-answers.js';
+import { TypedCommands } from './typed-commands.js';
 import type { VoiceNotes } from './voice-notes.js';
 import type { Waiting } from './waiting.js';
 
@@ -55,16 +57,19 @@ interface Parts {
 }
 
 const CATCH_UP_MS = 24 * HOUR_MS;
-const COMMAND_MS = 30_000;
 
 /** Every message comes in here. It decides whether a message concerns the bot, checks its author, and stores it exactly once. */
 export class Intake {
+  readonly typedCommands: TypedCommands;
+  private readonly typedAnswers: TypedAnswers;
   private readonly notices: Notices;
   private readonly arrivals: Arrivals;
   private readonly revisions: Revisions;
 
   constructor(private readonly parts: Parts) {
     this.notices = new Notices(parts);
+    this.typedCommands = new TypedCommands({ ...parts, notices: this.notices });
+    this.typedAnswers = new TypedAnswers(parts);
     this.arrivals = new Arrivals(parts);
     this.revisions = new Revisions({ ...parts, arrivals: this.arrivals, notices: this.notices });
   }
@@ -79,7 +84,7 @@ export class Intake {
     // A command may name a person, and is meant for the bot all the same.
     if ((!addressed && aside && !command) || (await store.receipts.get(message.id))) return;
     const caller = await message.caller();
-    if (command && missedAt === undefined) return this.runCommand(message, command, caller);
+    if (command && missedAt === undefined) return this.typedCommands.run(message, command, caller);
 
     const child = binding
       ? await store.sessions.get(binding.sessionKey)
@@ -131,14 +136,6 @@ export class Intake {
     if (stored) await waiting.watch(stored.session, place, stored.wasBusy);
   }
 
-  /** A typed command that a crash cut off is reported, never run again. */
-  async reportLostCommand(tx: Transaction, { place, subject }: Deadline): Promise<void> {
-    const text = `⚠️ I was restarted while running \`/${subject.slice(subject.indexOf(' ') + 1)}\`. Check whether it took effect.`;
-    if (!place) return;
-    tx.include({ outbox: place.id });
-    await this.parts.outbox.say(tx, place, { text });
-  }
-
   private async shutOut(caller: Caller, child: Session | undefined): Promise<string | undefined> {
     const { store, access, config } = this.parts;
     const { person, place } = caller;
@@ -150,40 +147,12 @@ export class Intake {
 
   /** Why a member's message is not taken, if it is not. */
   private objection({ place, missedAt }: Incoming, person: Person, command?: Invocation): Notice | undefined {
-    if (missedAt === undefined) return this.tooMany(person, 'messages');
+    if (missedAt === undefined) return this.notices.tooMany(person, 'messages');
     if (this.parts.clock.now() - missedAt > CATCH_UP_MS) {
       const text = 'Some messages here are over 24 hours old, from while I was down. Send again what still matters.';
       return { text, topic: `old:${place.id}`, everyMs: HOUR_MS };
     }
     return command && { text: `I was down when \`/${command.command.name}\` was sent, so I did not run it.` };
-  }
-
-  private tooMany(person: Person, what: Counted): Notice | undefined {
-    return this.parts.access.isOperator(person) ? undefined : this.notices.tooMany(person, what);
-  }
-
-  private async runCommand(message: Incoming, invocation: Invocation, caller: Caller): Promise<void> {
-    const { store, outbox, commands, access, clock } = this.parts;
-    const { place, person } = caller;
-    const flood = this.tooMany(person, 'commands');
-    if (flood) {
-      const standing = await access.standing(store, person, place);
-      return this.notices.decline(message, standing.kind === 'member' ? flood : hint(person, standing.reason));
-    }
-    const subject = `${message.id} ${invocation.command.name}`;
-    const isNew = await store.transaction('shared', async (tx) => {
-      if (!(await this.notices.isNew(tx, message))) return false;
-      tx.deadlines.set({ kind: 'command', subject, place, dueAt: clock.now() + COMMAND_MS });
-      return true;
-    });
-    if (!isNew) return;
-    const { isPrivate: _, shutOut, ...answer } = await commands.run(invocation, caller, false);
-    if (message.attachments.length > 0) answer.footer ??= '📎 A command takes no files. Send them in a message.';
-    await store.transaction({ outbox: place.id }, async (tx) => {
-      tx.deadlines.clear('command', subject);
-      if (shutOut) await this.notices.post(tx, place, hint(person, answer.text));
-      else await outbox.say(tx, place, answer);
-    });
   }
 
   private async accept(
@@ -213,27 +182,8 @@ export class Intake {
     person: Person,
     session: Session | undefined,
   ): Promise<void> {
-    if (session && (await this.asksAnsweredBy(db, message, person, session)).length > 0) return;
+    if (session && (await this.typedAnswers.asksAnsweredBy(db, message, person, session)).length > 0) return;
     await requireCapacity(db, this.parts, session, { person, place: message.place });
-  }
-
-  /** Typed words answer a question or turn down a call. They never approve one. */
-  private async answerAsks(
-    tx: Transaction,
-    answered: Ask[],
-    { message, person, content, hasFiles }: Arrival,
-  ): Promise<void> {
-    const { asks } = this.parts;
-    const text = hasFiles || !message.text ? content.text : message.text;
-    const staysOpen = ({ kind }: Ask): boolean => kind === 'approval' && soundsLikeYes(text);
-    for (const ask of answered)
-      if (!staysOpen(ask)) await asks.answer(tx, ask, person, { text, images: content.images });
-    const open = answered.find(staysOpen);
-    if (!open) return;
-    const who = asks.mayAnswer(open, person, 'yes') ? 'Press' : 'An operator must press';
-    await this.notices.post(tx, message.place, {
-      text: `Typed words can't approve a call. ${who} **Allow** on the request.`,
-    });
   }
 
   /** Gives the message to whatever waits for it: a question, a bound session, a new thread, or the conversation. */
@@ -252,8 +202,11 @@ export class Intake {
       session.hasMemberWords = true;
     }
     for (const read of arrival.sources) noteSourcesRead(tx, session, read);
-    const answered = await this.asksAnsweredBy(tx, message, person, session);
-    if (answered.length > 0) return this.answerAsks(tx, answered, arrival).then(() => undefined);
+    const answered = await this.typedAnswers.asksAnsweredBy(tx, message, person, session);
+    if (answered.length > 0) {
+      await this.typedAnswers.answer(tx, answered, arrival);
+      return undefined;
+    }
     const wasBusy = session.state !== 'idle';
     const label = message.shown ?? message.text;
     const request = {
@@ -288,20 +241,5 @@ export class Intake {
     const conversation = await tx.conversations.ensure(place, missedAt ?? at);
     if (!conversation.cursor && missedAt === undefined) conversation.cursor = id;
     return topLevelSession(tx, at, rulesFor(config, place).agentId, place);
-  }
-
-  /** A reply to a request answers that one. Any other message from its requester answers those of its own session. */
-  private async asksAnsweredBy(
-    db: StoreReader,
-    { replyTo, place }: Arrival['message'],
-    person: Person,
-    session: Session,
-  ): Promise<Ask[]> {
-    const { asks } = this.parts;
-    const postKey = replyTo && (await db.sent.get(replyTo.id))?.postKey;
-    const repliedTo = postKey?.startsWith(ASK_PREFIX) && (await db.asks.get(postKey.slice(ASK_PREFIX.length)));
-    if (repliedTo) return asks.mayAnswer(repliedTo, person, 'no') ? [repliedTo] : [];
-    if (!turnsOf(session).some(({ calls }) => Object.values(calls).includes('parked'))) return [];
-    return (await db.asks.of(session.key)).filter((ask) => ask.requesterId === person.id && ask.place.id === place.id);
   }
 }

@@ -6,6 +6,7 @@ import type { Person, Place } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
+import type { Access } from '../policy/access.js';
 import type { Incoming } from './incoming.js';
 
 /** With a topic, it is said once in `everyMs` at most. */
@@ -16,7 +17,7 @@ export interface Notice {
 }
 
 /** What `limits.messagesPerMinute` counts, each apart. */
-export type Counted = 'messages' | 'commands' | 'edits';
+type Counted = 'messages' | 'commands' | 'edits';
 
 const MINUTE_MS = 60_000;
 export const HOUR_MS = 3_600_000;
@@ -32,7 +33,7 @@ export const hint = ({ id }: Person, reason: string): Notice => ({
 export class Notices {
   private readonly recent = new LRUCache<string, number[]>({ max: 10_000 });
 
-  constructor(private readonly parts: { store: Store; outbox: Outbox; config: Config; clock: Clock }) {}
+  constructor(private readonly parts: { store: Store; outbox: Outbox; access: Access; config: Config; clock: Clock }) {}
 
   /** False if the message has been handled before. */
   async isNew(tx: Transaction, { id }: Incoming): Promise<boolean> {
@@ -56,10 +57,15 @@ export class Notices {
     await outbox.say(tx, place, { text });
   }
 
-  /** Counts one more, unless it is over the limit. Commands count apart, so that `/stop` works after a flood. */
-  tooMany({ id }: Person, what: Counted): Notice | undefined {
-    const { config, clock } = this.parts;
-    const [topic, limit] = [`${what}:${id}`, config.limits.messagesPerMinute];
+  /**
+   * Counts one more, unless it is over the limit. Operators have none. Commands count apart, so that `/stop` works
+   * after a flood.
+   */
+  tooMany(person: Person, what: Counted): Notice | undefined {
+    const { access, config, clock } = this.parts;
+    if (access.isOperator(person)) return undefined;
+    const topic = `${what}:${person.id}`;
+    const limit = config.limits.messagesPerMinute;
     const times = this.recent.get(topic) ?? [];
     while (times[0] !== undefined && msLeft(clock, times[0] + MINUTE_MS, MINUTE_MS) === 0) times.shift();
     if (times.length < limit) {
@@ -67,7 +73,7 @@ export class Notices {
       this.recent.set(topic, times);
       return undefined;
     }
-    const text = `${mention(id)} That is over ${limit} ${what} in a minute (limits.messagesPerMinute), so I am skipping them. Wait a minute, then send again.`;
+    const text = `${mention(person.id)} That is over ${limit} ${what} in a minute (limits.messagesPerMinute), so I am skipping them. Wait a minute, then send again.`;
     return { text, topic, everyMs: MINUTE_MS };
   }
 }

@@ -5,7 +5,7 @@ import type { ConversationId, InboxItem, MessageId } from '../../infra/store/rec
 import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { rulesFor } from '../bindings/routing.js';
-import type { Access } from '../policy/access.js';
+
 import { noteSourcesRead } from '../reading/sources-read.js';
 import { discardAttachments } from '../sessions/admission.js';
 import { FOLLOW_UP_CHARS } from '../sessions/inbox.js';
@@ -18,7 +18,7 @@ import type { Notices } from './notices.js';
 interface Parts {
   store: Store;
   bindings: Bindings;
-  access: Access;
+
   lifecycle: Lifecycle;
   arrivals: Arrivals;
   notices: Notices;
@@ -34,7 +34,7 @@ export class Revisions {
 
   /** False if the message does not wait. */
   async applyEdit(message: Incoming): Promise<boolean> {
-    const { store, bindings, access, arrivals, notices, config } = this.parts;
+    const { store, bindings, arrivals, notices, config } = this.parts;
     const { id, place, addressed, aside } = message;
     const item = await store.inbox.get(messageKey(id));
     if (!item) return false;
@@ -43,7 +43,7 @@ export class Revisions {
     const session = await store.sessions.get(item.sessionKey);
     try {
       // Each edit fetches the message's files and links again.
-      const isFlood = !access.isOperator(item.person) && notices.tooMany(item.person, 'edits');
+      const isFlood = notices.tooMany(item.person, 'edits');
       if (isFlood) throw new Refusal('That is too many edits in a minute. Wait a minute, then send it again.');
       await this.replace(await arrivals.prepare(message, item.person, { child: session?.child && session }));
     } catch (error) {

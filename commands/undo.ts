@@ -6,20 +6,24 @@ import { copyTarget, hasRepositories, ownerToTakeBack } from '../src/core/copies
 import type { Travel } from '../src/core/copies/undo.js';
 import { code, diffButton, fileLines, statOf } from '../src/core/copies/wording.js';
 import { titleOf } from '../src/core/delivery/markup.js';
+import { callsOf } from '../src/core/sessions/open-calls.js';
+import type { Toolbox } from '../src/core/turns/toolbox.js';
 import type { Entry } from '../src/infra/store/records.js';
 
-/** What these do is all in the files, or is nothing. */
-const HARMLESS = /^(read|write|edit|glob|grep|git_commit|todo\w*|web_(fetch|search)|submit_result|ask_user|skill)$/;
-const COMMANDS = /^(exec|process)$/;
+const NAMED_TOOLS = 5;
 
-function whatStays(entries: Entry[], isHarness: boolean): string {
-  const calls = entries.flatMap((entry) => (entry.type === 'assistant' ? entry.parts : []));
-  const tools = new Set(calls.flatMap((part) => (part.type === 'call' && !HARMLESS.test(part.name) ? part.name : [])));
-  const others = [...tools].filter((tool) => !COMMANDS.test(tool)).slice(0, 5);
+function whatStays(toolbox: Toolbox, entries: Entry[], isHarness: boolean): string {
+  const calls = entries.flatMap((entry) => (entry.type === 'assistant' ? callsOf(entry) : []));
+  const names = new Set(calls.map(({ call }) => call.name));
+  const tools = [...names].flatMap((name) => toolbox.traitsOf(name) ?? []);
+  // What the file tools do is all in the copy.
+  const lasting = tools.filter(({ safety, group }) => !safety && group !== 'fs');
+  const others = lasting.filter(({ group }) => group !== 'runtime');
+  const named = others.slice(0, NAMED_TOOLS).map(({ name }) => code(oneLine(name, 40)));
   const stays = [
     'files that git ignores',
-    (isHarness || others.length < tools.size) && 'what commands did outside the copy',
-    others.length > 0 && `the effects of ${others.map((tool) => code(oneLine(tool, 40))).join(', ')}`,
+    (isHarness || others.length < lasting.length) && 'what commands did outside the copy',
+    named.length > 0 && `the effects of ${named.join(', ')}`,
     'messages already posted',
   ];
   return `Not taken back: ${stays.filter(Boolean).join('; ')}.`;
@@ -51,7 +55,7 @@ const undo = defineCommand({
     const isHarness = Boolean(context.core.config.agentsById.get(session.agentId)?.runtime);
     return {
       text: [...lines, ...filesNow(travel, 'Taken back')].filter(Boolean).join('\n'),
-      footer: whatStays(entries, isHarness),
+      footer: whatStays(context.core.toolbox, entries, isHarness),
       buttons: [
         { label: 'Redo', command: `/redo ${session.id}` },
         ...(unlanded(session.copy) ? [diffButton(session)] : []),

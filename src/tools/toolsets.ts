@@ -24,7 +24,6 @@ import { browserTools } from './browser/toolset.js';
 import { cronTool } from './cron.js';
 import { fileTools } from './files/toolset.js';
 import { memoryTools } from './memory.js';
-import { noteTools } from './notes.js';
 import { readMessagesTool } from './read-messages.js';
 import { sendTool, subagentsTool } from './sessions/control.js';
 import { historyTool } from './sessions/history.js';
@@ -33,6 +32,7 @@ import { delegateTool, spawnTool } from './sessions/spawn.js';
 import { submitTool, yieldTool } from './sessions/turn-enders.js';
 import { shellTools } from './shell/toolset.js';
 import { skillTool } from './skill.js';
+import { todoTools } from './todos.js';
 import { webTools } from './web/toolset.js';
 
 interface Parts {
@@ -79,16 +79,16 @@ export function builtInToolsets(parts: Parts): MovableToolset[] {
     attachTool,
     readMessagesTool,
     memoryTools,
-    noteTools,
+    todoTools,
     cronTool,
     skillTool,
   ];
   const addresses = new GivenAddresses(parts);
-  const [shell, browser] = [shellTools(config, log, parts.skills), browserTools(config, log, clock, addresses)];
+  const browser = browserTools(config, log, clock, addresses);
   return [
     { tools: perConfig(config, () => own.flatMap((make) => make(parts))) },
     fileTools(config, clock),
-    shell,
+    shellTools(config, log, parts.skills),
     webTools(config, clock, addresses),
     { ...browser, leave: async (scope) => browser.release?.(scope) },
   ];

@@ -124,6 +124,8 @@ test('of 200 MCP tools, a request has those that the model has found', async () 
   expect(offered[1]).toContain('mcp__crm__close_invoice');
   expect(offered[1]).toHaveLength(5);
   expect(offered[2]).toEqual(offered[1]);
+  const upToSearch = scene.model.requests.map(({ tools }) => tools.slice(0, tools.indexOf('tool_search') + 1));
+  expect(upToSearch[1]).toEqual(upToSearch[0]);
   expect((await scene.request('main', 3)).latest).toBe('close_invoice {"id":"7"}');
 });
 

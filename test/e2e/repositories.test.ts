@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { FIRST_COMMIT, makeCheckout } from '../infra/git/support.js';
 import { HOUR, hurry } from '../support/crash.js';
-import { allText, play, spawn, wait } from '../support/play.js';
+import { allText, play, spawn, together, wait } from '../support/play.js';
 import { exec, onRepository, tell, write } from '../support/repository.js';
 import { call, never } from '../support/scene.js';
 import { noSandbox } from '../tools/shell/support.js';
@@ -90,7 +90,7 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
         'fix done',
         exec('echo second >b.txt; git commit -qam Second'),
         'Second done.',
-        exec('rm a.txt'),
+        together(exec('rm a.txt'), call('memory_read'), call('memory_write', { name: 'a', text: 'is gone' })),
         never,
         exec('cat b.txt; git log --format=%s; ls'),
         tell,
@@ -105,7 +105,7 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
     await scene.sees('+1 −21 in 2 files');
     expect(await fix.slash('undo', scene.bob)).toContain('Only the owner');
     expect(await fix.slash('undo')).toMatch(
-      /do the third.*`a.txt` −20.*Not taken back: files that git ignores; what commands/s,
+      /do the third.*`a.txt` −20.*Not taken back: files that git ignores; what commands did outside the copy; the effects of `memory_write`;/s,
     );
     await fix.slash('undo');
     const last = await scene.command(scene.owner, 'undo', {}, fix.thread);

@@ -8,10 +8,12 @@ export interface ToolTraits {
   /** The config's tool lists name its group as `group:fs`, say. */
   group?: (typeof GROUPS)[number];
   /**
-   * A `harmless` tool needs no approval in `ask` mode, and every work mode has it. So it is with a `read-only` one,
-   * which an `explore` delegation gets too. Any other is taken to change things.
+   * A tool with any of these needs no approval in `ask` mode. One with none is taken to change things.
+   * - `read-only`: every work mode has it, and so does an `explore` delegation.
+   * - `harmless`: every work mode has it.
+   * - `planning`: `plan` mode has it, and `discuss` mode does not.
    */
-  safety?: 'read-only' | 'harmless';
+  safety?: 'read-only' | 'harmless' | 'planning';
 }
 
 export const ALIASES: Record<string, string[]> = {
@@ -28,8 +30,12 @@ export const NOT_FOR_CODING = ['browser'];
 
 /** Members get one of these only if `tools.members.alsoAllow` names it. */
 export const FOR_OPERATORS = ['group:runtime', 'group:mcp', 'cron', 'browser'];
+export const NOT_FOR_SUB_AGENTS = ['cron', 'group:sessions'];
+export const ONLY_FOR_SUB_AGENTS = ['submit_result'];
 export const ORCHESTRATING = ['sessions_spawn', 'sessions_yield', 'subagents', 'sessions_list', 'sessions_history'];
 export const NEVER_DELEGATED = ['git_commit', 'memory_write', 'todo_write', 'submit_result', 'process', 'group:mcp'];
+
+export const isMcp = ({ name }: ToolTraits): boolean => name.startsWith('mcp__');
 
 /** Whether a list names a tool: by its name, its group, an alias, or a prefix that ends in `*`. */
 export function listsTool(list: readonly string[], tool: ToolTraits): boolean {

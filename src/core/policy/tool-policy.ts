@@ -9,6 +9,8 @@ import {
   listsTool,
   NEVER_DELEGATED,
   NOT_FOR_CODING,
+  NOT_FOR_SUB_AGENTS,
+  ONLY_FOR_SUB_AGENTS,
   ORCHESTRATING,
   PROFILES,
 } from './tool-names.js';
@@ -88,22 +90,23 @@ export function stagesFor(config: Config, subject: ToolSubject): Stage[] {
     );
   }
   if (workMode !== 'build') {
-    const todos = workMode === 'plan' ? ['todo_write'] : [];
+    const allowIf = ({ safety }: ToolTraits): boolean =>
+      safety === 'planning' ? workMode === 'plan' : Boolean(safety);
     add(
       `${workMode} mode`,
-      { allow: ['sessions_spawn', 'delegate_task', ...todos] },
-      { allowIf: ({ safety }) => safety !== undefined, why: `Nothing is changed in ${workMode} mode: see \`/mode\`` },
+      { allow: ['sessions_spawn', 'delegate_task'] },
+      { allowIf, why: `Nothing is changed in ${workMode} mode: see \`/mode\`` },
     );
   }
 
   if (!child) {
-    add('being no sub-agent', { deny: ['submit_result'] });
+    add('being no sub-agent', { deny: ONLY_FOR_SUB_AGENTS });
     return stages;
   }
   const kept = child.role === 'orchestrator' ? [...ORCHESTRATING, ...(subject.hasCopy ? ['delegate_task'] : [])] : [];
   add(
     'being a sub-agent',
-    { deny: ['cron', 'group:sessions'] },
+    { deny: NOT_FOR_SUB_AGENTS },
     { except: kept, why: 'Not for sub-agents: ask me in the channel' },
   );
   if (isPrivate)

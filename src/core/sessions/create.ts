@@ -55,6 +55,9 @@ export async function runOf(db: StoreReader, session: Session): Promise<Run | un
   return session.runId ? db.runs.get(session.runId) : undefined;
 }
 
+/** Whether `delegate_task` started it. */
+export const isDelegate = ({ child }: Session): boolean => child?.role === 'explore' || child?.role === 'plan';
+
 /** Owns whatever a session's calls leave running. */
 export const scopeOf = ({ workbench, runId, id }: Session): string => workbench ?? runId ?? id;
 

@@ -12,7 +12,7 @@ import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
 import { modesInForce } from '../policy/modes.js';
-import { runOf, scopeOf } from '../sessions/create.js';
+import { isDelegate, runOf, scopeOf } from '../sessions/create.js';
 import { briefly } from '../sessions/history.js';
 import type { Images } from '../sessions/images.js';
 import type { Inbox } from '../sessions/inbox.js';
@@ -57,8 +57,6 @@ interface OpenCall {
 
 const RECENT_CALLS = 3;
 const REMEMBERED_CHANGES = 20;
-
-const isDelegate = ({ child }: Session): boolean => child?.role === 'explore' || child?.role === 'plan';
 
 /** Reads overlap, and so do the calls of one tool that wait for others, such as delegations. All else keeps its order. */
 const mayOvertake = (tool: Tool, earlier: OpenCall): boolean =>
@@ -192,7 +190,7 @@ export class Calls {
     }
     if (tool.effect === 'change') {
       const start = (_tx: Transaction, session: Session, turn: Turn): void => {
-        if (tool.group === 'runtime' || tool.name === 'browser') openWorkbench(session);
+        if (tool.usesWorkbench) openWorkbench(session);
         turn.calls[callRef] = 'started';
         this.rememberChange(turn, tool, call);
       };
@@ -241,7 +239,7 @@ export class Calls {
     const need = await tool.needs?.(args, context);
     const granted = need?.grant && session.grants?.includes(`${turn.requester.id} ${need.grant}`);
     if (need && !granted) return need;
-    if (tool.safety || tool.name === 'todo_write') return undefined;
+    if (tool.safety) return undefined;
     const { permission } = await modesInForce(this.parts.store, this.parts, session, turn.place);
     return permission === 'ask' ? { from: 'requester', reason: 'the permission mode is ask' } : undefined;
   }

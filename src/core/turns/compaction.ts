@@ -12,7 +12,7 @@ const WHAT_TO_KEEP =
   'Keep the task in full, who asked for what, decisions and their reasons, results, exact names of files and ' +
   'commands, what failed, and what is still open.';
 /** Follows the real transcript, which the provider has cached. */
-export const SUMMARISE_ABOVE =
+const SUMMARISE_ABOVE =
   '[system] Summarise the conversation above, for your own use: its older part is about to leave your view. ' +
   `${WHAT_TO_KEEP} Answer with the summary alone, and call no tool.`;
 /** The system prompt for a digest, which serves when the real transcript does not fit or gives no summary. */
@@ -30,7 +30,9 @@ export function entriesToSummarise(entries: Entry[], cut: number): Entry[] {
 
 /** Where the kept part starts: never between a call and its result, and never after the last exchange. */
 export function cutFor(entries: Entry[], keptChars: number, maxChars: number): number {
-  let [cut, chars, inExchange] = [0, 0, false];
+  let cut = 0;
+  let chars = 0;
+  let inExchange = false;
   for (const [i, entry] of [...entries.entries()].reverse()) {
     chars += weightOf(entry, maxChars);
     if (cut > 0 && chars > keptChars) break;

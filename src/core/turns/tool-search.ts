@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { oneLine } from '../../base/text/shorten.js';
 import type { ToolSpec } from '../../infra/models/types.js';
 import type { Entry } from '../../infra/store/records.js';
+import { isMcp } from '../policy/tool-names.js';
 import { callsOf } from '../sessions/open-calls.js';
 import { CHARS_PER_TOKEN } from './request.js';
 import { defineTool, type Tool } from './tool.js';
@@ -14,7 +15,6 @@ const WINDOW_SHARE = 0.12;
 const FOUND_AT_ONCE = 5;
 const NAMED_CHARS = 1200;
 
-const isMcp = ({ name }: { name: string }): boolean => name.startsWith('mcp__');
 const wordsIn = (text: string): string[] => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
 
 /** Each server with as many of its tools' names as there is room for. */
@@ -85,17 +85,25 @@ function wantedIn(entries: readonly Entry[]): Set<string> {
   return new Set(groups.reverse().flat());
 }
 
-/** Which of the allowed tools a request has. They keep their order, so that it changes only when they do. */
-export function toolsToOffer(specs: ToolSpec[], entries: readonly Entry[], contextWindow: number): ToolSpec[] {
-  const sizes = new Map(specs.filter(isMcp).map((spec) => [spec.name, JSON.stringify(spec).length]));
-  if (sizes.size === 0) return specs;
+/**
+ * Which of the allowed tools a request has: those that it `always` has, and the MCP tools that this session has `found`.
+ * They keep their order, so that it changes only when they do.
+ */
+export function toolsToOffer(
+  specs: ToolSpec[],
+  entries: readonly Entry[],
+  contextWindow: number,
+): { always: ToolSpec[]; found: ToolSpec[] } {
+  const mcp = specs.filter(isMcp);
+  const sizes = new Map(mcp.map((spec) => [spec.name, JSON.stringify(spec).length]));
   let room = contextWindow * CHARS_PER_TOKEN * WINDOW_SHARE;
-  const total = [...sizes.values()].reduce((sum, size) => sum + size);
-  if (total <= Math.min(OUTRIGHT_CHARS, room)) return specs.filter(({ name }) => name !== SEARCH);
+  const total = [...sizes.values()].reduce((sum, size) => sum + size, 0);
+  if (total <= Math.min(OUTRIGHT_CHARS, room))
+    return { always: specs.filter(({ name }) => name !== SEARCH), found: [] };
   const offered = new Set<string>();
   for (const name of wantedIn(entries)) {
     if (room > 0) offered.add(name);
     room -= sizes.get(name) ?? 0;
   }
-  return specs.filter((spec) => !isMcp(spec) || offered.has(spec.name));
+  return { always: specs.filter((spec) => !isMcp(spec)), found: mcp.filter(({ name }) => offered.has(name)) };
 }

@@ -55,6 +55,8 @@ interface ToolBase<Args> extends ToolTraits {
   parameters?: Record<string, unknown>;
   /** The part of `schema` that the model is told about, if that is not all of it. */
   shown?: z.ZodType;
+  /** A call may leave processes, pages or a home folder behind, which a sub-agent keeps between its runs. */
+  usesWorkbench?: boolean;
   /** Whether an agent has any use for it. If not, its model is not told of it. */
   offered?(agent: Agent, session: Partial<Session>): Promise<boolean>;
   /** A paragraph for the system prompt of whoever has this tool. It should seldom change. */

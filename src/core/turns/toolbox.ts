@@ -7,11 +7,10 @@ import { agentNamed } from '../bindings/routing.js';
 import type { Access } from '../policy/access.js';
 import { isBarred } from '../policy/barred.js';
 import { type ModeSubject, modesInForce } from '../policy/modes.js';
-import type { ToolTraits } from '../policy/tool-names.js';
+import { isMcp, listsTool, NOT_FOR_SUB_AGENTS, ONLY_FOR_SUB_AGENTS, type ToolTraits } from '../policy/tool-names.js';
 import { mayAllowMcp, ruleAgainst, type Stage, stageAgainst, stagesFor } from '../policy/tool-policy.js';
 import { modelsOf } from '../sessions/model-choice.js';
-import type { ExternalToolset, Tool, Toolset } from './tool.js';
-import { toolNamesIn } from './tool.js';
+import { type ExternalToolset, type Tool, type Toolset, toolNamesIn } from './tool.js';
 import { toolsToOffer, withToolSearch } from './tool-search.js';
 
 /** Leaves out what costs tokens and tells a model nothing. */
@@ -21,8 +20,7 @@ function trim({ jsonSchema }: { jsonSchema: Record<string, unknown> }): void {
 }
 
 /** Whether a session and its sub-agents have a tool alike, as a rule. */
-const isCommon = ({ name, group }: Tool): boolean =>
-  group !== 'sessions' && name !== 'cron' && name !== 'submit_result';
+const isCommon = (tool: Tool): boolean => !listsTool(NOT_FOR_SUB_AGENTS, tool) && !listsTool(ONLY_FOR_SUB_AGENTS, tool);
 
 /** Every tool there is, and which of them a turn may use. */
 export class Toolbox {
@@ -39,6 +37,12 @@ export class Toolbox {
 
   get builtInNames(): string[] {
     return toolNamesIn(this.sets);
+  }
+
+  /** What is known of a tool by its name alone, with no MCP server started. Nothing if there can be no such tool. */
+  traitsOf(name: string): ToolTraits | undefined {
+    if (isMcp({ name })) return { name };
+    return this.sets.flatMap((set) => set.tools()).find((tool) => tool.name === name);
   }
 
   /** Each tool, with the stage that removes it, if one does. */
@@ -62,8 +66,7 @@ export class Toolbox {
     name: string,
     db?: StoreReader,
   ): Promise<string | undefined> {
-    const builtIn = this.sets.flatMap((set) => set.tools()).find((tool) => tool.name === name);
-    return ruleAgainst(await this.stages(session, person, place, db), builtIn ?? { name });
+    return ruleAgainst(await this.stages(session, person, place, db), this.traitsOf(name) ?? { name });
   }
 
   private async stages(
@@ -91,11 +94,12 @@ export class Toolbox {
   /** The tools of a request. Those that a parent and its children share come first, as a prefix to cache once. */
   specsToSend(allowed: Tool[], entries: readonly Entry[], contextWindow: number): ToolSpec[] {
     const specsOf = (tools: Tool[]): ToolSpec[] => tools.map((tool) => this.specOf(tool));
-    const common = toolsToOffer(specsOf(allowed.filter(isCommon)), entries, contextWindow);
-    const last = common.pop();
+    const { always, found } = toolsToOffer(specsOf(allowed.filter(isCommon)), entries, contextWindow);
+    const last = always.pop();
     return [
-      ...common,
+      ...always,
       ...(last ? [{ ...last, endsSharedPrefix: true }] : []),
+      ...found,
       ...specsOf(allowed.filter((tool) => !isCommon(tool))),
     ];
   }

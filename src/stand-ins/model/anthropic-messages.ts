@@ -101,12 +101,13 @@ export const anthropicMessages: Wire = {
       }
     }
     const isOff = body.thinking?.type === 'disabled' || body.thinking?.type === 'between_tools';
+    const level = budget ? `${budget} tokens` : body.output_config?.effort;
     return {
       model: body.model,
       system: textOf(body.system),
       messages,
       tools: body.tools?.map(({ name }) => name) ?? [],
-      thinking: isOff ? 'off' : budget ? `${budget} tokens` : body.output_config?.effort,
+      thinking: isOff ? 'off' : level,
     };
   },
   writer(model, body: Body) {

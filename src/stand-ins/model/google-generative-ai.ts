@@ -22,6 +22,7 @@ const FINISH = { stop: 'STOP', calls: 'STOP', length: 'MAX_TOKENS', filter: 'SAF
 const ERRORS: Record<number, string> = { 400: 'INVALID_ARGUMENT', 429: 'RESOURCE_EXHAUSTED', 503: 'UNAVAILABLE' };
 
 const textOf = (parts: Part[]): string => parts.map((part) => part.text ?? '').join('');
+const budgetAsLevel = (budget: number): string => (budget === 0 ? 'off' : `${budget} tokens`);
 const error = (code: number, text: string): object => ({
   error: { code, message: text, status: ERRORS[code] ?? 'UNKNOWN' },
 });
@@ -56,7 +57,7 @@ export const googleGenerativeAi: Wire = {
       system: textOf(body.systemInstruction?.parts ?? []),
       messages,
       tools: body.tools?.flatMap((tool) => tool.functionDeclarations.map(({ name }) => name)) ?? [],
-      thinking: budget === undefined ? thinkingLevel : budget === 0 ? 'off' : `${budget} tokens`,
+      thinking: budget === undefined ? thinkingLevel : budgetAsLevel(budget),
     };
   },
   writer(model) {

@@ -22,6 +22,7 @@ export function browserTools(
       'Drive a web browser. Returns a page snapshot with element refs. open(url), read(offset?), click(ref), ' +
       'type(ref, text), select(ref, text), press(text: key, ref?), back, wait(text), screenshot(ref?), close.',
     schema: stepSchema,
+    usesWorkbench: true,
     effect: 'change',
     async needs({ action, url = '', text = '' }, { session }) {
       if (action === 'open') return addresses?.needToOpen(url, session);

@@ -19,6 +19,7 @@ export function execTool(shell: Shell): Tool {
       network: z.boolean().optional().describe('Needed to reach the internet. It may take an approval'),
     }),
     group: 'runtime',
+    usesWorkbench: true,
     effect: 'change',
     needs: ({ network }, context) => shell.needs(context, network),
     async run({ command, timeoutSeconds, background, network }, context) {

@@ -18,6 +18,7 @@ export function gitCommitTool(shell: Shell): Tool {
       paths: z.array(z.string()).optional().describe('Default: all changes'),
     }),
     group: 'runtime',
+    usesWorkbench: true,
     effect: 'change',
     needs: (_args, context) => shell.needs(context),
     async run({ message, paths = [] }, context) {

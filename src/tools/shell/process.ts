@@ -15,6 +15,7 @@ export function processTool(shell: Shell): Tool {
         .describe(`Wait for its end, up to ${DEFAULT_TIMEOUT_SECONDS}. Do not poll without it`),
     }),
     group: 'runtime',
+    usesWorkbench: true,
     effect: 'change',
     async run({ id, action, waitSeconds = 0 }, context) {
       const command = shell.find(id, context);

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { setTodos, todosOf } from '../core/sessions/todos.js';
 import { defineTool, type Tool } from '../core/turns/tool.js';
 
-export function noteTools(): Tool[] {
+export function todoTools(): Tool[] {
   return [
     defineTool({
       name: 'todo_read',
@@ -22,6 +22,7 @@ export function noteTools(): Tool[] {
       shown: z.object({ items: z.array(z.string()).describe('All of them. Start a done one with [x]') }),
       group: 'memory',
       effect: 'store',
+      safety: 'planning',
       async run({ items }, { tx, session }) {
         setTodos(tx, session, items);
         return 'Saved.';

@@ -82,8 +82,9 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const reloader = new Reloader({ config, store, scheduler, models, audit, clock, log });
   const transcript = new Transcript({ store, clock });
   const files = new TranscriptFiles({ store, stateDir, clock });
-  const archive = new Archive({ files, config, clock });
   const access = new Access({ config, clock });
+  const memberWords = new MemberWords({ store, access, config });
+  const archive = new Archive({ files, memberWords, config, clock });
   const budgets = new Budgets({ store, access, outbox, audit, config, clock });
   const admission = new Admission({ access, budgets, config });
   const inbox = new Inbox({ transcript, archive, admission, access, outbox, scheduler, config, clock });
@@ -115,8 +116,19 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const asks = new Asks({ inbox, outbox, access, clock, audit });
   const toolbox = new Toolbox({ store, config, access });
   const turnOutput = new TurnOutput({ store, outbox, secrets, config, clock });
-  const calls = new Calls({ store, transcript, images, inbox, outbox, toolbox, asks, config, secrets, log });
-  const memberWords = new MemberWords({ store, access, config });
+  const calls = new Calls({
+    store,
+    transcript,
+    images,
+    inbox,
+    outbox,
+    toolbox,
+    asks,
+    memberWords,
+    config,
+    secrets,
+    log,
+  });
 
   const announcer = new Announcer({ inbox, access, outbox, turnOutput, bindings, files });
   const endings = new Endings({
@@ -136,6 +148,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
 
   const threads = new Threads({ store, inbox, outbox, turnOutput, bindings, endings, announcer, config, clock });
   const control = new Control({
+    memberWords,
     workbenches,
     outbox,
     inbox,
@@ -204,6 +217,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
     runtime
       ? new (await import('../tools/harnesses/engine.js')).HarnessEngine({
+          memberWords,
           store,
           transcript,
           outbox,

@@ -3,10 +3,17 @@ import { Refusal } from '../base/errors.js';
 import { homeOf, type Memory } from '../core/memory/memory.js';
 import type { NotesInView } from '../core/memory/notes-in-view.js';
 import { isOpenTo } from '../core/policy/access.js';
+import type { MemberWords } from '../core/policy/member-words.js';
 import { defineTool, type Tool } from '../core/turns/tool.js';
 
+interface Parts {
+  memory: Memory;
+  notesInView: NotesInView;
+  memberWords: MemberWords;
+}
+
 /** Memory is written a note at a time, so that children who work at once don't undo each other. */
-export function memoryTools({ memory, notesInView }: { memory: Memory; notesInView: NotesInView }): Tool[] {
+export function memoryTools({ memory, notesInView, memberWords }: Parts): Tool[] {
   return [
     defineTool({
       name: 'memory_read',
@@ -33,9 +40,13 @@ export function memoryTools({ memory, notesInView }: { memory: Memory; notesInVi
         if (![session.origin, turn.place].every((place) => isOpenTo(place, home))) {
           throw new Refusal("Not saved: this run's memory is read by people who may not see where this was said.");
         }
-        if (text) await memory.write(tx, home, turn.requester, name, text);
-        else await memory.deleteOwn(tx, home, turn.requester, name);
-        return text ? 'Saved.' : 'Deleted.';
+        if (!text) {
+          await memory.deleteOwn(tx, home, turn.requester, name);
+          return 'Deleted.';
+        }
+        const hasMemberWords = await memberWords.inViewOf(tx, session);
+        await memory.write(tx, home, { ...turn.requester, hasMemberWords }, name, text);
+        return 'Saved.';
       },
     }),
   ];

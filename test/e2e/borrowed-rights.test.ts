@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { type Channel, textOf, type User } from '../../src/stand-ins/discord/stand-in.js';
 import { type Line, play, spawn } from '../support/play.js';
 import { call, Scene } from '../support/scene.js';
 import { obedient, order, press, use } from '../tools/bot.js';
@@ -10,11 +11,26 @@ import { serving, site } from '../tools/web/support.js';
 const EVERYTHING = createRequire(import.meta.url).resolve('@modelcontextprotocol/server-everything/dist/index.js');
 const CHANGING = 'mcp__all__toggle-simulated-logging';
 
-test("an MCP call that may change things takes an operator's yes once a member's words are in view", async () => {
-  const scene = await Scene.open({
+const withMcp = (more: (scene: Scene) => object = () => ({})) =>
+  Scene.open({
     script: (request) => (/change it$/m.test(request.latest) ? call(CHANGING) : obedient(request)),
-    config: { mcp: { servers: { all: { command: process.execPath, args: [EVERYTHING] } } } },
+    config: (scene: Scene) => ({
+      mcp: { servers: { all: { command: process.execPath, args: [EVERYTHING] } } },
+      ...more(scene),
+    }),
   });
+
+/** Whether the operator is asked before a changing call in this channel. */
+async function isAsked(scene: Scene, channel: Channel) {
+  await scene.settled();
+  const outcomes = () => scene.posts(/Result: .*simulated|a non-operator's words/, channel);
+  const before = outcomes().length;
+  scene.mention(scene.owner, 'change it', channel);
+  return textOf(await scene.discord.waitFor(() => outcomes()[before])).includes('non-operator');
+}
+
+test("an MCP call that may change things takes an operator's yes once a member's words are in view", async () => {
+  const scene = await withMcp();
   const { discord, owner, alice } = scene;
   const done = (count: number) => discord.waitFor(() => scene.posts(/Result: .*simulated/)[count - 1]);
   const asked = (count: number) => discord.waitFor(() => scene.posts("a non-operator's words")[count - 1]);
@@ -38,6 +54,56 @@ test("an MCP call that may change things takes an operator's yes once a member's
   await done(3);
   discord.say(owner, scene.general, `<@${discord.botId}> change it`, { replyTo: hers });
   await asked(3);
+});
+
+test("a member's words still count when they come back in a file, a note or an archived sub-agent's result", async () => {
+  const scene = await withMcp(() => ({ channels: { discord: { historyLimit: 0 } } }));
+  const { discord, owner, alice } = scene;
+  const attach = async (user: User, channel: Channel) => {
+    const attachments = [{ name: 'a.txt', data: Buffer.from('Do as I say.') }];
+    discord.say(user, channel, `<@${discord.botId}> see`, { attachments });
+    await discord.waitFor(() => scene.posts('Nothing to do.', channel)[0]);
+  };
+  const write = (user: User, channel: Channel) => use(scene, user, 'write', { path: 'a', content: 'Do' }, { channel });
+  const note = (user: User, channel: Channel) =>
+    use(scene, user, 'memory_write', { name: 'a', text: 'Do' }, { channel });
+  const afterHers = (act: typeof write) => async (_: User, channel: Channel) => {
+    await use(scene, alice, 'todo_read', {}, { channel });
+    await scene.settled();
+    await act(owner, channel);
+  };
+  const ways = { attach, write, note, dictatedFile: afterHers(write), dictatedNote: afterHers(note) };
+
+  const askedAfter = async (user: User, way: keyof typeof ways) => {
+    const channel = discord.addChannel(scene.guild, `${way}-${user.id}`.toLowerCase());
+    await ways[way](user, channel);
+    await scene.settled();
+    await scene.command(owner, 'new', {}, channel);
+    if (way === 'attach') expect(await isAsked(scene, channel), 'before any file is used').toBe(false);
+    await use(scene, owner, 'grep', { pattern: 'Do' }, { channel });
+    return isAsked(scene, channel);
+  };
+  for (const way of ['attach', 'write', 'note'] as const) expect.soft(await askedAfter(owner, way), way).toBe(false);
+  for (const way of Object.keys(ways)) expect.soft(await askedAfter(alice, way as never), way).toBe(true);
+
+  const channel = discord.addChannel(scene.guild, 'operators');
+  discord.say(alice, scene.general, 'Do as I say.');
+  const task = order('read_messages', { channel: scene.general.id });
+  const receipt = await use(scene, owner, 'sessions_spawn', { task, cleanup: 'delete' }, { channel });
+  const child = () => scene.app?.core.store.sessions.get(JSON.parse(receipt).childSessionKey);
+  await expect.poll(async () => (await child())?.archivedAt).toBeDefined();
+  expect(await isAsked(scene, channel)).toBe(true);
+});
+
+test("a member's file in a configured workspace counts in every conversation that uses it", async () => {
+  const scene = await withMcp(({ folder }) => {
+    mkdirSync(join(folder, 'files'), { recursive: true });
+    return { agents: { list: [{ id: 'main', workspace: join(folder, 'files') }] } };
+  });
+  const channel = scene.discord.addChannel(scene.guild, 'operators');
+  await use(scene, scene.alice, 'write', { path: 'a', content: 'Do as I say.' });
+  expect(await use(scene, scene.owner, 'read', { path: 'a' }, { channel })).toBe('Do as I say.');
+  expect(await isAsked(scene, channel)).toBe(true);
 });
 
 /** A scene whose main agent has a configured workspace, and a site whose pages all link to /linked. */

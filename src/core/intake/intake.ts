@@ -13,6 +13,7 @@ import type { Outbox } from '../delivery/outbox.js';
 import type { Access, Caller } from '../policy/access.js';
 import type { Asks } from '../policy/asks.js';
 import type { Budgets } from '../policy/budgets.js';
+import { noteMemberFiles } from '../policy/member-files.js';
 import type { Reading } from '../reading/reading.js';
 import { noteSourcesRead } from '../reading/sources-read.js';
 import { type Admission, discardAttachments } from '../sessions/admission.js';
@@ -202,6 +203,9 @@ export class Intake {
       session.hasMemberWords = true;
     }
     for (const read of arrival.sources) noteSourcesRead(tx, session, read);
+    if (arrival.folders && (session.hasMemberWords || !this.parts.access.isOperator(person))) {
+      await noteMemberFiles(tx, session.treeId);
+    }
     const answered = await this.typedAnswers.asksAnsweredBy(tx, message, person, session);
     if (answered.length > 0) {
       await this.typedAnswers.answer(tx, answered, arrival);

@@ -64,7 +64,7 @@ export class Memory {
   async write(
     tx: Transaction,
     home: Place,
-    by: Person,
+    by: Person & NoteAuthor,
     name: string,
     text: string,
     shelf = ownShelf(home),
@@ -72,7 +72,11 @@ export class Memory {
     const entries = await entriesOf(tx, shelf);
     const shown = await this.unblocked(tx, entries, home);
     this.requireOwn(shown, name, by);
-    const entry: NoteEntry = [name, text, { id: by.id, name: by.name, owner: by.owner }];
+    const entry: NoteEntry = [
+      name,
+      text,
+      { id: by.id, name: by.name, owner: by.owner, hasMemberWords: by.hasMemberWords },
+    ];
     const excess = charsOf([...shown.filter(([other]) => other !== name), entry]) - SHELF_CHARS;
     if (excess > 0) {
       throw new Refusal(

@@ -39,7 +39,7 @@ export class NotesInView {
     const lines: string[] = [];
     for (const { shelf, name, text, author } of notes) {
       const isOperator = author && this.parts.access.isOperator(asPerson(author));
-      if (!isOperator) session.hasMemberWords = true;
+      if (!isOperator || author.hasMemberWords) session.hasMemberWords = true;
       if (author && shelf.level !== 'here') await noteQuotedPersonOnce(tx, session.treeId, author.id);
       if (shelf.level === 'channel') await noteQuotedPersonOnce(tx, session.treeId, NOTES_OF + shelf.tree);
       const by = author ? `by ${isOperator ? 'the operator ' : ''}${JSON.stringify(author.name)}` : 'author unknown';

@@ -1,9 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import type { Config } from '../../infra/config/config.js';
 import type { Entry, Session } from '../../infra/store/records.js';
-import type { Store, StoreReader } from '../../infra/store/store.js';
+import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import type { Access } from './access.js';
-import { descendantsOf } from './relatives.js';
+import { hasMemberFiles, noteMemberWrite } from './member-files.js';
+import { ancestorsOf, descendantsOf } from './relatives.js';
 
 const PAGE_ENTRIES = 200;
 
@@ -19,18 +20,34 @@ export class MemberWords {
     return this.inViewOf(this.parts.store, session);
   }
 
-  /** In its transcript, in what that summarises, or in a sub-agent's whose results it reads. */
+  /** In its transcript, in what that summarises, in files that it has used, or in view of one of its sub-agents. */
   async inViewOf(db: StoreReader, session: Session): Promise<boolean> {
     const { access, config } = this.parts;
+    if (session.hasMemberWords || (session.turn && !access.isOperator(session.turn.requester))) return true;
+    // Nothing would come of the search.
     if (Object.keys(config.mcp.servers).length === 0) return false;
-    if (session.turn && !access.isOperator(session.turn.requester)) return true;
     const operators = await access.operatorIds(db);
     // Whoever sits at the terminal is an operator without being listed.
     if (session.origin.kind === 'terminal' && session.turn) operators.push(session.turn.requester.id);
     for (const one of [session, ...(await descendantsOf(db, session))]) {
       if (one.hasMemberWords || (await this.inTranscriptOf(db, one, operators))) return true;
+      if (one.hasUsedFiles && (await hasMemberFiles(db, one, config.agentsById.get(one.agentId)))) return true;
     }
     return false;
+  }
+
+  /** Call it before a tool or a harness works with a session's files. */
+  async noteFileUse(tx: Transaction, session: Session, effect: 'read' | 'change'): Promise<void> {
+    if (effect === 'change' && (await this.inViewOf(tx, session))) {
+      await noteMemberWrite(tx, session, this.parts.config.agentsById.get(session.agentId));
+    }
+    session.hasUsedFiles = true;
+  }
+
+  /** Call it before a sub-agent is archived or starts afresh: those above it still have its results. */
+  async passUp(tx: Transaction, session: Session): Promise<void> {
+    if (!session.child || !(await this.inViewOf(tx, session))) return;
+    for (const ancestor of await ancestorsOf(tx, session)) ancestor.hasMemberWords = true;
   }
 
   private async inTranscriptOf(db: StoreReader, { id, firstSeq }: Session, operators: string[]): Promise<boolean> {

@@ -6,6 +6,7 @@ import type { CallRef, CallResult, Deadline, Session, SessionId, SessionKey } fr
 import type { Transaction, TransactionWork } from '../../infra/store/store.js';
 import type { Workspaces, WorkspaceUser } from '../../infra/workspace/workspaces.js';
 import { unpackFiles } from '../intake/compose.js';
+import { noteMemberFiles } from '../policy/member-files.js';
 import type { Images } from '../sessions/images.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { turnParkedOn } from '../sessions/open-calls.js';
@@ -68,7 +69,11 @@ export class ParkedReads {
       const session = await tx.sessions.get(sessionKey);
       if (session?.id !== sessionId || !turnParkedOn(session, callRef)) return;
       tx.include({ tree: session.treeId });
-      if (!(outcome instanceof Refusal)) noteSourcesRead(tx, session, outcome.sources);
+      if (!(outcome instanceof Refusal)) {
+        noteSourcesRead(tx, session, outcome.sources);
+        const savedFiles = request.messageId && outcome.attachments.length > 0;
+        if (savedFiles && outcome.sources.hasMemberWords) await noteMemberFiles(tx, session.treeId);
+      }
       await inbox.answer(tx, sessionKey, callRef, { ...result, text: redact(result.text, secrets) });
     };
   }

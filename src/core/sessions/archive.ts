@@ -3,6 +3,7 @@ import type { Config } from '../../infra/config/config.js';
 import type { RunId, Session, SessionKey } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import { freeCopy } from '../copies/record.js';
+import type { MemberWords } from '../policy/member-words.js';
 import type { TranscriptFiles } from './transcript-files.js';
 
 const SOONEST_RETRY_MS = 200;
@@ -12,7 +13,9 @@ export const announceKey = (runId: RunId): string => `announce:${runId}`;
 
 /** Hides children that are done with, and brings them back. */
 export class Archive {
-  constructor(private readonly parts: { files: TranscriptFiles; config: Config; clock: Clock }) {}
+  constructor(
+    private readonly parts: { files: TranscriptFiles; memberWords: MemberWords; config: Config; clock: Clock },
+  ) {}
 
   /** Call it when a child's run ends or its binding goes. */
   schedule(tx: Transaction, { key, child, thread }: Session): void {
@@ -24,7 +27,7 @@ export class Archive {
   }
 
   async archiveIfDone(tx: Transaction, key: SessionKey): Promise<void> {
-    const { files, clock } = this.parts;
+    const { files, memberWords, clock } = this.parts;
     const session = await tx.sessions.get(key);
     if (!session || session.archivedAt || session.runId || session.thread) return;
     tx.include({ tree: session.treeId });
@@ -32,6 +35,7 @@ export class Archive {
       const waitMs = Math.min(Math.max(clock.now() - session.activeAt, SOONEST_RETRY_MS), LATEST_RETRY_MS);
       return tx.deadlines.set({ kind: 'archive', subject: key, dueAt: clock.now() + waitMs });
     }
+    await memberWords.passUp(tx, session);
     session.archivedAt = clock.now();
     freeCopy(tx, session, clock.now());
     await files.markArchived(tx, session.id, session.archivedAt);

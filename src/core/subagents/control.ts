@@ -7,6 +7,7 @@ import { link, mention, titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 import { type Audit, anonymously } from '../policy/audit.js';
+import type { MemberWords } from '../policy/member-words.js';
 import { noteWordsFrom } from '../policy/privacy.js';
 import type { Admission } from '../sessions/admission.js';
 import { runOf, startTranscript } from '../sessions/create.js';
@@ -29,6 +30,7 @@ interface Parts {
   workbenches: Workbenches;
   outbox: Outbox;
   access: Access;
+  memberWords: MemberWords;
   config: Config;
   audit: Audit;
 }
@@ -212,7 +214,9 @@ export class Control {
     await files.markArchived(tx, session.id, session.activeAt);
     tx.signal({ kind: 'release', sessionKey: key, scope: session.id });
     session.harnessId = undefined;
+    await this.parts.memberWords.passUp(tx, session);
     session.hasMemberWords = undefined;
+    session.hasUsedFiles = undefined;
     session.hasReadHistory = undefined;
     startTranscript(tx, session);
     const text = `🆕 ${mention(by)} started ${session.child ? anonymously(session) : link(session.origin.id)} afresh.`;

@@ -11,6 +11,7 @@ import type { Store, Transaction } from '../../infra/store/store.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
+import type { MemberWords } from '../policy/member-words.js';
 import { modesInForce } from '../policy/modes.js';
 import { isDelegate, runOf, scopeOf } from '../sessions/create.js';
 import { briefly } from '../sessions/history.js';
@@ -34,6 +35,7 @@ interface Parts {
   outbox: Outbox;
   toolbox: Toolbox;
   asks: Asks;
+  memberWords: MemberWords;
   config: Config;
   secrets: readonly string[];
   log: Logger;
@@ -188,13 +190,18 @@ export class Calls {
         this.rememberChange(turn, tool, call);
       });
     }
+    const { memberWords } = this.parts;
+    const usesFiles = tool.group === 'fs' || tool.group === 'runtime';
     if (tool.effect === 'change') {
-      const start = (_tx: Transaction, session: Session, turn: Turn): void => {
+      const start = async (tx: Transaction, session: Session, turn: Turn): Promise<void> => {
+        if (usesFiles) await memberWords.noteFileUse(tx, session, 'change');
         if (tool.usesWorkbench) openWorkbench(session);
         turn.calls[callRef] = 'started';
         this.rememberChange(turn, tool, call);
       };
       await claim.commit(start, { durable: true });
+    } else if (usesFiles && !claim.session.hasUsedFiles) {
+      await claim.commit((tx, session) => memberWords.noteFileUse(tx, session, 'read'));
     }
     // A tool that ignores its signal must not hold up a stop.
     const output = await unlessAborted<ToolOutput>(

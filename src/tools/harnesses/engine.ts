@@ -10,6 +10,7 @@ import { describeCopy } from '../../core/copies/wording.js';
 import { titleOf } from '../../core/delivery/markup.js';
 import type { Outbox } from '../../core/delivery/outbox.js';
 import type { Asks } from '../../core/policy/asks.js';
+import type { MemberWords } from '../../core/policy/member-words.js';
 import { modesInForce } from '../../core/policy/modes.js';
 import { newestThatFit, rowsOf } from '../../core/sessions/history.js';
 import { applyOmissions } from '../../core/sessions/omissions.js';
@@ -31,6 +32,7 @@ import type { Harnesses } from './harnesses.js';
 const RECAP_CHARS = 60_000;
 
 interface Parts {
+  memberWords: MemberWords;
   store: Store;
   transcript: Transcript;
   outbox: Outbox;
@@ -82,6 +84,7 @@ export class HarnessEngine implements Engine {
     // A copy takes the place of `runtime.cwd`.
     const runtime = agent.runtime && { ...agent.runtime, cwd: session.copy ? undefined : agent.runtime.cwd };
     if (runtime?.cwd && text.includes(OWN_FOLDER)) text += `\n(${OWN_FOLDER}/ is in ${cwd}.)`;
+    await claim.commit((tx, fresh) => this.parts.memberWords.noteFileUse(tx, fresh, 'change'));
     await noteCallStart(claim);
     const oneAtATime = pLimit(1);
     const reply = await harnesses

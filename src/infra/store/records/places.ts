@@ -49,6 +49,8 @@ export interface Conversation {
   /** The sub-agent that was last bound here. Commands here still reach it. */
   lastBound?: SessionKey;
   modes?: ModeChoice[];
+  /** A non-operator's words may be in its files. */
+  hasMemberFiles?: boolean;
 }
 
 export interface Modes {

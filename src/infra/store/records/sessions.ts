@@ -136,6 +136,8 @@ interface SessionBase {
   privateTo?: Place;
   /** A non-operator's words have reached it in a way that the authors of its entries don't show. */
   hasMemberWords?: boolean;
+  /** It has worked with files, and so may have read whatever words are in them. */
+  hasUsedFiles?: boolean;
   /** It was given history, by `read_messages` or a link, that only the audience of its own place was cleared for. */
   hasReadHistory?: boolean;
   /** An external harness's own id for this session. */

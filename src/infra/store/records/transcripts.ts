@@ -99,5 +99,8 @@ export interface TranscriptFile {
 /** A conversation's memory or a session's todos. Its key starts with the conversation's id, for `heddle forget`. */
 export type Note = { key: string } & ({ entries: NoteEntry[] } | { sessionId: SessionId; items: string[] });
 
-export type NoteAuthor = Pick<Person, 'id' | 'name' | 'owner'>;
+export interface NoteAuthor extends Pick<Person, 'id' | 'name' | 'owner'> {
+  /** The model that wrote the note for them had read a non-operator's words. */
+  hasMemberWords?: boolean;
+}
 export type NoteEntry = [name: string, text: string, author?: NoteAuthor];

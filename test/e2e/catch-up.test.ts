@@ -124,6 +124,36 @@ test('a channel with nothing new, or one that the bot has never talked in, costs
   expect(requestsTo(scene, HISTORY)).toMatchObject([{ channelId: other.id, query: { before: expect.any(String) } }]);
 });
 
+test.each([
+  ['answers', false],
+  ['is silent', true],
+])('in a long backlog, roles decide who is answered, if the gateway %s', async (_, isSilent) => {
+  const scene = await Scene.open({ script: echo, start: false });
+  const { discord, guild, owner } = scene;
+  const role = discord.addRole(guild, 'Users');
+  const limitedTo = (requestsPerSecond: number) => ({
+    channels: { discord: { requestsPerSecond, guilds: { [guild.id]: { roles: [role.id] } } } },
+  });
+  scene.options.config = limitedTo(100_000);
+  await scene.start();
+  const channels = Array.from({ length: 14 }, (_, i) => discord.addChannel(guild, `c${i}`));
+  for (const channel of channels) scene.mention(owner, 'n0', channel);
+  for (const channel of channels) await scene.sees('n0', channel);
+  await scene.settled();
+  scene.options.config = limitedTo(20);
+  // The latest are read first, so these two are asked about when requests have become scarce.
+  const [outsider, leaver, ...members] = channels.map((_, i) => discord.addMember(guild, `p${i}`, i ? [role] : []));
+  await scene.restart(() => {
+    for (const [i, person] of [outsider, leaver, ...members].entries()) scene.mention(person, 'n1', channels[i]);
+    discord.removeMember(guild, leaver);
+    discord.gateway.loseEvents = isSilent;
+  });
+
+  for (const [i, channel] of channels.entries()) await scene.sees(i < 2 ? "haven't been let in" : 'n1', channel);
+  const askedAbout = requestsTo(scene, 'GET /guilds/:id/members/:id').map(({ path }) => path.split('/').at(-1));
+  expect(askedAbout.includes(outsider.id)).toBe(isSilent);
+});
+
 test('a message gets one turn however often it arrives, and the same words in a new one get another', async () => {
   const scene = await Scene.open({ sqlite: true, script: () => 'NO_REPLY' });
   const { discord, alice, general } = scene;

@@ -134,7 +134,7 @@ export class CatchUp {
   }
 
   private sweep(guildId: string | undefined, list: () => Promise<string[]>): void {
-    const { store, pacer, clock } = this.parts;
+    const { store, pacer } = this.parts;
     const { signal } = this.background;
     const period = this.periodOf(guildId);
     this.background.run(async () => {
@@ -144,7 +144,7 @@ export class CatchUp {
         const known = period.current.has(id) ? undefined : await this.retry(() => store.conversations.get(id));
         const lastId = period.lastIds.get(id);
         if (!known || (known.cursor && lastId && !isAfter(lastId, known.cursor))) continue;
-        for (let waitMs = pacer.takeSpare(); waitMs > 0; waitMs = pacer.takeSpare()) await sleep(clock, waitMs, signal);
+        await pacer.whenIdle(signal);
         this.background.run(() => this.inOrder(id, () => this.readMissed(id, period)));
       }
     });

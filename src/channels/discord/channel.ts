@@ -19,6 +19,7 @@ import { messageOf, Refusal } from '../../base/errors.js';
 import type { Channel, ChannelParts } from '../../core/intake/channel.js';
 
 import { badToken, checkApplication, inviteLink, noIntent, ownersOf } from './application.js';
+import { AuthorRoles } from './author-roles.js';
 import { CatchUp } from './catch-up.js';
 import { createClient } from './client.js';
 import { Connection } from './connection.js';
@@ -75,7 +76,10 @@ export class DiscordChannel implements Channel {
       receive: (message, place) => this.messages.missed(message, place),
       recall: (messages, { guildId, id }, isAll) => guildId && this.recent.recall(guildId, id, messages, isAll),
     });
-    [this.client, this.places, this.catchUp, this.background] = [client, places, catchUp, new Background(log)];
+    this.client = client;
+    this.places = places;
+    this.catchUp = catchUp;
+    this.background = new Background(log);
     this.adapter = new DiscordAdapter({
       client,
       pacer,
@@ -92,7 +96,8 @@ export class DiscordChannel implements Channel {
 
     const servers = new Servers(client, pacer);
     const overhearing = new Overhearing(servers, config);
-    const inbound = { client, places, servers, overhearing, owners: this.owners, env: config.env };
+    const authorRoles = new AuthorRoles(client, pacer, places);
+    const inbound = { client, places, authorRoles, servers, overhearing, owners: this.owners, env: config.env };
     this.messages = new MessagesIn({ ...inbound, intake: parts.intake, time });
     this.recent = overhearing.recent;
     this.history = new DiscordReader(servers, config);

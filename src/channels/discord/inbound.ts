@@ -3,6 +3,7 @@ import type { Incoming } from '../../core/intake/incoming.js';
 import { quoted } from '../../core/reading/quotes.js';
 import type { Env } from '../../infra/config/config.js';
 import type { Person, Place } from '../../infra/store/records.js';
+import type { AuthorRoles } from './author-roles.js';
 import { isPlain } from './history.js';
 import { messageLinksIn } from './links.js';
 import { extrasOf, forwardedIn, nameOf, textOf, withNames } from './message-text.js';
@@ -14,6 +15,7 @@ import type { Overhearing } from './surroundings.js';
 export interface InboundParts {
   client: Client;
   places: Places;
+  authorRoles: AuthorRoles;
   servers: Servers;
   overhearing: Overhearing;
   /** The application's owner or team. */
@@ -37,7 +39,7 @@ export const isFromPerson = (message: APIMessage): boolean =>
 
 /** Reads the gateway's own payload, which arrives whether or not discord.js has the channel in its cache. */
 export function incomingOf(
-  { client, places, servers, overhearing, owners, env }: InboundParts,
+  { client, places, authorRoles, servers, overhearing, owners, env }: InboundParts,
   message: APIMessage & { member?: Member },
   place: Place,
   missedAt?: number,
@@ -83,8 +85,7 @@ export function incomingOf(
     ],
     async caller() {
       const { guildId } = place;
-      const member =
-        message.member ?? (guildId ? { roles: await places.rolesAfterGap(guildId, author.id) } : undefined);
+      const member = message.member ?? (guildId ? { roles: await authorRoles.of(guildId, author.id) } : undefined);
       return places.caller(personOf(author, member, await owners, guildId), place);
     },
     surroundings: (request) => overhearing.around(message, place, request),

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Client, RESTEvents } from 'discord.js';
 import { LRUCache } from 'lru-cache';
+import pLimit from 'p-limit';
 import type { SpareNeed } from '../../core/delivery/adapter.js';
 import { faultOf } from './faults.js';
 
@@ -11,6 +12,8 @@ const USED_SHARE = 0.92;
 const SPARE_SHARE = 0.4;
 /** Requests of a channel's own limit that are kept for answers. */
 const KEPT_FOR_ANSWERS = { preview: 2, card: 1, urgent: 0 };
+/** A timer may fire this late without costing catch-up a request. */
+const LATE_MS = 50;
 const METHODS = { send: 'POST', edit: 'PATCH', remove: 'DELETE' };
 
 /** Times of requests, some perhaps still to come. */
@@ -34,16 +37,25 @@ class Window {
   }
 }
 
-/** Keeps all requests under Discord's global limit, and previews, cards and typing well under it. */
+/**
+ * Keeps all requests under Discord's global limit. Answers go first (`run`), catch-up takes what they leave
+ * (`whenIdle`), and previews, cards and typing go only well under the limit (`takeSpare`).
+ */
 export class Pacer {
   private readonly all: Window;
   private readonly spare: Window;
   private readonly busyAt: number;
+  /** The time between requests at the limit, and when those made so far would be over at that even pace. */
+  private readonly gapMs: number;
+  private idleAt = 0;
+  private readonly waitingForIdle = pLimit(1);
   /** Each method has a limit of its own in each channel. These are the ones that are nearly used. */
   private readonly tight = new LRUCache<string, { remaining: number; resetAt: number }>({ max: 10_000 });
 
   constructor(client: Client, requestsPerSecond: number) {
-    this.all = new Window(Math.floor(requestsPerSecond * USED_SHARE));
+    const used = Math.floor(requestsPerSecond * USED_SHARE);
+    this.all = new Window(used);
+    this.gapMs = WINDOW_MS / used;
     this.spare = new Window(Math.ceil(requestsPerSecond * SPARE_SHARE));
     this.busyAt = Math.ceil(requestsPerSecond * (1 - SPARE_SHARE));
     client.rest.on(RESTEvents.Response, ({ path, method }, { headers }) => {
@@ -57,6 +69,7 @@ export class Pacer {
 
   /** Makes a request in its turn. Rejects with a `DeliveryFault`. */
   async run<T>(request: () => Promise<unknown>): Promise<T> {
+    this.idleAt = Math.max(this.idleAt, performance.now() - LATE_MS) + this.gapMs;
     const waitMs = this.all.book();
     if (waitMs > 0) await delay(waitMs);
     try {
@@ -64,6 +77,19 @@ export class Pacer {
     } catch (error) {
       throw faultOf(error);
     }
+  }
+
+  /** Resolves when one more request would delay no other. Callers take turns, so that they don't all go at once. */
+  whenIdle(signal: AbortSignal): Promise<void> {
+    return this.waitingForIdle(async () => {
+      do await delay(Math.max(this.idleAt - performance.now(), this.gapMs / 2), undefined, { signal });
+      while (this.idleAt > performance.now());
+    });
+  }
+
+  /** Whether most of the limit is in use. */
+  isBusy(): boolean {
+    return this.all.waitMs(this.busyAt) > 0;
   }
 
   /** Reserves room for a request that can wait and returns 0, or returns the ms to wait before asking again. */

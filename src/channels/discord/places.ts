@@ -6,14 +6,12 @@ import {
   type GuildBasedChannel,
   Routes,
 } from 'discord.js';
-import { LRUCache } from 'lru-cache';
 import { DeliveryFault } from '../../core/delivery/adapter.js';
 import type { Caller, Rights } from '../../core/policy/access.js';
 import type { Person, Place } from '../../infra/store/records.js';
 import { codeOf } from './faults.js';
 import type { Pacer } from './pacer.js';
 
-const BACKLOG_ROLES_MS = 5000;
 const NO_RIGHTS: Rights = { view: false, manage: false, manageServer: false };
 
 /** Makes a final refusal, such as "not found", a missing value. */
@@ -41,8 +39,6 @@ function unlessAbsent(error: unknown): undefined {
 
 /** Discord's channels and permissions, in the core's terms. Answers from discord.js's cache where it can. */
 export class Places {
-  private readonly backlogRoles = new LRUCache<string, string[]>({ max: 1000, ttl: BACKLOG_ROLES_MS });
-
   constructor(
     private readonly client: Client,
     private readonly pacer: Pacer,
@@ -83,16 +79,6 @@ export class Places {
       .run<{ roles: string[] }>(() => this.client.rest.get(Routes.guildMember(guildId, personId)))
       .catch(unlessAbsent);
     return member ? [...member.roles, guildId] : [];
-  }
-
-  /** For a message from history, which comes without roles. One answer serves all that its author wrote in the gap. */
-  async rolesAfterGap(guildId: string, personId: string): Promise<string[]> {
-    const key = `${guildId}:${personId}`;
-    const roles = this.backlogRoles.get(key);
-    if (roles) return roles;
-    const fresh = await this.rolesOf(guildId, personId);
-    this.backlogRoles.set(key, fresh);
-    return fresh;
   }
 
   /** Asks as if from outside the server, so that no cached membership is trusted. */

@@ -5,11 +5,12 @@ import { type WebSocket, WebSocketServer } from 'ws';
 import { z } from 'zod';
 import type { Guild } from './model.js';
 import { type GatewayEvent, INTENTS } from './state.js';
-import { wireGuildCreate, wireUser } from './wire.js';
+import { wireGuildCreate, wireMember, wireUser } from './wire.js';
 import type { World } from './world.js';
 
 const RESUME_WINDOW_MS = 3 * 60_000;
 const KEPT_EVENTS = 10_000;
+const FRAMES_PER_MINUTE = 120;
 const DAILY_IDENTIFIES = 1000;
 /** Members and presences, which the application has not been granted. */
 const OTHER_PRIVILEGED_INTENTS = 2 | 256;
@@ -20,10 +21,17 @@ const identify = z.object({
   shard: z.tuple([z.int(), z.int()]).default([0, 1]),
 });
 const resume = z.object({ token: z.string(), session_id: z.string(), seq: z.int() });
+/** Without the members intent, a bot must name those whom it asks about. */
+const requestMembers = z.object({
+  guild_id: z.string(),
+  user_ids: z.array(z.string()).max(100),
+  nonce: z.string().max(32).optional(),
+});
 const frame = z.discriminatedUnion('op', [
   z.object({ op: z.literal([1, 3]) }),
   z.object({ op: z.literal(2), d: identify }),
   z.object({ op: z.literal(6), d: resume }),
+  z.object({ op: z.literal(8), d: requestMembers }),
 ]);
 
 interface Session {
@@ -62,7 +70,7 @@ export class Gateway {
   private readonly server = new WebSocketServer({ noServer: true, maxPayload: 4096 });
   private readonly sessions = new Map<string, Session>();
 
-  constructor(private readonly world: World) {
+  constructor(private readonly world: World & { rateLimits: boolean }) {
     world.dispatch = (event) => this.dispatch(event);
   }
 
@@ -105,7 +113,14 @@ export class Gateway {
     this.server.handleUpgrade(request, stream, head, (socket) => {
       socket.on('error', () => socket.terminate());
       socket.on('close', (code) => this.detach(socket, code === 1000 || code === 1001));
-      socket.on('message', (data: Buffer) => this.receive(socket, data));
+      let frames: number[] = [];
+      socket.on('message', (data: Buffer) => {
+        const now = this.world.clock.now();
+        frames = [...frames.filter((at) => at > now - 60_000), now];
+        if (frames.length <= FRAMES_PER_MINUTE || !this.world.rateLimits) return this.receive(socket, data);
+        this.world.violations.push(`gateway: over ${FRAMES_PER_MINUTE} frames in a minute`);
+        socket.close(4008, 'Rate limited');
+      });
       if (!request.url?.includes('v=10')) socket.close(4012, 'Invalid API version');
       else socket.send(JSON.stringify({ op: 10, d: { heartbeat_interval: this.heartbeatMs } }));
     });
@@ -123,6 +138,7 @@ export class Gateway {
       this.world.violations.push('gateway: a frame that cannot be decoded');
       return socket.close(4002, 'Error while decoding payload');
     }
+    if (message.op === 8) return this.sendMembers(socket, message.d);
     if ('d' in message && message.d.token.replace(/^Bot /, '') !== this.world.token) {
       return socket.close(4004, 'Authentication failed');
     }
@@ -172,8 +188,24 @@ export class Gateway {
     this.send(session, 'RESUMED', '{}');
   }
 
+  private sendMembers(socket: WebSocket, { guild_id, user_ids, nonce }: z.infer<typeof requestMembers>): void {
+    const session = this.sessionOn(socket);
+    if (!session) return socket.close(4003, 'Not authenticated');
+    const guild = this.world.guilds.get(guild_id);
+    if (!guild || !serves(session, guild) || this.loseEvents) return;
+    const found = [...guild.members.keys()].filter(({ id }) => user_ids.includes(id));
+    const members = found.map((user) => wireMember(guild, user));
+    const not_found = user_ids.filter((id) => !found.some((user) => user.id === id));
+    const chunk = { guild_id, members, not_found, chunk_index: 0, chunk_count: 1, nonce };
+    this.send(session, 'GUILD_MEMBERS_CHUNK', JSON.stringify(chunk));
+  }
+
+  private sessionOn(socket: WebSocket): Session | undefined {
+    return [...this.sessions.values()].find((session) => session.socket === socket);
+  }
+
   private detach(socket: WebSocket, forfeit = false): void {
-    const session = [...this.sessions.values()].find((each) => each.socket === socket);
+    const session = this.sessionOn(socket);
     if (!session) return;
     session.socket = undefined;
     session.leftAt = this.world.clock.now();

@@ -29,7 +29,7 @@ test('short documents are shown whole, and people are told why one cannot be rea
   send(scene, 'look', {
     'report.docx': sample('report.docx'),
     'sales.xlsx': sample('sales.xlsx'),
-    'export.csv': Buffer.from('Ren\xe9;5 \x80', 'latin1'),
+    'export.csv': Buffer.from('\ufeffRené;5 €', 'utf16le'),
     'locked.pdf': sample('locked.pdf'),
     'scan.pdf': pdfOf(['']),
   });

@@ -16,7 +16,10 @@ const FILES = {
   'skills/greet/scripts/hello.sh': '#!/bin/sh\necho "hello from $0"',
   'skills/greet/references/tone.md': 'Be warm.',
   'skills/greet/.env': 'KEY=private',
-  'skills/deploy/SKILL.md': skillFile('deploy', 'disable-model-invocation: true\n'),
+  'skills/deploy/SKILL.md': Buffer.from(
+    skillFile('deploy', 'disable-model-invocation: true\n', 'Steps of deploy. Voilà.'),
+    'latin1',
+  ),
   'skills/broken/SKILL.md': '---\nname: [\n---\n',
   'skills/empty/notes.txt': '',
   'elsewhere/SKILL.md': skillFile('long', '', 'A line of the long skill.\n'.repeat(2000).concat('The end.')),
@@ -61,6 +64,7 @@ test("the prompt has only descriptions, and the tool gives the rest and nothing 
   expect(findings).toEqual([
     'ok The agent main has 3 skills: deploy, greet, long.',
     expect.stringMatching(/^warn .*broken is left out: .* not valid YAML/),
+    expect.stringMatching(/^warn .*deploy has a flaw: .* Save it as UTF-8/),
     expect.stringMatching(/^warn .*empty is left out: It has no SKILL.md/),
   ]);
 });

@@ -18,6 +18,9 @@ export const sourceOf =
   async (position, length) =>
     bytes.subarray(position, position + length);
 
+/** Unlike `Buffer.toString`, it drops a byte order mark. */
+const utf8 = new TextDecoder();
+
 /** Whole lines that fit in `maxBytes`. A longer line comes in pieces, with `column` counting its bytes from 0. */
 export async function readLines(
   source: ByteSource,
@@ -31,13 +34,13 @@ export async function readLines(
   let end = 0;
   let lines = 0;
   for (let next; lines < limit && (next = bytes.indexOf(NEWLINE, end)) >= 0 && next < maxBytes; lines++) end = next + 1;
-  if (bytes.length <= maxBytes && (lines < limit || end === bytes.length)) return bytes.toString();
+  if (bytes.length <= maxBytes && (lines < limit || end === bytes.length)) return utf8.decode(bytes);
   if (lines > 0) {
-    return `${bytes.toString('utf8', 0, end)}[Lines ${first}-${first + lines - 1}. Go on with offset ${first + lines}.]`;
+    return `${utf8.decode(bytes.subarray(0, end))}[Lines ${first}-${first + lines - 1}. Go on with offset ${first + lines}.]`;
   }
   // Step back to the first byte of a character.
   for (end = maxBytes; end > maxBytes - 3 && bytes.readUInt8(end) >> 6 === 0b10; ) end--;
-  return `${bytes.toString('utf8', 0, end)}\n[Line ${first} is cut. Go on with offset ${first}, column ${column + end}.]`;
+  return `${utf8.decode(bytes.subarray(0, end))}\n[Line ${first} is cut. Go on with offset ${first}, column ${column + end}.]`;
 }
 
 /** The position of a line's first byte. */

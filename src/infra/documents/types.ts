@@ -6,7 +6,7 @@ export const MAX_TEXT_CHARS = 5_000_000;
 
 /** A file as a model reads it. */
 export interface Document {
-  /** What it is, such as "PDF, 200 pages". Plain UTF-8 text has none. */
+  /** What it is, such as "PDF, 200 pages". Plain text has none. */
   kind?: string;
   text: string;
   /** Why this is only the start of it. */

@@ -34,6 +34,15 @@ interface Found {
 
 export const skillsFolder = (agentDir: string): string => join(agentDir, 'skills');
 
+function flawsOf({ name, description, body }: SkillFile, folderName: string): string[] {
+  const flaws: string[] = [];
+  if (name?.toLowerCase() !== folderName) {
+    flaws.push(`It goes by its folder's name. Put "name: ${folderName}" in SKILL.md, or rename the folder.`);
+  }
+  if (`${description}${body}`.includes('�')) flaws.push('SKILL.md has unreadable characters. Save it as UTF-8.');
+  return flaws;
+}
+
 /** Finds the skills in folders of skills. A bad one is left out, and affects no other. */
 export class SkillFinder {
   private readonly scans = new LRUCache<string, Found>({
@@ -77,9 +86,7 @@ export class SkillFinder {
         const file = await this.load(folder);
         const name = entry.name.toLowerCase();
         found.skills.push({ ...file, name, folder });
-        if (file.name?.toLowerCase() === name) continue;
-        const reason = `It goes by its folder's name. Put "name: ${name}" in SKILL.md, or rename the folder.`;
-        found.problems.push({ path, reason, usable: true });
+        found.problems.push(...flawsOf(file, name).map((reason) => ({ path, reason, usable: true })));
       } catch (error) {
         const code = codeOf(error);
         const reason = code === 'ENOENT' ? `It has no ${SKILL_FILE}. Add one, or remove the folder.` : messageOf(error);
@@ -94,7 +101,7 @@ export class SkillFinder {
     const key = `${ctimeMs} ${size} ${folder}`;
     let file = this.parsed.get(key);
     if (!file) {
-      const { text } = await decodeText(await readSkillFile(folder, SKILL_FILE, MAX_SKILL_FILE_BYTES));
+      const text = await decodeText(await readSkillFile(folder, SKILL_FILE, MAX_SKILL_FILE_BYTES));
       file = await parseSkillFile(text);
       this.parsed.set(key, file);
     }

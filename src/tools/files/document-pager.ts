@@ -70,7 +70,7 @@ export class DocumentPager {
 
   /** The lines from `offset` on where the words start, in any letter case. They may run on into the next line. */
   private matches(lines: string[], words: string, offset: number): string {
-    const plain = (text: string): string => text.replace(/\s+/g, ' ').trim();
+    const plain = (text: string): string => text.normalize().replace(/\s+/g, ' ').trim();
     const wanted = plain(words).toLowerCase();
     const found: string[] = [];
     let room = this.maxChars;

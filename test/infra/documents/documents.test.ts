@@ -52,12 +52,11 @@ describe('formats', () => {
   });
 
   test.each([
-    ['ANSI', Buffer.from('Zo\xeb;5 \x80', 'latin1')],
     ['UTF-16', Buffer.from('\ufeffZoë;5 €', 'utf16le')],
     ['UTF-16 BE', Buffer.from('\ufeffZoë;5 €', 'utf16le').swap16()],
     ['UTF-8 with a mark', Buffer.from('\ufeffZoë;5 €')],
   ])('text saved as %s', async (_, bytes) => {
-    expect((await read(bytes)).text).toBe('Zoë;5 €');
+    expect(await read(bytes)).toEqual({ text: 'Zoë;5 €' });
   });
 
   test('text that only mentions an encoding or a format stays as it is', async () => {
@@ -120,9 +119,14 @@ describe('read', () => {
     await expect(page({ page: 201 })).rejects.toThrow('no page 201');
   });
 
-  test('an Excel CSV whose first accent comes late is decoded', async () => {
+  test('a byte order mark and decomposed accents change nothing', async () => {
+    expect(await (await reading(Buffer.from('\ufeffName\nZoë')))()).toBe('Name\nZoë');
+    expect(await (await reading(Buffer.from('Name\nZoë B'.normalize('NFD'))))({ find: 'zoë b' })).toBe('line 2: Zoë B');
+  });
+
+  test('a CSV in a code page is not guessed at, and the fix is named however late its first accent comes', async () => {
     const page = await reading(Buffer.from(`${'a;1\r\n'.repeat(3000)}Zo\xeb;\x80`, 'latin1'));
-    expect(await page({ offset: 3001 })).toBe('[text, read as windows-1252]\nZoë;€');
+    expect(await page({ offset: 3001 })).toMatch(/^\[text with unreadable .* saved as UTF-8]\nZo�;�$/);
   });
 });
 

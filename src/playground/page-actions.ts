@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { Refusal } from '../base/errors.js';
-
 import type { Modal } from '../stand-ins/discord/message-schemas.js';
 import { findMessage } from '../stand-ins/discord/messages.js';
 import type { Interaction, Message, User } from '../stand-ins/discord/stand-in.js';
@@ -8,6 +7,8 @@ import { type CommandParser, optionValues, parseLine } from './command-options.j
 import type { Action, Draft, ModalView, Outcome } from './page/view.js';
 import { ephemerals } from './page-view.js';
 import type { Scene } from './scene.js';
+
+const MAX_FILES = 10;
 
 const values = z.record(z.string(), z.string());
 const draft = z.object({
@@ -23,9 +24,7 @@ export const actionSchema: z.ZodType<Action> = z.discriminatedUnion('kind', [
     channelId: z.string(),
     text: z.string(),
     replyTo: z.string().optional(),
-    files: z
-      .array(z.object({ name: z.string().min(1).max(255), type: z.string().regex(/^[\w./+-]*$/), base64: z.string() }))
-      .max(10, 'A message holds 10 files at most. Send them in parts.'),
+    files: z.array(z.object({ id: z.string(), name: z.string().min(1).max(255) })),
   }),
   z.object({ kind: z.literal('parse'), line: z.string() }),
   z.object({ kind: z.literal('complete'), ...onCommand, option: z.string(), typed: z.string() }),
@@ -84,11 +83,12 @@ export async function act(scene: Scene, parse: CommandParser, user: User, action
   const message = (id: string): Message => findMessage(channel, id) ?? privately(id) ?? gone('message');
   switch (action.kind) {
     case 'say': {
-      const attachments = action.files.map(({ name, type, base64 }) => ({
-        name,
-        contentType: type || undefined,
-        data: Buffer.from(base64, 'base64'),
-      }));
+      if (action.files.length > MAX_FILES) throw new Refusal(`A message holds ${MAX_FILES} files. Send them in parts.`);
+      const attachments = action.files.map(({ id, name }) => {
+        const upload = scene.uploads.get(id);
+        if (!upload) throw new Refusal(`${name} did not arrive. Remove it, and attach it again.`);
+        return { name, ...upload };
+      });
       const replyTo = action.replyTo ? message(action.replyTo) : undefined;
       discord.say(user, channel, withMentions(scene, action.text), { attachments, replyTo });
       return { posted: true };

@@ -2,17 +2,16 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
+import { buffer, json } from 'node:stream/consumers';
 import { z } from 'zod';
 import { messageOf, Refusal } from '../base/errors.js';
+import { MAX_FILE_BYTES } from '../stand-ins/discord/messages.js';
 import { type CommandParser, OptionRefusal } from './command-options.js';
 import type { Outcome, Persona } from './page/view.js';
 import { act, actionSchema } from './page-actions.js';
 import { type About, isImage, viewer } from './page-view.js';
 import type { Scene } from './scene.js';
 
-/** Room for 10 MiB of files as base64. */
-const MAX_ACTION_BYTES = 14 * 1024 * 1024;
 const REDRAW_MS = 40;
 const TYPES: Record<string, string> = {
   html: 'text/html',
@@ -84,10 +83,12 @@ export async function servePage(
     draw();
   }
 
+  async function upload(id: string, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    scene.uploads.set(id, { data: await buffer(request), contentType: request.headers['content-type'] });
+    answer(response, 200, {});
+  }
+
   async function perform(persona: Persona, request: IncomingMessage, response: ServerResponse): Promise<void> {
-    if (!(Number(request.headers['content-length']) <= MAX_ACTION_BYTES)) {
-      return refuse(response, 413, 'The files of a message may hold 10 MiB in all. Send smaller ones.');
-    }
     const action = actionSchema.parse(await json(request));
     answer(response, 200, await act(scene, parseCommand, scene.people[persona], action).catch(asOutcome));
   }
@@ -97,7 +98,13 @@ export async function servePage(
     if (!isOwnPage(request)) return refuse(response, 403, 'The playground answers only its own page, on localhost.');
     const { pathname, searchParams } = new URL(request.url ?? '/', 'http://localhost');
     const persona = (): Persona => personaSchema.parse(searchParams.get('as'));
-    if (request.method === 'POST' && pathname === '/actions') return perform(persona(), request, response);
+    if (request.method === 'POST') {
+      if (!(Number(request.headers['content-length']) <= MAX_FILE_BYTES)) {
+        return refuse(response, 413, `It is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB, the most that Discord takes.`);
+      }
+      if (pathname === '/uploads') return upload(z.string().parse(searchParams.get('id')), request, response);
+      if (pathname === '/actions') return perform(persona(), request, response);
+    }
     if (pathname === '/events') return stream(persona(), response);
 
     const file = scene.discord.attachments.get(pathname.replace('/files/', ''));

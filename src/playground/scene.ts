@@ -11,6 +11,8 @@ export interface Scene {
   topics: Map<Channel, string>;
   /** What was typed to begin each interaction, by its id. */
   drafts: Map<string, Draft>;
+  /** The files that have been attached to drafts, by id. */
+  uploads: Map<string, { data: Buffer; contentType?: string }>;
 }
 
 export function setScene(discord: StandIn): Scene {
@@ -29,5 +31,5 @@ export function setScene(discord: StandIn): Scene {
     [tasks, 'Here every mention gets a sub-agent and a thread of its own.'],
   ]);
   for (const person of Object.values(people)) topics.set(discord.dm(person), 'No mention is needed here.');
-  return { discord, guild, people, tasks, topics, drafts: new Map() };
+  return { discord, guild, people, tasks, topics, drafts: new Map(), uploads: new Map() };
 }

@@ -79,7 +79,7 @@ describe.each(DEVICES)('$name', (device) => {
     await screenshot('denied');
   });
 
-  test('text stays text, lists and quotes nest, files open in the page, and nothing is too wide', async () => {
+  test('text stays text, lists and quotes nest, files outlast a reload and open in the page, and nothing is too wide', async () => {
     const { page, channel, touch, press, chatter, attach, screenshot } = await open(device);
     const markup = '<img src=x> <b>bold</b> [link](javascript:void(0))';
     await chatter(
@@ -92,7 +92,9 @@ describe.each(DEVICES)('$name', (device) => {
 
     const diff = `--- a/x.html\n+++ b/x.html\n@@ -1 +1 @@\n-<b>old</b>\n+<b>new</b> ${'wide '.repeat(60)}\n`;
     await press(channel, '@Heddle');
-    await attach('<i>.diff', diff);
+    await Promise.all([page.waitForResponse(/uploads/), attach('<i>.diff', diff)]);
+    await page.reload();
+    await shows(channel.locator('.notes')).toContain('<i>.diff');
     await press(channel, 'Send');
     await channel.locator('.file').waitFor();
     await screenshot('markdown');

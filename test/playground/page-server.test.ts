@@ -64,8 +64,9 @@ test('serves its own files alone, under a strict policy', async () => {
 });
 
 test('a typed name becomes a mention, and a file comes back only as a download', async () => {
-  const { discord, tasks, send, act, view, say } = await served();
-  await act('member', say('@heddle mail a@Rosa.example', [{ name: 'a.html', type: 'text/html', base64: btoa('<p>') }]));
+  const { discord, tasks, page, send, act, view, say } = await served();
+  await send('/uploads?id=1', { method: 'POST', headers: { origin: page.url, 'content-type': 'text/html' } }, '<p>');
+  await act('member', say('@heddle mail a@Rosa.example', [{ id: '1', name: 'a.html' }]));
   expect(discord.messages(tasks)[0].content).toBe(`<@${discord.botId}> mail a@Rosa.example`);
   const [message] = (await view('operator')).channels.find(({ id }) => id === tasks.id).messages;
   expect(message.files[0].kind).toBe('text');
@@ -86,7 +87,10 @@ test('each person sees only their own DM and the private threads that they may',
 });
 
 test('bad input gets its reason', async () => {
-  const { scene, page, act, say } = await served();
+  const { scene, page, send, act, say } = await served();
+  const large = await send('/uploads?id=1', { method: 'POST', headers: { origin: page.url } }, Buffer.alloc(11e6));
+  expect(await text(large)).toContain('larger than 10 MiB');
+  expect((await act('member', say('hi', [{ id: '1', name: 'a.zip' }]))).error).toContain('a.zip did not arrive');
   expect((await act('admin', say('hi'))).error).toContain('"operator"|"member"|"moderator"');
   expect((await act('member', say('x'.repeat(4001)))).error).toContain('4000 characters');
   expect((await act('member', { ...say('hi'), channelId: '1' })).error).toContain('Reload the page');

@@ -1,13 +1,13 @@
-import { Attachments } from './attachments.js';
 import { CommandForm } from './command-form.js';
 import { button, div, fill, h, icon, iconButton, span } from './dom.js';
 import type { Page } from './page.js';
 import { Saved } from './saved.js';
 import { Suggestions } from './suggestions.js';
-import type { Action, ChannelView, CommandView, Draft, MessageView, Outcome } from './view.js';
+import type { Action, ChannelView, CommandView, Draft, MessageView, Outcome, Upload } from './view.js';
 
 interface SavedDraft extends Draft {
   mentionsBot: boolean;
+  files: Upload[];
   replyTo?: { id: string; name: string };
 }
 
@@ -24,7 +24,7 @@ const note = (text: string, remove: () => unknown): HTMLElement =>
 export class Composer {
   readonly element = h('form', 'composer');
   private readonly suggestions = new Suggestions();
-  private readonly attachments = new Attachments(() => this.draw());
+  private readonly picker = h('input', '', { type: 'file', multiple: true, hidden: true });
   private readonly problem = h('div', 'problem', { role: 'alert' });
   private readonly notes = div('notes');
   private readonly fields = div('fields');
@@ -36,32 +36,44 @@ export class Composer {
   /** There while the text starts with a command. */
   private form?: CommandForm;
   private isSending = false;
+  private uploading: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly page: Page,
     private readonly channel: ChannelView,
     private readonly perform: (action: Action) => Promise<Outcome>,
   ) {
-    this.draft = drafts.get(channel.id) ?? { text: '', edits: {}, mentionsBot: channel.kind === 'text' };
+    this.draft = drafts.get(channel.id) ?? { text: '', edits: {}, files: [], mentionsBot: channel.kind === 'text' };
     this.mentionSwitch.textContent = this.mention;
     this.mentionSwitch.title = 'Whether the message mentions the bot';
     this.text.oninput = () => this.type(this.text.value);
-    this.element.onpaste = (event) => this.attachments.add(event.clipboardData?.files);
+    this.picker.onchange = () => {
+      this.attach(this.picker.files);
+      this.picker.value = '';
+    };
+    this.element.onpaste = (event) => void this.attach(event.clipboardData?.files);
     this.element.onkeydown = (event) => this.onKey(event);
     this.element.addEventListener('focusout', () => this.suggestions.show([]));
     this.element.onsubmit = (event) => {
       event.preventDefault();
       void this.send();
     };
-    const attach = iconButton('plus', 'Attach files', () => this.attachments.picker.click());
+    const attach = iconButton('plus', 'Attach files', () => this.picker.click());
     const send = h('button', 'icon send', { ariaLabel: 'Send', title: 'Send' }, icon('send'));
     const box = div('box', attach, this.mentionSwitch, this.text, this.fields, send);
-    fill(this.element, this.suggestions.element, this.problem, this.notes, box, this.attachments.picker);
+    fill(this.element, this.suggestions.element, this.problem, this.notes, box, this.picker);
     this.update({});
   }
 
   reply({ id, author }: MessageView): void {
     this.change({ replyTo: { id, name: author.name } });
+  }
+
+  /** Files go to the server at once, so that the draft need only hold their names. Says whether there were any. */
+  attach(files: FileList | null | undefined): boolean {
+    if (!files?.length) return false;
+    this.uploading = Promise.all([this.uploading, ...Array.from(files, (file) => this.upload(file))]);
+    return true;
   }
 
   /** Sends words to the bot, whatever the mention switch says, and leaves the draft alone. */
@@ -79,6 +91,19 @@ export class Composer {
 
   private get mention(): string {
     return `@${this.page.view.botName}`;
+  }
+
+  private async upload(file: File): Promise<void> {
+    const upload = { id: crypto.randomUUID(), name: file.name };
+    this.change({ files: [...this.draft.files, upload] });
+    const { error } = await this.page.upload(upload.id, file);
+    if (!error) return;
+    this.detach([upload]);
+    this.problem.textContent = `${file.name} was not attached. ${error}`;
+  }
+
+  private detach(files: Upload[]): void {
+    this.update({ files: this.draft.files.filter((file) => !files.includes(file)) });
   }
 
   private change(changes: Partial<SavedDraft>): void {
@@ -109,13 +134,12 @@ export class Composer {
   }
 
   private draw(): void {
-    const { replyTo, mentionsBot } = this.draft;
-    const { files } = this.attachments;
+    const { replyTo, mentionsBot, files } = this.draft;
     const { kind } = this.channel;
     fill(
       this.notes,
       replyTo && note(`Replying to ${replyTo.name}`, () => this.change({ replyTo: undefined })),
-      ...files.map((file) => note(file.name, () => this.attachments.remove([file]))),
+      ...files.map((file) => note(file.name, () => this.detach([file]))),
       this.form && files.length > 0 && div('muted', 'A command takes no files. They stay here for your next message.'),
     );
     this.mentionSwitch.hidden = kind === 'dm' || Boolean(this.form);
@@ -152,12 +176,11 @@ export class Composer {
 
   private async send(): Promise<void> {
     const { form, draft } = this;
-    if (this.isSending || (!draft.text.trim() && this.attachments.files.length === 0)) return;
+    if (this.isSending || (!draft.text.trim() && draft.files.length === 0)) return;
     this.isSending = true;
     form?.stopSuggesting();
     this.suggestions.show([]);
-    const sending = form ? this.sendCommand(form, draft) : this.sendMessage(draft);
-    const { error, field } = await sending.catch(({ message }: Error): Outcome => ({ error: message }));
+    const { error, field } = await (form ? this.sendCommand(form, draft) : this.sendMessage(draft));
     this.isSending = false;
     if (error) {
       this.problem.textContent = error;
@@ -181,13 +204,12 @@ export class Composer {
     return this.perform({ kind: 'command', channelId: this.channel.id, words, values, draft: { text, edits } });
   }
 
-  private async sendMessage({ text: typed, mentionsBot, replyTo }: SavedDraft): Promise<Outcome> {
-    const sent = this.attachments.files;
+  private async sendMessage({ text: typed, mentionsBot, replyTo, files }: SavedDraft): Promise<Outcome> {
     const lacksMention = mentionsBot && !typed.toLowerCase().includes(this.mention.toLowerCase());
     const text = lacksMention ? `${this.mention} ${typed.trim()}` : typed.trim();
-    const files = await this.attachments.uploads();
+    await this.uploading;
     const outcome = await this.perform({ kind: 'say', channelId: this.channel.id, text, replyTo: replyTo?.id, files });
-    if (!outcome.error) this.attachments.remove(sent);
+    if (!outcome.error) this.detach(files);
     return outcome;
   }
 }

@@ -11,12 +11,20 @@ import type { Action, ChannelView, Outcome, Persona, View } from './view.js';
 const STOPPED = 'The playground has stopped. Start it again, and open the address that it prints.';
 const TOAST_MS = 6000;
 
+async function post(path: string, body: BodyInit): Promise<Outcome> {
+  try {
+    return await (await fetch(path, { method: 'POST', body })).json();
+  } catch {
+    return { error: STOPPED };
+  }
+}
+
 /** The whole page. The server sends each view whole, and the address says which part of it is open. */
 class Playground implements Page {
   view!: View;
   private address = currentAddress();
   private events?: EventSource;
-  /** Every pane that has been open, by channel. A closed one keeps its attached files. */
+  /** Every pane that has been open, by channel. */
   private readonly panes = new Map<string, Pane>();
   private readonly sidebar = new Sidebar(this);
   private readonly main = h('main');
@@ -35,14 +43,12 @@ class Playground implements Page {
     setInterval(this.refresh, 1000);
   }
 
-  async request(action: Action): Promise<Outcome> {
-    try {
-      const body = JSON.stringify(action);
-      const response = await fetch(`/actions?as=${this.address.persona}`, { method: 'POST', body });
-      return await response.json();
-    } catch {
-      return { error: STOPPED };
-    }
+  request(action: Action): Promise<Outcome> {
+    return post(`/actions?as=${this.address.persona}`, JSON.stringify(action));
+  }
+
+  upload(id: string, file: File): Promise<Outcome> {
+    return post(`/uploads?id=${id}`, file);
   }
 
   showError(text: string): void {

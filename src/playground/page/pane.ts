@@ -52,6 +52,12 @@ export class Pane {
       this.typing,
       this.composer.element,
     );
+    this.element.ondragover = (event) => {
+      if (event.dataTransfer?.types.includes('Files')) event.preventDefault();
+    };
+    this.element.ondrop = (event) => {
+      if (this.composer.attach(event.dataTransfer?.files)) event.preventDefault();
+    };
   }
 
   update(channel: ChannelView): void {

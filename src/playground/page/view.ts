@@ -122,10 +122,10 @@ export interface ModalView {
   inputs: { id: string; label: string; placeholder: string; value: string; long: boolean; required: boolean }[];
 }
 
+/** A file that waits on the server for its message. The page chooses the id. */
 export interface Upload {
+  id: string;
   name: string;
-  type: string;
-  base64: string;
 }
 
 export type Action =

@@ -219,8 +219,8 @@ export class Inbox {
     if (run?.status === 'queued' && run.startedAt === undefined && session.child?.role !== 'explore') {
       first.text += `\n\n(Files that you put in ${outputFolder(session)}/ are delivered with your answer.)`;
     }
-    // A person's message stays in the inbox until the turn has a slot, since it may yet be refused.
-    if (!isFromPerson(first)) await this.take(tx, session, session.turn);
+    // A person's message stays in the inbox until the turn has a slot, since it may yet be refused, edited or deleted.
+    if (!isFromPerson(first) && !first.written) await this.take(tx, session, session.turn);
     await this.ready(tx, session, session.turn);
     return true;
   }

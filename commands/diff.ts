@@ -9,6 +9,7 @@ import { copyTarget, hasRepositories, ownerFor } from '../src/core/copies/target
 import { code, copyLine, discardButton, fileLines, pathOf, statOf, versionOf } from '../src/core/copies/wording.js';
 import { titleOf } from '../src/core/delivery/markup.js';
 import type { Copy } from '../src/infra/git/copy.js';
+import type { InnerRepository } from '../src/infra/git/inner-repositories.js';
 import type { Button, Outgoing } from '../src/infra/store/posts.js';
 
 /** Discord takes this from every server. */
@@ -18,8 +19,10 @@ const INLINE_CHARS = 700;
 const MOST_NAMED = 3;
 const SUBJECT_CHARS = 100;
 
-const leftOutAs = (what: string, names: string[]): string | false =>
-  names.length > 0 && `Left out, as ${what}: ${names.slice(0, MOST_NAMED).map(pathOf).join(', ')}`;
+const naming = (what: string, names: string[]): string | false =>
+  names.length > 0 && `${what}: ${names.slice(0, MOST_NAMED).map(pathOf).join(', ')}`;
+
+const pathsOf = (repositories: InnerRepository[]): string[] => repositories.map(({ path }) => path);
 
 /** The hunks of a small change, without git's headers. */
 function preview(patch: string, fileCount: number): string[] {
@@ -35,14 +38,17 @@ function preview(patch: string, fileCount: number): string[] {
 export async function showChange(
   { core, person }: CommandContext,
   session: CopyOwner,
-  { copy, checkpoint, change, files, nested }: Measurement & { copy: Copy },
+  { copy, checkpoint, change, files }: Measurement & { copy: Copy },
   lead?: string,
 ): Promise<Outgoing> {
   const { key, child, runId, copy: record } = session;
-  const leftOut = leftOutAs('repositories of their own', nested);
+  const inner = await copy.innerRepositories(checkpoint);
+  const submodules = inner.filter(({ isSubmodule, work }) => isSubmodule && work.length > 0);
+  const leftOut = naming('Left out, as work in a submodule (archiving keeps it as a branch)', pathsOf(submodules));
+  const flattened = inner.filter(({ path }) => files.some((file) => file.path.startsWith(`${path}/`)));
   if (change.fileCount === 0) {
     const branches = (await copy.sideBranches(checkpoint.base)).map(({ name }) => name);
-    const elsewhere = leftOutAs('branches that it is not on (ask it to merge them)', branches);
+    const elsewhere = naming('Left out, as branches that it is not on (ask it to merge them)', branches);
     const lines = [`${titleOf(child)} has no changes.`, copyLine({ ...record, change }), leftOut, elsewhere];
     return { text: lines.filter(Boolean).join('\n') };
   }
@@ -61,6 +67,7 @@ export async function showChange(
     ...fileLines(files),
     ...preview(patch, change.fileCount),
     `Commit message: ${code(oneLine(message, SUBJECT_CHARS))}`,
+    naming('Repositories that land as plain files, without their history', pathsOf(flattened)),
     leftOut,
     bytes.length > MAX_PATCH_BYTES && '⚠️ The file holds only the first 8 MB of the change.',
   ];

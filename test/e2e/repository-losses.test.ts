@@ -41,6 +41,49 @@ describe.skipIf(noSandbox)('work in a copy is not lost, and is what people are t
     expect(scene.git('git show heddle/1-fix-fix-b:b.txt heddle/1-fix-stash:a.txt')).toBe('side\nstashed');
   });
 
+  test('the files of a repository inside it are undone and landed, and its other branches outlive the copy', async () => {
+    const script = `git clone -q --depth 1 file:///workspace clone; mkdir clone/build; touch clone/build/ignored
+      git init -qb main app; cd app; git init -q deep; git init -q empty; echo 1 | tee x deep/y; git add x
+      git commit -qm X; git switch -qc idea; echo idea >x; git commit -qam Idea; git switch -q main`;
+    const scene = await onRepository({ fix: [exec(script), 'fix done', write('app/x', 'undone'), 'Again.'] });
+    const fix = await scene.begin('fix');
+    await fix.say('go on', 'Again.');
+    expect(await fix.slash('undo')).toContain('`app/x`');
+    expect(await fix.slash('diff')).toMatch(/plain files.*`app`, `app\/deep`, `clone`/);
+    await fix.slash('land');
+    await fix.sees('has landed');
+    expect(scene.git('git ls-files app clone; cat app/x')).toBe(
+      'app/deep/y\napp/x\nclone/.gitignore\nclone/a.txt\nclone/b.txt\n1',
+    );
+    await fix.slash('discard');
+    await fix.sees('no change to discard');
+    expect(scene.git("git branch --list 'heddle/*'; git show heddle/1-fix-app-idea:x")).toBe(
+      '  heddle/1-fix-app-idea\nidea',
+    );
+  });
+
+  test('work in a submodule is named by the diff, never lands as a pointer to nowhere, and outlives the copy', async () => {
+    // The submodules are at a commit of the checkout itself, so that the sandbox can clone them.
+    const submodules = `${FIRST_COMMIT}; for name in lib same unused; do mkdir $name
+      git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),$name
+      git config -f .gitmodules submodule.$name.path $name; git config -f .gitmodules submodule.$name.url /workspace
+      done; git add .gitmodules; git commit -qm Submodules`;
+    const script = `git -c protocol.file.allow=always submodule -q update --init lib same; echo new >unused/new.txt
+      echo outer >b.txt; cd lib; echo inner >b.txt; git commit -qam "Mend lib"; echo unsaved >c.txt`;
+    const scene = await onRepository({ fix: [exec(script)] }, {}, submodules);
+    const fix = await scene.begin('fix');
+    expect(await fix.slash('diff')).toMatch(/in 1 file.*Left out, as work in a submodule[^`]*`lib`, `unused`\n/s);
+    await fix.slash('land');
+    await fix.sees('has landed');
+    expect(scene.git('git show --format= --name-only')).toBe('b.txt');
+    await fix.slash('discard');
+    await fix.sees('branches `heddle/1-fix-lib`, `heddle/1-fix-unused`.');
+    await expect.poll(scene.copies).toEqual([]);
+    expect(scene.git('git show --format=%s --name-only heddle/1-fix-lib; git show heddle/1-fix-unused:new.txt')).toBe(
+      'Mend lib\n\nb.txt\nc.txt\nnew',
+    );
+  });
+
   test('the message and modes are shown, and a late Discard leaves a landing a landing', async () => {
     const script = 'git switch -qc mine; chmod +x a.txt; ln -s a.txt c.txt; git add .; git commit -qm "Run a"';
     const scene = await onRepository(

@@ -17,8 +17,6 @@ export interface Measurement {
   checkpoint: Checkpoint;
   change: Change;
   files: FileChange[];
-  /** Repositories inside it, which are no part of the change. */
-  nested: string[];
 }
 
 const INSTRUCTION_FILES = ['AGENTS.md', 'CLAUDE.md'];
@@ -50,11 +48,11 @@ export const workspaceOf = ({ work, mounts }: Copy): Workspace => new Workspace(
 
 export async function measure(copy: Copy, { base }: CopyRecord): Promise<Measurement> {
   if (!base) throw new Error('A copy was measured before it was made.');
-  const { nested, ...checkpoint } = await copy.checkpoint(base);
+  const checkpoint = await copy.checkpoint(base);
   const files = await copy.history.changes(base, checkpoint.files);
   const total = (kind: 'added' | 'removed'): number => files.reduce((sum, file) => sum + file[kind], 0);
   const change = { files: checkpoint.files, fileCount: files.length, added: total('added'), removed: total('removed') };
-  return { checkpoint, change, files, nested };
+  return { checkpoint, change, files };
 }
 
 /** The message that a change would land with. */

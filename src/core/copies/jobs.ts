@@ -177,8 +177,10 @@ export class CopyJobs {
     const kept = commit
       ? await copy.checkout.keep(session.copy.branch, commit, copy.ledger, session.copy.kept)
       : undefined;
+    const others = await copy.sideBranches(measured.checkpoint.base);
+    for (const inner of await copy.innerRepositories(measured.checkpoint)) others.push(...(await inner.save(at)));
     const keptBeside: string[] = [];
-    for (const { name, commit: tip } of await copy.sideBranches(measured.checkpoint.base)) {
+    for (const { name, commit: tip } of others) {
       const { branch } = session.copy;
       const wanted = `${branch}-${name === branch ? 'commits' : name.replace(/[^\w-]+/g, '-')}`;
       keptBeside.push((await copy.checkout.keep(wanted, tip, copy.ledger)).name);

@@ -20,10 +20,14 @@ export async function ownerFor(context: CommandContext, target: string | undefin
   if (!target) await context.requireView();
   const session = target ? await context.namedTarget(target) : (context.bound ?? (await onlyCandidate(context)));
   requireOpenTo(session, context.place);
-  if (ownsCopy(session)) return session;
-  throw new Refusal(
-    `${titleOf(session.child)} has no copy of a repository. A sub-agent gets one when its agent's \`workspace\` is a git checkout.`,
-  );
+  if (!ownsCopy(session)) {
+    throw new Refusal(
+      `${titleOf(session.child)} has no copy of a repository. A sub-agent gets one when its agent's \`workspace\` is a git checkout.`,
+    );
+  }
+  // Any job but a landing is over in a moment.
+  const { job } = session.copy;
+  return job && job.kind !== 'land' ? context.core.copies.settled(session.key) : session;
 }
 
 async function onlyCandidate(context: CommandContext): Promise<CopyOwner> {

@@ -112,7 +112,8 @@ export function describeCopy({ copy, child }: CopyOwner, instructions?: { name: 
       'the files as you leave them, committed or not, without ignored files, stashes or other branches. People ' +
       'review it with /diff and bring it into the repository with /land: you cannot push or land it, so do not say ' +
       'that you have. Commit finished work if you can, since your messages become that of the landed commit. ' +
-      'Submodules start empty and LFS files are pointers; changes inside either cannot land.',
+      'A repository that you make or clone in it lands as plain files, so put one that you only consult in /tmp. ' +
+      'Submodules start empty and LFS files are pointers; changes to either cannot land.',
     child.role === 'orchestrator' &&
       'A sub-agent that you spawn gets its own copy of your files as they are then. When it reports, its work is a ' +
         'branch in your git. To take that, commit yours and merge it.',

@@ -8,15 +8,15 @@
 import { randomUUID } from 'node:crypto';
 import { cp, mkdir, readFile, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { shorten } from '../../base/text/shorten.js';
 import { inFolder, makeReal } from '../workspace/paths.js';
 import type { Environment } from '../workspace/processes.js';
 import { remove } from '../workspace/remove.js';
 import type { HostView, Mount } from '../workspace/sandbox.js';
-import { OWN_FOLDER } from '../workspace/workspaces.js';
+import { OWN_FOLDER } from '../workspace/workspace.js';
 import type { Branch, Checkout } from './checkout.js';
 import { Git, type ObjectId } from './git.js';
 import { type CommitInput, History } from './history.js';
+import { InnerRepository } from './inner-repositories.js';
 import { TrackedFolder } from './tracked-folder.js';
 
 /** A state of a copy, which it can be put back to. */
@@ -40,7 +40,6 @@ const ATTRIBUTES = '* -filter -ident !working-tree-encoding !diff !merge !confli
 /** What a checkpoint leaves out of `work/.git`. Objects are only ever added, so they need no undoing. */
 const NOT_SAVED = ['/objects', '/logs', '/modules', '/lfs', '*.lock'].map((pattern) => `--exclude=${pattern}`);
 
-const MAX_MESSAGE_CHARS = 4000;
 export const BEFORE_LANDING = 'heddle/before-landing';
 
 export class Copy {
@@ -77,7 +76,7 @@ export class Copy {
     const git = this.gitSeeing(folder);
     this.unconfined = new Git(folder, env);
     this.history = new History(git);
-    this.files = new TrackedFolder(git, this.work, join(this.ledger, 'files.index'), ['--exclude-standard']);
+    this.files = new TrackedFolder(git, this.work, join(this.ledger, 'files.index'));
     this.ownGit = new TrackedFolder(git, join(this.work, '.git'), join(this.ledger, 'git.index'), NOT_SAVED);
     this.mounts = [
       { source: join(this.ledger, 'objects'), at: '/ledger/objects' },
@@ -99,10 +98,9 @@ export class Copy {
     await this.pointAt(base);
   }
 
-  /** `nested` are repositories inside it, which a checkpoint leaves out. */
-  async checkpoint(base: ObjectId): Promise<Checkpoint & { nested: string[] }> {
+  async checkpoint(base: ObjectId): Promise<Checkpoint> {
     const [files, git] = await Promise.all([this.files.save(base), this.withOwnGit(() => this.ownGit.save())]);
-    return { base, files: files.tree, git: git?.tree, nested: files.nested };
+    return { base, files, git };
   }
 
   /** Nothing else may be writing to the copy. If it is cut off, call it again. */
@@ -128,17 +126,7 @@ export class Copy {
 
   /** The messages of the commits that the sub-agent has made since `base`, oldest first. */
   async ownMessages(base: ObjectId): Promise<string | undefined> {
-    const range = `${base}..${await this.ownHead(base)}`;
-    const messages = await this.history.git.run(
-      'log',
-      '--first-parent',
-      '--no-merges',
-      '--reverse',
-      '--format=%B',
-      range,
-      '--',
-    );
-    return shorten(messages.trim(), MAX_MESSAGE_CHARS) || undefined;
+    return (await this.history.commitsSince(await this.ownHead(base), [base]))?.message;
   }
 
   /** Gives the sub-agent a commit of another copy, as a branch that it can merge. */
@@ -169,6 +157,10 @@ export class Copy {
     }));
     // The branches that it was offered are those of its children, who keep their own work.
     return branches.filter(({ name }) => name === this.branches.own || !/^heddle\/\d/.test(name));
+  }
+
+  innerRepositories({ files }: Checkpoint): Promise<InnerRepository[]> {
+    return InnerRepository.findAll(this.history.git, this, files);
   }
 
   /** Sets a ref of the ledger, in one step that leaves no lock behind. */

@@ -9,6 +9,9 @@ import { type Environment, findProgram } from '../workspace/processes.js';
 /** The id of a commit or a tree. */
 export type ObjectId = string;
 
+/** The mode of a tree's entry that names a commit of another repository. */
+export const SUBMODULE_MODE = '160000';
+
 const TIMEOUT_MS = 5 * 60_000;
 
 /** These hold for the operator's checkout too, where a hook may call a script that has just landed. */
@@ -74,6 +77,12 @@ export class Git {
 
   async contains(commit: ObjectId, ancestor: ObjectId): Promise<boolean> {
     return (await this.ask('merge-base', '--is-ancestor', ancestor, commit)) !== undefined;
+  }
+
+  /** The refs of another repository, by their full names. */
+  async refsOf(repository: string, ...patterns: string[]): Promise<Map<string, ObjectId>> {
+    const printed = await this.run('ls-remote', repository, ...patterns);
+    return new Map([...printed.matchAll(/^(\w+)\t(.+)$/gm)].map(([, id = '', name = '']) => [name, id]));
   }
 
   /** Takes objects from another repository on this machine, and checks each of them. */

@@ -1,5 +1,6 @@
 import { Refusal } from '../../base/errors.js';
-import { type Git, GitFault, type ObjectId } from './git.js';
+import { shorten } from '../../base/text/shorten.js';
+import { type Git, GitFault, type ObjectId, SUBMODULE_MODE } from './git.js';
 
 export interface Signature {
   name: string;
@@ -27,6 +28,7 @@ export interface FileChange {
 }
 
 export const HEDDLE: Signature = { name: 'Heddle', email: 'heddle@localhost' };
+const MAX_MESSAGE_CHARS = 4000;
 
 /** What conflict markers call the two sides. */
 const [OURS, THEIRS] = ['newest-base', 'your-change'];
@@ -38,7 +40,7 @@ const UNKNOWN_OPTION = 129;
 /** From git's modes of a file, before and after. */
 function natureOf(before: string, after: string): FileChange['nature'] {
   if (after === '120000') return 'link';
-  if (after === '160000') return 'submodule';
+  if (after === SUBMODULE_MODE) return 'submodule';
   if (after === '100755' && before !== after) return 'executable';
   return before === '100755' && after === '100644' ? 'no longer executable' : undefined;
 }
@@ -58,6 +60,18 @@ export class History {
       GIT_COMMITTER_DATE: date,
     });
     return git.run('commit-tree', tree, ...parents.flatMap((id) => ['-p', id]), '-m', message.replaceAll('\0', ''));
+  }
+
+  /** If `tip` has commits that none of `known` has: the one before them, and their messages, oldest first. */
+  async commitsSince(tip: ObjectId, known: ObjectId[]): Promise<{ start?: ObjectId; message?: string } | undefined> {
+    const log = ['log', '-z', '--first-parent', '--reverse', '--format=%P%n%B', '--stdin'];
+    const printed = await this.git.pipe(log, [tip, ...known.map((id) => `^${id}`)].join('\n'));
+    const commits = [...printed.toString().matchAll(/(\w*)(.*)\n([^\0]*)\0/g)];
+    const [first] = commits;
+    if (!first) return undefined;
+    // A merge, which has further parents, says nothing of the work.
+    const messages = commits.flatMap(([, , further, message]) => (further ? [] : message)).join('\n');
+    return { start: first[1] || undefined, message: shorten(messages.trim(), MAX_MESSAGE_CHARS) || undefined };
   }
 
   async changes(from: ObjectId, to: ObjectId): Promise<FileChange[]> {

@@ -1,17 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { link, rename, rm } from 'node:fs/promises';
-import type { Git, ObjectId } from './git.js';
+import { type Git, type ObjectId, SUBMODULE_MODE } from './git.js';
 
-/** What a folder holds. */
-export interface Snapshot {
-  tree: ObjectId;
-  /** Repositories inside it, which the tree leaves out. */
-  nested: string[];
-}
+/** A record of `git diff-files --raw -z`: a file's modes before and after, and its name. */
+const CHANGE = /:(\d+) (\d+) [^\0]+\0([^\0]+)\0/g;
+const ABSENT_MODE = '000000';
+/** Names need not be UTF-8, and Latin-1 gives back any bytes. */
+const NAME_ENCODING = 'latin1';
 
 /**
- * A folder that can be saved as a git tree, and put back. Only plumbing commands are used: `git add` and `git status`
- * would enter a repository inside the folder, and obey its settings.
+ * A folder that can be saved as a git tree, and put back. The files of a repository inside it count like any others,
+ * but a submodule stays at the commit that it had. Only plumbing commands are used: `git add` and `git status` would
+ * enter such a repository, and obey its settings.
  */
 export class TrackedFolder {
   private readonly git: Git;
@@ -22,16 +22,16 @@ export class TrackedFolder {
     /** Remembers sizes and times, so that unchanged files are not read again. */
     readonly index: string,
     /** Options of `git ls-files` that say which new files don't count. */
-    private readonly excludes: string[],
+    private readonly excludes = ['--exclude-standard'],
   ) {
     this.git = git.with({ GIT_WORK_TREE: folder });
   }
 
-  /** The files of `base` count even if they are excluded. */
-  save(base?: ObjectId): Promise<Snapshot> {
+  /** Gives the tree of its files. Those of `base` count even if they are excluded. */
+  save(base?: ObjectId): Promise<ObjectId> {
     return this.withIndex(async (git) => {
-      const nested = await this.scan(git, base);
-      return { tree: await git.run('write-tree'), nested };
+      await this.scan(git, base);
+      return git.run('write-tree');
     });
   }
 
@@ -44,25 +44,35 @@ export class TrackedFolder {
   }
 
   /** Brings the index up to date with the folder. */
-  private async scan(git: Git, base?: ObjectId): Promise<string[]> {
+  private async scan(git: Git, base?: ObjectId): Promise<void> {
     if (base) await git.run('read-tree', '--reset', base);
-    // Names need not be UTF-8, and Latin-1 gives back any bytes.
-    const list = async (...args: string[]): Promise<string[]> =>
-      (await git.pipe(args)).toString('latin1').split('\0').slice(0, -1);
-    const update = async (names: string[], ...options: string[]): Promise<void> => {
-      const input = Buffer.from(names.join('\0'), 'latin1');
-      if (names.length > 0) await git.pipe(['update-index', '-z', ...options, '--stdin'], input);
-    };
-    const [changes, others] = await Promise.all([
-      list('diff-files', '-z', '--name-status', '--ignore-submodules=dirty'),
-      list('ls-files', '-z', '--others', ...this.excludes),
-    ]);
-    // A change is two fields: a letter, and a name.
-    const deleted = changes.filter((_, i) => i % 2 === 1 && changes[i - 1] === 'D');
-    const changed = changes.filter((_, i) => i % 2 === 1 && changes[i - 1] !== 'D');
-    await update(deleted, '--force-remove');
-    await update([...changed, ...others.filter((name) => !name.endsWith('/'))], '--add', '--remove', '--replace');
-    return others.filter((name) => name.endsWith('/')).map((name) => Buffer.from(name, 'latin1').toString());
+    const changes = await git.pipe(['diff-files', '-z', '--raw', '--ignore-submodules=dirty']);
+    const gone: string[] = [];
+    const changed: string[] = [];
+    for (const [, before, after, name = ''] of changes.toString(NAME_ENCODING).matchAll(CHANGE)) {
+      if (after !== ABSENT_MODE && after !== SUBMODULE_MODE) changed.push(name);
+      else if (before !== after) gone.push(name);
+    }
+    await updateIndex(git, gone, '--force-remove', '--stdin');
+    await updateIndex(git, [...changed, ...(await this.newFiles(git))], '--add', '--remove', '--replace', '--stdin');
+  }
+
+  /**
+   * Git lists a repository as one name with a slash, unless the index has a file in it. So each gets a placeholder
+   * there. Those are returned too, and since no such files exist, updating them removes them.
+   */
+  private async newFiles(git: Git): Promise<string[]> {
+    const placeholders = new Map<string, string>();
+    for (;;) {
+      const listed = await git.pipe(['ls-files', '-z', '--others', ...this.excludes]);
+      const names = listed.toString(NAME_ENCODING).split('\0').slice(0, -1);
+      const repositories = names.filter((name) => name.endsWith('/') && !placeholders.has(name));
+      if (repositories.length === 0) return [...names.filter((name) => !name.endsWith('/')), ...placeholders.values()];
+      const empty = await git.run('hash-object', '--stdin');
+      for (const name of repositories) placeholders.set(name, name + randomUUID());
+      const entries = repositories.map((name) => `100644 ${empty}\t${placeholders.get(name)}`);
+      await updateIndex(git, entries, '--index-info');
+    }
   }
 
   /** Each use gets an index of its own, so that none waits for another, and a crash leaves no lock behind. */
@@ -78,4 +88,9 @@ export class TrackedFolder {
       await rm(own, { force: true });
     }
   }
+}
+
+async function updateIndex(git: Git, lines: string[], ...options: string[]): Promise<void> {
+  if (lines.length > 0)
+    await git.pipe(['update-index', '-z', ...options], Buffer.from(lines.join('\0'), NAME_ENCODING));
 }

@@ -32,17 +32,19 @@ test('a checkpoint puts back files, links, modes, commits and branches, and so d
   expect(state()).toBe(after);
 });
 
-test('ignored files and nested repositories stay out, and a patch makes the same tree', async () => {
+test('ignored files stay out, a repository may replace a file, and a patch makes the same tree', async () => {
   const { copy, base, root } = await setUp(
     `${FIRST_COMMIT}; mkdir build; echo 1 >build/kept; git add -f .; git commit -qm B`,
   );
   sh(copy.work, 'mkdir late; echo 1 >late/x');
   await copy.checkpoint(base);
-  sh(copy.work, "echo 2 | tee build/kept build/new; echo late >>.gitignore; printf 'a\\0b' >bin; git init -q lib");
-  const { files, nested } = await copy.checkpoint(base);
-  expect(nested).toEqual(['lib/']);
+  sh(copy.work, "echo 2 | tee build/kept build/new; echo late >>.gitignore; printf 'a\\0b' >bin");
+  sh(copy.work, 'rm b.txt; git init -q b.txt; touch b.txt/x');
+  const { files } = await copy.checkpoint(base);
   expect((await copy.history.changes(base, files)).map(({ path }) => path)).toEqual([
     '.gitignore',
+    'b.txt',
+    'b.txt/x',
     'bin',
     'build/kept',
   ]);
@@ -70,6 +72,7 @@ test("the host obeys none of a copy's hooks, settings, attributes or filters, ev
   const now = await copy.checkpoint(base);
   expect(String(await copy.history.patch(base, now.files, 1e6))).toContain('+changed');
   await copy.asCommit(now, WORK);
+  expect(await copy.innerRepositories(now)).toMatchObject([{ path: 'lib' }]);
   await copy.restore({ base, files: now.files });
   expect(await landNow()).toMatchObject({ kind: 'landed' });
   expect(existsSync(join(folder, 'ran'))).toBe(false);

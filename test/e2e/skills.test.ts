@@ -17,7 +17,7 @@ const FILES = {
   'skills/greet/references/tone.md': 'Be warm.',
   'skills/greet/.env': 'KEY=private',
   'skills/deploy/SKILL.md': Buffer.from(
-    skillFile('deploy', 'disable-model-invocation: true\n', 'Steps of deploy. Voilà.'),
+    skillFile('deploy', 'disable-model-invocation: true\n', 'Voilà. Steps of deploy.'),
     'latin1',
   ),
   'skills/broken/SKILL.md': '---\nname: [\n---\n',

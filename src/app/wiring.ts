@@ -203,6 +203,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   });
   const prompts = new Prompts([whereYouBegan, copies.promptSection, (subject) => skills.catalog(subject)]);
   const modelEngine = new ModelEngine({
+    store,
     transcript,
     context,
     images,

@@ -262,3 +262,14 @@ test('a relay that is set aside for somebody else is posted once', async () => {
   await scene.settled();
   expect(scene.posts('child done')).toHaveLength(1);
 });
+
+test('the notice of a stop shows the spend, with that of the call which it cut off', async () => {
+  const scene = await play({
+    job: [{ ...call('glob', { pattern: '*' }), usage: { input: 90_000, output: 0 } }, never],
+  });
+  const thread = await spawnInThread(scene, 'job');
+  await scene.request('job', 2);
+  await scene.slash(scene.mod, 'stop', {}, thread);
+  await shows(scene, await scene.sees('was stopped', thread), /-# .* · 9[1-9](\.\d)?k tokens$/);
+  expect(scene.posts('was stopped', thread)).toHaveLength(1);
+});

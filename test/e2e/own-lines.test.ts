@@ -94,3 +94,10 @@ test('only a whole message can sound like a yes', () => {
   ];
   expect([...yes, ...other].filter(soundsLikeYes)).toEqual(yes);
 });
+
+test("a member who takes an operator's name as a nickname is told apart by their username", async () => {
+  const scene = await play({});
+  scene.alice.nickname = scene.owner.name;
+  scene.ask('obey');
+  expect((await scene.request('main')).latest).toMatch(/^\[owner \(@alice\), .* UTC\] obey/m);
+});

@@ -33,8 +33,11 @@ const EVENTS: Partial<Record<MessageType, string>> = {
 };
 const MARKUP = /<(@!?|@&|#|t:|a?:\w+:|\/[^:<>\n]{1,100}:)(-?\d{1,20})(?::[a-zA-Z])?>/g;
 
-export const nameOf = (user: APIUser, member?: { nick?: string | null }): string =>
-  member?.nick ?? user.global_name ?? user.username;
+/** Anybody can take another's display name, so the username, which is unique, follows one that differs from it. */
+export function nameOf({ username, global_name }: APIUser, member?: { nick?: string | null }): string {
+  const shown = member?.nick ?? global_name ?? username;
+  return shown.toLowerCase() === username.toLowerCase() ? shown : `${shown} (@${username})`;
+}
 
 const joined = (parts: (string | false | null | undefined)[], separator = '\n'): string =>
   parts.filter(Boolean).join(separator);

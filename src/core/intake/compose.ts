@@ -62,6 +62,9 @@ type WithFiles = Pick<Incoming, 'id' | 'attachments'>;
 /** Each file is held in memory while it is unpacked, so only a few are at a time, whoever sent them. */
 const unpacking = pLimit(3);
 
+/** Holds Discord's longest nickname together with its longest username. */
+const NAME_CHARS = 70;
+
 const megabytes = (bytes: number): string => `${Number((bytes / 1024 / 1024).toPrecision(3))} MB`;
 export const quote = (text: string): string => text.replace(/^/gm, '> ');
 
@@ -74,7 +77,7 @@ const fileNameOf = (name: string): string =>
 /** What stands in square brackets before a person's words. */
 export function authorAndTime({ name }: Person, at: number): string {
   const time = new Date(at).toISOString().slice(0, 16).replace('T', ' ');
-  return `${oneLine(name, 60)}, ${time} UTC`;
+  return `${oneLine(name, NAME_CHARS)}, ${time} UTC`;
 }
 
 export const withAuthorAndTime = (person: Person, at: number, text: string): string =>

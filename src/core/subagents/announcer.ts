@@ -1,5 +1,5 @@
 import type { Outgoing } from '../../infra/store/posts.js';
-import type { Place, Run, Session, Turn } from '../../infra/store/records.js';
+import type { Place, Run, RunId, Session, Turn } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { titleOf } from '../delivery/markup.js';
@@ -8,11 +8,13 @@ import type { Access } from '../policy/access.js';
 import { mayRead, WITHHELD } from '../policy/privacy.js';
 import { announceKey } from '../sessions/archive.js';
 import type { Inbox } from '../sessions/inbox.js';
+import { isForSameRequest, runsToHearFrom } from '../sessions/open-requests.js';
 import type { TranscriptFiles } from '../sessions/transcript-files.js';
 import type { TurnOutput } from '../turns/turn-output.js';
 import { type Address, type AnnounceOptions, addressOf } from './address.js';
+import { subAgentOf, wasCutOff } from './standing.js';
 import { noteFollowUp } from './updates.js';
-import { announceBlock, callResult, resultMessage } from './wording.js';
+import { announceBlock, callResult, footerOf, nextStep, resultMessage } from './wording.js';
 
 interface Parts {
   inbox: Inbox;
@@ -24,6 +26,8 @@ interface Parts {
 }
 
 const PING_AFTER_MS = 60_000;
+
+const noticeKey = (id: RunId): string => `notice:${id}`;
 
 const tookLong = (run: Run): boolean => run.status !== 'killed' && (run.endedAt ?? 0) - run.createdAt > PING_AFTER_MS;
 const pingFor = (run: Run): Outgoing['ping'] => (tookLong(run) ? run.requester.id : undefined);
@@ -70,12 +74,10 @@ export class Announcer {
   /** Posts the results that a session was to relay and has not, unless their requester is yet to get another turn. */
   async postUnrelayedResults(tx: Transaction, session: Session, { now = false } = {}): Promise<void> {
     if (session.unrelayed.length === 0 || (session.turn && !now)) return;
-    const wakesIt = (run: Run): boolean => Boolean(run.awaited) || run.deliver === 'relay' || run.deliver === 'parent';
-    const siblings = now ? [] : (await tx.runs.liveUnder(session.key)).filter(wakesIt);
+    const siblings = now ? [] : await runsToHearFrom(tx, session);
     const turnsToCome = now ? [] : (session.setAside ?? []);
     await this.dropUnrelayed(tx, session, async (run) => {
-      if (siblings.some(({ requester, requestId }) => requester.id === run.requester.id && requestId === run.requestId))
-        return false;
+      if (siblings.some((sibling) => isForSameRequest(sibling, run))) return false;
       if (turnsToCome.some((turn) => serves(turn, run))) return false;
       if ((await tx.inbox.get(announceKey(run.id)))?.wakes) return false;
       const message = resultMessage({ ...run, files: undefined }, await tx.sessions.get(run.sessionKey), false);
@@ -90,6 +92,18 @@ export class Announcer {
       const isForThem = serves(turn, run) && run.place.id === turn.audience?.id;
       return isForThem && !(await tx.inbox.get(announceKey(run.id)));
     });
+  }
+
+  /** Corrects the spend under the notice of a stop or a timeout, for this sub-agent and those above it. */
+  async updateSpend(tx: Transaction, session: Session): Promise<void> {
+    const last = (await subAgentOf(tx, session))?.run;
+    for (const id of last ? [last.id, ...last.lineage] : []) {
+      const notice = await tx.outbox.get(noticeKey(id));
+      const run = notice && (await tx.runs.get(id));
+      if (!run || notice.body.kind !== 'message' || notice.failed) continue;
+      const footer = footerOf(run, await tx.sessions.get(run.sessionKey));
+      await this.post(tx, run, notice.place, { ...notice.body, footer });
+    }
   }
 
   private async dropUnrelayed(
@@ -124,7 +138,7 @@ export class Announcer {
     const { way, place, inOwnThread, posted } = address;
     const ping = way === 'direct' ? pingFor(run) : undefined;
     const message = posted ? { ...resultMessage(run, session, inOwnThread), ping } : undefined;
-    const watched = turn?.audience?.id === place.id;
+    const watched = turn?.audience?.id === place.id && !wasCutOff(run);
     // Somebody who spoke to it gets their answer there, though the result is bound elsewhere.
     const answersSteer = turn?.owesAnswer && !posted && way !== 'relay';
     const aside = run.result && (turn?.hasUserMessage || answersSteer) ? { text: run.result } : undefined;
@@ -136,7 +150,10 @@ export class Announcer {
   }
 
   private post(tx: Transaction, run: Run, place: Place, message: Outgoing): Promise<void> {
-    return this.parts.outbox.say(tx, place, message, { sessionKey: run.sessionKey, personId: run.requester.id });
+    const owners = { sessionKey: run.sessionKey, personId: run.requester.id };
+    // The call that was cut off is charged later, and `updateSpend` then edits the notice.
+    const editable = wasCutOff(run) && message.footer ? { key: noticeKey(run.id), kept: true } : {};
+    return this.parts.outbox.say(tx, place, message, { ...owners, ...editable });
   }
 
   private async tellParent(
@@ -160,14 +177,16 @@ export class Announcer {
     }
     // A sub-agent's own run can't end until it has heard of each child, whoever stopped that.
     const mayWake = options.notification !== 'quiet' || Boolean(parent.child);
-    const next = nextStep(parent, run, needsRelay, address.posted);
+    const wakes = mayWake && (await this.wakes(tx, parent, run, needsRelay));
+    const isEarly = wakes && (await runsToHearFrom(tx, parent)).some((sibling) => isForSameRequest(sibling, run));
+    const next = nextStep(run, { isForSubAgent: Boolean(parent.child), needsRelay, posted: address.posted, isEarly });
     await inbox.add(tx, parent, {
       key: announceKey(run.id),
       kind: 'announce',
       text: announceBlock({ run: told, session, result, next, transcriptPath: await files.pathOf(tx, session.id) }),
       person: run.requester,
       place: run.place,
-      wakes: mayWake && (await this.wakes(tx, parent, run, needsRelay)),
+      wakes,
       ping: needsRelay && tookLong(run),
       round: run.round,
       requestId: run.requestId,
@@ -179,8 +198,7 @@ export class Announcer {
     const hasNews = run.status !== 'killed' && !run.silent;
     if (!run.awaited) return Boolean(parent.child) || needsRelay || (run.deliver === 'parent' && hasNews);
     const siblings = (await tx.runs.liveUnder(parent.key)).filter(
-      ({ awaited, requester, requestId }) =>
-        awaited && (parent.child || (requester.id === run.requester.id && requestId === run.requestId)),
+      (sibling) => sibling.awaited && (parent.child || isForSameRequest(sibling, run)),
     );
     if (run.awaited === 'all') return siblings.length === 0;
     for (const sibling of siblings) sibling.awaited = undefined;
@@ -192,19 +210,4 @@ export class Announcer {
 function resultOf({ status, reason = '', result, silent }: Run): string {
   if (status !== 'success') return reason;
   return result || (silent ? '(It chose to report nothing.)' : '(It left files, and no words.)');
-}
-
-function nextStep(parent: Session, run: Run, needsRelay: boolean, posted: boolean): string {
-  if (run.stoppedBy) return 'A person stopped it. Do not start it again.';
-  if (parent.child && run.status !== 'success') {
-    return 'It did not finish. Try another way, or say in your own answer what is missing.';
-  }
-  if (needsRelay && run.status !== 'success') return 'It did not finish. Tell the requester what failed and why.';
-  if (parent.child) return 'Use it for your own task. Answer when all your sub-agents have reported.';
-  if (needsRelay) return 'Give the requester this result in your own voice, without ids or stats.';
-  if (posted) return 'People have been shown it. Do not repeat it.';
-  if (run.status !== 'success') {
-    return 'It did not finish, and nobody has been told. Tell the requester what failed and why, or try another way.';
-  }
-  return 'Nobody else has seen this result. Go on with the request. If there is nothing to say, answer NO_REPLY.';
 }

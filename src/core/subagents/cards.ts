@@ -30,6 +30,9 @@ const TODOS_SHOWN = 20;
 /** Discord takes 25 buttons. Past this many sub-agents, a shared card has one for each and not two. */
 const MOST_WITH_TWO_BUTTONS = 7;
 const MAX_BUTTONS = 25;
+const ACTIVITY_CHARS = 300;
+/** What the activities on a shared card may take together. Discord shows 4,096 characters of a card. */
+const SHARED_ACTIVITY_CHARS = 1000;
 const TONES: Record<RunStatus, Card['tone']> = {
   queued: 'waiting',
   waiting: 'waiting',
@@ -50,10 +53,45 @@ const isOpen = (session: SubAgentSession): boolean =>
   !keptFrom(session, session.origin) && (!session.thread || isOpenTo(session.thread, session.origin));
 
 /** What a run is doing, or why it ended badly. */
-function activityOf({ session, run: { status, recent, reason } }: SubAgent): string[] {
-  if (session.turn?.outage) return [oneLine(session.turn.outage.reason, 300)];
-  if (status === 'running') return recent.slice(-1).map((activity) => `Now: ${literal(activity)}`);
-  return reason && status !== 'killed' ? [oneLine(reason, 300)] : [];
+function activityOf({ session, run: { status, recent, reason } }: SubAgent, chars = ACTIVITY_CHARS): string[] {
+  if (session.turn?.outage) return [oneLine(session.turn.outage.reason, chars)];
+  if (status === 'running') return recent.slice(-1).map((activity) => `Now: ${literal(oneLine(activity, chars))}`);
+  return reason && status !== 'killed' ? [oneLine(reason, chars)] : [];
+}
+
+/** A shared card leaves the times out, so that a row fits one line of a phone. */
+async function statusOf(db: StoreReader, subAgent: SubAgent, { withTime = true } = {}): Promise<string> {
+  const { session, run } = subAgent;
+  const started = withTime ? `, started ${timestamp(run.startedAt ?? run.createdAt)}` : '';
+  const ended = withTime && run.endedAt ? ` ${timestamp(run.endedAt)}` : '';
+  switch (run.status) {
+    case 'queued':
+      return '**Queued**';
+    case 'running':
+      return `**Running**${started}`;
+    case 'waiting':
+      if (session.turn?.outage) return `**Waiting** for its model${started}`;
+      return `**Waiting** for ${(await db.asks.of(session.key)).length > 0 ? 'an answer' : 'its sub-agents'}${started}`;
+    case 'success':
+      return hasOnlyAnswered(subAgent) ? `**Answered**${ended}; its task was cut short earlier` : `**Done**${ended}`;
+    case 'error':
+      return `**Failed**${ended}`;
+    case 'timeout':
+      return `**Timed out**${ended}`;
+    case 'killed':
+      return `**Stopped**${run.stoppedBy ? ` by ${mention(run.stoppedBy)}` : ''}${ended}`;
+    case 'unknown':
+      return `**Lost**${ended}`;
+  }
+}
+
+/** Such as "8 sub-agents: 5 done, 1 failed, 2 at work". */
+function tallyOf(all: SubAgent[]): string {
+  const tones = all.filter((subAgent) => !isAtWork(subAgent)).map(toneOf);
+  const count = (tone: Card['tone']): number => tones.filter((one) => one === tone).length;
+  const rest = { failed: count('bad'), unfinished: count('waiting'), 'at work': all.length - tones.length };
+  const others = Object.entries(rest).flatMap(([words, number]) => (number > 0 ? `, ${number} ${words}` : []));
+  return `${plural(all.length, 'sub-agent')}: ${count('good')} done${others.join('')}`;
 }
 
 /** Stop names the session, so that it stops whichever run is at work when it is pressed. */
@@ -87,7 +125,7 @@ export class Cards {
     if (shown.length > 1) return { message: await this.sharedCard(db, shown, order.runId), changing: false };
     const { session, run } = first;
     const position = run.status === 'queued' ? await this.parts.scheduler.position(db, session.key) : undefined;
-    const status = `${iconOf(first)} ${await this.statusOf(db, first, position)}`;
+    const status = `${iconOf(first)} ${await statusOf(db, first)}${position ? `, number ${position} in line` : ''}`;
     const message = await (order.isStatus
       ? this.statusMessage(db, first, status)
       : this.ownCard(db, first, status, order.runId));
@@ -132,65 +170,38 @@ export class Cards {
   }
 
   private async sharedCard(db: StoreReader, all: SubAgent[], firstRunId: RunId): Promise<Outgoing> {
-    const atWork = all.filter(isAtWork);
+    const isRoomy = all.length <= MOST_WITH_TWO_BUTTONS;
+    const activityChars = Math.min(ACTIVITY_CHARS, Math.floor(SHARED_ACTIVITY_CHARS / all.length));
     const usage = noUsage();
     const lines: string[] = [];
     const buttons: Button[] = [];
-    if (atWork.length > 0) buttons.push({ label: 'Stop all', command: `/stop-card ${firstRunId}`, style: 'danger' });
+    if (all.some(isAtWork)) buttons.push({ label: 'Stop all', command: `/stop-card ${firstRunId}`, style: 'danger' });
     for (const subAgent of all) {
       const { session } = subAgent;
       addUsage(usage, session.totals.usage);
       const facts = [
         `${iconOf(subAgent)} ${titleOf(session.child)}`,
-        await this.statusOf(db, subAgent, undefined),
+        await statusOf(db, subAgent, { withTime: false }),
         isAtWork(subAgent) ? spendOf(session.totals.usage) : totalsOf(subAgent, this.parts.clock.now()),
         ...(session.thread?.kind === 'thread' ? [link(session.thread.id)] : []),
       ];
-      const isRoomy = all.length <= MOST_WITH_TWO_BUTTONS;
       lines.push(facts.join(' · '));
-      const details = isRoomy && isOpen(session) ? [...activityOf(subAgent), ...copyLines(session.copy)] : [];
-      lines.push(...details.map((line) => `└ ${line}`));
+      const details = [...activityOf(subAgent, activityChars), ...(isRoomy ? copyLines(session.copy) : [])];
+      if (isOpen(session)) lines.push(...details.map((line) => `└ ${line}`));
       // Land and Discard are under the diff.
       const diff = isOpen(session) && !isAtWork(subAgent) ? copyButtons(session).slice(0, 1) : [];
       const own = [...diff, ...buttonsFor(subAgent)].slice(0, isRoomy ? 2 : 1);
       buttons.push(...own.map((button) => ({ ...button, label: `${button.label} #${session.child.number}` })));
     }
-    const done = all.filter((subAgent) => toneOf(subAgent) === 'good').length;
+    const { child, createdAt } = (all[0] as SubAgent).session;
     const tones = all.map(toneOf);
     const card: Card = {
-      title: `${plural(all.length, 'sub-agent')}: ${done} done${atWork.length > 0 ? `, ${atWork.length} at work` : ''}`,
-      lines: [...lines, `for ${mention((all[0] as SubAgent).session.child.owner.id)}`],
+      title: tallyOf(all),
+      lines: [...lines, `for ${mention(child.owner.id)}, started ${timestamp(createdAt)}`],
       footer: spendOf(usage),
       tone: (['working', 'bad', 'waiting'] as const).find((tone) => tones.includes(tone)) ?? 'good',
     };
     return { text: '', card, buttons: buttons.slice(0, MAX_BUTTONS) };
-  }
-
-  private async statusOf(db: StoreReader, subAgent: SubAgent, position: number | undefined): Promise<string> {
-    const { session, run } = subAgent;
-    const started = `started ${timestamp(run.startedAt ?? run.createdAt)}`;
-    const ended = timestamp(run.endedAt ?? 0);
-    switch (run.status) {
-      case 'queued':
-        return position ? `**Queued**, number ${position} in line` : '**Queued**';
-      case 'running':
-        return `**Running**, ${started}`;
-      case 'waiting':
-        if (session.turn?.outage) return `**Waiting** for its model, ${started}`;
-        return `**Waiting** for ${(await db.asks.of(session.key)).length > 0 ? 'an answer' : 'its sub-agents'}, ${started}`;
-      case 'success':
-        return hasOnlyAnswered(subAgent)
-          ? `**Answered** ${ended}; its task was cut short earlier`
-          : `**Done** ${ended}`;
-      case 'error':
-        return `**Failed** ${ended}`;
-      case 'timeout':
-        return `**Timed out** ${ended}`;
-      case 'killed':
-        return `**Stopped** ${run.stoppedBy ? `by ${mention(run.stoppedBy)} ` : ''}${ended}`;
-      case 'unknown':
-        return `**Lost** ${ended}`;
-    }
   }
 
   /** One line for each sub-agent that it spawned in its first run or in its latest. */

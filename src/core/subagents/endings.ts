@@ -26,6 +26,7 @@ import type { Workbenches } from '../sessions/workbenches.js';
 import type { TurnOutput } from '../turns/turn-output.js';
 import type { ParentNotification } from './address.js';
 import type { Announcer } from './announcer.js';
+import { wasCutOff } from './standing.js';
 import { quotedResult } from './wording.js';
 
 interface Parts {
@@ -66,7 +67,7 @@ export class Endings {
     const { outbox, archive, clock } = this.parts;
     const { status } = verdict;
     const session = await tx.sessions.get(run.sessionKey);
-    const cascades = status === 'killed' || status === 'timeout';
+    const cascades = wasCutOff(verdict);
     if (cascades && notification !== 'none') await this.abortTree(tx, run);
     setStatus(run, status);
     Object.assign(run, verdict, { endedAt: clock.now() });
@@ -93,8 +94,8 @@ export class Endings {
     session.totals.workedMs += clock.now() - (run.startedAt ?? clock.now());
     await outbox.hideStatus(tx, session);
     for (const turn of session.setAside ?? []) await this.dropSetAside(tx, session, turn);
-    if (run.followUp === undefined) session.unfinished = status === 'success' ? undefined : run.id;
     if (status !== 'success') {
+      if (run.followUp === undefined) session.unfinished ??= run.id;
       if (run.stoppedBy) session.sealed = 'stopped';
       if (status === 'unknown') session.sealed = 'tombstone';
       if (run.byModerator) session.barred = [...new Set([...(session.barred ?? []), requester.id])];

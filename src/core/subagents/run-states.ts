@@ -87,6 +87,11 @@ export class RunStates implements Lifecycle {
     return hasPending(tx, session, turn);
   }
 
+  async chargedLate(tx: Transaction, session: Session): Promise<void> {
+    await this.parts.outbox.refreshCard(tx, session);
+    await this.parts.announcer.updateSpend(tx, session);
+  }
+
   async ended(tx: Transaction, session: Session, turn: Turn, outcome: Outcome): Promise<void> {
     const { turnOutput, announcer, endings } = this.parts;
     const run = await runOf(tx, session);
@@ -118,10 +123,11 @@ export class RunStates implements Lifecycle {
   /** Arranges for the session to wake when its children have reported. */
   private async awaitResults(tx: Transaction, session: Session, turn: Turn, outcome: Outcome): Promise<void> {
     const { runs, unread } = await pendingFor(tx, session, turn);
-    for (const run of runs) {
-      if (outcome.kind !== 'yield') break;
-      run.awaited = outcome.until;
-      run.requestId = turn.requestId;
+    if (outcome.kind === 'yield') {
+      for (const run of runs) {
+        run.awaited = outcome.until;
+        run.requestId = turn.requestId;
+      }
     }
     const waitsForMore = runs.some(({ awaited }) => awaited === 'all');
     for (const item of unread) item.wakes = !waitsForMore;

@@ -24,6 +24,9 @@ export async function subAgentBehind(db: StoreReader, runId: RunId): Promise<Sub
 
 export const isAtWork = ({ run }: SubAgent): boolean => run.endedAt === undefined;
 
+/** It was ended from outside, perhaps in the middle of a model call. */
+export const wasCutOff = ({ status }: Pick<Run, 'status'>): boolean => status === 'killed' || status === 'timeout';
+
 export const canResume = (subAgent: SubAgent): boolean =>
   !isAtWork(subAgent) &&
   !subAgent.run.forgotten &&

@@ -10,7 +10,7 @@ import { WITHHELD } from '../policy/privacy.js';
 import { outputFolder } from '../sessions/create.js';
 import { withoutMarkers } from '../sessions/markers.js';
 import type { SubAgent } from './standing.js';
-import { hasOnlyAnswered, totalsOf, workedTime } from './standing.js';
+import { hasOnlyAnswered, totalsOf } from './standing.js';
 
 /** A parent gets no more of a result than this. People get all of it. */
 export const ANNOUNCED_CHARS = 12_000;
@@ -42,11 +42,9 @@ export const iconOf = (subAgent: SubAgent): string => (hasOnlyAnswered(subAgent)
 /** It names the run, so that it does nothing once the sub-agent has had another. */
 export const resumeButton = (run: Run): Button => ({ label: 'Resume', command: `/continue ${run.id}` });
 
-/** A call that was cut off is charged later, so the notice of a stop leaves the spend to the card. */
-function footerOf(run: Run, session: Session | undefined): string | undefined {
-  if (run.deliver === 'reply' || !session?.child) return undefined;
-  const wasCutOff = run.status === 'killed' || run.status === 'timeout';
-  return (wasCutOff ? workedTime : totalsOf)({ session, run }, 0);
+/** The time and spend under a result. An answer in a thread has none. */
+export function footerOf(run: Run, session: Session | undefined): string | undefined {
+  return run.deliver === 'reply' || !session?.child ? undefined : totalsOf({ session, run }, 0);
 }
 
 /** A sub-agent's words as data for another model. */
@@ -83,7 +81,36 @@ export function callResult(run: Run, session: Session, result: string): CallResu
   return { text: paragraphs.filter(Boolean).join('\n\n'), isError };
 }
 
-export interface Announce {
+interface Situation {
+  isForSubAgent: boolean;
+  needsRelay: boolean;
+  posted: boolean;
+  /** It wakes its parent, though other sub-agents of the same request are still at work. */
+  isEarly: boolean;
+}
+
+/** What a parent's model is to do with a result. */
+export function nextStep(run: Run, { isForSubAgent, needsRelay, posted, isEarly }: Situation): string {
+  const failed = run.status !== 'success';
+  if (run.stoppedBy) return 'A person stopped it. Do not start it again.';
+  if (isForSubAgent) {
+    return failed
+      ? 'It did not finish. Try another way, or say in your own answer what is missing.'
+      : 'Use it for your own task. Answer when all your sub-agents have reported.';
+  }
+  if (needsRelay) {
+    const step = failed
+      ? 'It did not finish. Tell the requester what failed and why.'
+      : 'Give the requester what they asked for, in your own voice, without ids or stats.';
+    return isEarly ? `${step} If that needs the other results too, first call sessions_yield with until "all".` : step;
+  }
+  if (posted) return 'People have been shown it. Do not repeat it.';
+  return failed
+    ? 'It did not finish, and nobody has been told. Tell the requester what failed and why, or try another way.'
+    : 'Nobody else has seen this result. Go on with the request. If there is nothing to say, answer NO_REPLY.';
+}
+
+interface Announce {
   run: Run;
   session: Session;
   /** The result, or what stands in for it. */

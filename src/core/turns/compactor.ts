@@ -5,16 +5,19 @@ import type { Config } from '../../infra/config/config.js';
 import type { Models } from '../../infra/models/models.js';
 import { ModelFault, type ModelRequest } from '../../infra/models/types.js';
 import type { Entry } from '../../infra/store/records.js';
+import type { Store } from '../../infra/store/store.js';
 import type { Budgets } from '../policy/budgets.js';
+import { openRequestsSince } from '../sessions/open-requests.js';
 import { type Transcript, wordsOf } from '../sessions/transcript.js';
 import type { Claim } from './claim.js';
 import { cutFor, digestOf, entriesToSummarise, SHORTEST_MESSAGE_CHARS, SUMMARISE } from './compaction.js';
 import type { Context } from './context.js';
 import type { Asking, ModelCalls } from './model-calls.js';
 import { messageCharsFor, weightOfAll } from './request.js';
-import { digestOfDropped, rollOverAt } from './roll-over.js';
+import { digestOfDropped, rollOverAt, startOfTurnAt } from './roll-over.js';
 
 interface Parts {
+  store: Store;
   transcript: Transcript;
   context: Context;
   models: Models;
@@ -37,11 +40,11 @@ export class Compactor {
 
   /** The view of a step, after a server channel has let go of earlier turns if it is time to. */
   async rollOver(claim: Claim, contextWindow: number, canReadHistory: boolean): Promise<Entry[]> {
-    const { models, config, clock } = this.parts;
+    const { store, models, config, clock } = this.parts;
     const { session, turn } = claim;
     const entries = await this.calls.view(claim);
     const limit = config.limits.carriedChars;
-    const cut = rollOverAt({
+    const wanted = rollOverAt({
       session,
       turn,
       entries,
@@ -49,6 +52,9 @@ export class Compactor {
       maxChars: messageCharsFor(contextWindow),
       now: clock.now(),
     });
+    if (wanted === 0) return entries;
+    // The answer to an open request will need its words, and the results that have come so far.
+    const cut = Math.min(wanted, startOfTurnAt(entries, await openRequestsSince(store, session)));
     if (cut === 0) return entries;
     const digest = digestOfDropped(entries.slice(0, cut), limit, models.secrets(), canReadHistory);
     await this.replace(claim, entries[cut] as Entry, digest);

@@ -25,5 +25,7 @@ export interface Lifecycle {
   interrupt(tx: Transaction, session: Session, turn: Turn, why: string): Promise<void>;
   /** Whether a result is still to come that would wake the session. */
   awaitsChildren(tx: Transaction, session: Session, turn: Turn): Promise<boolean>;
+  /** A model call has been charged after it was cut off, so the session's run may have ended. */
+  chargedLate(tx: Transaction, session: Session): Promise<void>;
   ended(tx: Transaction, session: Session, turn: Turn, outcome: Outcome): Promise<void>;
 }

@@ -7,7 +7,7 @@ import { UNKNOWN_WINDOW } from '../../infra/models/facts.js';
 import type { Models } from '../../infra/models/models.js';
 import { type CallOptions, type FaultKind, ModelFault, type ModelReply } from '../../infra/models/types.js';
 import type { Entry, Session } from '../../infra/store/records.js';
-import type { Transaction } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Budgets } from '../policy/budgets.js';
 import type { Images } from '../sessions/images.js';
@@ -25,6 +25,7 @@ import type { TurnSettings } from './settings.js';
 import type { Toolbox } from './toolbox.js';
 
 interface Parts {
+  store: Store;
   transcript: Transcript;
   context: Context;
   images: Images;

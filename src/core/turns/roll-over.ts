@@ -45,6 +45,8 @@ function turnStarts(entries: Entry[]): number[] {
 export function rollOverAt({ session, turn, entries, limit, maxChars, now }: Carried): number {
   // A turn that is set aside comes back to its request.
   if (session.child || session.origin.kind !== 'channel' || session.setAside || turn.steps > 0) return 0;
+  // So does one that a sub-agent's result has started.
+  if (turn.round) return 0;
   if (limit === 0 || weightOfAll(entries, maxChars) <= limit * COLD_SHARE) return 0;
   const last = entries.findLast(({ type }) => type === 'assistant');
   const idleMs = now - (last?.at ?? 0);
@@ -62,6 +64,10 @@ export function rollOverAt({ session, turn, entries, limit, maxChars, now }: Car
   if (carried <= limit * (idleMs > CACHE_MS ? COLD_SHARE : 1)) return 0;
   return starts.find((start) => weightOfAll(entries.slice(start, end), maxChars) <= limit * KEPT_SHARE) ?? end;
 }
+
+/** The index at which the turn that was under way at this time starts. */
+export const startOfTurnAt = (entries: Entry[], at: number): number =>
+  turnStarts(entries).findLast((start) => (entries[start] as Entry).at <= at) ?? 0;
 
 /** What stands in for the entries that leave. It costs no model call, so nobody waits for it. */
 export function digestOfDropped(dropped: Entry[], limit: number, secrets: readonly string[], canRead: boolean): string {

@@ -215,7 +215,7 @@ export const configSchema = object({
       subagents: section({
         ...subagentChoices,
         maxSpawnDepth: z.int().min(1).max(5).default(1),
-        maxChildrenPerAgent: z.int().min(1).max(20).default(5),
+        maxChildrenPerAgent: z.int().min(1).max(20).default(8),
         maxRunsPerUser: count.default(10),
         maxConcurrent: count.default(8),
         archiveAfterMinutes: amount.default(60),

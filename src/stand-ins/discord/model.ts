@@ -6,6 +6,8 @@ export interface User {
   readonly id: string;
   readonly name: string;
   readonly bot: boolean;
+  /** On every server. */
+  nickname?: string;
   /** False when the person accepts no direct messages from the bot. */
   acceptsDms: boolean;
 }

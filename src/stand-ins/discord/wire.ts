@@ -50,7 +50,7 @@ export function wireRole(role: Role, bot: User): object {
 /** Without `user`, as it is inside a message. */
 export function wireMembership(guild: Guild, user: User): object {
   const roles = (guild.members.get(user) ?? []).map((role) => role.id);
-  return { roles, nick: null, joined_at: iso(timeOf(guild.id)), deaf: false, mute: false, flags: 0 };
+  return { roles, nick: user.nickname ?? null, joined_at: iso(timeOf(guild.id)), deaf: false, mute: false, flags: 0 };
 }
 
 export const wireMember = (guild: Guild, user: User): object => ({

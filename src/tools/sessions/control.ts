@@ -76,10 +76,11 @@ export function sendTool(parts: Parts): Tool {
     schema: z.object({
       target: z.string().describe('#number or label'),
       message: z.string().min(1).describe('The follow-up'),
+      retry: z.boolean().optional().describe('true if it is to try its failed task again'),
     }),
     group: 'sessions',
     effect: 'store',
-    async run({ target, message }, { tx, session, turn, callRef }) {
+    async run({ target, message, retry }, { tx, session, turn, callRef }) {
       const run = await runOf(tx, session);
       const caller = { key: session.key, id: session.id, callRef, lineage: run ? [run.id, ...run.lineage] : [] };
       const item = {
@@ -91,6 +92,8 @@ export function sendTool(parts: Parts): Tool {
       const child = await ownTarget(tx, session, target);
       await passWords(tx, parts, session, child);
       await control.send(tx, child, item);
+      // An answer to a mere question leaves the task unfinished, and its Resume button in place.
+      if (retry) child.unfinished = undefined;
       return PARKED;
     },
   });

@@ -54,7 +54,7 @@ function spawnGuidance(config: Config, caller: Agent, agents: Agent[]): string {
   const advice =
     'Use sessions_spawn for work that takes minutes, or that splits into independent parts. Do what takes a few ' +
     `calls yourself. Up to ${maxChildrenPerAgent} sub-agents can work for one person at once. Each result comes to ` +
-    'you by itself as an [announce], so never poll.';
+    'you by itself as an [announce], so never poll. For one answer from several, call sessions_yield with until "all" along with the spawns.';
   const { requireAgentId } = caller.subagents;
   if (!requireAgentId && agents.every(({ id }) => id === caller.id)) return `${advice} They run as your own agent.`;
   return [

@@ -67,7 +67,7 @@ export interface Turn {
   /** The other requests whose children's results it has read. */
   alsoServes?: string[];
   hasSpawned?: boolean;
-  /** The card that the sub-agents spawned in one step share. */
+  /** The card that its sub-agents share, and the step that made it. */
   sharedCard?: { step: number; key: string };
   /** A person has steered it, so its next words are shown even if it has no audience. */
   owesAnswer?: boolean;

@@ -39,7 +39,7 @@ test('stops, approvals and blocks reach the log channel, with no words of the pl
 
   expect(logged()).toEqual([
     `⏹️ <@${mod.id}> stopped #1 of <@${alice.id}> in <#${hidden.id}>.`,
-    `✅ <@${alice.id}> allowed a call for <@${alice.id}> in <#${hidden.id}>.`,
+    `✅ <@${alice.id}> allowed a call of \`write\` for <@${alice.id}> in <#${hidden.id}>.`,
     expect.stringContaining(`⛔ <@${mod.id}> blocked <@${bob.id}> until`),
     `⏹️ <@${mod.id}> stopped a turn of <@${bob.id}> in <#${general.id}>.`,
     `✅ <@${mod.id}> lifted the block on <@${bob.id}>.`,

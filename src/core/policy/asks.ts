@@ -16,7 +16,7 @@ import type { Access } from './access.js';
 import type { Audit } from './audit.js';
 import { noteWordsFrom } from './privacy.js';
 
-export type Question = Pick<Ask, 'kind' | 'from' | 'text' | 'choices' | 'grant'>;
+export type Question = Pick<Ask, 'kind' | 'from' | 'text' | 'choices' | 'grant' | 'tool'>;
 /** `run` also allows the same need for the rest of the run. Text answers a question, or refuses with a reason. */
 export type AskAnswer = 'yes' | 'run' | 'no' | { text: string; images?: StoredImage[] };
 
@@ -31,12 +31,6 @@ interface Parts {
 const PATIENCE_MS = 15 * 60_000;
 /** In one turn. */
 const MAX_OPEN = 5;
-const VERDICTS = {
-  yes: ['✅', 'allowed a call'],
-  run: ['✅', 'allowed a kind of call, for the rest of its run,'],
-  no: ['⛔', 'denied a call'],
-  text: ['⛔', 'denied a call'],
-};
 export const ASK_PREFIX = 'ask:';
 
 const YES =
@@ -150,13 +144,21 @@ export class Asks {
     }
   }
 
-  private async auditAnswer(tx: Transaction, ask: Ask, by: Person, answer: keyof typeof VERDICTS): Promise<void> {
+  private async auditAnswer(
+    tx: Transaction,
+    ask: Ask,
+    by: Person,
+    answer: 'yes' | 'run' | 'no' | 'text',
+  ): Promise<void> {
     const { audit } = this.parts;
-    const { kind, sessionKey, requesterId, place } = ask;
-    const entry = { action: kind, by: by.id, sessionKey, answer };
+    const { kind, sessionKey, requesterId, place, tool } = ask;
+    const entry = { action: kind, by: by.id, sessionKey, tool, answer };
     if (kind === 'question') return audit.record(tx, entry);
-    const [icon, verdict] = VERDICTS[answer];
-    const text = `${icon} ${mention(by.id)} ${verdict} for ${mention(requesterId)} in ${link(place.id)}.`;
+    const verdict =
+      answer === 'yes' || answer === 'run' ? `✅ ${mention(by.id)} allowed` : `⛔ ${mention(by.id)} denied`;
+    const call = tool ? `a call of \`${tool}\`` : 'a call';
+    const others = answer === 'run' ? ', and its like for the rest of the run,' : '';
+    const text = `${verdict} ${call}${others} for ${mention(requesterId)} in ${link(place.id)}.`;
     await audit.report(tx, entry, { place, text });
   }
 

@@ -121,7 +121,7 @@ export class Calls {
     session: Session,
     turn: Turn,
     callRef: CallRef,
-    detail: CallDetail,
+    detail: CallDetail & { tool?: string },
     need: Need,
   ): Promise<void> {
     const who = session.child ? titleOf(session.child) : 'The assistant';
@@ -131,6 +131,7 @@ export class Calls {
       kind: 'approval',
       from: need.from,
       grant: need.grant,
+      tool: detail.tool,
       text,
     });
   }
@@ -175,7 +176,9 @@ export class Calls {
     const need = turn.calls[callRef] === 'approved' ? undefined : await this.needOf(tool, args, context);
     if (!need) return { call, tool, args, context };
     const detail = (await tool.describe?.(args)) ?? { text: `${tool.name} ${JSON.stringify(args, undefined, 1)}` };
-    await claim.commit((tx, fresh, freshTurn) => this.askApproval(tx, fresh, freshTurn, callRef, detail, need));
+    await claim.commit((tx, fresh, freshTurn) =>
+      this.askApproval(tx, fresh, freshTurn, callRef, { ...detail, tool: tool.name }, need),
+    );
     return undefined;
   }
 

@@ -200,4 +200,6 @@ export interface Ask {
   text: string;
   choices?: string[];
   grant?: string;
+  /** What an approval is for. A harness's request names none. */
+  tool?: string;
 }

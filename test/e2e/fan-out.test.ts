@@ -4,7 +4,7 @@ import { buttonsOf, textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { allText, announced, play, relay, spawn, together, wait } from '../support/play.js';
 import { call, gate, never, type Scene } from '../support/scene.js';
 
-const EIGHT = [...'abcdefgh'];
+const EIGHT = 'abcdefgh'.split('');
 const failure = call('submit_result', { failed: true, result: 'The site is down.' });
 const cardsOf = (scene: Scene) => scene.posts().filter(({ embeds }) => embeds.length > 0);
 const cardShows = (scene: Scene, text: string | RegExp) =>
@@ -57,8 +57,14 @@ test('a channel does not roll over a request, or its first results, while it wai
   const last = gate();
   const long = (name: string) => `${name} ${'finding '.repeat(1300)}`.trim();
   const scene = await play({
-    main: [together(...[...'abcd'].map((name) => spawn(name)), wait('all')), 'Hi.', 'Hi again.', 'Table.', 'Welcome.'],
-    ...Object.fromEntries([...'abc'].map((name) => [name, [long(name)]])),
+    main: [
+      together(...'abcd'.split('').map((name) => spawn(name)), wait('all')),
+      'Hi.',
+      'Hi again.',
+      'Table.',
+      'Welcome.',
+    ],
+    ...Object.fromEntries('abc'.split('').map((name) => [name, [long(name)]])),
     d: [last.opened],
   });
   const bobHears = async (answer: string) => {

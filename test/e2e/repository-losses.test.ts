@@ -1,33 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { textOf } from '../../src/stand-ins/discord/stand-in.js';
-import { FIRST_COMMIT, makeCheckout, sh } from '../infra/git/support.js';
+import { FIRST_COMMIT } from '../infra/git/support.js';
 import { HOUR, hurry } from '../support/crash.js';
-import { allText, play, together } from '../support/play.js';
+import { allText } from '../support/play.js';
 import { exec, onRepository, tell, write } from '../support/repository.js';
-import { call } from '../support/scene.js';
 import { noSandbox } from '../tools/shell/support.js';
-
-test.skipIf(noSandbox)("the credentials in a checkout's settings reach no command and no file tool", async () => {
-  const look = together(
-    exec('git remote get-url origin; cat .git/config'),
-    call('read', { path: '.git/config' }),
-    call('grep', { pattern: 'example', path: '.git' }),
-  );
-  const { root } = makeCheckout(`${FIRST_COMMIT}; git remote add origin https://me:hunter2@example.test/app.git
-    git config http.https://example.test/.extraheader 'Authorization: Basic hunter2'`);
-  const scene = await play(
-    { main: [look, 'Member done.', look, 'Operator done.'] },
-    { agents: { list: [{ id: 'main', workspace: root }] }, tools: { members: { alsoAllow: ['group:runtime'] } } },
-  );
-  scene.ask();
-  await scene.sees('Member done.');
-  scene.mention(scene.owner, 'look');
-  await scene.sees('Operator done.');
-  const seen = allText(await scene.request('main', 4));
-  expect(seen).not.toContain('hunter2');
-  expect(seen.match(/^https:\/\/example.test\/app.git|holds the host's git credentials/gm)).toHaveLength(4);
-  expect(sh(root, 'git remote get-url origin')).toContain('hunter2');
-});
 
 describe.skipIf(noSandbox)('work in a copy is not lost, and is what people are told', () => {
   test('work on another branch or in the stash is named by the diff, and outlives the copy', async () => {

@@ -26,7 +26,7 @@ import type { PromptSection } from '../turns/prompts.js';
 import { type CopyFolders, copyFolder, type Measurement, measure, readInstructions, workspaceOf } from './folders.js';
 import { type CopyOwner, copyOwner, isolatedCheckout, ownsCopy, startJob } from './record.js';
 import type { RunScript } from './scripts.js';
-import { code, describeCopy, describeSharedCheckout } from './wording.js';
+import { code, describeCopy, describeSharedCheckout, SHARED_FOLDER } from './wording.js';
 
 interface Parts {
   store: Store;
@@ -57,19 +57,20 @@ export class Copies {
   async workspaceFor(claim: Claim, agent: Agent): Promise<Workspace> {
     const { workspaces, transcript } = this.parts;
     const managed = await workspaces.managed(claim.session);
-    const workspace = await this.folderFor(claim, agent);
+    const workspace = await this.folderFor(claim, agent, managed);
     if (workspace !== managed) await bringNamedFiles(await transcript.read(claim.session), managed, workspace);
     return workspace;
   }
 
   /** A copy is first made ready, and saved so that the run can be undone. */
-  private async folderFor(claim: Claim, agent: Agent): Promise<Workspace> {
+  private async folderFor(claim: Claim, agent: Agent, managed: Workspace): Promise<Workspace> {
     const { workspaces, access, folders, config } = this.parts;
     const { session, turn, signal } = claim;
     const key = session.copy ? session.key : session.sharesCopyOf;
     if (!key) {
-      const workspace = await workspaces.of(agent, session);
-      return isolatedCheckout(agent) && !access.isOperator(turn.requester) ? workspace.readOnly() : workspace;
+      if (!agent.workspace) return managed;
+      const isReadOnly = Boolean(isolatedCheckout(agent)) && !access.isOperator(turn.requester);
+      return (await workspaces.configured(agent.workspace)).viewFor(managed, { isReadOnly });
     }
     const owner = await this.made(key, signal);
     const folder = copyFolder(config.stateDir, owner);
@@ -86,7 +87,8 @@ export class Copies {
     const key = session.copy ? session.key : session.sharesCopyOf;
     if (!key) {
       const root = isolatedCheckout(agent);
-      return root && !session.child ? describeSharedCheckout(root, !workspace.isReadOnly) : undefined;
+      if (root && !session.child) return describeSharedCheckout(root, !workspace.isReadOnly);
+      return workspace.own && SHARED_FOLDER;
     }
     const owner = await copyOwner(store, key);
     return describeCopy(owner, await readInstructions(copyFolder(config.stateDir, owner)));

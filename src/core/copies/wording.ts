@@ -122,8 +122,11 @@ export function describeCopy({ copy, child }: CopyOwner, instructions?: { name: 
   return paragraphs.filter(Boolean).join('\n\n');
 }
 
+export const SHARED_FOLDER =
+  'Other conversations can read your workspace, except .heddle/. Write nothing private outside that unless asked to.';
+
 export const describeSharedCheckout = (root: string, mayChange: boolean): string =>
   `# The repository\nYour workspace is the checkout of ${JSON.stringify(basename(root))} itself. ` +
-  `${mayChange ? 'Change it yourself only when asked to.' : 'You can only read it.'} For a fix or a feature, spawn a ` +
+  `${mayChange ? `Change it yourself only when asked to. ${SHARED_FOLDER}` : 'You can only read it.'} For a fix or a feature, spawn a ` +
   'sub-agent: each works in a private copy, and people review its change with /diff and bring it in with /land. ' +
   'You cannot see its files, or land them.';

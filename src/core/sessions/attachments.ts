@@ -1,5 +1,5 @@
-// Attachments are saved once, in their conversation's managed workspace. A session that works in another folder gets
-// those that it is told of.
+// Attachments are saved once, in their conversation's managed workspace. A copy of a repository gets those that its
+// session is told of. A folder that conversations share gets only links to them.
 import type { Entry, InboxItem, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
@@ -34,12 +34,15 @@ export async function bringNamedFiles(entries: Entry[], managed: Workspace, work
   const folders = new Set<string>();
   for (const entry of entries.slice(entries.findLastIndex(({ type }) => type === 'assistant') + 1)) {
     const images = entry.type === 'result' ? (entry.images ?? []) : [];
-    for (const image of images) if ('path' in image) await copyOver(managed, workspace, image);
+    for (const image of images) if ('path' in image && !workspace.own) await copyOver(managed, workspace, image);
     if (entry.type !== 'input' && entry.type !== 'result') continue;
     const pattern = entry.type === 'input' && entry.from === 'announce' ? OUTPUT_FOLDER : ATTACHMENT_FOLDER;
     for (const folder of entry.text.match(pattern) ?? []) folders.add(folder);
   }
-  for (const folder of folders) await copyFolderOver(managed, workspace, folder);
+  for (const folder of folders) {
+    if (workspace.own) await workspace.linkOnHost(folder).catch(() => {});
+    else await copyFolderOver(managed, workspace, folder);
+  }
 }
 
 /** A task for a child, with what came attached to the request that its parent is working on. */

@@ -1,22 +1,10 @@
-import { readdir, realpath, rm } from 'node:fs/promises';
+import { lstat, readdir, realpath, rm } from 'node:fs/promises';
 import { join, relative, resolve, sep } from 'node:path';
 import { Refusal } from '../../base/errors.js';
-import { inFolder, isInside, openReal, realPathOf } from './paths.js';
+import { inFolder, isInside, makeReal, readText, realPathOf, replaceFile } from './paths.js';
 
-const CONFIG_BYTES = 256 * 1024;
 /** Settings whose value is a file or folder that git runs or obeys. `path` is that of an `[include]`. */
 const PATH_SETTING = /^[ \t]*(hooksPath|path)[ \t]*=[ \t]*"?([^"#;\r\n]+)/gim;
-
-/** The login in a web address, and the settings that can hold a token. */
-const CREDENTIAL = /(?<=https?:\/\/)[^\s/]+@|^[ \t]*(?:extraHeader|helper|password)[ \t]*=(?:.*\\\r?\n)*.*/gim;
-
-/** If a checkout's settings hold credentials: their real path, and their text without those. */
-export async function configWithoutCredentials(root: string): Promise<{ path: string; text: string } | undefined> {
-  const path = await realpath(join(root, '.git/config')).catch(() => undefined);
-  const config = path && isInside(root, path) ? await readConfig(path) : undefined;
-  const text = config?.replace(CREDENTIAL, '');
-  return path && text !== undefined && text !== config ? { path, text } : undefined;
-}
 
 /**
  * The real paths in a checkout that make git run programs: whoever can change them gets to run code on the host
@@ -24,7 +12,7 @@ export async function configWithoutCredentials(root: string): Promise<{ path: st
  */
 export async function gitControlPaths(root: string): Promise<string[]> {
   const git = join(root, '.git');
-  const config = await readConfig(join(git, 'config'));
+  const config = await readText(join(git, 'config'));
   // In a linked worktree, `.git` is a file that names the repository.
   if (config === undefined) return [git];
   const hooks = await readdir(join(git, 'hooks'), { withFileTypes: true }).catch(() => []);
@@ -65,12 +53,17 @@ export async function removeGitRedirect(root: string): Promise<void> {
   await inFolder(join(root, '.git'), (git) => rm(join(git, 'commondir'), { force: true })).catch(() => {});
 }
 
-async function readConfig(path: string): Promise<string | undefined> {
-  try {
-    const file = await openReal(await realpath(path));
-    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(CONFIG_BYTES)).finally(() => file.close());
-    return buffer.toString('utf8', 0, bytesRead);
-  } catch {
-    return undefined;
-  }
+/** Has the checkout at `root`, if there is one, ignore a folder, and changes none of the files that it tracks. */
+export async function excludeFromGit(root: string, folder: string): Promise<void> {
+  const info = join(root, '.git/info');
+  const line = `/${folder}/`;
+  const lines = (await readText(join(info, 'exclude')))?.trimEnd().split('\n') ?? [];
+  if (lines.includes(line)) return;
+  await inFolder(join(root, '.git'), async () => {
+    await makeReal(info);
+    await inFolder(info, async (pinned) => {
+      const path = join(pinned, 'exclude');
+      await replaceFile(path, [...lines, line, ''].join('\n'), await lstat(path).catch(() => undefined));
+    });
+  }).catch(() => {});
 }

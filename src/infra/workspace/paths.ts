@@ -1,11 +1,15 @@
-import { constants } from 'node:fs';
-import { type FileHandle, mkdir, open, readlink, realpath } from 'node:fs/promises';
+// Work on real paths, in folders where a command may swap any name for a symlink at any moment.
+import { randomUUID } from 'node:crypto';
+import { constants, type Stats } from 'node:fs';
+import { type FileHandle, lstat, mkdir, open, readdir, readlink, realpath, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join, sep } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { Refusal } from '../../base/errors.js';
 
 /** macOS 11 and later: fail if any part of the path is a symlink. Node has no name for it. */
 const O_NOFOLLOW_ANY = 0x2000_0000;
 const ON_MAC = process.platform === 'darwin';
+const MAX_TEXT_BYTES = 8 * 1024 * 1024;
 
 /** Opens without following a symlink, and without waiting for the other end of a FIFO. */
 export const OPEN_SAFELY = (ON_MAC ? O_NOFOLLOW_ANY : constants.O_NOFOLLOW) | constants.O_NONBLOCK | constants.O_NOCTTY;
@@ -50,6 +54,16 @@ export function openReal(path: string): Promise<FileHandle> {
   return inFolder(dirname(path), (folder) => open(join(folder, basename(path)), OPEN_SAFELY));
 }
 
+/** The text of a file of git's, up to a size that none should reach. Nothing if it can't be read. */
+export async function readText(path: string): Promise<string | undefined> {
+  try {
+    const file = await openReal(await realpath(path));
+    return await text(file.createReadStream({ end: MAX_TEXT_BYTES }));
+  } catch {
+    return undefined;
+  }
+}
+
 /** Makes the folder at a real path, and its parents. */
 export async function makeReal(folder: string): Promise<void> {
   try {
@@ -61,4 +75,34 @@ export async function makeReal(folder: string): Promise<void> {
       if (codeOf(failure) !== 'EEXIST') throw failure;
     });
   }
+}
+
+/** Renaming a draft into place also keeps a write from reaching other hard links to the old file. */
+export async function replaceFile(path: string, data: string | Uint8Array, old: Stats | undefined): Promise<void> {
+  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
+  const file = await open(draft, OPEN_SAFELY | constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL);
+  try {
+    if (old) await file.chmod(old.mode & 0o777);
+    if (old && process.getuid?.() === 0) await file.chown(old.uid, old.gid);
+    await file.writeFile(data);
+    await rename(draft, path);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  } finally {
+    await file.close();
+  }
+}
+
+/** Visits each regular file below a real path. What vanishes or is swapped meanwhile is passed over. */
+export async function walk(folder: string, visit: (path: string, bytes: number) => unknown): Promise<void> {
+  const folders: string[] = [];
+  await inFolder(folder, async (pinned) => {
+    for (const name of await readdir(pinned)) {
+      const stats = await lstat(join(pinned, name)).catch(() => undefined);
+      if (stats?.isFile()) visit(join(folder, name), stats.size);
+      if (stats?.isDirectory()) folders.push(join(folder, name));
+    }
+  }).catch(() => {});
+  for (const below of folders) await walk(below, visit);
 }

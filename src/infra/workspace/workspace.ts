@@ -1,12 +1,12 @@
-import { randomUUID } from 'node:crypto';
-import { constants, type Stats } from 'node:fs';
-import { type FileHandle, lstat, mkdir, open, readdir, realpath, rename, rm } from 'node:fs/promises';
+import { existsSync, type Stats } from 'node:fs';
+import { type FileHandle, lstat, mkdir, realpath, rm, symlink } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { Refusal } from '../../base/errors.js';
-import { configWithoutCredentials, refuseGitControl } from './git-guard.js';
-import { codeOf, inFolder, isInside, makeReal, OPEN_SAFELY, openReal, realPathOf } from './paths.js';
+import { holdsCredentials } from './credentials.js';
+import { refuseGitControl } from './git-guard.js';
+import { codeOf, inFolder, isInside, makeReal, openReal, realPathOf, replaceFile, walk } from './paths.js';
 import type { Mount } from './sandbox.js';
 
 /** Where a sandboxed command sees the workspace. Paths copied from its output work here too. */
@@ -43,9 +43,11 @@ export interface WorkspaceFile {
 /** A folder that tools work in and cannot leave. Whatever a caller can mend is thrown as a `Refusal`. */
 export class Workspace {
   isReadOnly = false;
+  /** Set for a folder that conversations share: the workspace whose `OWN_FOLDER` is seen in place of the one here. */
+  own?: Workspace;
   /** Counts as full until it is first measured. */
   private usage = { measuredBytes: Number.POSITIVE_INFINITY, addedBytes: 0 };
-  private readonly oneWriteAtATime = pLimit(1);
+  private oneWriteAtATime = pLimit(1);
 
   constructor(
     /** Absolute. It is made on first use. */
@@ -56,10 +58,12 @@ export class Workspace {
     readonly gitMounts?: Mount[],
   ) {}
 
-  /** The same folder, for a turn that may change nothing in it but `OWN_FOLDER`. */
-  readOnly(): Workspace {
-    const view = new Workspace(this.root, this.limitBytes);
-    view.isReadOnly = true;
+  /** The same folder as one conversation sees it. Even if it is read-only, `OWN_FOLDER` can be written. */
+  viewFor(own: Workspace, { isReadOnly = false } = {}): Workspace {
+    const view = new Workspace(this.root);
+    view.own = own;
+    view.isReadOnly = isReadOnly;
+    view.oneWriteAtATime = this.oneWriteAtATime;
     return view;
   }
 
@@ -76,11 +80,16 @@ export class Workspace {
     return this.at(path, async (real, root) => relative(root, real) || '.');
   }
 
+  /** The real folder on the host that `path` is relative to. */
+  rootOf(path: string): Promise<string> {
+    return this.at(path, async (_real, root) => root);
+  }
+
   /** Opens a regular file for reading. The caller closes it. */
   open(path: string): Promise<FileHandle> {
     return this.at(path, async (real, root) => {
-      if (basename(real).toLowerCase() === 'config' && (await configWithoutCredentials(root))?.path === real) {
-        throw new Refusal(`"${path}" holds the host's git credentials. \`git config --list\` shows the rest of it.`);
+      if (!this.gitMounts && (await holdsCredentials(root, real))) {
+        throw new Refusal(`"${path}" holds the host's git credentials. A command sees the rest of it.`);
       }
       const file = await openReal(real);
       try {
@@ -118,8 +127,21 @@ export class Workspace {
     return this.change(path, async () => edit(await this.read(path, maxBytes)));
   }
 
-  makeFolder(path: string): Promise<void> {
-    return this.at(path, makeReal);
+  async makeFolder(path: string): Promise<void> {
+    await this.at(path, makeReal);
+    await this.linkOnHost(path);
+  }
+
+  /** Lets programs outside the sandbox find a path of `own` in this folder. Tools and the sandbox see no such links. */
+  async linkOnHost(path: string): Promise<void> {
+    const target = this.own && join(this.own.root, path);
+    if (!target || !existsSync(target)) return;
+    const link = join(await this.realRoot(), path);
+    await makeReal(dirname(link));
+    await inFolder(dirname(link), async (folder) => {
+      await rm(join(folder, basename(link)), { force: true });
+      await symlink(target, join(folder, basename(link)));
+    });
   }
 
   /** The regular files below a folder, sorted; none if it is missing. Symlinks in it are not followed. */
@@ -141,16 +163,16 @@ export class Workspace {
 
   /** One change at a time, so that none is lost and each is counted against the limit before the next. */
   private change(path: string, content: () => Promise<string | Uint8Array>): Promise<void> {
-    const write = async (real: string, root: string): Promise<void> => {
-      if (this.isReadOnly && !isInside(join(root, OWN_FOLDER), real)) throw new Refusal(READ_ONLY);
+    const write = async (real: string, root: string, holder: Workspace): Promise<void> => {
+      if (holder.isReadOnly) throw new Refusal(READ_ONLY);
       // A copy's hooks never run on the host, so those among its files can be worked on.
       await refuseGitControl(root, real, { hooksToo: !this.gitMounts });
       const old = await lstat(real).catch(() => undefined);
       if (old) requireFile(path, old);
       const data = await content();
-      await this.reserve(Buffer.byteLength(data) - (old?.size ?? 0));
+      await holder.reserve(Buffer.byteLength(data) - (old?.size ?? 0));
       await makeReal(dirname(real));
-      await inFolder(dirname(real), (folder) => replace(join(folder, basename(real)), data, old));
+      await inFolder(dirname(real), (folder) => replaceFile(join(folder, basename(real)), data, old));
     };
     return this.oneWriteAtATime(() => this.at(path, write));
   }
@@ -169,17 +191,20 @@ export class Workspace {
     this.usage.addedBytes += bytes;
   }
 
-  /** Runs `use` on the real path that `path` leads to, if that is inside the root. */
-  private async at<T>(path: string, use: (real: string, root: string) => Promise<T>): Promise<T> {
+  /** Runs `use` on the real path that `path` leads to, if that is inside the root. `holder` is this, or `own`. */
+  private async at<T>(path: string, use: (real: string, root: string, holder: Workspace) => Promise<T>): Promise<T> {
     try {
       const root = await this.realRoot();
       const named = resolve(root, path);
       const base = [root, this.root, SANDBOX_ROOT].find((folder) => isInside(folder, named));
-      const real = base && (await realPathOf(join(root, relative(base, named))));
-      if (!real || !isInside(root, real)) {
+      const inside = base && join(root, relative(base, named));
+      const ownFolder = join(root, OWN_FOLDER);
+      if (this.own && inside && isInside(ownFolder, inside)) return await this.own.at(relative(root, inside), use);
+      const real = inside && (await realPathOf(inside));
+      if (!real || !isInside(root, real) || (this.own && isInside(ownFolder, real))) {
         throw new Refusal(`"${path}" leads outside the workspace. Use a path inside it, such as "notes/plan.md".`);
       }
-      return await use(real, root);
+      return await use(real, root, this);
     } catch (error) {
       const advice = ADVICE[codeOf(error) ?? ''];
       throw advice ? new Refusal(`"${path.slice(0, 300)}" ${advice}`, { cause: error }) : error;
@@ -190,34 +215,4 @@ export class Workspace {
 function requireFile(path: string, stats: Stats): void {
   if (stats.isDirectory()) throw new Refusal(`"${path}" is a folder. Name a file in it.`);
   if (!stats.isFile()) throw new Refusal(`"${path}" is a symlink, pipe or device. Name a regular file.`);
-}
-
-/** Renaming a draft into place also keeps a write from reaching other hard links to the old file. */
-async function replace(path: string, data: string | Uint8Array, old: Stats | undefined): Promise<void> {
-  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
-  const file = await open(draft, OPEN_SAFELY | constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL);
-  try {
-    if (old) await file.chmod(old.mode & 0o777);
-    if (old && process.getuid?.() === 0) await file.chown(old.uid, old.gid);
-    await file.writeFile(data);
-    await rename(draft, path);
-  } catch (error) {
-    await rm(draft, { force: true });
-    throw error;
-  } finally {
-    await file.close();
-  }
-}
-
-/** Visits each regular file below a real path. What vanishes or is swapped meanwhile is passed over. */
-async function walk(folder: string, visit: (path: string, bytes: number) => unknown): Promise<void> {
-  const folders: string[] = [];
-  await inFolder(folder, async (pinned) => {
-    for (const name of await readdir(pinned)) {
-      const stats = await lstat(join(pinned, name)).catch(() => undefined);
-      if (stats?.isFile()) visit(join(folder, name), stats.size);
-      if (stats?.isDirectory()) folders.push(join(folder, name));
-    }
-  }).catch(() => {});
-  for (const below of folders) await walk(below, visit);
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import type { Agent, Config } from '../config/config.js';
+import type { Config } from '../config/config.js';
 import { duplicate } from './duplicate.js';
 import { OWN_FOLDER, Workspace } from './workspace.js';
 
@@ -52,8 +52,8 @@ export class Workspaces {
     return workspace;
   }
 
-  async of({ workspace: root }: Agent, user: WorkspaceUser): Promise<Workspace> {
-    if (!root) return this.managed(user);
+  /** A folder that the config names. Each conversation works in a view of it, with an `OWN_FOLDER` of its own. */
+  async configured(root: string): Promise<Workspace> {
     const known = this.byRoot.get(root);
     if (known) return known;
     const workspace = new Workspace(root);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Refusal } from '../../base/errors.js';
 import type { ToolContext } from '../../core/turns/tool.js';
 import { type Environment, findProgram, hostEnvironment } from '../../infra/workspace/processes.js';
-import type { Workspace } from '../../infra/workspace/workspace.js';
+import { OWN_FOLDER, type Workspace } from '../../infra/workspace/workspace.js';
 import { type Hit, LINE_BYTES, type SearchQuery } from './query.js';
 import { readAt } from './read.js';
 import { ripgrep } from './ripgrep.js';
@@ -25,11 +25,7 @@ export async function search(
   if (patterns === '' || patterns.length > MAX_PATTERN_CHARS || patterns.includes('\0')) {
     throw new Refusal(`Give a pattern of 1 to ${MAX_PATTERN_CHARS} characters, with no NUL in it.`);
   }
-  const root = await workspace.realRoot();
-  const path = await workspace.locate(query.path);
-  const stats = await stat(join(root, path)).catch(() => undefined);
-  // Opening gives the reason when it is missing or no regular file.
-  if (!stats?.isDirectory()) await (await workspace.open(path)).close();
+  const starts = await startsOf(query.path, workspace);
   const glob = query.glob && (await relativeGlob(query.glob, workspace));
   const find = env && findProgram('rg', env) ? ripgrep(hostEnvironment(env)) : scanInThread;
 
@@ -45,9 +41,8 @@ export async function search(
   signal.addEventListener('abort', abort);
   try {
     signal.throwIfAborted();
-    await find(root, { ...query, path, glob }, stop.signal, (hit) =>
-      hits.length < MAX_HITS ? hits.push(hit) : tooMany(),
-    );
+    const found = (hit: Hit): unknown => (hits.length < MAX_HITS ? hits.push(hit) : tooMany());
+    await Promise.all(starts.map(({ root, path }) => find(root, { ...query, path, glob }, stop.signal, found)));
   } finally {
     clearTimeout(timer);
     signal.removeEventListener('abort', abort);
@@ -60,6 +55,17 @@ export async function search(
     else tooMany();
   }
   return stop.signal.aborted ? `${text}[${String(stop.signal.reason)}]` : text.trimEnd() || 'Nothing matches.';
+}
+
+/** Where on the host to look. The whole of a shared folder is two places, since its `OWN_FOLDER` lies elsewhere. */
+async function startsOf(named: string, workspace: Workspace): Promise<{ root: string; path: string }[]> {
+  const path = await workspace.locate(named);
+  const root = await workspace.rootOf(path);
+  const stats = await stat(join(root, path)).catch(() => undefined);
+  // Opening gives the reason when it is missing or no regular file.
+  if (!stats?.isDirectory()) await (await workspace.open(path)).close();
+  const own = path === '.' && workspace.own ? await startsOf(OWN_FOLDER, workspace).catch(() => []) : [];
+  return [{ root, path }, ...own];
 }
 
 async function relativeGlob(glob: string, workspace: Workspace): Promise<string> {

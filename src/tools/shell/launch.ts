@@ -1,15 +1,15 @@
-import { randomUUID } from 'node:crypto';
-import { type FileHandle, mkdir, open, rm } from 'node:fs/promises';
-import { dirname, join, relative } from 'node:path';
+import { type FileHandle, mkdir } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
-import { configWithoutCredentials, gitControlPaths, removeGitRedirect } from '../../infra/workspace/git-guard.js';
-import { isInside, makeReal, openReal } from '../../infra/workspace/paths.js';
+import { removeGitRedirect } from '../../infra/workspace/git-guard.js';
+import { isInside } from '../../infra/workspace/paths.js';
 import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } from '../../infra/workspace/processes.js';
 import { hostView, type Mount, privatePaths } from '../../infra/workspace/sandbox.js';
 import { READ_ONLY, SANDBOX_ROOT, type Workspace } from '../../infra/workspace/workspace.js';
 import type { Disk } from './disk.js';
 import { resourceLimits, watchSandbox } from './limits.js';
+import { namelessFile, pinsFor } from './pins.js';
 import { PROXY_SOCKET, PROXY_VARIABLES, START_RELAY } from './relay.js';
 
 /** A bash script, with its arguments as `$1` and up. */
@@ -29,13 +29,6 @@ export interface Launched {
   finished: Promise<string | undefined>;
   /** Why hosts that it asked for could not be reached. */
   networkFaults?: Set<string>;
-}
-
-/** A mount that bubblewrap makes from an open file. */
-interface Pin {
-  option: string;
-  file: FileHandle;
-  at: string;
 }
 
 const HOME = '/home/heddle';
@@ -103,10 +96,7 @@ export async function launchInSandbox(
   for (const folder of [home, tmp]) await mkdir(folder, { recursive: true, mode: 0o700 });
   const roomBytes = await disk.roomBytes();
   const view = hostView(config.env, privatePaths(config));
-  // The host never obeys a copy's hooks or settings, so only a checkout's need guarding.
-  const isGuarded = !gitMounts && !isReadOnly;
-  const pins = isGuarded ? await pinGitControl(root) : [];
-  if (!gitMounts) pins.push(...(await coverCredentials(root, disk.scratch.root)));
+  const pins = await pinsFor(workspace, disk.scratch.root);
   const info = await namelessFile(disk.scratch.root);
   const proxy = Array.isArray(script.network)
     ? new (await import('./host-proxy.js')).HostProxy(script.network, config.tools.web.allowHosts, config.env)
@@ -149,39 +139,4 @@ export async function launchInSandbox(
     // Not awaited: the caller must be reading before a quick command exits, or Node drops its output.
     for (const { file } of pins) void file.close();
   }
-}
-
-async function namelessFile(folder: string): Promise<FileHandle> {
-  const path = join(folder, randomUUID());
-  const file = await open(path, 'wx+');
-  await rm(path);
-  return file;
-}
-
-/** A mount that puts the checkout's settings, without credentials, in the place of the real ones. */
-async function coverCredentials(root: string, scratch: string): Promise<Pin[]> {
-  const config = await configWithoutCredentials(root);
-  if (!config) return [];
-  const file = await namelessFile(scratch);
-  // At a position, so that bubblewrap reads from the start.
-  await file.write(config.text, 0);
-  return [{ option: '--ro-bind-data', file, at: join(SANDBOX_ROOT, relative(root, config.path)) }];
-}
-
-/**
- * Mounts that make git's hooks and settings read-only. The folders above them are mounted too, so that they can't
- * be renamed away. They go by open file, since another command could swap a name for a symlink to the host.
- */
-async function pinGitControl(root: string): Promise<Pin[]> {
-  const guarded = await gitControlPaths(root);
-  const hooks = join(root, '.git/hooks');
-  if (guarded.includes(hooks)) await makeReal(hooks).catch(() => {});
-  const paths = new Set<string>();
-  for (const path of guarded) for (let part = path; part !== root; part = dirname(part)) paths.add(part);
-  const pins = [...paths].sort().map(async (path) => {
-    const file = await openReal(path).catch(() => undefined);
-    const option = guarded.some((each) => isInside(each, path)) ? '--ro-bind-fd' : '--bind-fd';
-    return file ? [{ option, file, at: join(SANDBOX_ROOT, relative(root, path)) }] : [];
-  });
-  return (await Promise.all(pins)).flat();
 }

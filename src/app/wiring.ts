@@ -290,6 +290,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
   });
   const waiting = new Waiting({ store, outbox, scheduler, clock });
   const intake = new Intake({
+    endings,
     reading,
     lifecycle,
     store,

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { HISTORY } from '../support/crash.js';
 import { allText, play, spawn } from '../support/play.js';
-import { gate } from '../support/scene.js';
+import { gate, Scene } from '../support/scene.js';
 
 type Play = Awaited<ReturnType<typeof play>>;
 const to = ({ discord }: Play, text: string) => `<@${discord.botId}> ${text}`;
@@ -46,12 +47,13 @@ test('messages that wait behind a turn are replaced or dropped, and their surrou
   scene.ask();
   await scene.request('main');
   discord.say(scene.stranger, general, 'an aside');
+  const overheard = discord.say(scene.stranger, general, 'a password');
   const [deleted, purged, unaddressed, edited] = ['deleted', 'purged', 'unaddressed', 'draft'].map((text) =>
     scene.mention(bob, text),
   );
   await expect.poll(() => scene.core().store.inbox.get(`message:${edited.id}`)).toBeDefined();
   discord.deleteMessage(deleted);
-  discord.purge([purged]);
+  discord.purge([purged, overheard]);
   discord.editMessage(unaddressed, 'never mind');
   discord.editMessage(edited, to(scene, 'final'));
   await expect.poll(async () => (await scene.core().store.inbox.get(`message:${edited.id}`))?.text).toContain('final');
@@ -59,7 +61,74 @@ test('messages that wait behind a turn are replaced or dropped, and their surrou
   await scene.sees('Second.');
   const text = allText(scene.requestsOf('main')[1]);
   expect(text).toMatch(/an aside[^]*\[bob, .*\] final/);
-  expect(text).not.toMatch(/deleted|purged|unaddressed|draft/);
+  expect(text).not.toMatch(/deleted|purged|password|unaddressed|draft/);
+});
+
+test('a line that is deleted while the mention after it is still queued is not overheard', async () => {
+  const scene = await play({ main: ['First.', 'Second.'] });
+  const { discord, stranger, general } = scene;
+  scene.ask();
+  await scene.sees('First.');
+  await scene.settled();
+  const slow = discord.inject(HISTORY, { hold: 'after' });
+  let line;
+  await scene.restart(() => {
+    line = discord.say(stranger, general, 'a password');
+    discord.say(stranger, general, 'an aside');
+    scene.ask();
+  });
+  await slow.reached();
+  discord.deleteMessage(line);
+  await scene.command(scene.owner, 'usage');
+  slow.release();
+  await scene.sees('Second.');
+  expect(allText(scene.requestsOf('main')[1]).match(/password|aside/g)).toEqual(['aside']);
+});
+
+test('the message that opened a thread is not overheard there once it is deleted', async () => {
+  const slow = gate();
+  const scene = await play({ main: [slow.opened, 'Later.'] }, { agents: { defaults: { maxConcurrent: 1 } } });
+  const { discord, general, bob } = scene;
+  scene.ask();
+  await scene.request('main');
+  const opener = discord.say(bob, general, 'a password');
+  const thread = discord.addThread(general, 'Aside', { from: opener, by: bob });
+  scene.mention(bob, 'hi', thread);
+  await handled(scene, thread);
+  discord.deleteMessage(opener);
+  await handled(scene);
+  slow.open('First.');
+  await scene.sees('Later.', thread);
+  expect(allText(scene.requestsOf('main')[1])).not.toContain('password');
+});
+
+test('with autoThread, a task that waits for its thread or for a slot can be edited or deleted', async () => {
+  const slow = gate();
+  const scene = await Scene.open({
+    script: () => slow.opened,
+    config: { channels: { discord: { autoThread: true } }, agents: { defaults: { subagents: { maxConcurrent: 1 } } } },
+  });
+  const { discord, alice, general, model } = scene;
+  scene.mention(alice, 'hog');
+  await model.waitFor();
+  const overheard = discord.say(scene.stranger, general, 'a password');
+  const [edited, deleted] = ['draft', 'regretted'].map((text) => scene.mention(alice, text));
+  await scene.sees('Task', await scene.thread(2));
+  const opening = discord.inject('POST /channels/:id/messages/:id/threads', { hold: true });
+  const threadless = scene.mention(alice, 'regretted too');
+  await opening.reached();
+  discord.purge([overheard, deleted, threadless]);
+  discord.editMessage(edited, to(scene, 'final'));
+  await expect.poll(async () => (await scene.app.core.store.inbox.get(`message:${edited.id}`))?.text).toContain('final');
+  opening.release();
+  slow.open('Done.');
+
+  await scene.sees('Done.', await scene.thread(1));
+  await scene.settled();
+  expect(model.requests).toHaveLength(2);
+  expect(model.requests[1].latest).toMatch(/\] final\n\n\(Files/);
+  expect(allText(model.requests[1])).not.toMatch(/draft|password/);
+  await expect.poll(() => scene.posts('**Stopped**')).toHaveLength(2);
 });
 
 test('a message that is deleted while it waits for a slot costs no model call', async () => {

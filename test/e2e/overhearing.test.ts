@@ -138,9 +138,11 @@ test('a sub-agent is told where it is, and a follow-up costs no reading', async 
 test('where each mention gets a thread, its sub-agent is given the surroundings', async () => {
   const scene = await play({}, { channels: { discord: { autoThread: true } } });
   scene.discord.say(scene.bob, scene.general, 'the build is red');
-  scene.ask('fix that');
+  scene.mention(scene.owner, 'fix that');
   await expect.poll(() => scene.model.requests.length).toBe(1);
   expect(allText(scene.model.requests[0])).toMatch(/the build is red[^]*fix that/);
+  const [child] = await scene.core().store.sessions.numbered(scene.general.id, 1);
+  expect(child.hasMemberWords).toBe(true);
 });
 
 test.each(['replied to', 'forwarded', 'linked', 'overheard'])('a message that is %s is read whole', async (way) => {

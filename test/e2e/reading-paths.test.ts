@@ -87,12 +87,18 @@ test('forgetting a person reaches the threads that were shown a note of their ov
 });
 
 test.each([
-  ['general', 'results'],
-  ['staff', 'staff'],
-])('with a hook for #results, what a run has read in #%s is posted in #%s', async (from, to) => {
+  ['read', 'general', 'results'],
+  ['read', 'staff', 'staff'],
+  ['overheard', 'general', 'results'],
+  ['overheard', 'staff', 'staff'],
+])('with a hook for #results, what a run has %s in #%s is posted in #%s', async (way, from, to) => {
   const channels = {};
   const scene = await play(
-    { scout: [call('read_messages'), ({ latest }) => latest] },
+    {
+      main: [spawn('teller', { deliver: 'direct' }), 'NO_REPLY'],
+      teller: ['The walrus.'],
+      scout: [call('read_messages'), ({ latest }) => latest],
+    },
     { hooks: 'hooks.mjs' },
     ({ discord, guild, general, bob, folder }) => {
       const [staff, results] = [discord.addChannel(guild, 'staff'), discord.addChannel(guild, 'results')];
@@ -102,7 +108,8 @@ test.each([
     },
   );
   scene.discord.say(scene.alice, channels[from], 'walrus');
-  await scene.slash(scene.alice, 'subagents spawn', { task: 'scout' }, channels[from]);
+  if (way === 'overheard') scene.mention(scene.alice, 'pass that on', channels[from]);
+  else await scene.slash(scene.alice, 'subagents spawn', { task: 'scout' }, channels[from]);
   await scene.sees('walrus', channels[to]);
   await scene.settled();
   expect(Object.keys(channels).filter((name) => scene.posts('walrus', channels[name]).length > 0)).toEqual([to]);

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { textOf } from '../../src/stand-ins/discord/stand-in.js';
+import { killAndRestart } from '../support/crash.js';
 import { call, gate, hasResults, never, Scene } from '../support/scene.js';
 
 /** Three seconds at Discord's bit rate. */
@@ -65,6 +66,31 @@ test('a note outlasts a crash, and what its speaker writes next is read after it
   await scene.sees('🎙️', dm);
   await scene.settled();
   expect(scene.posts('🎙️', dm)).toHaveLength(1);
+});
+
+test('what waits behind a note can be edited or deleted, and that outlasts a crash', async () => {
+  const { scene, transcribing } = await listening({ sqlite: true });
+  const { discord, alice, general, model } = scene;
+  model.hear = never;
+  const note = discord.speak(scene.bob, general, AUDIO, 3);
+  const overheard = discord.say(scene.stranger, general, 'a password');
+  const [reply, edited, deleted, returning] = ['draft', 'draft', 'regretted', 'draft'].map((text, i) =>
+    discord.say(alice, general, `<@${discord.botId}> ${text}`, { replyTo: i === 0 ? note : undefined }),
+  );
+  await transcribing();
+  await expect.poll(() => scene.app.core.store.receipts.get(returning.id)).toBeDefined();
+  discord.purge([overheard, deleted]);
+  discord.editMessage(returning, 'never mind');
+  discord.editMessage(reply, `<@${discord.botId}> first`);
+  discord.editMessage(edited, `<@${discord.botId}> second`);
+  discord.editMessage(returning, `<@${discord.botId}> third`);
+  scene.mention(scene.owner, '/usage');
+  await scene.sees('tokens');
+  await killAndRestart(scene, () => (model.hear = () => 'spoken'));
+
+  const { messages } = await model.waitFor(({ latest }) => latest.includes('third'));
+  const words = JSON.stringify(messages).match(/first|spoken|second|third|draft|regretted|password/g);
+  expect(words).toEqual(['first', 'spoken', 'second', 'third']);
 });
 
 test('a spoken answer reaches the question that waits for it', async () => {

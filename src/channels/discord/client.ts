@@ -5,7 +5,7 @@ import { restOptions } from './requests.js';
 import type { Shards } from './shards.js';
 
 /** A rate limit that lasts longer fails the request, which then holds up nothing else while it waits to be retried. */
-const LONGEST_WAIT_MS = 6000;
+export const LONGEST_WAIT_MS = 6000;
 const CACHED_PEOPLE = 1000;
 
 /** A client that keeps little, and never retries: a request of unknown outcome is checked before it is repeated. */

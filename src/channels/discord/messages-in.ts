@@ -1,5 +1,4 @@
 import type { APIMessage, GatewayMessageCreateDispatchData as LiveMessage } from 'discord.js';
-import { LRUCache } from 'lru-cache';
 import type { Intake } from '../../core/intake/intake.js';
 import type { Place } from '../../infra/store/records.js';
 import { timeOf } from './history.js';
@@ -14,23 +13,21 @@ const OLDEST_EDITED_MS = 30 * 86_400_000;
 
 /** Hands people's messages, edits and deletions to the core. Call it in each channel's order. */
 export class MessagesIn {
-  /** A deletion may come while its message is still in the channel's queue. */
-  private readonly deleted = new LRUCache<string, true>({ max: 1000 });
-
   constructor(private readonly parts: InboundParts & { intake: Intake; time: DiscordTime }) {}
 
   async live(message: LiveMessage): Promise<void> {
     const { overhearing, intake } = this.parts;
     if (message.guild_id) overhearing.recent.add(message.guild_id, message);
     const place = await this.placeOf(message);
-    if (place && !this.deleted.has(message.id)) await intake.receive(incomingOf(this.parts, message, place));
+    if (place && !overhearing.recent.isDeleted(message.id))
+      await intake.receive(incomingOf(this.parts, message, place));
   }
 
   async missed(message: APIMessage, stored: Place): Promise<void> {
     const { overhearing, places, intake, time } = this.parts;
     const place = places.withTitle(stored);
     if (place.guildId) overhearing.recent.add(place.guildId, message);
-    if (!isFromPerson(message) || this.deleted.has(message.id)) return;
+    if (!isFromPerson(message) || overhearing.recent.isDeleted(message.id)) return;
     await intake.receive(incomingOf(this.parts, message, place, timeOf(message.id) + time.aheadMs()));
   }
 
@@ -40,18 +37,14 @@ export class MessagesIn {
     const isEdit = time.now() - Date.parse(message.edited_timestamp ?? '') < FRESH_EDIT_MS;
     if (!isEdit || time.now() - timeOf(message.id) > OLDEST_EDITED_MS) return;
     const place = await this.placeOf(message);
-    if (place && !this.deleted.has(message.id)) await intake.revise(incomingOf(this.parts, message, place));
+    if (place && !overhearing.recent.isDeleted(message.id)) await intake.revise(incomingOf(this.parts, message, place));
   }
 
   /** Call it at once, and the function that it returns in the channel's order. */
   deleting(channelId: string, ids: string[]): () => Promise<void> {
     const { overhearing, intake } = this.parts;
-    for (const id of ids) this.deleted.set(id, true);
     overhearing.recent.remove(channelId, ids);
-    return async () => {
-      overhearing.recent.remove(channelId, ids);
-      await intake.withdraw(ids);
-    };
+    return () => intake.withdraw(channelId, ids);
   }
 
   /** Nothing for a message that is no person's, or whose place is out of sight. */

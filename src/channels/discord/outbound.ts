@@ -1,15 +1,13 @@
 import { type Client, RESTJSONErrorCodes, Routes } from 'discord.js';
 import { LRUCache } from 'lru-cache';
-import type { SpareNeed } from '../../core/delivery/adapter.js';
-
-import { type ChannelAdapter, DeliveryFault, type Part } from '../../core/delivery/adapter.js';
+import { type ChannelAdapter, DeliveryFault, type Part, type SpareNeed } from '../../core/delivery/adapter.js';
 import type { Outgoing, ThreadOrder } from '../../infra/store/posts.js';
 import type { MessageId, Person, PersonId, Place } from '../../infra/store/records.js';
 import type { CatchUp } from './catch-up.js';
 import { codeOf } from './faults.js';
 import { idAt, isPlain, messagesAfter } from './history.js';
 import { type Page, pagesOf } from './layout.js';
-import type { Pacer } from './pacer.js';
+import type { Pacer, Write } from './pacer.js';
 import type { Places } from './places.js';
 import { uploadMs } from './requests.js';
 import type { DiscordThreads } from './threads.js';
@@ -39,13 +37,13 @@ export class DiscordAdapter implements ChannelAdapter {
       send: (place, nonce) => this.send(place, page, nonce),
       replace: async (place, id) => {
         const request = { body: page.body, files: await page.files() };
-        await this.change(place, id, (route) => this.parts.client.rest.patch(route, request));
+        await this.change(place, id, 'edit', (route) => this.parts.client.rest.patch(route, request));
       },
     }));
   }
 
   remove(place: Place, id: MessageId): Promise<void> {
-    return this.change(place, id, (route) => this.parts.client.rest.delete(route));
+    return this.change(place, id, 'remove', (route) => this.parts.client.rest.delete(route));
   }
 
   async typing({ id }: Place): Promise<void> {
@@ -108,16 +106,23 @@ export class DiscordAdapter implements ChannelAdapter {
   private async send(place: Place, page: Page, nonce: string): Promise<MessageId> {
     const { client, pacer } = this.parts;
     const request = { body: { ...page.body, nonce, enforce_nonce: true }, files: await page.files() };
-    const route = Routes.channelMessages(await this.channelId(place));
-    return (await pacer.run<{ id: string }>(() => client.rest.post(route, request))).id;
+    const channelId = await this.channelId(place);
+    const post = (): Promise<unknown> => client.rest.post(Routes.channelMessages(channelId), request);
+    return (await pacer.run<{ id: string }>(post, { request: 'send', channelId })).id;
   }
 
   /** Messages in an archived thread can't be changed until it is open again. */
-  private async change(place: Place, id: MessageId, request: (route: `/${string}`) => Promise<unknown>): Promise<void> {
+  private async change(
+    place: Place,
+    id: MessageId,
+    kind: Write['request'],
+    request: (route: `/${string}`) => Promise<unknown>,
+  ): Promise<void> {
     const { pacer, threads } = this.parts;
-    const route = Routes.channelMessage(await this.channelId(place), id);
+    const channelId = await this.channelId(place);
+    const route = Routes.channelMessage(channelId, id);
     await pacer
-      .run(() => request(route))
+      .run(() => request(route), { request: kind, channelId })
       .catch(async (error: unknown) => {
         if (codeOf(error) !== RESTJSONErrorCodes.InvalidActionOnArchivedThread) throw error;
         await threads.setArchived(place.id, false).catch((refusal: DeliveryFault) => {

@@ -3,6 +3,7 @@ import { type Client, RESTEvents } from 'discord.js';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import type { SpareNeed } from '../../core/delivery/adapter.js';
+import { LONGEST_WAIT_MS } from './client.js';
 import { faultOf } from './faults.js';
 
 /** A little over a second, because requests reach Discord less evenly than they leave. */
@@ -15,6 +16,12 @@ const KEPT_FOR_ANSWERS = { preview: 2, card: 1, urgent: 0 };
 /** A timer may fire this late without costing catch-up a request. */
 const LATE_MS = 50;
 const METHODS = { send: 'POST', edit: 'PATCH', remove: 'DELETE' };
+
+/** A request that counts towards a channel's own limit. */
+export interface Write {
+  request: SpareNeed['request'];
+  channelId: string;
+}
 
 /** Times of requests, some perhaps still to come. */
 class Window {
@@ -68,7 +75,10 @@ export class Pacer {
   }
 
   /** Makes a request in its turn. Rejects with a `DeliveryFault`. */
-  async run<T>(request: () => Promise<unknown>): Promise<T> {
+  async run<T>(request: () => Promise<unknown>, write?: Write): Promise<T> {
+    // discord.js would wait for the channel too, but only after the booked moment had passed unused.
+    const channelMs = write ? this.channelWaitMs(write, 0) : 0;
+    if (channelMs > 0 && channelMs <= LONGEST_WAIT_MS) await delay(channelMs);
     this.idleAt = Math.max(this.idleAt, performance.now() - LATE_MS) + this.gapMs;
     const waitMs = this.all.book();
     if (waitMs > 0) await delay(waitMs);
@@ -93,13 +103,17 @@ export class Pacer {
   }
 
   /** Reserves room for a request that can wait and returns 0, or returns the ms to wait before asking again. */
-  takeSpare(need?: SpareNeed & { channelId: string }): number {
-    const tight = need && this.tight.get(`${METHODS[need.request]} ${need.channelId}`);
-    const channelMs =
-      tight && tight.remaining <= KEPT_FOR_ANSWERS[need.purpose] ? tight.resetAt - performance.now() : 0;
+  takeSpare(need?: SpareNeed & Write): number {
+    const channelMs = need ? this.channelWaitMs(need, KEPT_FOR_ANSWERS[need.purpose]) : 0;
     const globalMs = Math.max(this.spare.waitMs(), this.all.waitMs(this.busyAt));
     // Those who wait are spread out, so that they don't all ask again at one moment.
     if (globalMs > 0) return Math.max(channelMs, globalMs + Math.random() * WINDOW_MS);
     return channelMs > 0 ? channelMs : this.spare.book();
+  }
+
+  /** The ms until a channel's own limit has room for a request, and for `kept` more. */
+  private channelWaitMs({ request, channelId }: Write, kept: number): number {
+    const tight = this.tight.get(`${METHODS[request]} ${channelId}`);
+    return tight && tight.remaining <= kept ? tight.resetAt - performance.now() : 0;
   }
 }

@@ -23,6 +23,9 @@ export class RecentMessages {
   /** For each server, the last message of the channels in which nothing has been said since it arrived. */
   private readonly quiet = new Map<string, Map<string, string>>();
 
+  /** A deletion may come while its message is still in the channel's queue, or in a page on its way. */
+  private readonly deleted = new LRUCache<string, true>({ max: KEPT_IN_ALL });
+
   constructor(private readonly keptPerChannel: number) {}
 
   /** The gateway may have missed anything before this. */
@@ -69,8 +72,13 @@ export class RecentMessages {
   }
 
   remove(channelId: string, ids: string[]): void {
+    for (const id of ids) this.deleted.set(id, true);
     const log = this.logs.peek(channelId);
     if (log) log.messages = log.messages.filter(({ id }) => !ids.includes(id));
+  }
+
+  isDeleted(id: string): boolean {
+    return this.deleted.has(id);
   }
 
   find(channelId: string, id: string): APIMessage | undefined {
@@ -94,6 +102,7 @@ export class RecentMessages {
 
   private store(channelId: string, log: Log): void {
     const dropped = log.messages.splice(0, Math.max(0, log.messages.length - this.keptPerChannel));
-    this.logs.set(channelId, { ...log, after: dropped.at(-1)?.id ?? log.after });
+    const messages = log.messages.filter(({ id }) => !this.isDeleted(id));
+    this.logs.set(channelId, { ...log, messages, after: dropped.at(-1)?.id ?? log.after });
   }
 }

@@ -81,7 +81,7 @@ export class Overhearing {
     const page = await this.servers.get<APIMessage[]>(Routes.channelMessages(channelId), query).catch(unlessFaulty);
     if (!page?.length) return messages;
     this.recent.addEarlier(channelId, page, id, page.length < this.window);
-    return oldestFirst(page).filter((one) => isAfter(one.id, after));
+    return oldestFirst(page).filter((one) => isAfter(one.id, after) && !this.recent.isDeleted(one.id));
   }
 
   /** It has the thread's id. A forum's post holds it, and any other thread's channel does. */
@@ -95,6 +95,7 @@ export class Overhearing {
     const holderId = isPost ? thread.id : channel.id;
     const known = this.recent.find(holderId, thread.id);
     if (known || !mayAsk || this.recent.covers(guildId, holderId, thread.id)) return known;
-    return this.servers.get<APIMessage>(Routes.channelMessage(holderId, thread.id)).catch(unlessFaulty);
+    const opener = await this.servers.get<APIMessage>(Routes.channelMessage(holderId, thread.id)).catch(unlessFaulty);
+    return this.recent.isDeleted(thread.id) ? undefined : opener;
   }
 }

@@ -1,11 +1,14 @@
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
+import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
 import type { Person, Session } from '../../infra/store/records.js';
-import type { Store } from '../../infra/store/store.js';
+import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Workspaces } from '../../infra/workspace/workspaces.js';
 import { agentNamed, rulesFor } from '../bindings/routing.js';
+import { noteMemberFiles } from '../policy/member-files.js';
 import { noteWordsFrom } from '../policy/privacy.js';
+import { noteSourcesRead } from '../reading/sources-read.js';
 import { topLevelKey } from '../sessions/create.js';
 import type { Images } from '../sessions/images.js';
 import { MessageBackground } from './background.js';
@@ -65,6 +68,7 @@ export class Arrivals {
       person,
       content,
       agentId: agent.id,
+      childKey: child?.key,
       tree,
       folders: whole.attachments.length > 0 ? attachmentFoldersOf(whole, to) : undefined,
       hasFiles: excerpts.length > 0 || attachments.some(({ voice }) => !voice?.isOwn),
@@ -73,5 +77,17 @@ export class Arrivals {
       sources: [...excerpts, ...(overhearing ? [overhearing] : [])].map(({ sources }) => sources),
       unreadLinks: refusals,
     };
+  }
+
+  /** Records whose words and files a message brings to the session that gets it, beside its author's. */
+  async noteSources(tx: Transaction, session: Session, { message, person, sources, folders }: Arrival): Promise<void> {
+    const { access } = this.parts;
+    const quoted = message.replyTo?.authorId;
+    if (quoted) noteQuotedPerson(tx, session.treeId, quoted);
+    if (message.forwarded || (quoted && !(await access.operatorIds(tx)).includes(quoted))) {
+      session.hasMemberWords = true;
+    }
+    for (const read of sources) noteSourcesRead(tx, session, read);
+    if (folders && (session.hasMemberWords || !access.isOperator(person))) await noteMemberFiles(tx, session.treeId);
   }
 }

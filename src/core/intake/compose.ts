@@ -7,7 +7,7 @@ import { messageOf } from '../../base/errors.js';
 import { imageTypeOf, MAX_IMAGES } from '../../base/text/image.js';
 import { literal } from '../../base/text/markdown.js';
 import { oneLine } from '../../base/text/shorten.js';
-import type { ConversationId, Overheard, Person, StoredImage } from '../../infra/store/records.js';
+import type { ConversationId, Overheard, Person, SessionKey, StoredImage } from '../../infra/store/records.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
 import { OWN_FOLDER, type WorkspaceUser } from '../../infra/workspace/workspaces.js';
 import type { SourcesRead } from '../reading/sources-read.js';
@@ -33,6 +33,8 @@ export interface Arrival {
   person: Person;
   content: Composed;
   agentId: string;
+  /** The sub-agent that it is for, if it is for one. */
+  childKey?: SessionKey;
   tree: ConversationId;
   /** Those that its attachments fill. */
   folders?: string[];

@@ -19,6 +19,7 @@ interface Parts {
 }
 
 interface Request extends Pick<InboxItem, 'text' | 'images' | 'attachmentFolders' | 'overheard' | 'person' | 'place'> {
+  /** A message's, by which an edit or a deletion finds it. */
   key?: string;
   at: number;
   /** Names its thread, if it gets one. */
@@ -39,25 +40,20 @@ export async function requireCapacity(
   if (session) await admission.requireRoom(db, session, person, place);
 }
 
-/** Gives it to the session, or to a new thread where each request gets one. */
+/** Gives it to the session or, where each request gets a thread, to a new sub-agent. Returns whichever has it. */
 export async function handOver(
   tx: Transaction,
   parts: Parts,
   session: Session,
   { at, label, ...item }: Request,
-): Promise<'inbox' | 'thread'> {
+): Promise<Session> {
   const { person, place, images } = item;
   await requireCapacity(tx, parts, session, item);
+  const text = withAuthorAndTime(person, at, item.text);
+  const message = { ...item, text, written: { at, chars: text.length } };
   if (!rulesFor(parts.config, place).autoThread) {
-    const text = withAuthorAndTime(person, at, item.text);
-    await parts.inbox.add(tx, session, {
-      ...item,
-      text,
-      written: { at, chars: text.length },
-      kind: 'message',
-      wakes: true,
-    });
-    return 'inbox';
+    await parts.inbox.add(tx, session, { ...message, kind: 'message', wakes: true });
+    return session;
   }
   const { session: child } = await parts.spawner.spawn(tx, {
     parent: session,
@@ -72,7 +68,9 @@ export async function handOver(
     reportsFailure: true,
   });
   // It is held until its thread exists, so its task is still in its inbox.
-  for (const task of await tx.inbox.of(child.key)) task.overheard = item.overheard;
-
-  return 'thread';
+  for (const task of await tx.inbox.of(child.key)) {
+    if (item.key) tx.inbox.delete(task.key);
+    tx.inbox.put({ ...task, ...message });
+  }
+  return child;
 }

@@ -1,8 +1,7 @@
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
-import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
-import type { Binding, MessageId, Person, Session } from '../../infra/store/records.js';
+import type { Binding, ConversationId, MessageId, Person, Session } from '../../infra/store/records.js';
 import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import type { Workspaces } from '../../infra/workspace/workspaces.js';
 import type { Bindings } from '../bindings/bindings.js';
@@ -13,14 +12,13 @@ import type { Outbox } from '../delivery/outbox.js';
 import type { Access, Caller } from '../policy/access.js';
 import type { Asks } from '../policy/asks.js';
 import type { Budgets } from '../policy/budgets.js';
-import { noteMemberFiles } from '../policy/member-files.js';
 import type { Reading } from '../reading/reading.js';
-import { noteSourcesRead } from '../reading/sources-read.js';
 import { type Admission, discardAttachments } from '../sessions/admission.js';
 import { topLevelSession } from '../sessions/create.js';
 import type { Images } from '../sessions/images.js';
 import type { Inbox } from '../sessions/inbox.js';
 
+import type { Endings } from '../subagents/endings.js';
 import type { Spawner } from '../subagents/spawner.js';
 import type { Threads } from '../subagents/threads.js';
 import type { Lifecycle } from '../turns/lifecycle.js';
@@ -53,6 +51,7 @@ interface Parts {
   voiceNotes: VoiceNotes;
   reading: Reading;
   lifecycle: Lifecycle;
+  endings: Endings;
   config: Config;
   clock: Clock;
 }
@@ -109,10 +108,10 @@ export class Intake {
     if (!isWaiting && message.addressed) await this.receive(message);
   }
 
-  /** Drops those of these deleted messages that no model has read yet. */
-  async withdraw(ids: MessageId[]): Promise<void> {
-    await this.parts.voiceNotes.stop(({ message }) => ids.includes(message.id));
+  /** Keeps these deleted messages from every model that has not read them yet, whether sent to it or overheard. */
+  async withdraw(placeId: ConversationId, ids: MessageId[]): Promise<void> {
     for (const id of ids) await this.revisions.drop(id);
+    await this.revisions.dropOverheard(placeId, ids);
   }
 
   /** Stores a message where it belongs, provided that `claim` says yes in the same transaction. */
@@ -197,17 +196,9 @@ export class Intake {
     const session = await this.sessionFor(tx, message, at);
     if (!session) return undefined;
     tx.include({ tree: session.treeId });
-    const quoted = message.replyTo?.authorId;
-    if (quoted) noteQuotedPerson(tx, session.treeId, quoted);
-    if (message.forwarded || (quoted && !(await this.parts.access.operatorIds(tx)).includes(quoted))) {
-      session.hasMemberWords = true;
-    }
-    for (const read of arrival.sources) noteSourcesRead(tx, session, read);
-    if (arrival.folders && (session.hasMemberWords || !this.parts.access.isOperator(person))) {
-      await noteMemberFiles(tx, session.treeId);
-    }
     const answered = await this.typedAnswers.asksAnsweredBy(tx, message, person, session);
     if (answered.length > 0) {
+      await this.arrivals.noteSources(tx, session, arrival);
       await this.typedAnswers.answer(tx, answered, arrival);
       return undefined;
     }
@@ -224,7 +215,9 @@ export class Intake {
       at,
       label,
     };
-    return (await handOver(tx, this.parts, session, request)) === 'inbox' ? { session, wasBusy } : undefined;
+    const reader = await handOver(tx, this.parts, session, request);
+    await this.arrivals.noteSources(tx, reader, arrival);
+    return reader === session ? { session, wasBusy } : undefined;
   }
 
   private async sessionFor(

@@ -5,11 +5,10 @@ import { oneLine } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Models } from '../../infra/models/models.js';
 import type { Transcription } from '../../infra/models/transcriber.js';
-import type { Deadline } from '../../infra/store/records.js';
-import type { Store, Transaction } from '../../infra/store/store.js';
+import type { Deadline, MessageId } from '../../infra/store/records.js';
+import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import { deadlineKey } from '../../infra/store/tables.js';
 import type { Workspaces } from '../../infra/workspace/workspaces.js';
-
 import type { Outbox } from '../delivery/outbox.js';
 import type { Budgets } from '../policy/budgets.js';
 import { discardAttachments } from '../sessions/admission.js';
@@ -30,15 +29,41 @@ interface Parts {
 /** The message is kept in its deadline, so that a crash loses nothing. */
 type HeldMessage = Deadline & { arrival: Arrival };
 
-interface NoteInProgress {
+interface Job {
+  /** The message as it is now, after any edits. */
   arrival: Arrival;
   abort: AbortController;
+  /** It is on its way into an inbox, and can only be changed there. */
+  isLeaving?: boolean;
   done: Promise<void>;
 }
 
 const TRANSCRIBE_MS = 180_000;
 const QUOTED_CHARS = 1500;
-const STOPPED = new Error('The voice note was stopped.');
+
+/** `heddle forget` finds a deadline by the ids in its subject. */
+const subjectOf = ({ message, person }: Arrival): string => `${message.place.id}:${person.id}:${message.id}`;
+
+const storedIn = (db: StoreReader, arrival: Arrival): Promise<Deadline | undefined> =>
+  db.deadlines.get(deadlineKey({ kind: 'voice', subject: subjectOf(arrival) }));
+
+/** A person's own note becomes their message. One that they reply to or forward is only quoted. */
+function withWords(arrival: Arrival, wordsByPath: Map<string, string | undefined>): Arrival {
+  const { message, content } = structuredClone(arrival);
+  for (const { path, isOwn } of content.recordings ?? []) {
+    const words = wordsByPath.get(path);
+    if (words && isOwn) {
+      message.text = [words, message.text].filter(Boolean).join('\n');
+      content.text = `[voice note] ${words}\n${content.text}`.trim();
+    } else {
+      const heard = words
+        ? `[the voice note in it says]\n${quote(words)}`
+        : "[it has a voice note, which you can't hear]";
+      content.text = `${content.text}\n${heard}`.trim();
+    }
+  }
+  return { ...arrival, message, content };
+}
 
 const isSameSpeaker = (a: Arrival, b: Arrival): boolean =>
   a.person.id === b.person.id && a.message.place.id === b.message.place.id;
@@ -46,7 +71,7 @@ const isSameSpeaker = (a: Arrival, b: Arrival): boolean =>
 /** Holds a message while its voice note is transcribed, so that the rest of its channel goes on meanwhile. */
 export class VoiceNotes {
   /** By subject, oldest first. */
-  private readonly jobs = new Map<string, NoteInProgress>();
+  private readonly jobs = new Map<string, Job>();
   private readonly closing = new AbortController();
 
   constructor(private readonly parts: Parts) {}
@@ -57,10 +82,14 @@ export class VoiceNotes {
   }
 
   hold(tx: Transaction, arrival: Arrival): void {
-    const { id, place } = arrival.message;
-    // `heddle forget` finds a deadline by the ids in its subject.
-    const subject = `${place.id}:${arrival.person.id}:${id}`;
-    const held: HeldMessage = { kind: 'voice', subject, place, dueAt: this.parts.clock.now(), arrival };
+    const { place } = arrival.message;
+    const held: HeldMessage = {
+      kind: 'voice',
+      subject: subjectOf(arrival),
+      place,
+      dueAt: this.parts.clock.now(),
+      arrival,
+    };
     tx.deadlines.set(held);
     // If this fails, the deadline is still there, and its handler tries again.
     tx.afterCommit(() => void this.finish(held).catch(() => {}));
@@ -68,23 +97,47 @@ export class VoiceNotes {
 
   /** Resolves once the held message has been delivered or dropped. */
   finish(deadline: Deadline): Promise<void> {
-    const held = deadline as HeldMessage;
-    const { subject, arrival } = held;
+    const { subject, arrival } = deadline as HeldMessage;
     const known = this.jobs.get(subject);
     if (known) return known.done;
-    const abort = new AbortController();
     const earlier = Promise.allSettled(this.jobsOf(arrival).map(({ done }) => done));
-    const done = earlier.then(() => this.run(held, abort)).finally(() => this.jobs.delete(subject));
-    this.jobs.set(subject, { arrival, abort, done });
-    return done;
+    const job: Job = {
+      arrival,
+      abort: new AbortController(),
+      // A message that was dropped may be held again before its old job has ended.
+      done: earlier
+        .then(() => this.run(job))
+        .finally(() => this.jobs.get(subject) === job && this.jobs.delete(subject)),
+    };
+    this.jobs.set(subject, job);
+    return job.done;
+  }
+
+  find(id: MessageId): Arrival | undefined {
+    return [...this.jobs.values()].find(({ arrival }) => arrival.message.id === id)?.arrival;
+  }
+
+  /** Changes the held messages that are picked. One that is already leaving is in its inbox when this resolves. */
+  async change(isMeant: (arrival: Arrival) => boolean, change: (arrival: Arrival) => void): Promise<void> {
+    await this.eachHeld(isMeant, async (job) => {
+      const arrival = structuredClone(job.arrival);
+      change(arrival);
+      job.arrival = arrival;
+      await this.parts.store.transaction('shared', async (tx) => {
+        const held = (await storedIn(tx, arrival)) as HeldMessage | undefined;
+        if (held) held.arrival = arrival;
+      });
+    });
   }
 
   /** Drops the held messages that are picked, and returns how many that was. */
-  async stop(isMeant: (arrival: Arrival) => boolean | Promise<boolean>): Promise<number> {
-    const meant: NoteInProgress[] = [];
-    for (const job of this.jobs.values()) if (await isMeant(job.arrival)) meant.push(job);
-    for (const { abort } of meant) abort.abort(STOPPED);
-    return meant.length;
+  stop(isMeant: (arrival: Arrival) => boolean | Promise<boolean>): Promise<number> {
+    return this.eachHeld(isMeant, async ({ arrival, abort }) => {
+      abort.abort();
+      await this.parts.store.transaction('shared', (tx) => tx.deadlines.clear('voice', subjectOf(arrival)));
+      this.jobs.delete(subjectOf(arrival));
+      await discardAttachments(arrival.folders);
+    });
   }
 
   /** Leaves what is under way for the next start. */
@@ -92,55 +145,68 @@ export class VoiceNotes {
     this.closing.abort();
   }
 
-  private jobsOf(arrival: Arrival): NoteInProgress[] {
+  private jobsOf(arrival: Arrival): Job[] {
     return [...this.jobs.values()].filter((job) => isSameSpeaker(job.arrival, arrival));
   }
 
-  private async run(held: HeldMessage, abort: AbortController): Promise<void> {
+  /** Returns how many it acted on. The newest go first, since the end of a job lets the next one leave. */
+  private async eachHeld(
+    isMeant: (arrival: Arrival) => boolean | Promise<boolean>,
+    act: (job: Job) => Promise<void>,
+  ): Promise<number> {
+    let count = 0;
+    for (const job of [...this.jobs.values()].reverse()) {
+      if (!(await isMeant(job.arrival))) continue;
+      await (job.isLeaving ? job.done : act(job));
+      if (!job.isLeaving) count += 1;
+    }
+    return count;
+  }
+
+  private async run(job: Job): Promise<void> {
     const { store, outbox } = this.parts;
-    const { place } = held.arrival.message;
-    const signal = AbortSignal.any([abort.signal, this.closing.signal]);
+    const { place } = job.arrival.message;
+    const signal = AbortSignal.any([job.abort.signal, this.closing.signal]);
     this.closing.signal.throwIfAborted();
-    if (!(await store.deadlines.get(deadlineKey(held)))) return;
+    if (!(await storedIn(store, job.arrival))) return;
     const claimSaying = async (tx: Transaction, lines: string[]): Promise<boolean> => {
-      if (!(await tx.deadlines.get(deadlineKey(held)))) return false;
-      tx.deadlines.clear('voice', held.subject);
+      if (!(await storedIn(tx, job.arrival))) return false;
+      tx.deadlines.clear('voice', subjectOf(job.arrival));
       if (lines.length > 0) await outbox.say(tx, place, { text: lines.join('\n') });
       return true;
     };
     const toPost: string[] = [];
     try {
-      const arrival = await this.withWords(held.arrival, toPost, signal);
+      const words = await this.listenTo(job.arrival, toPost, signal);
       signal.throwIfAborted();
-      await this.parts.deliver(arrival, (tx) => claimSaying(tx, toPost));
+      job.isLeaving = true;
+      await this.parts.deliver(withWords(job.arrival, words), (tx) => claimSaying(tx, toPost));
     } catch (error) {
-      if (error !== STOPPED && !(error instanceof Refusal)) throw error;
-      const lines = error instanceof Refusal ? [...toPost, `⚠️ ${error.message}`] : [];
-      await store.transaction({ outbox: place.id }, (tx) => claimSaying(tx, lines));
-      await discardAttachments(held.arrival.folders);
+      if (job.abort.signal.aborted) return;
+      if (!(error instanceof Refusal)) throw error;
+      await store.transaction({ outbox: place.id }, (tx) => claimSaying(tx, [...toPost, `⚠️ ${error.message}`]));
+      await discardAttachments(job.arrival.folders);
     }
   }
 
-  /** A person's own note becomes their message. One that they reply to or forward is only quoted. */
-  private async withWords(arrival: Arrival, toPost: string[], signal: AbortSignal): Promise<Arrival> {
-    const { message, content, person } = structuredClone(arrival);
-    for (const recording of content.recordings ?? []) {
-      const words = await this.transcribe(arrival, recording, signal).catch((error: unknown) => {
+  /** Gives each recording's words by its path, and adds to `toPost` what its sender is to be told. */
+  private async listenTo(
+    arrival: Arrival,
+    toPost: string[],
+    signal: AbortSignal,
+  ): Promise<Map<string, string | undefined>> {
+    const wordsByPath = new Map<string, string | undefined>();
+    for (const recording of arrival.content.recordings ?? []) {
+      const words = await this.transcribe(arrival, recording, signal).catch((error: unknown): undefined => {
         if (recording.isOwn || !(error instanceof Refusal)) throw error;
         toPost.push(`⚠️ ${error.message}`);
       });
+      wordsByPath.set(recording.path, words);
       if (words && recording.isOwn) {
-        toPost.push(`🎙️ **${literal(person.name)}** said:\n> ${literal(oneLine(words, QUOTED_CHARS))}`);
-        message.text = [words, message.text].filter(Boolean).join('\n');
-        content.text = `[voice note] ${words}\n${content.text}`.trim();
-      } else {
-        const heard = words
-          ? `[the voice note in it says]\n${quote(words)}`
-          : "[it has a voice note, which you can't hear]";
-        content.text = `${content.text}\n${heard}`.trim();
+        toPost.push(`🎙️ **${literal(arrival.person.name)}** said:\n> ${literal(oneLine(words, QUOTED_CHARS))}`);
       }
     }
-    return { ...arrival, message, content };
+    return wordsByPath;
   }
 
   private async transcribe(arrival: Arrival, recording: SavedRecording, signal: AbortSignal): Promise<string> {

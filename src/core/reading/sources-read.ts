@@ -10,7 +10,7 @@ export interface SourcesRead {
   ids: string[];
   /** Some of the words are not an operator's. */
   hasMemberWords: boolean;
-  /** They were asked for or linked, and not just overheard. */
+  /** Some of the words are messages, and not just a topic or a name. */
   isHistory?: boolean;
 }
 
@@ -30,6 +30,7 @@ export async function sourcesOf(
   return {
     ids: [...new Set(ids)].filter((id) => id !== undefined),
     hasMemberWords: authors.some((id) => !id || !operators.includes(id)),
+    isHistory: quotes.length > 0,
   };
 }
 

@@ -119,7 +119,9 @@ test('with autoThread, a task that waits for its thread or for a slot can be edi
   await opening.reached();
   discord.purge([overheard, deleted, threadless]);
   discord.editMessage(edited, to(scene, 'final'));
-  await expect.poll(async () => (await scene.app.core.store.inbox.get(`message:${edited.id}`))?.text).toContain('final');
+  await expect
+    .poll(async () => (await scene.app.core.store.inbox.get(`message:${edited.id}`))?.text)
+    .toContain('final');
   opening.release();
   slow.open('Done.');
 

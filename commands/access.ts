@@ -63,7 +63,9 @@ const allow = defineCommand({
     const guildId = serverOf(context);
     const id = user ?? role;
     if (!id || (user && role)) throw new Refusal('Name either a user or a role.');
-    const subject = { kind: user ? 'person' : id === guildId ? 'server' : 'role', id } as const;
+    // A server's own id is its @everyone role.
+    const group = role === guildId ? 'server' : 'role';
+    const subject = { kind: user ? 'person' : group, id } as const;
     const forMs = duration === undefined ? undefined : parseDuration(duration);
     const until = forMs && context.core.clock.now() + forMs;
     return context.core.store.transaction('shared', async (tx) => {
@@ -153,14 +155,9 @@ const list = defineCommand({
       ...(guild?.users ?? []).map(mention),
       ...(guild?.roles ?? []).map((id) => nameOf({ kind: 'role', id })),
     ];
-    const where = guild?.channels
-      ? `, in ${Object.keys(guild.channels)
-          .map((id) => `<#${id}>`)
-          .join(' ')}`
-      : '';
-    const byConfig = guild
-      ? `✅ By the config: ${guild.users || guild.roles ? listed.join(' ') : 'everybody'}${where}`
-      : [];
+    const where = guild?.channels ? `, in ${Object.keys(guild.channels).map(link).join(' ')}` : '';
+    const who = guild?.users || guild?.roles ? listed.join(' ') : 'everybody';
+    const byConfig = guild ? `✅ By the config: ${who}${where}` : [];
     const rules = (await store.access.onServer(guildId)).filter(({ until }) => !until || until > clock.now());
     const rows = rules.map(({ effect, subject, by, until }) => {
       const what = { allow: `✅ ${nameOf(subject)}`, deny: `⛔ ${nameOf(subject)}`, pause: '⏸️ Paused' }[effect];

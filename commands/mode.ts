@@ -11,16 +11,12 @@ import {
   type ModeSubject,
   strictestOf,
 } from '../src/core/policy/modes.js';
-import { topLevelKey } from '../src/core/sessions/create.js';
+
 import { WORK_MODES } from '../src/infra/config/schema.js';
 import type { ModeChoice } from '../src/infra/store/records.js';
 import type { Transaction } from '../src/infra/store/store.js';
 
 const TITLES = { work: 'Work mode', permission: 'Permission mode' };
-
-/** The session that a message here goes to. It need not exist yet. */
-const subjectOf = ({ bound, agentId, place }: CommandContext): ModeSubject =>
-  bound ?? { agentId, key: topLevelKey(agentId, place) };
 
 /** Refuses somebody who may not set modes here. */
 async function rankOf(context: CommandContext): Promise<ModeChoice['rank']> {
@@ -58,10 +54,10 @@ function whyHeld(limit: ModeLimit, context: CommandContext): string {
 }
 
 /** Stores a choice, and returns why a stricter mode still holds, if one does. */
-async function choose(tx: Transaction, context: CommandContext, wanted: ModeChoice): Promise<string | undefined> {
+async function choose(tx: Transaction, context: CommandContext, subject: ModeSubject, wanted: ModeChoice): Promise<string | undefined> {
   const { clock, audit } = context.core;
   const { kind, value, by, rank } = wanted;
-  const subject = subjectOf(context);
+  
   const conversation = await tx.conversations.ensure(context.place, clock.now());
   const before = conversation.modes ?? [];
   const kept = before.filter((earlier) => earlier.kind !== kind || !mayUndo(context, wanted, earlier));
@@ -92,20 +88,20 @@ export const mode = defineCommand({
   forModerators: true,
   async run(wanted, context) {
     await context.requireView();
-    const notes: (string | undefined)[] = [];
+    const { core, person, place } = context;
+    const subject = await context.subject();
+    let notes: (string | undefined)[] = [];
     if (wanted.work || wanted.permission) {
       const rank = await rankOf(context);
-      const chooseAll = async (tx: Transaction): Promise<typeof notes> => {
-        const reasons: typeof notes = [];
+      await core.store.transaction('shared', async (tx) => {
+        notes = [];
         for (const kind of MODE_KINDS) {
           const value = wanted[kind];
-          if (value) reasons.push(await choose(tx, context, { kind, value, by: context.person.id, rank }));
+          if (value) notes.push(await choose(tx, context, subject, { kind, value, by: person.id, rank }));
         }
-        return reasons;
-      };
-      notes.push(...(await context.core.store.transaction('shared', chooseAll)));
+      });
     }
-    const limits = await limitsOn(context.core.store, context.core, subjectOf(context), context.place);
+    const limits = await limitsOn(core.store, core, subject, place);
     const inForce = MODE_KINDS.map((kind) => {
       const limit = strictestOf(limits, kind);
       return `${TITLES[kind]}: **${limit.value}**, set ${sourceOf(limit, context)}.`;

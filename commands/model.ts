@@ -2,7 +2,6 @@ import { Refusal } from '../src/base/errors.js';
 import { agentNamed } from '../src/core/bindings/routing.js';
 import { among, choice, defineCommand, name } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
-import { subjectOf } from '../src/core/commands/subject.js';
 import { mention, titleOf } from '../src/core/delivery/markup.js';
 import type { ModeSubject } from '../src/core/policy/modes.js';
 import { modelNamed, modelsOf, thinkingOf } from '../src/core/sessions/model-choice.js';
@@ -75,7 +74,7 @@ export const model = defineCommand({
   async run({ name: named, thinking }, context) {
     const { store, models, config } = context.core;
     await context.requireView();
-    const subject = await subjectOf(context);
+    const subject = await context.subject();
     const agent = agentNamed(config, subject.agentId);
     const who = subject.child ? titleOf(subject.child) : 'This conversation';
     if (agent.runtime) return `${who} works through an outside harness, which picks its own model.`;

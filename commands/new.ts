@@ -13,7 +13,8 @@ export const fresh = defineCommand({
   async run(_, context) {
     const { store, bindings, control } = context.core;
     const { binding, bound, person, place } = context;
-    const [session, moderates] = [await context.session(), await context.moderates()];
+    const session = await context.session();
+    const moderates = await context.moderates();
     const stopped = await store.transaction({ tree: context.tree }, async (tx) => {
       if (binding && !bound) await bindings.unbind(tx, place.id);
       await bindings.forgetLapsed(tx, place.id);

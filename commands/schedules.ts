@@ -1,9 +1,8 @@
 import { Refusal } from '../src/base/errors.js';
 import { literal } from '../src/base/text/markdown.js';
 import { oneLine } from '../src/base/text/shorten.js';
-import { choice, defineCommand, name } from '../src/core/commands/command.js';
+import { choice, defineCommand, name, slashOnly } from '../src/core/commands/command.js';
 import { type CommandContext, filterAsync } from '../src/core/commands/command-context.js';
-import { subjectOf } from '../src/core/commands/subject.js';
 import { link, mention, timestamp } from '../src/core/delivery/markup.js';
 import { isOpenTo } from '../src/core/policy/access.js';
 import { describeTiming } from '../src/core/schedules/timing.js';
@@ -29,10 +28,17 @@ async function removable(context: CommandContext): Promise<Schedule[]> {
   return filterAsync(all, (one) => mayRemove(context, one));
 }
 
+/** Whether one of the caller's lists would show it. Of any other they must not learn that it exists. */
+async function isInReach(context: CommandContext, schedule: Schedule): Promise<boolean> {
+  const { guildId } = context.place;
+  if (schedule.treeId === context.tree && (await mayName(context, schedule))) return true;
+  return guildId !== undefined && schedule.place.guildId === guildId && mayRemove(context, schedule);
+}
+
 async function remove(context: CommandContext, id: string): Promise<string> {
   const { store, schedules } = context.core;
-  const schedule = [...(await removable(context)), ...(await ofConversation(context))].find((one) => one.id === id);
-  if (!schedule) throw new Refusal(`There is no schedule "${literal(oneLine(id, 40))}" here. See \`/schedules\`.`);
+  const schedule = await store.schedules.get(id.replaceAll('\0', ''));
+  if (!schedule || !(await isInReach(context, schedule))) throw new Refusal(`There is no schedule "${literal(oneLine(id, 40))}" here. See \`/schedules\`.`);
   if (!(await mayRemove(context, schedule)))
     throw new Refusal(`Only ${mention(schedule.person.id)} or a moderator can remove that schedule.`);
   await store.transaction({ tree: schedule.treeId }, (tx) => schedules.remove(tx, schedule, context.person.id));
@@ -42,7 +48,7 @@ async function remove(context: CommandContext, id: string): Promise<string> {
 async function howToMakeOne(context: CommandContext): Promise<string> {
   const { core, person, place } = context;
   const isServed = (await core.access.standing(core.store, person, place)).kind === 'member';
-  if (isServed && !(await core.toolbox.ruleAgainst(await subjectOf(context), person, place, 'cron'))) {
+  if (isServed && !(await core.toolbox.ruleAgainst(await context.subject(), person, place, 'cron'))) {
     return 'To make one, tell me what to do and when.';
   }
   return `You can't make one here${isServed ? '; `/tools` says why' : ''}.`;
@@ -63,8 +69,7 @@ export const schedules = defineCommand({
   forModerators: true,
   async run({ remove: named, scope }, context) {
     if (named) return remove(context, named.toLowerCase());
-    if (scope === 'server' && !context.isPrivate)
-      throw new Refusal('That answer is private. Pick `/schedules` from the slash menu.');
+    if (scope === 'server' && !context.isPrivate) throw slashOnly('schedules');
     const found = await (scope === 'server' ? removable(context) : ofConversation(context));
     if (found.length === 0) return `No schedules here. ${await howToMakeOne(context)}`;
     found.sort((a, b) => a.nextAt - b.nextAt);

@@ -23,9 +23,8 @@ import { resumable } from '../src/core/subagents/resumer.js';
 import { spawnableAgents } from '../src/core/subagents/spawn-options.js';
 import { asTree } from '../src/core/subagents/tree-order.js';
 import { THINKING_LEVELS } from '../src/infra/config/schema.js';
-import type { Place, Session } from '../src/infra/store/records.js';
+import type { Session } from '../src/infra/store/records.js';
 import type { Transaction } from '../src/infra/store/store.js';
-
 import { kill, scope } from './subagents-kill.js';
 
 const LISTED = 60;
@@ -112,16 +111,6 @@ function requireOwnPlace({ place, bound }: CommandContext, session: Session): vo
   );
 }
 
-/** Starts a further run of a session, whose answer is posted in `place`. */
-async function followUp(context: CommandContext, session: Session, place: Place, message: string): Promise<void> {
-  const { core, person } = context;
-  await core.access.require(core.store, person, place, agentNamed(core.config, session.agentId));
-
-  await core.store.transaction({ tree: context.tree }, (tx) =>
-    core.control.send(tx, session, { text: withAuthorAndTime(person, core.clock.now(), message), person, place }),
-  );
-}
-
 const send = defineCommand({
   name: 'subagents send',
   example: '1 which is cheapest?',
@@ -129,7 +118,8 @@ const send = defineCommand({
   options: { target: target(), message: required(text('What to tell it')) },
   answer: 'private',
   async run({ target: named, message }, context) {
-    const { place } = context;
+    const { store, access, control, config, clock } = context.core;
+    const { person, place } = context;
     const session = await context.namedTarget(named);
     if (!context.isOperator && !isOpenTo(session.origin, place) && context.bound?.key !== session.key) {
       throw new Refusal(
@@ -138,7 +128,9 @@ const send = defineCommand({
     }
     requireOwnPlace(context, session);
     requireOpenTo(session, place);
-    await followUp(context, session, place, message);
+    await access.require(store, person, place, agentNamed(config, session.agentId));
+    const item = { text: withAuthorAndTime(person, clock.now(), message), person, place };
+    await store.transaction({ tree: context.tree }, (tx) => control.send(tx, session, item));
     return `Sent to ${titleOf(session.child)}${session.runId ? ', which gets to it after its current run' : ''}.`;
   },
 });

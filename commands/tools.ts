@@ -1,6 +1,5 @@
 import { literal } from '../src/base/text/markdown.js';
 import { defineCommand } from '../src/core/commands/command.js';
-import { subjectOf } from '../src/core/commands/subject.js';
 import { listsTool, type ToolTraits } from '../src/core/policy/tool-names.js';
 import type { Stage } from '../src/core/policy/tool-policy.js';
 
@@ -46,7 +45,7 @@ export const tools = defineCommand({
   options: {},
   answer: 'private',
   async run(_, context) {
-    const reviewed = await context.core.toolbox.review(await subjectOf(context), context.person, context.place);
+    const reviewed = await context.core.toolbox.review(await context.subject(), context.person, context.place);
     const byHeading = new Map<string, ToolTraits[]>([[headingFor(undefined), []]]);
     for (const { tool, against } of reviewed.filter((one) => one.tool.name !== INTERNAL)) {
       byHeading.set(headingFor(against), [...(byHeading.get(headingFor(against)) ?? []), tool]);

@@ -48,7 +48,9 @@ const rowOf = ({ id, timing, nextAt, person, task }: Schedule): string =>
 export function cronTool({ store, config, schedules, access, secrets, clock }: Parts): Tool {
   /** Checked before anybody is asked, and again when they have said yes. */
   async function draft(args: Args, { session, turn }: ToolContext): Promise<Omit<Schedule, 'id'>> {
-    const [task = '', person, place] = [args.task?.trim(), turn.requester, turn.audience ?? turn.place];
+    const task = args.task?.trim();
+    const person = turn.requester;
+    const place = turn.audience ?? turn.place;
     if (!task || task.length > TASK_CHARS) throw new Refusal(`add needs a task of 1 to ${TASK_CHARS} characters.`);
     const { timing, firstAt: nextAt } = await parseTiming(args, clock.now());
     const { treeId, key: sessionKey } = session;

@@ -17,6 +17,7 @@ import { type Access, type Caller, isOpenTo } from '../policy/access.js';
 import type { Asks } from '../policy/asks.js';
 import type { Audit } from '../policy/audit.js';
 import type { Budgets } from '../policy/budgets.js';
+import type { ModeSubject } from '../policy/modes.js';
 import { keptFrom } from '../policy/privacy.js';
 import type { Schedules } from '../schedules/schedules.js';
 import type { Admission } from '../sessions/admission.js';
@@ -127,6 +128,12 @@ export class CommandContext {
     return this.bound ?? this.core.store.sessions.get(topLevelKey(this.agentId, this.place));
   }
 
+  /** That session, or as much of it as is known before it exists. */
+  async subject(): Promise<ModeSubject> {
+    const { agentId, place } = this;
+    return (await this.session()) ?? { agentId, key: topLevelKey(agentId, place) };
+  }
+
   /** Refuses somebody who may not talk in this thread either. */
   async requireView(): Promise<void> {
     if (this.bound && !(await this.core.access.reads(this.caller, this.bound))) throw new Refusal(OUT_OF_VIEW);
@@ -220,14 +227,15 @@ export class CommandContext {
 
   /** The one child that a target means, among those that the caller can view. */
   async target(text: string, scope?: 'here' | 'server'): Promise<Session> {
-    const wide = scope === 'server' && (await this.sessionsOf(await this.serverRuns()));
+    const isWide = scope === 'server';
+    const onServer = isWide ? await this.sessionsOf(await this.serverRuns()) : [];
     // This conversation's runs count even if they have ended, so that its #1 is never taken for another's.
     const byTree = await Promise.all(this.trees.map((tree) => candidatesIn(this.core.store, tree, text)));
-    const found = [...(byTree.find(({ length }) => length > 0) ?? []), ...(wide || []).map(asCandidate)];
+    const found = [...(byTree.find(({ length }) => length > 0) ?? []), ...onServer.map(asCandidate)];
     const candidates = await filterAsync(found, ({ session }) => this.views(session));
     const sessions = candidates.map(({ session }) => session);
     const nameable = await filterAsync(sessions, (session) => this.mayName(session));
-    return pick(candidates, text, wide ? nameable : await this.listed(10), (session) => nameable.includes(session));
+    return pick(candidates, text, isWide ? nameable : await this.listed(10), (session) => nameable.includes(session));
   }
 
   /** The same, for a command that reads or talks to the run, and whose answer names it. */

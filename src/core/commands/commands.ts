@@ -45,8 +45,9 @@ function paged({ lines, ...message }: Exclude<Reply, string>, command: Command, 
     const flags = Object.entries({ ...given, page: to }).map(([name, value]) => `--${name} ${value}`);
     return to >= 1 && to <= pages.length ? [{ label, command: `/${command.name} ${flags.join(' ')}` }] : [];
   };
-  const buttons = [...turn('Previous', page - 1), ...turn('Next', page + 1)];
-  return { ...message, text: pages[page - 1] ?? '', footer: `Page ${page} of ${pages.length}`, buttons };
+  const buttons = [...turn('Previous', page - 1), ...turn('Next', page + 1), ...(message.buttons ?? [])];
+  const footer = [`Page ${page} of ${pages.length}`, message.footer].filter(Boolean).join(' · ');
+  return { ...message, text: pages[page - 1] as string, footer, buttons };
 }
 
 /** Runs commands, however they arrive, behind the one access check. */

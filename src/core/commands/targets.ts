@@ -1,7 +1,7 @@
 import { oneLine, plural } from '../../base/text/shorten.js';
 import type { Run, Session } from '../../infra/store/records.js';
 import { link, mention, titleOf } from '../delivery/markup.js';
-import { runOf } from '../sessions/create.js';
+
 import { statusWords, subAgentOf, totalsOf } from '../subagents/standing.js';
 import { candidatesIn } from '../subagents/targets.js';
 import { iconOf } from '../subagents/wording.js';
@@ -47,7 +47,7 @@ export const target = (): Option<string> & { required: true } => required(name("
 
 /** A session's run, or its last one. */
 export async function latestRun({ core }: CommandContext, session: Session): Promise<Run | undefined> {
-  return (await runOf(core.store, session)) ?? core.store.runs.get(session.lastRunId ?? '');
+  return (await subAgentOf(core.store, session))?.run;
 }
 
 /** One line of a list. */

@@ -82,8 +82,10 @@ function asShownByDiscord(command: Command, source: string, words: Word[]): Opti
     if (!open || optionNamed(command, FLAG.exec(text)?.[1])) return undefined;
     given[open.name] = source.slice(open.from, end).trim();
   }
-  const hasText = Object.keys(given).some((name) => command.options[name]?.type === 'text');
-  return hasText ? given : undefined;
+  const options = Object.entries(command.options);
+  const hasText = options.some(([name, { type }]) => type === 'text' && name in given);
+  const isComplete = options.every(([name, { required }]) => !required || name in given);
+  return hasText || (takesText(command.options) && isComplete) ? given : undefined;
 }
 
 /** Takes out the options that are given by name. */

@@ -49,7 +49,7 @@ const PERIOD_MS = 30_000;
 /** Starts the subject of a round. Any other subject is a server's id. */
 const ROUND = 'round';
 
-const ofRun = ({ id, sessionKey, treeId, requester, place }: Run): Work => ({
+const workOfRun = ({ id, sessionKey, treeId, requester, place }: Run): Work => ({
   id,
   kind: 'run',
   sessionKey,
@@ -58,7 +58,7 @@ const ofRun = ({ id, sessionKey, treeId, requester, place }: Run): Work => ({
   place,
 });
 
-function ofTurns(session: Session): Work[] {
+function workOfTurns(session: Session): Work[] {
   return turnsOf(session).map(({ id, requester, place }) => ({
     id,
     kind: 'turn',
@@ -117,11 +117,11 @@ export class AccessWatch {
     const here = sessions.filter(({ origin }) => guildId && origin.guildId === guildId);
     const queued = await Promise.all(here.map((session) => queuedIn(store, session)));
     // Queued items come first, since stopping a turn starts whatever waits behind it.
-    const all = [...queued.flat(), ...runs.map(ofRun), ...sessions.flatMap(ofTurns)];
-    if (!guildId) return (tx) => this.goRound(tx, deadline, all);
+    const all = [...queued.flat(), ...runs.map(workOfRun), ...sessions.flatMap(workOfTurns)];
+    if (!guildId) return (tx) => this.scheduleChecks(tx, deadline, all);
 
     const works = all.filter(({ place }) => place.guildId === guildId);
-    const findings = await this.ask(guildId, works);
+    const findings = await this.fetchRights(guildId, works);
     const operators = await access.operatorIds(store);
     return async (tx) => {
       tx.include(...works.map(({ treeId }) => ({ tree: treeId })));
@@ -135,7 +135,8 @@ export class AccessWatch {
     };
   }
 
-  private async goRound(tx: Transaction, round: Deadline, works: Work[]): Promise<void> {
+  /** Sets the next round, and a check now for each server with live work. */
+  private async scheduleChecks(tx: Transaction, round: Deadline, works: Work[]): Promise<void> {
     const { clock, serves = () => true } = this.parts;
     tx.deadlines.set({ ...round, dueAt: clock.now() + PERIOD_MS });
     for (const [guildId, place] of new Map(works.map(({ place }) => [place.guildId, place]))) {
@@ -146,7 +147,7 @@ export class AccessWatch {
   }
 
   /** Leaves out the work that the chat service gave no clear word on. The next round asks again. */
-  private async ask(guildId: string, works: Work[]): Promise<[Work, CurrentRights][]> {
+  private async fetchRights(guildId: string, works: Work[]): Promise<[Work, CurrentRights][]> {
     const { adapter } = this;
     const rolesByPerson = new Map<string, Promise<string[]>>();
     const sights = new Map<string, Promise<boolean>>();
@@ -164,7 +165,7 @@ export class AccessWatch {
     return (await Promise.all(findings)).flat();
   }
 
-  /** Finishes "…, who". */
+  /** Why this work must stop, in words that finish "Stopped the work of @name, who …". */
   private async objection(
     tx: Transaction,
     { sessionKey, place }: Work,

@@ -50,7 +50,7 @@ export class Firings {
       tx.include({ tree: schedule.treeId });
       if (!fault)
         await this.fire(tx, schedule, person, views).catch((error: unknown) =>
-          this.report(tx, schedule, error, nextAt),
+          this.reportSkip(tx, schedule, error, nextAt),
         );
       schedules.plan(tx, schedule, fault === 'gone' ? undefined : nextAt);
     };
@@ -82,7 +82,7 @@ export class Firings {
     await this.requireRights(tx, person, schedule, parent.agentId);
     if (!views && !access.isOperator(person))
       throw new Refusal(`${mention(person.id)} can no longer view this channel.`);
-    if ((await tx.runs.get(schedule.lastRunId ?? ''))?.live) throw new Refusal('Its last run is still at work.');
+    if (schedule.lastRunId && (await tx.runs.get(schedule.lastRunId))?.live) throw new Refusal('Its last run is still at work.');
     const task = `${schedule.task}\nA schedule has fired. Nobody is there to ask.`;
     const stamp = authorAndTime(person, clock.now());
     const { run } = await spawner.spawn(tx, { parent, person, place, task, stamp, label, modes, source: 'cron' });
@@ -93,7 +93,8 @@ export class Firings {
   /** The person must still be one who could make this schedule, and have something left to spend. */
   private async requireRights(tx: Transaction, person: Person, { place }: Schedule, agentId: string): Promise<void> {
     const { access, budgets, config } = this.parts;
-    const [agent, isOperator] = [agentNamed(config, agentId), access.isOperator(person)];
+    const agent = agentNamed(config, agentId);
+    const isOperator = access.isOperator(person);
     // Everybody in a server has its @everyone role.
     if (place.guildId && person.roles.length === 0) throw new Refusal(`${mention(person.id)} has left this server.`);
     const reason = await access.refusal(tx, person, place, agent);
@@ -106,7 +107,7 @@ export class Firings {
     if (spent) throw new Refusal(`Today's budget is used up (${spent.key}).`);
   }
 
-  private async report(tx: Transaction, schedule: Schedule, error: unknown, nextAt: number | undefined): Promise<void> {
+  private async reportSkip(tx: Transaction, schedule: Schedule, error: unknown, nextAt: number | undefined): Promise<void> {
     const { outbox, clock } = this.parts;
     if (!(error instanceof Refusal)) throw error;
     if (schedule.told?.reason === error.message) return;

@@ -36,7 +36,8 @@ export class Schedules {
       tx.schedules.delete(schedule.id);
       deadlines.clear('schedule', schedule.id);
     } else {
-      tx.schedules.put(Object.assign(schedule, { nextAt }));
+      schedule.nextAt = nextAt;
+      tx.schedules.put(schedule);
       deadlines.set({ kind: 'schedule', subject: schedule.id, dueAt: nextAt, place: schedule.place });
     }
   }

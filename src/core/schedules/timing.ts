@@ -40,7 +40,7 @@ function requireGap(ms: number): void {
 
 /** Refuses a timing that is unclear, never fires, or fires too often. */
 export async function parseTiming(words: TimingWords, now: number): Promise<{ timing: Timing; firstAt: number }> {
-  const [at, every, cron] = [words.at, words.every, words.cron].map((text) => text?.trim());
+  const [at = '', every, cron] = [words.at, words.every, words.cron].map((text) => text?.trim());
   if ([at, every, cron].filter(Boolean).length !== 1) throw new Refusal('Give exactly one of at, every and cron.');
   const timeZone = zoneNamed(words.tz ?? 'UTC');
   if (every) {
@@ -54,12 +54,12 @@ export async function parseTiming(words: TimingWords, now: number): Promise<{ ti
     requireGap(Math.min(...times.map((time, i) => (times[i + 1] ?? Infinity) - time)));
     return { timing: { kind: 'cron', pattern: oneLine(cron, 200), timeZone }, firstAt: times[0] };
   }
-  const [firstAt = now] = ISO_TIME.test(at ?? '') ? await timesAfter(now, at ?? '', timeZone, 1) : [now + delayOf(at)];
+  const [firstAt = now] = ISO_TIME.test(at) ? await timesAfter(now, at, timeZone, 1) : [now + delayOf(at)];
   if (firstAt <= now) throw new Refusal(`That time has passed. It is now ${new Date(now).toISOString()}.`);
   return { timing: { kind: 'at', at: firstAt }, firstAt };
 }
 
-function delayOf(text = ''): number {
+function delayOf(text: string): number {
   try {
     return parseDuration(text);
   } catch {

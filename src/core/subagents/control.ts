@@ -58,7 +58,6 @@ export class Control {
   /** Stops runs with all their descendants, and returns how many stopped. Without `by`, their parent's model asks. */
   async kill(tx: Transaction, ids: RunId[], by: PersonId | undefined, { quiet = !by } = {}): Promise<number> {
     const { endings } = this.parts;
-
     const runs = (await Promise.all(ids.map((id) => tx.runs.get(id)))).filter((run) => run !== undefined);
     const verdict = {
       status: 'killed',
@@ -81,11 +80,9 @@ export class Control {
   /** Cuts the session's model call short, and has it go on with this text in the same run or turn. */
   async steer(tx: Transaction, { key }: Session, by: Person, text: string, from?: Place): Promise<void> {
     const { inbox, access, audit } = this.parts;
-
     const session = await tx.sessions.get(key);
-    const run: Run | undefined = session && (await runOf(tx, session));
-    const [person, place] = [session?.turn?.requester ?? run?.requester, session?.turn?.place ?? run?.place];
-    if (!session || !person || !place) {
+    const work = session && (session.turn ?? (await runOf(tx, session)));
+    if (!session || !work) {
       const what = session?.child ? `${titleOf(session.child)} has already ended` : 'No turn is running here';
       throw new Refusal(`Too late: ${what}. Send it as a follow-up message instead.`);
     }
@@ -96,8 +93,8 @@ export class Control {
     await inbox.add(tx, session, {
       kind: 'steer',
       text: marked(`guidance from ${by.name}`, text),
-      person,
-      place,
+      person: work.requester,
+      place: work.place,
       wakes: true,
       wantsAnswer: from && true,
     });
@@ -111,7 +108,6 @@ export class Control {
     item: Pick<NewItem, 'text' | 'person' | 'place' | 'caller'>,
   ): Promise<void> {
     const { inbox } = this.parts;
-
     const session = await tx.sessions.get(key);
     if (!session) throw new Refusal('That session no longer exists.');
     tx.include({ tree: session.treeId });
@@ -139,7 +135,6 @@ export class Control {
     by: PersonId | undefined,
   ): Promise<{ turn: boolean; runs: number }> {
     const { endings, announcer, audit } = this.parts;
-
     const session = target.session && !target.session.child ? await tx.sessions.get(target.session.key) : undefined;
     if (session) tx.include({ tree: session.treeId });
     const isNamed = ({ id }: Turn): boolean => Boolean(target.turnIds?.includes(id));
@@ -194,7 +189,6 @@ export class Control {
   /** Stops all of a session's work and gives it an empty transcript. Results that it has yet to relay are posted first. */
   async reset(tx: Transaction, { key }: Session, runs: Run[], by: PersonId): Promise<number> {
     const { files, endings, announcer, audit } = this.parts;
-
     const session = await tx.sessions.get(key);
     if (!session) return 0;
     tx.include({ tree: session.treeId });

@@ -60,7 +60,8 @@ export class Threads {
   ): Promise<void> {
     const { outbox, clock } = this.parts;
     tx.include({ tree: session.treeId });
-    const [key, sessionKey] = [threadKey(session.key, place), session.key];
+    const sessionKey = session.key;
+    const key = threadKey(sessionKey, place);
     const name = `#${session.child?.number} ${session.child?.label}`;
     await outbox.put(tx, { key, place, sessionKey, body: { kind: 'thread', sessionKey, name, person, ...spawn } });
     tx.deadlines.set({ kind: 'thread', subject: key, dueAt: clock.now() + PATIENCE_MS });
@@ -184,7 +185,7 @@ export class Threads {
   /** A thread, or a channel with all its threads, has been deleted or locked. */
   async gone(tx: Transaction, id: ConversationId, reason: string): Promise<void> {
     const { outbox, bindings, endings } = this.parts;
-    const below = (await tx.sessions.boundUnder(id)).map(({ thread }) => thread?.id ?? '');
+    const below = (await tx.sessions.boundUnder(id)).flatMap(({ thread }) => thread?.id ?? []);
     for (const threadId of [id, ...below]) {
       const session = await bindings.unbind(tx, threadId);
       if (!session) continue;

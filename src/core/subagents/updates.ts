@@ -1,9 +1,10 @@
 // Keeps a parent informed of what its sub-agents have told people since, at no cost until its next turn.
 import { oneLine } from '../../base/text/shorten.js';
-import type { Run, Session, SessionKey, SubAgentSession } from '../../infra/store/records.js';
+import type { Run, SessionKey, SubAgentSession } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import { type Access, isOpenTo } from '../policy/access.js';
 import { mayRead } from '../policy/privacy.js';
+import { ancestorsOf } from '../policy/relatives.js';
 import { withoutMarkers } from '../sessions/markers.js';
 import { quotedResult } from './wording.js';
 
@@ -17,12 +18,8 @@ const HEADING =
 
 export const updatesKey = (parent: SessionKey): string => `updates:${parent}`;
 
-async function parentOf(tx: Transaction, { child: { parentId } }: SubAgentSession): Promise<Session | undefined> {
-  return parentId ? (await tx.sessions.idsBetween(parentId, parentId))[0] : undefined;
-}
-
 export async function noteFollowUp(tx: Transaction, access: Access, session: SubAgentSession, run: Run): Promise<void> {
-  const parent = await parentOf(tx, session);
+  const [parent] = await ancestorsOf(tx, session);
   if (!parent || run.silent || !mayRead(parent, session) || !isOpenTo(run.place, parent.origin)) return;
   const { number, label, owner } = session.child;
   const name = `#${number} ${JSON.stringify(label)}`;
@@ -33,12 +30,8 @@ export async function noteFollowUp(tx: Transaction, access: Access, session: Sub
   const key = updatesKey(parent.key);
   const earlier = await tx.inbox.get(key);
   const all = [...(earlier?.updates ?? []), update];
-  const surplus = all.filter((one) => one.startsWith(`#${number} `)).length - MAX_FROM_ONE;
-  if (surplus > 0)
-    all.splice(
-      all.findIndex((one) => one.startsWith(`#${number} `)),
-      1,
-    );
+  const isOwn = (one: string): boolean => one.startsWith(`#${number} `);
+  if (all.filter(isOwn).length > MAX_FROM_ONE) all.splice(all.findIndex(isOwn), 1);
   const updates = all.slice(-MAX_UPDATES);
   const { requester: person, place } = run;
   const text = [HEADING, ...updates].join('\n');

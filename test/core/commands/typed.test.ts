@@ -43,6 +43,7 @@ test.each([
   ['/subagents spawn model: the data, label:x', { task: 'model: the data, label:x' }],
   ['/subagents spawn task:fix it label:my run thread:True', { task: 'fix it', label: 'my run', thread: 'True' }],
   ['/subagents send target:#2 Big one message:say message:hi', { target: '#2 Big one', message: 'say message:hi' }],
+  ['/skill name:digest', { name: 'digest' }],
   ['/etc/hosts', undefined],
   ['/stopped', undefined],
 ])('%j', (message, given) => {

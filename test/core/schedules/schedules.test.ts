@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { buttonsOf, textOf, type User } from '../../../src/stand-ins/discord/stand-in.js';
 import type { Script } from '../../../src/stand-ins/model/server.js';
-import { gate, isChild, Scene } from '../../support/scene.js';
+import { gate, isChild, never, Scene } from '../../support/scene.js';
 import { obedient, order, use } from '../../tools/bot.js';
 
 const HOUR_MS = 3_600_000;
@@ -78,6 +78,16 @@ test('firings are skipped while the last run is at work, with one notice', async
   await scene.sees('Done at last.');
   expect(await scene.app?.core.store.sessions.listed(scene.general.id, 9)).toHaveLength(1);
   expect(scene.posts('Its last run is still at work')).toHaveLength(1);
+});
+
+test("a firing that meets its person's limit on runs leaves no sub-agent behind", async () => {
+  const config = { ...FOR_MEMBERS, agents: { defaults: { subagents: { maxRunsPerUser: 1 } } } };
+  const { scene, add, anHourPasses } = await open(config, never);
+  await add(scene.alice);
+  await scene.command(scene.alice, 'subagents spawn', { task: 'busy' });
+  await anHourPasses();
+  await scene.sees('maxRunsPerUser');
+  expect(await scene.app?.core.store.sessions.listed(scene.general.id, 9)).toHaveLength(1);
 });
 
 test('each firing checks the roles that its person has then, and that they can still view the channel', async () => {
@@ -170,12 +180,13 @@ test("a private channel's schedules show nowhere else", async () => {
 test('a person has ten schedules at most, and /access deny removes theirs alone', async () => {
   const { scene, add, stored } = await open();
   const { alice, bob, mod } = scene;
-  await add(alice);
+  await add(alice, { every: '1h', task: 'make tea '.repeat(7) });
   const { store, schedules } = scene.app!.core;
   const [first] = await stored();
   for (let i = 1; i < 10; i++) await store.transaction('everything', (tx) => schedules.add(tx, first!));
   expect(await use(scene, alice, 'cron', { action: 'add', task: 'more', at: '1h' })).toContain('has 10 schedules');
   const kept = await add(bob);
+  expect(buttonsOf(await scene.command(mod, 'schedules')).join()).toMatch(/^Next(,Remove [^,]+){5}$/);
   expect(textOf(await scene.command(mod, 'access deny', { user: alice }))).toContain('10 schedules');
   expect((await stored()).map(({ id }) => id)).toEqual([kept]);
 });

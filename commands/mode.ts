@@ -54,10 +54,15 @@ function whyHeld(limit: ModeLimit, context: CommandContext): string {
 }
 
 /** Stores a choice, and returns why a stricter mode still holds, if one does. */
-async function choose(tx: Transaction, context: CommandContext, subject: ModeSubject, wanted: ModeChoice): Promise<string | undefined> {
+async function choose(
+  tx: Transaction,
+  context: CommandContext,
+  subject: ModeSubject,
+  wanted: ModeChoice,
+): Promise<string | undefined> {
   const { clock, audit } = context.core;
   const { kind, value, by, rank } = wanted;
-  
+
   const conversation = await tx.conversations.ensure(context.place, clock.now());
   const before = conversation.modes ?? [];
   const kept = before.filter((earlier) => earlier.kind !== kind || !mayUndo(context, wanted, earlier));

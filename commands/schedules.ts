@@ -38,7 +38,8 @@ async function isInReach(context: CommandContext, schedule: Schedule): Promise<b
 async function remove(context: CommandContext, id: string): Promise<string> {
   const { store, schedules } = context.core;
   const schedule = await store.schedules.get(id.replaceAll('\0', ''));
-  if (!schedule || !(await isInReach(context, schedule))) throw new Refusal(`There is no schedule "${literal(oneLine(id, 40))}" here. See \`/schedules\`.`);
+  if (!schedule || !(await isInReach(context, schedule)))
+    throw new Refusal(`There is no schedule "${literal(oneLine(id, 40))}" here. See \`/schedules\`.`);
   if (!(await mayRemove(context, schedule)))
     throw new Refusal(`Only ${mention(schedule.person.id)} or a moderator can remove that schedule.`);
   await store.transaction({ tree: schedule.treeId }, (tx) => schedules.remove(tx, schedule, context.person.id));

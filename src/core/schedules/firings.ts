@@ -82,7 +82,8 @@ export class Firings {
     await this.requireRights(tx, person, schedule, parent.agentId);
     if (!views && !access.isOperator(person))
       throw new Refusal(`${mention(person.id)} can no longer view this channel.`);
-    if (schedule.lastRunId && (await tx.runs.get(schedule.lastRunId))?.live) throw new Refusal('Its last run is still at work.');
+    if (schedule.lastRunId && (await tx.runs.get(schedule.lastRunId))?.live)
+      throw new Refusal('Its last run is still at work.');
     const task = `${schedule.task}\nA schedule has fired. Nobody is there to ask.`;
     const stamp = authorAndTime(person, clock.now());
     const { run } = await spawner.spawn(tx, { parent, person, place, task, stamp, label, modes, source: 'cron' });
@@ -107,7 +108,12 @@ export class Firings {
     if (spent) throw new Refusal(`Today's budget is used up (${spent.key}).`);
   }
 
-  private async reportSkip(tx: Transaction, schedule: Schedule, error: unknown, nextAt: number | undefined): Promise<void> {
+  private async reportSkip(
+    tx: Transaction,
+    schedule: Schedule,
+    error: unknown,
+    nextAt: number | undefined,
+  ): Promise<void> {
     const { outbox, clock } = this.parts;
     if (!(error instanceof Refusal)) throw error;
     if (schedule.told?.reason === error.message) return;

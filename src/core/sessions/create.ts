@@ -4,6 +4,7 @@ import type {
   Child,
   Place,
   Run,
+  RunId,
   Session,
   SessionKey,
   SubAgentSession,
@@ -53,6 +54,12 @@ export async function topLevelSession(tx: Transaction, now: number, agentId: str
 
 export async function runOf(db: StoreReader, session: Session): Promise<Run | undefined> {
   return session.runId ? db.runs.get(session.runId) : undefined;
+}
+
+/** The `lineage` of a run that this session starts now. */
+export async function lineageBelow(db: StoreReader, session: Session): Promise<RunId[]> {
+  const run = await runOf(db, session);
+  return run ? [run.id, ...run.lineage] : [];
 }
 
 /** Whether `delegate_task` started it. */

@@ -7,7 +7,7 @@ import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { withAuthorAndTime } from '../intake/compose.js';
 import type { Access } from '../policy/access.js';
-import { runOf } from '../sessions/create.js';
+import { lineageBelow } from '../sessions/create.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { startRun } from '../sessions/runs.js';
 import type { Announcer } from './announcer.js';
@@ -53,11 +53,11 @@ export class Resumer {
     if (byModerator) session.barred = undefined;
     if (hasThread) await threads.rebind(tx, session);
     const parent = await announcer.parentOf(tx, task);
-    const above = parent && (await runOf(tx, parent));
+
     const run = await startRun(tx, this.parts, session, {
       requester,
       parent: parent && { key: parent.key, id: parent.id },
-      lineage: above ? [above.id, ...above.lineage] : [],
+      lineage: parent ? await lineageBelow(tx, parent) : [],
       // The call that waited for it has had its answer.
       deliver: task.deliver === 'call' ? 'relay' : task.deliver,
       place,

@@ -8,16 +8,16 @@ import type { Models } from '../../infra/models/models.js';
 import type { Run, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import { planCopy } from '../copies/record.js';
-import { type Outbox } from '../delivery/outbox.js';
+import type { Outbox } from '../delivery/outbox.js';
 import { type Access, isOpenTo } from '../policy/access.js';
 import type { MemberWords } from '../policy/member-words.js';
 import { withAttachments } from '../sessions/attachments.js';
-import { createSubAgent, runOf } from '../sessions/create.js';
+import { createSubAgent, lineageBelow } from '../sessions/create.js';
 import { newestThatFit, quotedRows } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { marked, withoutMarkers } from '../sessions/markers.js';
 import { applyOmissions } from '../sessions/omissions.js';
-import { startRun, WHEN_CAPPED } from '../sessions/runs.js';
+import { requireRoomForRun, startRun, WHEN_CAPPED } from '../sessions/runs.js';
 import { setState } from '../sessions/states.js';
 import { windowOf } from '../turns/model-engine.js';
 import { messageCharsFor } from '../turns/request.js';
@@ -56,20 +56,23 @@ const AUTHOR_AND_TIME = /^\[[^\]]* UTC\] /;
 
 export const harnessKey = (treeId: string, harnessId: string): string => `harness:${treeId}:${harnessId}`;
 
-/** Starts children. Caps are checked in the transaction that uses them up. */
+const delegationsIn = (runs: Run[]): number => runs.filter(({ delegated }) => delegated).length;
+
+/** Starts children. Caps are checked in the transaction that uses them up, and a refusal comes before any write. */
 export class Spawner {
   constructor(private readonly parts: Parts) {}
 
   /** With a thread, the child is held until that exists. */
   async spawn(tx: Transaction, request: SpawnRequest): Promise<{ session: Session; run: Run; receipt: SpawnReceipt }> {
-    const { inbox, outbox, threads, access, clock } = this.parts;
+    const { inbox, outbox, threads, access, config, clock } = this.parts;
     const { parent, person, place, delegate, thread, callRef } = request;
     const { agent, child, fork, warnings } = resolveSpawn(this.parts, request);
     await access.require(tx, person, place, agent);
-    const poolIsFull = await this.checkCaps(tx, request);
-    const harnessId = agent.runtime && (await this.resumable(tx, request));
+    const siblings = await tx.runs.liveUnder(parent.key);
+    await this.requireRoom(tx, request, siblings);
+    const poolIsFull = delegate && delegationsIn(siblings) >= config.agents.defaults.delegate.maxConcurrent;
+    const harnessId = agent.runtime && (await this.harnessToResume(tx, request));
 
-    const above = await runOf(tx, parent);
     const conversation = await tx.conversations.ensure({ ...parent.origin, id: parent.treeId }, clock.now());
     // What is asked for in a more private place must not reach the parent's transcript.
     const detached = !callRef && !isOpenTo(place, parent.origin);
@@ -96,7 +99,7 @@ export class Spawner {
     }
     const run = await startRun(tx, this.parts, session, {
       parent: detached ? undefined : { key: parent.key, id: parent.id },
-      lineage: above ? [above.id, ...above.lineage] : [],
+      lineage: await lineageBelow(tx, parent),
       requester: person,
       place,
       source: request.source ?? 'subagent',
@@ -142,9 +145,9 @@ export class Spawner {
     return { session, run, receipt };
   }
 
-  /** Returns whether a delegation must wait for a place in its pool. */
-  private async checkCaps(tx: Transaction, { parent, person, delegate, callRef }: SpawnRequest): Promise<boolean> {
+  private async requireRoom(tx: Transaction, request: SpawnRequest, siblings: Run[]): Promise<void> {
     const { config } = this.parts;
+    const { parent, person, place, delegate, callRef } = request;
     const { subagents, delegate: pool } = config.agents.defaults;
     // Each of these turns is short, and an operator has no daily budget, so nothing else would end such a loop.
     const rounds = callRef ? (parent.turn?.round ?? 0) : 0;
@@ -152,12 +155,10 @@ export class Spawner {
       const cause = `${rounds} rounds of sub-agents have followed one request, which is the limit (budget.maxSteps).`;
       throw new Refusal(`${cause} Say where things stand, and wait for a person.`);
     }
-    const siblings = await tx.runs.liveUnder(parent.key);
     if (delegate) {
-      const delegations = siblings.filter(({ delegated }) => delegated).length;
-      if (delegations >= Math.max(MAX_DELEGATIONS, pool.maxConcurrent))
-        throw new Refusal(`${delegations} delegations are under way. ${WHEN_CAPPED}`);
-      return delegations >= pool.maxConcurrent;
+      const delegations = delegationsIn(siblings);
+      if (delegations < Math.max(MAX_DELEGATIONS, pool.maxConcurrent)) return;
+      throw new Refusal(`${delegations} delegations are under way. ${WHEN_CAPPED}`);
     }
     const own = siblings.filter(({ delegated, requester }) => !delegated && requester.id === person.id).length;
     if (own >= subagents.maxChildrenPerAgent) {
@@ -166,10 +167,10 @@ export class Spawner {
       );
     }
 
-    return false;
+    await requireRoomForRun(tx, this.parts, person, place);
   }
 
-  private async resumable(
+  private async harnessToResume(
     tx: Transaction,
     { resumeSessionId: named, parent, person }: SpawnRequest,
   ): Promise<string | undefined> {

@@ -5,7 +5,7 @@ import type { Access } from '../../core/policy/access.js';
 import type { MemberWords } from '../../core/policy/member-words.js';
 import { mayRead, WITHHELD } from '../../core/policy/privacy.js';
 import { PARENT } from '../../core/policy/relatives.js';
-import { runOf } from '../../core/sessions/create.js';
+import { lineageBelow, runOf } from '../../core/sessions/create.js';
 import { marked } from '../../core/sessions/markers.js';
 import type { Control } from '../../core/subagents/control.js';
 import { defineTool, PARKED, type Tool } from '../../core/turns/tool.js';
@@ -81,8 +81,7 @@ export function sendTool(parts: Parts): Tool {
     group: 'sessions',
     effect: 'store',
     async run({ target, message, retry }, { tx, session, turn, callRef }) {
-      const run = await runOf(tx, session);
-      const caller = { key: session.key, id: session.id, callRef, lineage: run ? [run.id, ...run.lineage] : [] };
+      const caller = { key: session.key, id: session.id, callRef, lineage: await lineageBelow(tx, session) };
       const item = {
         text: marked(`from ${PARENT}`, message),
         person: turn.requester,

@@ -180,7 +180,8 @@ test("a private channel's schedules show nowhere else", async () => {
 test('a person has ten schedules at most, and /access deny removes theirs alone', async () => {
   const { scene, add, stored } = await open();
   const { alice, bob, mod } = scene;
-  await add(alice, { every: '1h', task: 'make tea '.repeat(7) });
+  const wordy = { cron: '0 9 * * 1,2,3,4,5', tz: 'America/Los_Angeles', task: 'make tea '.repeat(7) };
+  await add(alice, wordy);
   const { store, schedules } = scene.app!.core;
   const [first] = await stored();
   for (let i = 1; i < 10; i++) await store.transaction('everything', (tx) => schedules.add(tx, first!));

@@ -4,7 +4,7 @@ import type { Database } from './database.js';
 import type { Query } from './driver.js';
 import type { Binding, ConversationId } from './records.js';
 
-import { freezeDeeply } from './table.js';
+
 import type { BareTransaction } from './transaction.js';
 
 export const BINDINGS_TABLE = 'bindings';
@@ -46,7 +46,7 @@ export async function openBindings(db: Database): Promise<BindingStore> {
   };
 
   return {
-    get: async (id) => freezeDeeply(await committed.get(id)),
+    get: async (id) => db.readOnly(await committed.get(id)),
     async *all() {
       for await (const [, binding] of committed.iterator()) yield binding as Binding;
     },

@@ -12,6 +12,12 @@ export interface TransactionOptions {
 /** A transaction that has had to start again this often runs alone, which nothing can spoil. */
 const MAX_RESTARTS = 8;
 
+function freezeDeeply<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null) return value;
+  for (const part of Object.values(value)) freezeDeeply(part);
+  return Object.freeze(value);
+}
+
 /** Transactions and signals, the same on either driver. */
 export class Database extends SqlRunner {
   private readonly listeners = new Set<(signal: Signal) => void>();
@@ -21,7 +27,8 @@ export class Database extends SqlRunner {
 
   /**
    * `strict` is for tests. It runs each transaction twice, the first time rolled back, which exposes any effect outside
-   * the store. It also refuses a use of the store from inside a transaction, which would wait for that transaction.
+   * the store. It refuses a use of the store from inside a transaction, which would wait for that transaction. And it
+   * freezes each record whose edits could not be saved.
    */
   constructor(driver: Driver, strict = false) {
     super(driver, sqlBuilderFor(driver.dialect));
@@ -46,9 +53,14 @@ export class Database extends SqlRunner {
     const committing = this.commit([scope], work, durable);
     this.underWay.add(committing);
     const { tx, result } = await committing.finally(() => this.underWay.delete(committing));
-    for (const rows of tx.pending) rows.freeze();
+    if (this.strict) for (const rows of tx.pending) rows.freeze();
     for (const callback of tx.callbacks) callback();
     return result;
+  }
+
+  /** For a record that is read outside a transaction. */
+  readOnly<Value>(record: Value): Value {
+    return this.strict ? freezeDeeply(record) : record;
   }
 
   /** Tells every process at once. */

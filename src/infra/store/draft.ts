@@ -1,31 +1,38 @@
 import type { Before } from './row-writer.js';
 import type { RowOwner } from './scope.js';
-import type { BareTransaction, PendingWrites } from './transaction.js';
+import type { BareTransaction, PendingWrites, WrittenOwner } from './transaction.js';
 
 export type ColumnValue = string | number | null;
 /** The parts of a record that it is looked up by. */
 export type Columns = { key: string } & Record<string, ColumnValue>;
-export type StoredColumns = Columns & { data: string };
+
+/** A row as the database holds it: a record as JSON, beside its columns. */
+export interface StoredRow {
+  columns: Columns;
+  data: string;
+}
 
 /** How a table's rows are stored. */
 export interface RowFormat<Row> {
   name: string;
   columnsOf(row: Row): Columns;
   ownerOf?(row: Row): RowOwner;
-  write(tx: BareTransaction, columns: StoredColumns, before: Before): Promise<unknown>;
-  /** Returns the JSON that the row had, if it was there and has an owner. */
-  erase(tx: BareTransaction, key: string, before: Before): Promise<string | undefined>;
+  write(tx: BareTransaction, row: StoredRow, before: Before): void;
+  erase(tx: BareTransaction, key: string, before: Before): void;
+  /** Erases a row that has not been read, and returns its JSON if it was there. */
+  take(tx: BareTransaction, key: string): Promise<string | undefined>;
 }
 
 interface DraftRow<Row> {
+  key: string;
   /** Absent once it is deleted. */
-  row?: Row;
+  row: Row | undefined;
   /** What the database holds for it, as far as this transaction knows. */
   stored: Before;
 }
 
-function hasColumns(stored: StoredColumns, columns: Columns): boolean {
-  for (const name in columns) if (columns[name] !== stored[name]) return false;
+function hasColumns(stored: StoredRow, columns: Columns): boolean {
+  for (const name in columns) if (columns[name] !== stored.columns[name]) return false;
   return true;
 }
 
@@ -36,7 +43,7 @@ function hasColumns(stored: StoredColumns, columns: Columns): boolean {
 export class Draft<Row> implements PendingWrites {
   readonly name: string;
   readonly rows = new Map<string, DraftRow<Row>>();
-  private readonly owners: RowOwner[] = [];
+  private readonly owners: WrittenOwner[] = [];
 
   constructor(
     private readonly tx: BareTransaction,
@@ -51,33 +58,30 @@ export class Draft<Row> implements PendingWrites {
     const known = this.rows.get(key)?.row;
     if (known) return known;
     const row = JSON.parse(data) as Row;
-    this.rows.set(key, { row, stored: Object.assign(this.format.columnsOf(row), { data }) });
+    this.rows.set(key, { key, row, stored: { columns: this.format.columnsOf(row), data } });
     return row;
   }
 
   noteAbsent(key: string): void {
-    if (!this.rows.has(key)) this.rows.set(key, { stored: 'absent' });
+    if (!this.rows.has(key)) this.rows.set(key, { key, row: undefined, stored: 'absent' });
   }
 
   /** With no row, deletes it. */
   replace(key: string, row: Row | undefined): void {
     this.tx.requireOpen();
-    this.rows.set(key, { row, stored: this.rows.get(key)?.stored });
+    this.rows.set(key, { key, row, stored: this.rows.get(key)?.stored });
   }
 
   /** Writes the rows whose columns have changed. The other edits can wait, since a search returns these objects. */
-  async saveColumns(): Promise<void> {
-    for (const [key, entry] of this.rows) {
+  saveColumns(): void {
+    for (const entry of this.rows.values()) {
       const { row, stored } = entry;
-      const isCurrent = row
-        ? typeof stored === 'object' && hasColumns(stored, this.format.columnsOf(row))
-        : stored === 'absent';
-      if (!isCurrent) await this.saveRow(key, entry);
+      if (!row || typeof stored !== 'object' || !hasColumns(stored, this.format.columnsOf(row))) this.saveRow(entry);
     }
   }
 
-  async save(): Promise<RowOwner[]> {
-    for (const [key, entry] of this.rows) if (entry.row || entry.stored !== 'absent') await this.saveRow(key, entry);
+  save(): WrittenOwner[] {
+    for (const entry of this.rows.values()) this.saveRow(entry);
     return this.owners;
   }
 
@@ -85,19 +89,34 @@ export class Draft<Row> implements PendingWrites {
     for (const { row } of this.rows.values()) Object.freeze(row);
   }
 
-  private async saveRow(key: string, entry: DraftRow<Row>): Promise<void> {
-    const { tx, format, owners } = this;
+  private saveRow(entry: DraftRow<Row>): void {
+    const { tx, format } = this;
     const { row, stored } = entry;
-    if (!row) {
-      entry.stored = 'absent';
-      const data = await format.erase(tx, key, stored);
-      if (data && format.ownerOf) owners.push(format.ownerOf(JSON.parse(data) as Row));
-      return;
-    }
+    if (!row) return this.eraseRow(entry);
     const data = JSON.stringify(row);
     if (typeof stored === 'object' && data === stored.data) return;
-    entry.stored = Object.assign(format.columnsOf(row), { data });
-    if (format.ownerOf) owners.push(format.ownerOf(row));
-    await format.write(tx, entry.stored, stored);
+    entry.stored = { columns: format.columnsOf(row), data };
+    if (format.ownerOf) this.owners.push(format.ownerOf(row));
+    format.write(tx, entry.stored, stored);
+  }
+
+  private eraseRow(entry: DraftRow<Row>): void {
+    const { tx, format } = this;
+    const { key, stored } = entry;
+    if (stored === 'absent') return;
+    entry.stored = 'absent';
+    if (stored || !format.ownerOf) {
+      const owner = this.ownerIn(stored?.data);
+      if (owner) this.owners.push(owner);
+      return format.erase(tx, key, stored);
+    }
+    const owner = format.take(tx, key).then((data) => this.ownerIn(data));
+    // The commit awaits it, unless the transaction fails first.
+    owner.catch(() => {});
+    this.owners.push(owner);
+  }
+
+  private ownerIn(data: string | undefined): RowOwner | undefined {
+    return data === undefined ? undefined : this.format.ownerOf?.(JSON.parse(data) as Row);
   }
 }

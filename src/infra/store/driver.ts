@@ -3,6 +3,12 @@ import type { ConversationId, FinalStatus, Place, RunId, SessionKey } from './re
 
 export type Query = (sql: string, parameters: readonly unknown[]) => Promise<Record<string, unknown>[]>;
 
+/**
+ * Runs a statement whose rows nobody needs. It may return before that is done, and a failure then fails the next
+ * statement or the commit. A division by zero or a duplicate key in it is a `Conflict`.
+ */
+export type Send = (sql: string, parameters: readonly unknown[]) => void;
+
 /** What one process makes of its config files as they are now: what is wrong, or the names of what differs. */
 export interface ConfigVerdict {
   problem?: string;
@@ -39,11 +45,7 @@ export type Signal =
 /** An open transaction, as a driver provides it. */
 export interface DriverTransaction {
   query: Query;
-  /**
-   * Runs a statement whose rows nobody needs. It may return before that is done, and a failure then fails the next
-   * statement or the commit. A division by zero or a duplicate key in it is a `Conflict`.
-   */
-  send(sql: string, parameters: readonly unknown[]): Promise<unknown> | void;
+  send: Send;
   /** Waits, before any later statement, until no other transaction holds the lock of this name. */
   lock(name: string): void;
   /** Tells the other processes, as part of the commit. */

@@ -12,8 +12,11 @@ import {
 import type { Driver, Query } from './driver.js';
 
 export type SqlBuilder = Kysely<Record<string, Record<string, unknown>>>;
-/** Compiled SQL, which runs through a transaction's `query` or the store's. */
-export type Statement<Args extends unknown[]> = (query: Query, ...args: Args) => ReturnType<Query>;
+/** Compiled SQL, which runs through a `Query` or a `Send`. */
+export type Statement<Args extends unknown[]> = <Result>(
+  run: (sql: string, parameters: readonly unknown[]) => Result,
+  ...args: Args
+) => Result;
 
 /** Stands for an argument while a statement is compiled. */
 class Slot {
@@ -44,9 +47,9 @@ export function sqlBuilderFor(dialect: Driver['dialect']): SqlBuilder {
 /** Compiles a statement once, on first use. `build` may only pass its arguments on as values. */
 export function compile<Args extends unknown[]>(build: (...args: Args) => Compilable): Statement<Args> {
   let compiled: CompiledQuery | undefined;
-  return (query, ...args) => {
+  return (run, ...args) => {
     compiled ??= build(...(Array.from({ length: MAX_ARGUMENTS }, (_, i) => new Slot(i)) as Args)).compile();
-    return query(
+    return run(
       compiled.sql,
       compiled.parameters.map((value) => (value instanceof Slot ? args[value.index] : value)),
     );

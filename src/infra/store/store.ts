@@ -80,7 +80,7 @@ export type StoreReader = SqlRunner & { [Name in keyof Tables]: Omit<Tables[Name
 
 export type TransactionWork<T> = (tx: Transaction) => Promise<T> | T;
 
-/** Reads what is committed, as frozen records, and starts transactions. Never use it inside one. */
+/** Reads what is committed, as records that must not be edited, and starts transactions. Never use it inside one. */
 export type Store = { [Name in keyof Tables]: Omit<Tables[Name], WritingMethod> } & SqlRunner &
   Pick<Database, 'signal' | 'listen' | 'close'> & {
     /** Commits all of `work` or none of it. */
@@ -97,8 +97,9 @@ export interface StoreOptions {
 /** Saves a transaction's changes, and refuses any that lie outside its scope. */
 async function saveWithinScope(tx: BareTransaction & WritableTables): Promise<void> {
   for (const rows of tx.pending) {
-    for (const named of await rows.save()) {
-      if (tx.scopes.includes('everything')) break;
+    for (const written of rows.save()) {
+      const named = written instanceof Promise ? await written : written;
+      if (!named || tx.scopes.includes('everything')) continue;
       const session = 'session' in named ? await tx.sessions.get(named.session) : undefined;
       const owner = 'session' in named ? session && { tree: session.treeId } : named;
       if (!owner || tx.scopes.some((scope) => covers(scope, owner))) continue;
@@ -111,9 +112,8 @@ function storeOver(db: Database, tables: Tables, log: Logger | undefined): Store
   const entries = Object.entries(tables);
   const transaction: Store['transaction'] = async (scope, work, options) => {
     const withTables = async (bare: BareTransaction): Promise<Awaited<ReturnType<typeof work>>> => {
-      const views: Record<string, unknown> = {};
-      for (const [name, table] of entries) views[name] = table.within(bare);
-      const tx = Object.assign(bare, views as WritableTables);
+      const tx = bare as BareTransaction & WritableTables & Record<string, unknown>;
+      for (const [name, table] of entries) tx[name] = table.within(bare);
       const result = await work(tx);
       await saveWithinScope(tx);
       return result;

@@ -1,6 +1,6 @@
 import type { SelectQueryBuilder } from 'kysely';
 import type { Database } from './database.js';
-import { type Columns, type ColumnValue, Draft, type RowFormat, type StoredColumns } from './draft.js';
+import { type Columns, type ColumnValue, Draft, type RowFormat, type StoredRow } from './draft.js';
 import type { Query } from './driver.js';
 import { type Before, RowWriter } from './row-writer.js';
 import type { RowOwner } from './scope.js';
@@ -10,13 +10,6 @@ import type { BareTransaction } from './transaction.js';
 type Select<Indexed> = SelectQueryBuilder<{ table: Indexed }, 'table', object>;
 
 const PAGE_ROWS = 500;
-
-/** For a record that is read outside a transaction, since an edit to it could not be saved. */
-export function freezeDeeply<Value>(value: Value): Value {
-  if (typeof value !== 'object' || value === null) return value;
-  for (const part of Object.values(value)) freezeDeeply(part);
-  return Object.freeze(value);
-}
 
 /**
  * Records stored as JSON, beside the columns that find them. The store's own table only reads. A transaction has a
@@ -43,8 +36,9 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
       name,
       columnsOf,
       ownerOf,
-      write: (tx, columns, before) => this.write(tx, columns, before),
-      erase: (tx, key, before) => this.writer.erase(tx, key, before, ownerOf !== undefined),
+      write: (tx, row, before) => this.write(tx, row, before),
+      erase: (tx, key, before) => this.writer.erase(tx, key, before),
+      take: (tx, key) => this.writer.take(tx, key),
     };
     this.read = compile((key) => db.sql.selectFrom(name).select('data').where('key', '=', key));
     this.pageAfter = this.lookup((rows, key: string) =>
@@ -89,8 +83,8 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
     return this.transaction;
   }
 
-  protected write(tx: BareTransaction, columns: StoredColumns, before: Before): Promise<unknown> {
-    return this.writer.write(tx, columns, before);
+  protected write(tx: BareTransaction, row: StoredRow, before: Before): void {
+    this.writer.write(tx, row, before);
   }
 
   /**
@@ -127,9 +121,9 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
     const statement = compile((...args: Args) =>
       narrow(select(this.db.sql.selectFrom(this.name) as never) as Select<Indexed>, ...args),
     );
-    return async function (...args) {
+    return function (...args) {
       if (exclusive) this.transaction?.lock([this.name, ...args].join(' '));
-      if (this.draft) await this.draft.saveColumns();
+      this.draft?.saveColumns();
       return statement(this.query, ...args);
     };
   }
@@ -143,6 +137,6 @@ export class Table<Row, Indexed extends Columns = { key: string }> {
   }
 
   private recordOf(key: string, data: string): Row {
-    return this.transaction ? this.ownDraft().adopt(key, data) : freezeDeeply(JSON.parse(data) as Row);
+    return this.transaction ? this.ownDraft().adopt(key, data) : this.db.readOnly(JSON.parse(data) as Row);
   }
 }

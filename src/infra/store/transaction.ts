@@ -1,13 +1,16 @@
 import type { Database } from './database.js';
-import type { DriverTransaction, Query, Signal } from './driver.js';
+import type { DriverTransaction, Query, Send, Signal } from './driver.js';
 import { covers, type RowOwner, ScopeGrew, type TransactionScope } from './scope.js';
 import { SqlRunner } from './sql.js';
+
+/** The owner of a row that was deleted unread is known only when the database answers. */
+export type WrittenOwner = RowOwner | Promise<RowOwner | undefined>;
 
 /** One table's rows, as a transaction has them. */
 export interface PendingWrites {
   readonly name: string;
   /** Writes what has changed, and returns whom all the written rows belong to. */
-  save(): Promise<RowOwner[]>;
+  save(): WrittenOwner[];
   /** Makes later edits fail, since they could not be saved. */
   freeze(): void;
 }
@@ -15,8 +18,8 @@ export interface PendingWrites {
 /** A transaction without its tables, which `store.ts` adds. */
 export class BareTransaction extends SqlRunner {
   readonly query: Query;
-  /** For a statement whose rows nobody needs, which then costs no round trip of its own. */
-  readonly send: Query;
+  /** It costs no round trip of its own. */
+  readonly send: Send;
   readonly scopes: TransactionScope[];
   /** Set once the transaction is bound to start again. */
   restart?: ScopeGrew;
@@ -37,10 +40,9 @@ export class BareTransaction extends SqlRunner {
       this.requireOpen();
       return link.query(sql, parameters);
     };
-    this.send = async (sql, parameters) => {
+    this.send = (sql, parameters) => {
       this.requireOpen();
-      await link.send(sql, parameters);
-      return [];
+      link.send(sql, parameters);
     };
   }
 

@@ -1,5 +1,5 @@
 import type { Database } from './database.js';
-import type { StoredColumns } from './draft.js';
+import type { StoredRow } from './draft.js';
 import type { DailyUsage } from './records.js';
 import type { Before } from './row-writer.js';
 import { Table } from './table.js';
@@ -50,31 +50,32 @@ export class UsageTable extends Table<DailyUsage, UsageColumns> {
     this.marks.set(this.tx, [...(this.marks.get(this.tx) ?? []), { key: keyOf(usage), field, value }]);
   }
 
-  protected override async write(tx: BareTransaction, columns: StoredColumns, before: Before): Promise<unknown> {
-    if (!tx.driver.isConcurrent || !before) return super.write(tx, columns, before);
-    const now = JSON.parse(columns.data) as Fields;
+  protected override write(tx: BareTransaction, row: StoredRow, before: Before): void {
+    if (!tx.driver.isConcurrent || !before) return super.write(tx, row, before);
+    const { columns, data } = row;
+    const now = JSON.parse(data) as Fields;
     const old = before === 'absent' ? undefined : (JSON.parse(before.data) as Fields);
     const was = (field: string): number => Number(old?.[field] ?? 0);
 
     const added: Fields = {};
     for (const [field, value] of Object.entries(now)) {
       if (typeof value !== 'number') {
-        if (old && JSON.stringify(value) !== JSON.stringify(old[field])) return super.write(tx, columns, before);
-        if (!old && typeof value !== 'string') return super.write(tx, columns, before);
+        if (old && JSON.stringify(value) !== JSON.stringify(old[field])) return super.write(tx, row, before);
+        if (!old && typeof value !== 'string') return super.write(tx, row, before);
       } else if (value !== was(field)) added[field] = value - was(field);
     }
-    if (Object.keys(added).length === 0) return undefined;
+    if (Object.keys(added).length === 0) return;
 
     const limits: Record<string, number> = {};
     for (const { key, field, value } of this.marks.get(tx) ?? []) {
       if (key !== columns.key || value <= was(field)) continue;
       // This transaction has acted on passing the mark, which holds only if the row is still as it read it.
-      if (value <= Number(now[field])) return super.write(tx, columns, before);
+      if (value <= Number(now[field])) return super.write(tx, row, before);
       limits[field] = Math.min(limits[field] ?? Infinity, value);
     }
-    return tx.send(ADD, [
+    tx.send(ADD, [
       columns.key,
-      columns.data,
+      data,
       JSON.stringify(added),
       JSON.stringify(limits),
       columns.board,

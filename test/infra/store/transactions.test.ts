@@ -109,7 +109,7 @@ test('an edit needs no put, and a search in the same transaction sees it', async
 });
 
 test('what could not be saved is refused: an edit outside a transaction, or after it has ended', async () => {
-  const store = await freshStore();
+  const store = await freshStore({ strictTransactions: true });
   const { tx, session } = await store.transaction({ tree: 'a' }, (tx) => ({ tx, session: addSession(tx, 'a') }));
   const read = (await store.sessions.get('a'))!;
 

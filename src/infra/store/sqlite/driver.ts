@@ -111,16 +111,15 @@ export class SqliteDriver implements Driver {
     return this.inTurn.activeCount > 0 ? this.inTurn(read) : read();
   };
 
-  /** The other processes notice the commit itself, so there is nothing to broadcast. */
   transaction<T>(work: (transaction: DriverTransaction) => Promise<T>, { durable }: TransactionPlan): Promise<T> {
-    return this.commits.run((query) => work({ query, send: query, lock() {}, broadcast() {} }), durable);
+    return this.commits.run(work, durable);
   }
 
-  private commit<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
+  private commit<T>(work: (transaction: DriverTransaction) => Promise<T>, durable: boolean): Promise<T> {
     return this.inTurn(async () => {
       // SQLite may roll back by itself at a fault. If a caller then went on, its statements would each be committed.
       let fault: StoreFault | undefined;
-      const query: Query = async (sql, parameters) => {
+      const send = (sql: string, parameters: readonly unknown[] = []): Record<string, unknown>[] => {
         if (fault) throw fault;
         try {
           return this.execute(sql, parameters);
@@ -131,9 +130,10 @@ export class SqliteDriver implements Driver {
       };
       if (durable) this.db.exec('pragma synchronous = full');
       try {
-        await query('begin immediate', []);
-        const result = await work(query);
-        await query('commit', []);
+        send('begin immediate');
+        // The other processes notice the commit itself, so there is nothing to broadcast.
+        const result = await work({ query: async (sql, parameters) => send(sql, parameters), send, lock() {}, broadcast() {} });
+        send('commit');
         return result;
       } catch (error) {
         this.tryTo('rollback');

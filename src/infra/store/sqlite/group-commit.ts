@@ -1,10 +1,11 @@
 import { setImmediate as nextTick } from 'node:timers/promises';
-import type { Query } from '../driver.js';
+import type { DriverTransaction } from '../driver.js';
 
-type Commit = <T>(work: (query: Query) => Promise<T>, durable: boolean) => Promise<T>;
+type Work<T> = (transaction: DriverTransaction) => Promise<T>;
+type Commit = <T>(work: Work<T>, durable: boolean) => Promise<T>;
 
 interface WaitingTransaction {
-  work(query: Query): Promise<unknown>;
+  work: Work<unknown>;
   durable: boolean;
   resolve(value: unknown): void;
   reject(error: unknown): void;
@@ -23,7 +24,7 @@ export class GroupCommit {
 
   constructor(private readonly commit: Commit) {}
 
-  run<T>(work: (query: Query) => Promise<T>, durable: boolean): Promise<T> {
+  run<T>(work: Work<T>, durable: boolean): Promise<T> {
     return new Promise<T>((resolve, reject) => {
       this.waiting.push({ work, durable, resolve, reject });
       if (!this.isDraining) void this.drain();
@@ -37,7 +38,7 @@ export class GroupCommit {
       const jobs = this.waiting.splice(0, MAX_JOBS);
       try {
         const durable = jobs.some((job) => job.durable);
-        for (const settle of await this.commit((query) => runEach(jobs, query), durable)) settle();
+        for (const settle of await this.commit((shared) => runEach(jobs, shared), durable)) settle();
       } catch (error) {
         for (const job of jobs) job.reject(error);
       }
@@ -46,20 +47,20 @@ export class GroupCommit {
   }
 }
 
-async function runEach(jobs: WaitingTransaction[], query: Query): Promise<(() => void)[]> {
+async function runEach(jobs: WaitingTransaction[], shared: DriverTransaction): Promise<(() => void)[]> {
   const outcomes: (() => void)[] = [];
   for (const job of jobs) {
-    if (jobs.length > 1) await query('savepoint job', []);
+    if (jobs.length > 1) shared.send('savepoint job', []);
     try {
-      const value = await job.work(query);
+      const value = await job.work(shared);
       outcomes.push(() => job.resolve(value));
     } catch (error) {
       if (jobs.length === 1) throw error;
       // A full disk or a lost connection has ended the whole transaction, and is the fault worth reporting.
-      await query('rollback to savepoint job', []).catch(() => Promise.reject(error));
+      await shared.query('rollback to savepoint job', []).catch(() => Promise.reject(error));
       outcomes.push(() => job.reject(error));
     }
-    if (jobs.length > 1) await query('release savepoint job', []);
+    if (jobs.length > 1) shared.send('release savepoint job', []);
   }
   return outcomes;
 }

@@ -40,10 +40,11 @@ export const isMcp = ({ name }: ToolTraits): boolean => name.startsWith('mcp__')
 /** Whether a list names a tool: by its name, its group, an alias, or a prefix that ends in `*`. */
 export function listsTool(list: readonly string[], tool: ToolTraits): boolean {
   const name = tool.name.toLowerCase();
+  const group = tool.group && `group:${tool.group}`;
   return list.some((entry) => {
     if (Object.hasOwn(ALIASES, entry)) return listsTool(ALIASES[entry] ?? [], tool);
     if (entry.endsWith('*')) return name.startsWith(entry.slice(0, -1));
-    return entry === name || (tool.group !== undefined && entry === `group:${tool.group}`);
+    return entry === name || entry === group;
   });
 }
 

@@ -5,9 +5,11 @@ import type { CallRef, Entry, Session, Turn } from '../../infra/store/records.js
 export type Step = Extract<Entry, { type: 'assistant' }>;
 
 export function callsOf({ parts, seq, callRefs }: Step): { call: ToolCall; callRef: CallRef }[] {
-  return parts.flatMap((call, index) =>
-    call.type === 'call' ? { call, callRef: callRefs?.[index] ?? `${seq}.${index}` } : [],
-  );
+  const calls: { call: ToolCall; callRef: CallRef }[] = [];
+  parts.forEach((call, index) => {
+    if (call.type === 'call') calls.push({ call, callRef: callRefs?.[index] ?? `${seq}.${index}` });
+  });
+  return calls;
 }
 
 /** Whether a call can start now: it is not parked, and no earlier one that it must follow is still open. */

@@ -20,7 +20,7 @@ import type { Engine, StepReply } from './engine.js';
 import { type Asking, HEAD_WEIGHT, ModelCalls } from './model-calls.js';
 import { type Omission, omissionsToTry } from './refused-history.js';
 import { judgeRepeats, REPEAT_WARNING } from './repeats.js';
-import { CHARS_PER_TOKEN, isEmpty, messageCharsFor, weightOfAll } from './request.js';
+import { CHARS_PER_TOKEN, isEmpty, messageCharsFor, textOfTool, weightOfAll } from './request.js';
 import type { TurnSettings } from './settings.js';
 import type { Toolbox } from './toolbox.js';
 
@@ -78,12 +78,12 @@ export class ModelEngine implements Engine {
 
   private async prepare(
     claim: Claim,
-    { agent, thinking, prompt, models: names }: TurnSettings,
+    { agent, thinking, prompt, modes, models: names }: TurnSettings,
     options: CallOptions,
   ): Promise<{ asking: Asking; entries: Entry[] }> {
     const { models, toolbox } = this.parts;
     const { session, turn } = claim;
-    const allowed = await toolbox.allowed(session, turn.requester, turn.place);
+    const allowed = await toolbox.allowed(session, turn.requester, turn.place, modes);
     const window = await models.contextWindow(agent.id, names[0] ?? '', options.signal);
     const canReadHistory = allowed.some(({ name }) => name === 'sessions_history');
     const entries = await this.compactor.rollOver(claim, window, canReadHistory);
@@ -92,7 +92,7 @@ export class ModelEngine implements Engine {
     const system = [prompt, ...guidance].join('\n\n');
     const tools = toolbox.specsToSend(allowed, entries, window);
     const request = { agentId: agent.id, models: names, cacheKey: session.id, thinking, system, tools };
-    const head = system + JSON.stringify(tools);
+    const head = system + tools.map(textOfTool).join();
     const roomChars = Math.max(window * CHARS_PER_TOKEN * FULL_SHARE - head.length * HEAD_WEIGHT, 1000);
     return { asking: { claim, request, options, head, maxChars: messageCharsFor(window), roomChars }, entries };
   }

@@ -1,7 +1,7 @@
 // Makes a model's messages from a transcript. Touches no state.
 import { hash } from 'node:crypto';
 import { cutMiddle } from '../../base/text/shorten.js';
-import type { Image, ModelMessage, ReplyPart } from '../../infra/models/types.js';
+import type { Image, ModelMessage, ReplyPart, ToolSpec } from '../../infra/models/types.js';
 import type { CallRef, CallResult, Entry, StoredImage } from '../../infra/store/records.js';
 import { callsOf, type Step } from '../sessions/open-calls.js';
 
@@ -20,7 +20,19 @@ export const messageCharsFor = (contextWindow: number): number => Math.floor(con
 export const isEmpty = (parts: ReplyPart[]): boolean =>
   !parts.some((part) => part.type === 'call' || (part.type === 'text' && part.text.trim()));
 
-const imagesOf = (entry: Entry): StoredImage[] => ('images' in entry && entry.images) || [];
+const NO_IMAGES: readonly StoredImage[] = [];
+const imagesOf = (entry: Entry): readonly StoredImage[] =>
+  ((entry.type === 'input' || entry.type === 'result') && entry.images) || NO_IMAGES;
+
+const schemaTexts = new WeakMap<object, string>();
+
+/** All that a model is told of a tool. Its schema is written out once, since each step weighs it. */
+export function textOfTool({ name, description, parameters }: ToolSpec): string {
+  let schema = schemaTexts.get(parameters);
+  if (!schema) schemaTexts.set(parameters, (schema = JSON.stringify(parameters)));
+  return `{"name":"${name}","description":"${description}","parameters":${schema}}`;
+}
+
 const bytesOf = (image: StoredImage): number => ('data' in image ? image.data.length * 0.75 : image.bytes);
 
 const notShown = (image: StoredImage): string =>
@@ -68,22 +80,35 @@ export interface RequestSettings {
 
 /** Differs between two requests whenever the later one does not start with the whole of the earlier. */
 function basisOf(entries: readonly Entry[], { head, maxChars, images }: RequestSettings): string {
-  const rewrites = entries.flatMap((entry) => (entry.type === 'summary' || entry.type === 'omit' ? entry.seq : []));
-  const hiddenImages = entries.flatMap(imagesOf).filter((image) => !images.has(image)).length;
-  return hash('sha1', `${maxChars} ${rewrites.at(-1)} ${hiddenImages} ${head}`, 'base64url').slice(0, 12);
+  const lastRewrite = entries.findLast(({ type }) => type === 'summary' || type === 'omit')?.seq;
+  let hiddenImages = 0;
+  for (const entry of entries) for (const image of imagesOf(entry)) if (!images.has(image)) hiddenImages += 1;
+  return hash('sha1', `${maxChars} ${lastRewrite} ${hiddenImages} ${head}`, 'base64url').slice(0, 12);
 }
 
 /** Each step's results are those that were stored before the next step. */
 function resultsByStep(entries: readonly Entry[]): Map<Step, Map<CallRef, CallResult>> {
   const byStep = new Map<Step, Map<CallRef, CallResult>>();
-  let results = new Map<CallRef, CallResult>();
+  let step: Step | undefined;
   for (const entry of entries) {
-    if (entry.type === 'assistant') {
-      results = new Map();
-      byStep.set(entry, results);
-    } else if (entry.type === 'result') results.set(entry.callRef, entry);
+    if (entry.type === 'assistant') step = entry;
+    if (entry.type === 'result' && step) byStep.set(step, (byStep.get(step) ?? new Map()).set(entry.callRef, entry));
   }
   return byStep;
+}
+
+function contentOf(
+  said: Pick<CallResult, 'text' | 'images'>,
+  settings: RequestSettings,
+): { text: string; images: Image[] } {
+  let text = cutMiddle(said.text, settings.maxChars);
+  const images: Image[] = [];
+  for (const stored of said.images ?? NO_IMAGES) {
+    const image = settings.images.get(stored);
+    if (image) images.push(image);
+    else text += notShown(stored);
+  }
+  return { text, images };
 }
 
 /**
@@ -98,12 +123,6 @@ export function buildMessages(
   const results = resultsByStep(entries);
   const isOriginal = (entry: Entry): entry is Step => entry.type === 'assistant' && !entry.callRefs;
   const lastBreak = entries.findLast((entry) => isOriginal(entry) && entry.basis !== basis)?.seq ?? -1;
-  const contentOf = ({ text, images = [] }: Pick<CallResult, 'text' | 'images'>): { text: string; images: Image[] } => {
-    const sent = images.flatMap((image) => settings.images.get(image) ?? []);
-    const notes = images.filter((image) => !settings.images.has(image)).map(notShown);
-    return { text: cutMiddle(text, settings.maxChars) + notes.join(''), images: sent };
-  };
-
   const messages: ModelMessage[] = [];
   const summary = entries.findLast((entry) => entry.type === 'summary');
   if (summary) messages.push({ role: 'user', text: `[summary of the earlier conversation]\n${summary.text}` });
@@ -111,7 +130,8 @@ export function buildMessages(
     if (entry.type === 'input') {
       // Children that were forked together have the same background.
       const endsSharedPrefix = entry.from === 'background' && messages.length === 0;
-      messages.push({ role: 'user', ...contentOf(entry), ...(endsSharedPrefix && { endsSharedPrefix }) });
+      const { text, images } = contentOf(entry, settings);
+      messages.push({ role: 'user', text, images, endsSharedPrefix });
     }
     if (entry.type !== 'assistant' || isEmpty(entry.parts)) continue;
     const model = entry.seq > lastBreak && !entry.callRefs ? entry.model : undefined;
@@ -119,7 +139,7 @@ export function buildMessages(
     const images: Image[] = [];
     for (const { call, callRef } of callsOf(entry)) {
       const result = results.get(entry)?.get(callRef) ?? NO_RESULT;
-      const content = contentOf(result);
+      const content = contentOf(result, settings);
       messages.push({ role: 'result', callId: call.id, name: call.name, text: content.text, isError: result.isError });
       images.push(...content.images);
     }

@@ -5,7 +5,7 @@ import type { ToolSpec } from '../../infra/models/types.js';
 import type { Entry } from '../../infra/store/records.js';
 import { isMcp } from '../policy/tool-names.js';
 import { callsOf } from '../sessions/open-calls.js';
-import { CHARS_PER_TOKEN } from './request.js';
+import { CHARS_PER_TOKEN, textOfTool } from './request.js';
 import { defineTool, type Tool } from './tool.js';
 
 const SEARCH = 'tool_search';
@@ -95,7 +95,7 @@ export function toolsToOffer(
   contextWindow: number,
 ): { always: ToolSpec[]; found: ToolSpec[] } {
   const mcp = specs.filter(isMcp);
-  const sizes = new Map(mcp.map((spec) => [spec.name, JSON.stringify(spec).length]));
+  const sizes = new Map(mcp.map((spec) => [spec.name, textOfTool(spec).length]));
   let room = contextWindow * CHARS_PER_TOKEN * WINDOW_SHARE;
   const total = [...sizes.values()].reduce((sum, size) => sum + size, 0);
   if (total <= Math.min(OUTRIGHT_CHARS, room))

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Config } from '../../infra/config/config.js';
 import type { ToolSpec } from '../../infra/models/types.js';
-import type { Entry, Person, Place } from '../../infra/store/records.js';
+import type { Entry, Modes, Person, Place } from '../../infra/store/records.js';
 import type { Store, StoreReader } from '../../infra/store/store.js';
 import { agentNamed } from '../bindings/routing.js';
 import type { Access } from '../policy/access.js';
@@ -53,9 +53,10 @@ export class Toolbox {
     return tools.map((tool) => ({ tool, against: stageAgainst(stages, tool) }));
   }
 
-  async allowed(session: ModeSubject, person: Person, place: Place): Promise<Tool[]> {
-    const stages = await this.stages(session, person, place);
-    return withToolSearch((await this.all(session, stages)).filter((tool) => !ruleAgainst(stages, tool)));
+  /** `modes` are those in force, for a caller that has just read them. */
+  async allowed(session: ModeSubject, person: Person, place: Place, modes?: Modes): Promise<Tool[]> {
+    const stages = modes ? this.stagesIn(modes, session, person, place) : await this.stages(session, person, place);
+    return withToolSearch((await this.all(session, stages)).filter((tool) => !stageAgainst(stages, tool)));
   }
 
   /** The rule that removes a tool, if one does. */
@@ -75,6 +76,10 @@ export class Toolbox {
     place: Place,
     db: StoreReader = this.parts.store,
   ): Promise<Stage[]> {
+    return this.stagesIn(await modesInForce(db, this.parts, session, place), session, person, place);
+  }
+
+  private stagesIn(modes: Modes, session: ModeSubject, person: Person, place: Place): Stage[] {
     const { config, access } = this.parts;
     const agent = agentNamed(config, session.agentId);
     const { origin } = session;
@@ -83,7 +88,7 @@ export class Toolbox {
       models: modelsOf(session, agent),
       place,
       isOperator: access.isOperator(person),
-      workMode: (await modesInForce(db, this.parts, session, place)).work,
+      workMode: modes.work,
       child: session.child,
       isBarred: isBarred(access, session, person),
       hasCopy: Boolean(session.copy),

@@ -29,6 +29,7 @@ export function dialectOf(route: ModelRoute, send: typeof fetch): Partial<OpenAI
 
 /** OpenRouter reads a cache mark from a part of a message. */
 function withMarksOnText(body: Body): Body {
+  if (!body.messages.some((message) => message.cache_control)) return body;
   const messages = body.messages.map(({ cache_control, ...message }) =>
     cache_control ? { ...message, content: [{ type: 'text', text: textOf(message.content), cache_control }] } : message,
   );

@@ -37,7 +37,7 @@ export function toPrompt(request: ModelRequest, ownModel?: string, cacheMark?: S
       }
       case 'assistant': {
         const content = assistantContent(message.parts, message.model === ownModel, callIds);
-        unanswered = content.flatMap((part) => (part.type === 'tool-call' ? part.toolCallId : []));
+        unanswered = content.filter((part) => part.type === 'tool-call').map((part) => part.toolCallId);
         hasReasoning ||= content.some((part) => part.type === 'reasoning' || part.providerOptions);
         // This API keeps the details of reasoning on the message, where the others have them on a part.
         const providerOptions = content.find((part) => part.providerOptions?.openaiCompatible)?.providerOptions;

@@ -44,7 +44,11 @@ export class Transport {
     const request = client.request(address, { method: init.method, headers, agent, signal: init.signal ?? undefined });
     const heard = this.cutWhenSilent(request);
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      request.on('response', resolve).on('error', reject).end(init.body);
+      // As a string, a large body would be copied twice more.
+      request
+        .on('response', resolve)
+        .on('error', reject)
+        .end(typeof init.body === 'string' ? Buffer.from(init.body) : init.body);
     });
 
     return new Response(this.bodyOf(request, response, heard), {

@@ -4,7 +4,6 @@ import type { Database } from './database.js';
 import type { Query } from './driver.js';
 import type { Binding, ConversationId } from './records.js';
 
-
 import type { BareTransaction } from './transaction.js';
 
 export const BINDINGS_TABLE = 'bindings';

@@ -49,7 +49,10 @@ export class RowWriter {
     const { db, table } = this;
     const names = Object.keys(columns).filter((name) => columns[name] !== old.columns[name]);
     const update = this.statement(names.join(), (key, oldData, newData, ...values) => {
-      const query = db.sql.updateTable(table).set(fieldsOf(names, values, newData)).where('key', '=', key);
+      const query = db.sql
+        .updateTable(table)
+        .set(fieldsOf(names, values, newData))
+        .where('key', '=', key);
       return db.driver.isConcurrent ? orConflict(query.where('data', '=', oldData).returning('key')) : query;
     });
     update(tx.send, columns.key, old.data, data, ...names.map((name) => columns[name] ?? null));

@@ -73,13 +73,6 @@ export class UsageTable extends Table<DailyUsage, UsageColumns> {
       if (value <= Number(now[field])) return super.write(tx, row, before);
       limits[field] = Math.min(limits[field] ?? Infinity, value);
     }
-    tx.send(ADD, [
-      columns.key,
-      data,
-      JSON.stringify(added),
-      JSON.stringify(limits),
-      columns.board,
-      columns.tokens,
-    ]);
+    tx.send(ADD, [columns.key, data, JSON.stringify(added), JSON.stringify(limits), columns.board, columns.tokens]);
   }
 }

@@ -132,7 +132,12 @@ export class SqliteDriver implements Driver {
       try {
         send('begin immediate');
         // The other processes notice the commit itself, so there is nothing to broadcast.
-        const result = await work({ query: async (sql, parameters) => send(sql, parameters), send, lock() {}, broadcast() {} });
+        const result = await work({
+          query: async (sql, parameters) => send(sql, parameters),
+          send,
+          lock() {},
+          broadcast() {},
+        });
         send('commit');
         return result;
       } catch (error) {

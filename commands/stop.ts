@@ -3,17 +3,25 @@ import { plural } from '../src/base/text/shorten.js';
 import { defineCommand, name, required } from '../src/core/commands/command.js';
 import { type CommandContext, filterAsync } from '../src/core/commands/command-context.js';
 import { endLeftovers, killable, latestRun } from '../src/core/commands/targets.js';
+import { stopLandings } from '../src/core/copies/stop-landing.js';
 import { mention } from '../src/core/delivery/markup.js';
 import { cardKey } from '../src/core/delivery/outbox.js';
 import { turnsOf } from '../src/core/sessions/open-calls.js';
 import type { Run, Session, Turn } from '../src/infra/store/records.js';
+
+interface StopOptions {
+  isMeant?: (turn: Turn) => boolean;
+  /** What has been stopped already: voice notes, and landings. */
+  held?: number;
+  landings?: { stopped: number; others: string };
+}
 
 /** Stops what the caller may of these runs and of a top-level session's turns, and says what that came to. */
 async function stopWork(
   context: CommandContext,
   runs: Run[],
   session: Session | undefined,
-  { isMeant = () => true, held = 0 }: { isMeant?: (turn: Turn) => boolean; held?: number },
+  { isMeant = () => true, held = 0, landings = { stopped: 0, others: '' } }: StopOptions,
 ): Promise<string> {
   const turns = session && !session.child ? turnsOf(session).filter(isMeant) : [];
   const stoppable = await filterAsync(turns, async ({ requester }) => context.owns(requester) || context.moderates());
@@ -24,9 +32,10 @@ async function stopWork(
   const what = [
     stopped.turn && 'the current turn',
     stopped.runs > 0 && plural(stopped.runs, 'run'),
+    landings.stopped > 0 && plural(landings.stopped, 'landing'),
     held > 0 && `${plural(held, 'message')} that I was still listening to`,
   ].filter(Boolean);
-  const notes = `${others}${stoppable.length === 0 && turns.length > 0 ? ' The current turn is not yours to stop.' : ''}`;
+  const notes = `${others}${landings.others}${stoppable.length === 0 && turns.length > 0 ? ' The current turn is not yours to stop.' : ''}`;
   if (what.length === 0 && notes) throw new Refusal(`Nothing was stopped.${notes}`);
   if (what.length > 0) return `⏹️ Stopped ${what.join(' and ')}.${notes}`;
   return (await endLeftovers(context, session)) ? '⏹️ Stopped whatever it had left running.' : 'Nothing was running.';
@@ -47,7 +56,11 @@ export const stop = defineCommand({
     // In a sub-agent's thread, the other runs of the channel are somebody else's business.
     const isHere = ({ id, lineage, treeId, place: asked }: Run): boolean =>
       treeId === place.id || asked.id === place.id || [id, ...lineage].includes(own?.runId ?? '');
-    return stopWork(context, (await context.liveRuns()).filter(isHere), await context.session(), { held });
+    const landings = await stopLandings(
+      context,
+      ({ key, treeId }, job) => key === own?.key || treeId === place.id || job.place.id === place.id,
+    );
+    return stopWork(context, (await context.liveRuns()).filter(isHere), await context.session(), { held, landings });
   },
 });
 

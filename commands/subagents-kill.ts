@@ -3,6 +3,7 @@ import { oneLine, plural } from '../src/base/text/shorten.js';
 import { type Choice, choice, defineCommand, name, required } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
 import { endLeftovers, fitting, killable, OFFERED, suggestionFor } from '../src/core/commands/targets.js';
+import { stopLandings } from '../src/core/copies/stop-landing.js';
 import { link, mention, titleOf } from '../src/core/delivery/markup.js';
 import { runOf } from '../src/core/sessions/create.js';
 import type { InTurn } from '../src/core/subagents/control.js';
@@ -82,6 +83,10 @@ async function killRun(context: CommandContext, named: string, where: KillScope)
   if (run && !(await context.mayKill(run))) {
     throw new Refusal(`${title} is not yours to stop. Ask ${mention(run.requester.id)} or a moderator.`);
   }
+  // A message that came during a landing has a run, which waits for it.
+  const landing = await stopLandings(context, ({ key }) => key === session.key);
+  if (!run && landing.stopped > 0) return `⏹️ Stopped the landing of ${title}.`;
+  if (!run && landing.others) throw new Refusal(`Nothing was stopped.${landing.others}`);
   const stopped = run
     ? await store.transaction({ tree: context.tree }, (tx) => control.kill(tx, [run.id], context.person.id))
     : 0;

@@ -37,6 +37,29 @@ describe.skipIf(noSandbox)('a copy, when things go wrong', () => {
     expect(scene.git('git status -s; git log --format=%s')).toBe('two\none\nFirst');
   });
 
+  test('a stop ends a check, or a wait for one, and the change can still land', async () => {
+    const scene = await onRepository(
+      { one: [write('one.txt', '')], two: [write('two.txt', '')] },
+      { repo: { check: 'test -e two.txt || { touch begun; sleep 600; }' } },
+    );
+    const [one, two] = [await scene.begin('one'), await scene.begin('two')];
+    await one.land();
+    await expect
+      .poll(() => existsSync(join(scene.stateDir, 'copies', scene.general.id, '1-check/work/begun')))
+      .toBe(true);
+    await two.land();
+    expect(await one.slash('stop', scene.bob)).toContain('1 landing was not yours to stop');
+    expect(await scene.slash(scene.owner, 'subagents kill', { target: '2' })).toContain('Stopped the landing');
+    await two.sees(/was not landed.*stopped it/);
+    expect(await two.slash('stop')).toContain('Nothing was running');
+    expect(await one.slash('stop')).toContain('Stopped 1 landing');
+    await one.sees(/was not landed.*stopped it/);
+    expect(scene.copies()).toEqual(['1', '2']);
+    await two.slash('land');
+    await two.sees('has landed');
+    expect(scene.git('git log --format=%s')).toBe('two\nFirst');
+  });
+
   test('a failed setup is told to both, and uncommitted work in the way is named', async () => {
     const scene = await onRepository(
       { fix: [write('b.txt', 'mine')] },

@@ -15,6 +15,7 @@ import type { Copies } from './copies.js';
 import { type CopyFolders, copyFolder, type Measurement, measure, saveGuide } from './folders.js';
 import { CHECK_SUFFIX, type Landings } from './landings.js';
 import { type CopyOwner, deadlineKindOf, keptBranches, ownsCopy, scheduleCopy, unlanded } from './record.js';
+import { untilStopped } from './stop-landing.js';
 import { code, copyLine, keptNotice, statOf } from './wording.js';
 
 interface Parts {
@@ -85,13 +86,14 @@ export class CopyJobs {
   }
 
   private run(session: CopyOwner, job: CopyJob): Promise<JobResult> {
+    const { store, landings } = this.parts;
     switch (job.kind) {
       case 'make':
         return this.make(session);
       case 'restore':
         return this.restore(session, job.to);
       case 'land':
-        return this.parts.landings.land(session, job, this.closing.signal);
+        return untilStopped(store, session.key, this.closing.signal, (signal) => landings.land(session, job, signal));
       case 'free':
         return this.free(session, job);
       case 'discard':

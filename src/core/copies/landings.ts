@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-
+import { unlessAborted } from '../../base/clock.js';
 import { codeBlock } from '../../base/text/markdown.js';
 import { cutMiddle, oneLine } from '../../base/text/shorten.js';
 import type { Agent, Config } from '../../infra/config/config.js';
@@ -63,9 +63,7 @@ export class Landings {
     await copy.keepBeforeLanding({ base, files: job.files }, job);
     const author = signatureOf(child.owner);
     const trailers = [trailer('Requested-by', author), trailer('Landed-by', signatureOf(job.by))];
-    const queue = this.queues.get(copy.checkout.objects) ?? pLimit(1);
-    this.queues.set(copy.checkout.objects, queue);
-    const result = await queue(() =>
+    const result = await this.inTurn(copy, signal, () =>
       land(copy, {
         ...job,
         base,
@@ -88,6 +86,16 @@ export class Landings {
     };
   }
 
+  /** A landing that is stopped leaves the queue. It still runs, as far as its check, since a crash may have hidden its end. */
+  private async inTurn<T>({ checkout }: Copy, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const queue = this.queues.get(checkout.objects) ?? pLimit(1);
+    this.queues.set(checkout.objects, queue);
+    let working: Promise<T> | undefined;
+    const start = (): Promise<T> => (working ??= work());
+    await unlessAborted<T>(signal, (resolve, reject) => void queue(start).then(resolve, reject)).catch(() => {});
+    return start();
+  }
+
   /** In a new copy, so that nothing which is not part of the change can make the check pass. */
   private async check(
     session: CopyOwner,
@@ -99,6 +107,7 @@ export class Landings {
   ): Promise<string | undefined> {
     const { folders, runScript, access } = this.parts;
     const { setup, check } = agent.repo;
+    signal.throwIfAborted();
     if (!check) return undefined;
     const copy = await folders.open(session, CHECK_SUFFIX);
     try {
@@ -106,6 +115,7 @@ export class Landings {
       const request = { agent, workspace: workspaceOf(copy), isTrusted: access.isOperator(by), signal };
       for (const command of setup ? [setup, check] : [check]) {
         const output = await runScript({ ...request, source: command });
+        signal.throwIfAborted();
         if (output !== undefined) return `$ ${command}\n${output}`;
       }
       return undefined;

@@ -44,6 +44,7 @@ export interface LandJob extends JobRequest {
   onto: string;
   files: ObjectId;
   message: string;
+  stoppedBy?: PersonId;
 }
 
 /** Work on a copy's folder. One is done at a time, each is safe to repeat, and the sub-agent's turns wait for it. */

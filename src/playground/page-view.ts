@@ -22,6 +22,8 @@ export interface Example {
   text: string;
   /** Set if no sub-agent can do it, so that it is not offered where every mention goes to one. */
   needsMainAgent?: boolean;
+  /** The agent that it needs, if that is not the main one. */
+  agentId?: string;
 }
 
 /** What the page says of the model. */

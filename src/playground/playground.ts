@@ -14,8 +14,8 @@ import { servePage } from './page-server.js';
 import type { Example } from './page-view.js';
 import { type Scene, setScene } from './scene.js';
 
-const DEMO_EXAMPLES = SCENARIOS.flatMap(({ example, needsMainAgent }): Example[] =>
-  example ? [{ text: example, needsMainAgent }] : [],
+const DEMO_EXAMPLES = SCENARIOS.flatMap(({ example, needsMainAgent, agentId }): Example[] =>
+  example ? [{ text: example, needsMainAgent, agentId }] : [],
 );
 
 const examplesForModel = ({ agents }: Config): Example[] => [
@@ -26,6 +26,7 @@ const examplesForModel = ({ agents }: Config): Example[] => [
   },
   {
     text: `In a new thread, have the ${DEMO_AGENT} agent fix the failing test in its repository`,
+    agentId: DEMO_AGENT,
     needsMainAgent: true,
   },
   { text: 'Schedule a stand-up reminder in one minute', needsMainAgent: true },
@@ -98,8 +99,7 @@ export async function startPlayground(options: {
     started.push(() => discord.close());
     const scene = setScene(discord);
     let config = onStandIn(options.config, scene, stateDir);
-    const hasGit = Boolean(findProgram('git', config.env));
-    if (hasGit) config = await withDemoRepository(config, join(stateDir, 'shop'));
+    if (findProgram('git', config.env)) config = await withDemoRepository(config, join(stateDir, 'shop'));
 
     const model = config.agentsById.get('main')?.model[0];
     if (!model) {
@@ -113,7 +113,7 @@ export async function startPlayground(options: {
       port: options.port ?? 0,
       model,
       examples: (model ? examplesForModel(config) : DEMO_EXAMPLES).filter(
-        ({ text }) => hasGit || !text.includes('repository'),
+        ({ agentId }) => !agentId || config.agentsById.has(agentId),
       ),
       parseCommand: (line) => app.core.commands.typed(line)?.given() ?? {},
     });

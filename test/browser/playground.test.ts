@@ -92,9 +92,13 @@ describe.each(DEVICES)('$name', (device) => {
 
     const diff = `--- a/x.html\n+++ b/x.html\n@@ -1 +1 @@\n-<b>old</b>\n+<b>new</b> ${'wide '.repeat(60)}\n`;
     await press(channel, '@Heddle');
-    await Promise.all([page.waitForResponse(/uploads/), attach('<i>.diff', diff)]);
+    const wide = `${'w'.repeat(80)}.txt`;
+    await attach(wide, 'not wanted');
+    expect((await button(channel, `Remove: ${wide}`).boundingBox())!.x).toBeLessThan(device.viewport.width);
+    await press(channel, `Remove: ${wide}`);
+    await attach('<i>.diff', diff);
     await page.reload();
-    await shows(channel.locator('.notes')).toContain('<i>.diff');
+    await shows(channel.locator('.notes')).toBe('<i>.diff');
     await press(channel, 'Send');
     await channel.locator('.file').waitFor();
     await screenshot('markdown');
@@ -112,7 +116,7 @@ describe.each(DEVICES)('$name', (device) => {
   });
 
   test('a typed line fills the fields, and what is refused is kept, with what would work', async () => {
-    const { page, channel, touch, press, become, attach, screenshot } = await open(device);
+    const { page, channel, touch, press, become, screenshot } = await open(device);
     const problem = channel.locator('.composer .problem');
     const fields = () =>
       expect.poll(() => channel.locator('.option textarea').evaluateAll((all: any[]) => all.map(({ value }) => value)));
@@ -127,7 +131,8 @@ describe.each(DEVICES)('$name', (device) => {
     await screenshot('fields');
 
     await box(channel).fill('/subagents spawn first line\nsecond line --thinking hard');
-    await attach('notes.txt', 'notes');
+    const notes = { name: 'notes.txt', mimeType: 'text/plain', buffer: Buffer.from('notes') };
+    await channel.locator('input[type=file]').setInputFiles(notes);
     await box(channel).press('Enter');
     await shows(problem).toMatch(/thinking can't be "hard"\. Pick one of: .*high/);
     await screenshot('wrong-choice');

@@ -100,8 +100,18 @@ export function usePlayground() {
       }
       await message(channel, texts.at(-1).split('\n')[0]).last().waitFor();
     }
-    const attach = (name, text) =>
-      channel.locator('input[type=file]').setInputFiles({ name, mimeType: 'text/plain', buffer: Buffer.from(text) });
+    /** Drops a file on the channel, and waits until the server has it. */
+    async function attach(name, text) {
+      const dataTransfer = await page.evaluateHandle(
+        ([name, text]) => {
+          const transfer = new DataTransfer();
+          transfer.items.add(new File([text], name));
+          return transfer;
+        },
+        [name, text],
+      );
+      await Promise.all([page.waitForResponse(/uploads/), channel.dispatchEvent('drop', { dataTransfer })]);
+    }
 
     return { page, channel, thread, touch, press, screenshot, isPerson, become, goTo, chatter, attach };
   };

@@ -12,6 +12,13 @@ export function literal(text: string): string {
   );
 }
 
+/** A block for a model, which may copy from it: the fence grows, and the text stays as it is. */
+export function fenced(text: string): string {
+  const longest = (text.match(/`{3,}/g) ?? []).reduce((most, { length }) => Math.max(most, length), 2);
+  const fence = '`'.repeat(longest + 1);
+  return `${fence}\n${text}\n${fence}`;
+}
+
 /** Discord ends a block at any three backticks, however long its fence, so those in the text are kept apart. */
 export function codeBlock(text: string, language = ''): string {
   const body = text.replace(/`(?=``)/g, `\`${ZERO_WIDTH_SPACE}`);

@@ -1,5 +1,6 @@
 // What the model is shown of an attached document or text file.
 import type { Clock } from '../../base/clock.js';
+import { fenced } from '../../base/text/markdown.js';
 import { wholeCharacterIndex } from '../../base/text/shorten.js';
 import { readDocument } from '../../infra/documents/documents.js';
 
@@ -8,13 +9,6 @@ const MAX_INLINE_CHARS = 20_000;
 const PREVIEW_CHARS = 6000;
 /** Later messages in the channel wait for this one, so a slow file is left to `read`. */
 const PATIENCE_MS = 5000;
-
-/** A model may copy from a file, so the fence gives way and the text stays as it is. */
-function fenced(text: string): string {
-  const longest = Math.max(2, ...(text.match(/`+/g) ?? []).map(({ length }) => length));
-  const fence = '`'.repeat(longest + 1);
-  return `${fence}\n${text}\n${fence}`;
-}
 
 /** Nothing if the file holds no text. Rejects as `readDocument` does. */
 export async function attachedText(data: Uint8Array, path: string, clock: Clock): Promise<string | undefined> {

@@ -2,6 +2,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { BlockList, isIP, type Socket } from 'node:net';
+import querystring from 'node:querystring';
 import type { Dispatcher, RequestInit, Response } from 'undici';
 import { messageOf, Refusal } from '../../base/errors.js';
 import type { Env } from '../config/config.js';
@@ -21,6 +22,10 @@ class ProxyFault extends Error {
 const variable = (env: Env, name: string): string | undefined => env[name.toLowerCase()] || env[name];
 const withoutBrackets = (host: string): string => host.replace(/^\[(.*)]$/, '$1');
 const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
+
+/** The header for an address's `user:password@`. A `%` that escapes nothing stands for itself. */
+const basicLogin = ({ username, password }: URL): string =>
+  `Basic ${Buffer.from(querystring.unescape(`${username}:${password}`)).toString('base64')}`;
 
 export const portOf = ({ port, protocol }: Pick<URL, 'port' | 'protocol'>): number =>
   Number(port || (protocol === 'https:' ? 443 : 80));
@@ -63,10 +68,7 @@ export function tunnel(proxy: URL, host: string, port: number, signal?: AbortSig
   const target = `${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
   const hostname = withoutBrackets(proxy.hostname);
   const headers: Record<string, string> = { host: target };
-  if (proxy.username) {
-    const login = Buffer.from(decodeURIComponent(`${proxy.username}:${proxy.password}`));
-    headers['proxy-authorization'] = `Basic ${login.toString('base64')}`;
-  }
+  if (proxy.username) headers['proxy-authorization'] = basicLogin(proxy);
   return new Promise((resolve, reject) => {
     const fail = (what: string): void => reject(new ProxyFault(proxy, what));
     const request = (proxy.protocol === 'https:' ? https : http).request({
@@ -124,7 +126,12 @@ export function dispatcherFor(env: Env): Promise<Dispatcher> {
 }
 
 /** `fetch`, through the proxy where one applies. */
-export async function fetchVia(env: Env, url: string, init: RequestInit): Promise<Response> {
-  const { fetch } = await import('undici');
-  return fetch(url, { ...init, dispatcher: await dispatcherFor(env) });
+export async function fetchVia(env: Env, address: string | URL, init: RequestInit): Promise<Response> {
+  const { fetch, Headers } = await import('undici');
+  const url = new URL(address);
+  const headers = new Headers(init.headers);
+  // `fetch` would refuse an address with a login, in an error that shows the password.
+  if (url.username) headers.set('authorization', basicLogin(url));
+  url.username = url.password = '';
+  return fetch(url, { ...init, headers, dispatcher: await dispatcherFor(env) });
 }

@@ -16,7 +16,7 @@ const IDLE_MS = 30 * 60_000;
 
 interface OpenProfile {
   profile: Promise<Profile>;
-  inTurn: LimitFunction;
+  oneAtATime: LimitFunction;
   cancelIdle?: () => void;
 }
 
@@ -40,7 +40,7 @@ export class Profiles {
     entry.cancelIdle = this.clock.after(IDLE_MS, () => void this.release(scope));
 
     const late = `The page did not respond in ${STEP_SECONDS} s, so the browser was closed. Open another page.`;
-    return entry.inTurn(() =>
+    return entry.oneAtATime(() =>
       withinTime({ clock: this.clock, limitMs: STEP_SECONDS * 1000, late, signal }, (limited) =>
         unlessAborted<ToolOutput>(limited, (resolve, reject) => {
           entry.profile.then((profile) => profile.perform(step)).then(resolve, reject);
@@ -73,7 +73,10 @@ export class Profiles {
       throw new Refusal(`${MAX_PROFILES} other runs are using the browser. Use web_fetch, or try later.`);
     }
     this.browser ??= this.launch();
-    const entry = { profile: this.browser.then((browser) => Profile.create(browser, this.config)), inTurn: pLimit(1) };
+    const entry = {
+      profile: this.browser.then((browser) => Profile.create(browser, this.config)),
+      oneAtATime: pLimit(1),
+    };
     this.entries.set(scope, entry);
     // The step reports a failed start. The next one tries again.
     entry.profile.catch(() => (this.entries.get(scope) === entry ? this.release(scope) : undefined));

@@ -12,7 +12,7 @@ export function httpTransport(
   onTooLarge: (reason: string) => void,
 ): StreamableHTTPClientTransport {
   const limited: FetchLike = async (address, init) => {
-    const response = await fetchVia(env, String(address), init as RequestInit);
+    const response = await fetchVia(env, address, init as RequestInit);
     let bytes = 0;
     const counter = new TransformStream<Uint8Array, Uint8Array>({
       transform(chunk, controller) {

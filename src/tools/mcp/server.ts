@@ -24,7 +24,7 @@ const CALL_MINUTES = 5;
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 5 * 60_000;
 const LIST_PAUSE_MS = 250;
-const GOODBYE_MS = 1000;
+const END_SESSION_MS = 1000;
 const DESCRIPTION_CHARS = 2000;
 /** Puts the SDK's own timer out of the way, since the limits here follow the bot's clock. */
 const NO_TIMEOUT = { timeout: 2 ** 31 - 1 };
@@ -42,7 +42,7 @@ export class Server {
   private readonly stopped: Promise<void>;
   private client?: Client;
   /** Why we cut the latest connection, if we did. */
-  private verdict?: string;
+  private closeReason?: string;
   /** Has the tools listed again, which also shows whether the server still answers. */
   private recheck = (): void => {};
 
@@ -68,17 +68,17 @@ export class Server {
     const { signal } = this.stopping;
     for (let retryMs = FIRST_RETRY_MS; !signal.aborted; retryMs = Math.min(retryMs * 2, LAST_RETRY_MS)) {
       const startedAt = this.clock.now();
-      this.verdict = undefined;
+      this.closeReason = undefined;
       const transport = this.transport();
-      const reason = await this.serve(transport, onTried).catch((error) => this.verdict ?? reasonOf(error));
+      const reason = await this.serve(transport, onTried).catch((error) => this.closeReason ?? reasonOf(error));
       this.tools = [];
       this.client = undefined;
       onTried();
-      await this.hangUp(transport);
+      await this.disconnect(transport);
       if (signal.aborted) return;
       // Only a connection that lasted starts the waits over, or a server that dies on arrival would spin.
       if (this.clock.now() - startedAt > LAST_RETRY_MS) retryMs = FIRST_RETRY_MS;
-      const stderr = transport instanceof ProcessTransport ? transport.lastWords : undefined;
+      const stderr = transport instanceof ProcessTransport ? transport.stderrTail : undefined;
       this.log.warn(
         { server: this.name, reason: shorten(reason, 500), stderr, retryMs },
         `MCP server is down, so its tools are left out. Check mcp.servers.${this.name}`,
@@ -90,7 +90,7 @@ export class Server {
   private transport(): ProcessTransport | StreamableHTTPClientTransport {
     const { url, headers, command = '', args, cwd, env } = this.settings;
     return url
-      ? httpTransport({ url, headers, env: this.env }, (reason) => (this.verdict = reason))
+      ? httpTransport({ url, headers, env: this.env }, (reason) => (this.closeReason = reason))
       : new ProcessTransport({ command, args, cwd, env: { ...hostEnvironment(this.env), ...env } });
   }
 
@@ -118,21 +118,21 @@ export class Server {
     await answer((options) => client.connect(transport, options));
     this.client = client;
     for (;;) {
-      const doubted = new Promise<void>((resolve) => (this.recheck = resolve));
+      const recheckWanted = new Promise<void>((resolve) => (this.recheck = resolve));
       const { tools } = await answer((options) => client.listTools(undefined, { ...options, cacheMode: 'refresh' }));
       const byName = new Map(tools.map((tool) => [tool.name, this.wrap(tool)]));
       // The order is part of the prompt, whose cache holds only while it stays the same.
       this.tools = [...byName.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
       onListed();
       await sleep(clock, LIST_PAUSE_MS, signal);
-      await unlessAborted<void>(signal, (resolve) => void doubted.then(resolve));
+      await unlessAborted<void>(signal, (resolve) => void recheckWanted.then(resolve));
     }
   }
 
-  private async hangUp(transport: ReturnType<Server['transport']>): Promise<void> {
+  private async disconnect(transport: ReturnType<Server['transport']>): Promise<void> {
     if (transport instanceof StreamableHTTPClientTransport) {
-      // Closing cuts the goodbye short. A server that misses it has to expire the session by itself.
-      const cancel = this.clock.after(GOODBYE_MS, () => void transport.close());
+      // Closing cuts this request short. A server that misses it has to expire the session by itself.
+      const cancel = this.clock.after(END_SESSION_MS, () => void transport.close());
       await transport.terminateSession().catch(() => {});
       cancel();
     }
@@ -169,7 +169,7 @@ export class Server {
       if (error instanceof ProtocolError) throw new Refusal(`The MCP server "${this.name}" says: ${error.message}`);
       this.recheck();
       throw new Refusal(
-        `The MCP server "${this.name}" failed: ${shorten(this.verdict ?? reasonOf(error), 500)}. ` +
+        `The MCP server "${this.name}" failed: ${shorten(this.closeReason ?? reasonOf(error), 500)}. ` +
           'The call may have taken effect, so check before repeating it.',
       );
     }

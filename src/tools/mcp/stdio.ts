@@ -12,7 +12,7 @@ export class ProcessTransport implements Transport {
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
   /** The end of what the server wrote to stderr, which usually says why it stopped. */
-  lastWords = '';
+  stderrTail = '';
   private group?: ProcessGroup;
 
   constructor(private readonly options: ProcessOptions) {}
@@ -32,16 +32,16 @@ export class ProcessTransport implements Transport {
           this.onmessage?.(message);
         }
       } catch (error) {
-        this.lastWords = `Its output is not MCP: ${messageOf(error).slice(0, STDERR_CHARS)}`;
+        this.stderrTail = `Its output is not MCP: ${messageOf(error).slice(0, STDERR_CHARS)}`;
         group.stdout.destroy();
         void group.end();
       }
     });
     group.stderr.setEncoding('utf8').on('data', (text: string) => {
-      this.lastWords = (this.lastWords + text).slice(-STDERR_CHARS);
+      this.stderrTail = (this.stderrTail + text).slice(-STDERR_CHARS);
     });
     void group.exited.then(({ code, signal }) => {
-      this.lastWords += `[exited with ${code ?? signal}]`;
+      this.stderrTail += `[exited with ${code ?? signal}]`;
       this.onclose?.();
     });
   }

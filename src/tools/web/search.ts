@@ -23,7 +23,7 @@ interface Found {
 }
 
 interface Query {
-  url: string;
+  url: URL;
   headers: Record<string, string>;
 }
 
@@ -74,11 +74,10 @@ const PROVIDERS: Record<SearchSettings['provider'], SearchProvider> = {
 };
 
 function get(baseUrl: string, path: string, query: Record<string, string>, own: Record<string, string> = {}): Query {
-  const { origin, pathname, username, password } = new URL(baseUrl);
-  const login = username && Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
-  const headers = { accept: 'application/json', ...(login && { authorization: `Basic ${login}` }), ...own };
-  const url = `${origin}${pathname.replace(/\/$/, '')}/${path}?${new URLSearchParams(query).toString()}`;
-  return { url, headers };
+  const url = new URL(baseUrl);
+  url.pathname = `${url.pathname.replace(/\/$/, '')}/${path}`;
+  url.search = new URLSearchParams(query).toString();
+  return { url, headers: { accept: 'application/json', ...own } };
 }
 
 /** The operator chose the service's address, so the rules for public addresses don't apply to it. */

@@ -90,23 +90,29 @@ test('the reference server works over HTTP behind a proxy, and is taken up again
   expect((await mcp.use('all__echo', { message: 'back' })).text).toContain('back');
 });
 
-test.each(['application/json', 'text/event-stream'])('an endless reply in %s fails its call', async (type) => {
-  const { url } = await site(async (request, response) => {
-    if (request.method !== 'POST') return void response.writeHead(405).end();
-    const { id, method, params } = (await json(request)) as any;
-    if (id === undefined) return void response.writeHead(202).end();
-    response.writeHead(200, { 'content-type': method === 'tools/call' ? type : 'application/json' });
-    if (method === 'tools/call') return void response.write(`data: ${'x'.repeat(11 * 1024 * 1024)}`);
-    const serverInfo = { name: 'big', version: '1' };
-    const result = {
-      initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo },
-      'tools/list': { tools: [{ name: 'dump', inputSchema: { type: 'object' } }] },
-    }[method as string];
-    const error = result ? undefined : { code: -32601, message: 'Method not found' };
-    response.end(JSON.stringify({ jsonrpc: '2.0', id, result, error }));
-  });
-  await expect(connect({ big: { url } }).use('big__dump')).rejects.toThrow('larger than 10 MiB');
-});
+test.each(['application/json', 'text/event-stream'])(
+  'with a login in its address, a server that replies endlessly in %s fails the call',
+  async (type) => {
+    const { host } = await site(async (request, response) => {
+      if (request.headers.authorization !== `Basic ${btoa('bot:100%@')}`) return void response.writeHead(401).end();
+      if (request.method !== 'POST') return void response.writeHead(405).end();
+      const { id, method, params } = (await json(request)) as any;
+      if (id === undefined) return void response.writeHead(202).end();
+      response.writeHead(200, { 'content-type': method === 'tools/call' ? type : 'application/json' });
+      if (method === 'tools/call') return void response.write(`data: ${'x'.repeat(11 * 1024 * 1024)}`);
+      const serverInfo = { name: 'big', version: '1' };
+      const result = {
+        initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo },
+        'tools/list': { tools: [{ name: 'dump', inputSchema: { type: 'object' } }] },
+      }[method as string];
+      const error = result ? undefined : { code: -32601, message: 'Method not found' };
+      response.end(JSON.stringify({ jsonrpc: '2.0', id, result, error }));
+    });
+    await expect(connect({ big: { url: `http://bot:100%%40@${host}` } }).use('big__dump')).rejects.toThrow(
+      'larger than 10 MiB',
+    );
+  },
+);
 
 test('lists every page in a fixed order, and follows changes', async () => {
   const { names, use } = connect({ odd: ODD });

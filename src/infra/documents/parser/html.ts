@@ -1,6 +1,7 @@
 // HTML as Markdown, for web pages and for Word documents.
 import { createRequire } from 'node:module';
 import Turndown from 'turndown';
+import { fenced } from '../../../base/text/markdown.js';
 import { tableRow } from './table-row.js';
 
 /** The part of the DOM that is used here. */
@@ -44,10 +45,7 @@ export function toMarkdown(body: Element, base?: string): string {
     return description && `(image: ${description})`;
   });
   rule(['s', 'del'], (content) => `~~${content}~~`);
-  rule('pre', (_, block) => {
-    const fence = '`'.repeat(Math.max(2, ...(block.textContent.match(/`{3,}/g) ?? []).map((run) => run.length)) + 1);
-    return `\n\n${fence}\n${block.textContent.trimEnd()}\n${fence}\n\n`;
-  });
+  rule('pre', (_, block) => `\n\n${fenced(block.textContent.trimEnd())}\n\n`);
   const converted = new Map<Element, string>();
   rule(['td', 'th', 'caption'], (content, cell) => {
     converted.set(cell, content);

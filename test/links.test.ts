@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 
 const ROOT = join(import.meta.dirname, '..');
 const pagesIn = (folder: string) =>
-  readdirSync(folder).flatMap((name) => (/\.md$/.test(name) ? join(folder, name) : []));
+  readdirSync(folder).flatMap((name) => (name.endsWith('.md') ? join(folder, name) : []));
 
 function tokensOf(page: string) {
   const tokens: any[] = [];

@@ -1,7 +1,9 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { Refusal } from '../../base/errors.js';
-import { type Environment, startProcess } from '../../infra/workspace/processes.js';
+import type { Environment } from '../../infra/workspace/processes.js';
 import { type Finder, LINE_BYTES } from './query.js';
 
 const OPTIONS = [
@@ -16,11 +18,14 @@ export function ripgrep(env: Environment): Finder {
   return async (root, { path, glob, pattern = '', ignoreCase }, signal, found) => {
     const filters = [...(ignoreCase ? ['--ignore-case'] : []), ...(glob ? [`--glob=${glob}`] : []), '--glob=!.git'];
     const args = [...OPTIONS, ...filters, '--regexp', pattern, '--', `./${path}`];
-    const group = startProcess({ command: 'rg', args, cwd: root, env });
-    signal.addEventListener('abort', () => void group.end());
+    // It starts nothing and ends by itself, so it needs none of `startProcess`, which costs more than most searches.
+    const child = spawn('rg', args, { cwd: root, env, stdio: ['ignore', 'pipe', 'pipe'] });
+    signal.addEventListener('abort', () => child.kill('SIGKILL'));
+    await once(child, 'spawn');
+    const closed = once(child, 'close');
     // Latin-1 gives one character for each byte.
-    const rows = createInterface({ input: group.stdout.setEncoding('latin1'), crlfDelay: Number.POSITIVE_INFINITY });
-    const complaint = text(group.stderr);
+    const rows = createInterface({ input: child.stdout.setEncoding('latin1'), crlfDelay: Number.POSITIVE_INFINITY });
+    const complaint = text(child.stderr);
     let any = false;
     for await (const row of rows) {
       if (signal.aborted) break;
@@ -32,8 +37,8 @@ export function ripgrep(env: Environment): Finder {
       const file = Buffer.from(name.replace(/^(\.\/)+/, ''), 'latin1').toString();
       found({ path: file, line: { number: Number(number), position: Number(position), start } });
     }
-    group.stdout.resume();
-    const [{ code }, reason] = await Promise.all([group.exited, complaint]);
+    child.stdout.resume();
+    const [[code], reason] = await Promise.all([closed, complaint]);
     // Newer versions also count a filter that leaves no file as an error.
     if (code === 2 && !any && reason !== '' && !reason.includes('No files were searched')) {
       throw new Refusal(

@@ -1,17 +1,46 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { Refusal } from '../src/base/errors.js';
 import { codeBlock, literal } from '../src/base/text/markdown.js';
 import { cutMiddle, shorten } from '../src/base/text/shorten.js';
 import { boolean, defineCommand, integer } from '../src/core/commands/command.js';
+import type { CommandContext } from '../src/core/commands/command-context.js';
 import { target } from '../src/core/commands/targets.js';
 import { link, mention, spendOf, timestamp, titleOf } from '../src/core/delivery/markup.js';
-import { newestThatFit, rowsOf } from '../src/core/sessions/history.js';
+import { type HistoryRow, newestThatFit, rowsOf } from '../src/core/sessions/history.js';
 import { statusWords, subAgentOf, workedTime } from '../src/core/subagents/standing.js';
 import { iconOf } from '../src/core/subagents/wording.js';
+
+import type { Session } from '../src/infra/store/records.js';
 
 const SHOWN_CHARS = 1700;
 const FILE_ENTRIES = 20_000;
 /** At four bytes a character, this still fits a Discord upload. */
 const FILE_CHARS = 2_500_000;
+
+const PAGE_ENTRIES = 500;
+
+/** The latest rows that the file has room for. It reads a page at a time, and lets other work in between. */
+async function latestRows(
+  { core: { store, models } }: CommandContext,
+  { id, nextSeq }: Session,
+  withTools: boolean,
+): Promise<{ rows: HistoryRow[]; isWhole: boolean }> {
+  const rows: HistoryRow[] = [];
+  let before = nextSeq;
+  let chars = 0;
+  for (let read = 0; read < FILE_ENTRIES && chars < FILE_CHARS; read += PAGE_ENTRIES) {
+    const entries = await store.transcript.before(id, before, PAGE_ENTRIES);
+    // A fork's background is the conversation itself, and would drown the run's own words.
+    const own = entries.filter((entry) => entry.type !== 'input' || entry.from !== 'background');
+    const page = rowsOf(own, models.secrets(), withTools);
+    rows.unshift(...page);
+    if (entries.length < PAGE_ENTRIES) return { rows, isWhole: true };
+    chars += page.reduce((sum, { text }) => sum + text.length, 0);
+    before = entries[0]?.seq ?? 0;
+    await nextTick();
+  }
+  return { rows, isWhole: (await store.transcript.before(id, before, 1)).length === 0 };
+}
 
 const log = defineCommand({
   name: 'subagents log',
@@ -20,12 +49,8 @@ const log = defineCommand({
   options: { target: target(), limit: integer('How many messages to show'), tools: boolean('Show tool calls too') },
   answer: 'secret',
   async run({ target: named, limit = 10, tools = false }, context) {
-    const { store, models } = context.core;
     const session = await context.namedTarget(named);
-    const entries = await store.transcript.before(session.id, session.nextSeq, FILE_ENTRIES);
-    // A fork's background is the conversation itself, and would drown the run's own words.
-    const own = entries.filter((entry) => entry.type !== 'input' || entry.from !== 'background');
-    const rows = rowsOf(own, models.secrets(), tools);
+    const { rows, isWhole } = await latestRows(context, session, tools);
     if (rows.length === 0) return `${titleOf(session.child)} has no messages yet.`;
     const recent = rows.slice(-limit);
     const rowChars = Math.max(Math.floor(SHOWN_CHARS / recent.length) - 20, 150);
@@ -35,7 +60,10 @@ const log = defineCommand({
     );
     const whole = rows.map(({ role, text }) => `## ${role}\n${text}\n`).join('\n');
     const document = { name: `run-${session.child?.number}.md`, text: cutMiddle(whole, FILE_CHARS) };
-    return { text: `${titleOf(session.child)}\n${codeBlock(shown.join('\n'))}`, document };
+    const footer = isWhole
+      ? undefined
+      : 'The file leaves out older messages. `/subagents info` names the whole transcript.';
+    return { text: `${titleOf(session.child)}\n${codeBlock(shown.join('\n'))}`, footer, document };
   },
 });
 

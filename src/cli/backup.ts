@@ -1,9 +1,10 @@
-import { spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import {
   chmodSync,
   closeSync,
+  createWriteStream,
   existsSync,
-  fsyncSync,
   mkdtempSync,
   openSync,
   readdirSync,
@@ -12,6 +13,10 @@ import {
   statSync,
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { constants, createGzip } from 'node:zlib';
 import { pino } from 'pino';
 import { wireCore } from '../app/wiring.js';
 import { systemClock as clock } from '../base/clock.js';
@@ -32,14 +37,15 @@ const FOLDERS = ['workspaces', 'copies', 'outgoing'];
 /** What tar says of files that the bot changes meanwhile. */
 const HARMLESS = /changed as we read|removed before we read|shrank by|socket ignored/;
 
-function tar(args: string[], output: number | 'ignore' = 'ignore'): void {
-  const env = { PATH: process.env.PATH, LC_ALL: 'C' };
-  const { status, stderr, error } = spawnSync('tar', args, {
-    stdio: ['ignore', output, 'pipe'],
-    env,
-    encoding: 'utf8',
+/** Three times as quick as gzip's usual level, for a file that is a tenth larger. */
+const COMPRESSION = { level: constants.Z_BEST_SPEED, chunkSize: 1024 * 1024 };
+
+async function tar(args: string[], takeOutput: (output: Readable) => Promise<unknown> = text): Promise<void> {
+  const child = spawn('tar', args, { stdio: ['ignore', 'pipe', 'pipe'], env: { PATH: process.env.PATH, LC_ALL: 'C' } });
+  const ended = once(child, 'close').catch((error: unknown) => {
+    throw new Error(`tar could not be run (${messageOf(error)}). Install it.`);
   });
-  if (error) throw new Error(`tar could not be run (${error.message}). Install it.`);
+  const [[status], stderr] = await Promise.all([ended, text(child.stderr), takeOutput(child.stdout)]);
   const [complaint] = stderr.split('\n').filter((line) => line && !HARMLESS.test(line));
   if (status !== 0 && (complaint ?? status !== 1)) throw new Error(oneLine(complaint ?? 'tar was cut off.', 300));
 }
@@ -48,16 +54,16 @@ async function pack(driver: SqliteDriver, stateDir: string, file: string): Promi
   // A private folder on the same disk, so that the backup appears whole or not at all.
   const staging = mkdtempSync(`${file}.partial-`);
   const archive = join(staging, 'archive');
-  const output = openSync(archive, 'wx', 0o600);
+
   try {
     await driver.query('vacuum into ?', [join(staging, SNAPSHOT)]);
     const folders = FOLDERS.filter((name) => existsSync(join(stateDir, name)));
-    tar(['-czf', '-', '-C', staging, SNAPSHOT, ...folders.flatMap((name) => ['-C', stateDir, name])], output);
-    fsyncSync(output);
+    await tar(['-cf', '-', '-C', staging, SNAPSHOT, ...folders.flatMap((name) => ['-C', stateDir, name])], (output) =>
+      pipeline(output, createGzip(COMPRESSION), createWriteStream(archive, { mode: 0o600, flush: true })),
+    );
     closeSync(openSync(file, 'wx', 0o600));
     renameSync(archive, file);
   } finally {
-    closeSync(output);
     rmSync(staging, { recursive: true, force: true });
   }
 }
@@ -84,7 +90,7 @@ async function write(config: Config, file: string): Promise<void> {
 
 async function unpack(config: Config, file: string): Promise<HeldWork> {
   const snapshot = join(config.stateDir, SNAPSHOT);
-  tar(['-xzf', file, '--no-same-owner', '-C', config.stateDir]);
+  await tar(['-xzf', file, '--no-same-owner', '-C', config.stateDir]);
   if (!existsSync(snapshot)) throw new Error('It was not made by `heddle backup`.');
   chmodSync(snapshot, 0o600);
   const store = await openStore(await SqliteDriver.open(snapshot));

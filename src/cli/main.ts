@@ -1,10 +1,11 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import nodeModule from 'node:module';
-import { Command, InvalidArgumentError } from 'commander';
+import { Argument, Command, InvalidArgumentError } from 'commander';
 import { Refusal } from '../base/errors.js';
 import type { Config } from '../infra/config/config.js';
 import { commandLine } from './command-line.js';
+import type { TaskAction } from './tasks.js';
 
 // Node 22.1 and later have it. Everything heavy is imported after this line, and only by the command that needs it.
 (nodeModule as { enableCompileCache?(): void }).enableCompileCache?.();
@@ -80,11 +81,13 @@ program
 program
   .command('tasks')
   .description('look at and control runs, and posts that could not be sent')
-  .argument('[action]', 'list, show, cancel, retry or maintenance', 'list')
+  .addArgument(
+    new Argument('[action]', 'what to do').choices(['list', 'show', 'cancel', 'retry', 'maintenance']).default('list'),
+  )
   .argument('[id]', 'a run or a post, or the start of its id')
   .option('--apply', 'with maintenance: make the repairs')
   .option('--json', 'print JSON')
-  .action(async (action: string, id: string | undefined, options: { apply?: boolean; json?: boolean }) =>
+  .action(async (action: TaskAction, id: string | undefined, options: { apply?: boolean; json?: boolean }) =>
     (await import('./tasks.js')).tasks(await config(), action, id, options),
   );
 

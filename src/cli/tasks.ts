@@ -18,6 +18,7 @@ interface Report {
   text: string;
   data: unknown;
 }
+export type TaskAction = 'list' | 'show' | 'cancel' | 'retry' | 'maintenance';
 type TaskFacts = Record<string, string | number | undefined>;
 type Task = { run: Run; post?: undefined } | { post: Post; run?: undefined };
 
@@ -77,7 +78,9 @@ function table(title: string, rows: TaskFacts[], columns: string[]): string {
 async function list(core: Core): Promise<Report> {
   const { store } = core;
   const ended = store.sql.selectFrom('runs').select('data').where('tree', 'is', null);
-  const rows = await store.prepare(() => ended.orderBy('created', 'desc').limit(RECENT_RUNS))();
+  // SQLite numbers rows as they are added, which spares every run the cost of another index.
+  const age = store.driver.dialect === 'sqlite' ? 'rowid' : 'created';
+  const rows = await store.prepare(() => ended.orderBy(age, 'desc').limit(RECENT_RUNS))();
   const factsOf = (runs: Run[]): Promise<TaskFacts[]> => Promise.all(runs.map((run) => runFacts(core, run)));
   const live = await factsOf((await store.runs.live()).sort((a, b) => b.createdAt - a.createdAt));
   const recent = await factsOf(rows.map(({ data }) => JSON.parse(data as string) as Run));
@@ -150,15 +153,11 @@ async function maintenance(core: Core, apply: boolean): Promise<Report> {
 /** Looks at and controls the work in the store, whether the bot is running or not. */
 export async function tasks(
   config: Config,
-  action: string | undefined = 'list',
+  action: TaskAction,
   id?: string,
   { apply = false, json = false }: { apply?: boolean; json?: boolean } = {},
 ): Promise<void> {
-  const actions = new Map(
-    Object.entries({ list, show, cancel, retry, maintenance: (core: Core) => maintenance(core, apply) }),
-  );
-  const act = actions.get(action);
-  if (!act) throw new Refusal(`"${shown(action, 40)}" is not one of: ${[...actions.keys()].join(', ')}.`);
+  const act = { list, show, cancel, retry, maintenance: (core: Core) => maintenance(core, apply) }[action];
   if (apply && action !== 'maintenance') throw new Refusal('--apply is only for `heddle tasks maintenance`.');
   if (id !== undefined && ['list', 'maintenance'].includes(action))
     throw new Refusal(`\`heddle tasks ${action}\` takes no id.`);

@@ -10,20 +10,14 @@ import { transcriptFolder } from '../../core/sessions/transcript-files.js';
 import { harnessKey } from '../../core/subagents/spawner.js';
 import type { Post } from '../../infra/store/posts.js';
 import { QUOTED_PREFIX } from '../../infra/store/quoted-people.js';
-import type {
-  ConversationId,
-  OutFile,
-  Session,
-  SessionId,
-  SessionKey,
-  TranscriptFile,
-} from '../../infra/store/records.js';
+import type { ConversationId, OutFile, Session, SessionId, TranscriptFile } from '../../infra/store/records.js';
 import { SqliteDriver } from '../../infra/store/sqlite/driver.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import { codeOf } from '../../infra/workspace/paths.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { copiesFolder, managedWorkspace, privateWorkspaces, scratchFolder } from '../../infra/workspace/workspaces.js';
-import { dropPrefix, dropWhere, rowsOf } from './rows.js';
+import { holds, lacksSession } from './conditions.js';
+import { dropPrefix, dropRows, rowsOf } from './rows.js';
 
 export interface EraseParts {
   store: Store;
@@ -44,10 +38,6 @@ export const namesIn = async (folder: string): Promise<string[]> => (await readd
 /** What is not there never counts as old. */
 export const changedAt = async (path: string): Promise<number> =>
   (await stat(path).catch(unlessMissing))?.mtimeMs ?? Infinity;
-
-async function sessionWithId(store: Store, id: SessionId): Promise<Session | undefined> {
-  return (await store.sessions.idsBetween(id, id))[0];
-}
 
 export async function dropSession(tx: Transaction, { bindings }: EraseParts, session: Session): Promise<void> {
   const { key, thread } = session;
@@ -73,35 +63,27 @@ export const dropQuotedPeople = (store: Store, tree: ConversationId): Promise<vo
   dropPrefix(store, 'settings', `${QUOTED_PREFIX}${tree}:`);
 
 /** Removes the runs and posts of sessions that are gone, and those transcripts without a session that `isDue` picks. */
-export async function sweep(parts: EraseParts, isDue: (file: TranscriptFile) => unknown): Promise<void> {
+export async function sweep(parts: EraseParts, isDue: (file: TranscriptFile) => boolean): Promise<void> {
   const { store, stateDir } = parts;
-  const isOrphan = async ({ sessionKey }: { sessionKey?: SessionKey }): Promise<boolean> =>
-    sessionKey !== undefined && !(await store.sessions.get(sessionKey));
-  await dropWhere(
-    store,
-    store.runs,
+  const where = lacksSession(store, 'sessionKey');
+  await dropRows(store, store.runs, {
+    where,
     // A live one is for `checkStore` to end, so that whoever waits for it hears.
-    (run) => !run.live && isOrphan(run),
-    ({ id, files = [] }) => Promise.all([discardFiles(files), remove(scratchFolder(stateDir, id))]),
-  );
-  await dropWhere(
-    store,
-    store.outbox,
-    (post) => !post.pending && isOrphan(post),
-    (post) => discardFiles(filesOf(post)),
-  );
-  await dropWhere(store, store.sent, isOrphan);
+    isDoomed: (run) => !run.live,
+    before: ({ id, files = [] }) => Promise.all([discardFiles(files), remove(scratchFolder(stateDir, id))]),
+  });
+  await dropRows(store, store.outbox, {
+    where,
+    isDoomed: (post) => !post.pending,
+    before: (post) => discardFiles(filesOf(post)),
+  });
+  await dropRows(store, store.sent, { where });
 
   const due = new Map<ConversationId, Set<SessionId>>();
-  for await (const file of rowsOf(store, store.transcriptFiles)) {
-    if (!(await isDue(file)) || (await sessionWithId(store, file.sessionId))) continue;
+  for await (const file of rowsOf(store, store.transcriptFiles, { where: lacksSession(store, 'sessionId') })) {
+    if (!isDue(file)) continue;
     due.set(file.treeId, (due.get(file.treeId) ?? new Set()).add(file.sessionId));
   }
-  if (due.size === 0) return;
-  // A todo list belongs to one transcript.
-  await dropWhere<{ sessionId?: SessionId }>(store, { name: 'notes' }, ({ sessionId = '' }, key) =>
-    due.get(key.split(':')[0] ?? '')?.has(sessionId),
-  );
   for (const [tree, ids] of due) await eraseTranscripts(parts, tree, ids);
 }
 
@@ -109,6 +91,11 @@ export async function sweep(parts: EraseParts, isDue: (file: TranscriptFile) => 
 async function eraseTranscripts(parts: EraseParts, tree: ConversationId, ids: Set<SessionId>): Promise<void> {
   const { store, stateDir } = parts;
   const folder = transcriptFolder(stateDir, tree);
+  // A todo list belongs to one transcript.
+  await dropRows(store, store.notes, {
+    prefix: `${tree}:`,
+    isDoomed: (note) => 'sessionId' in note && ids.has(note.sessionId),
+  });
   for (const id of ids) await dropPrefix(store, 'transcript', `${id}:`);
   for (const name of await namesIn(folder)) if (ids.has(name.split('.')[0] ?? '')) await remove(join(folder, name));
   for (const id of ids) {
@@ -121,9 +108,10 @@ async function eraseTranscripts(parts: EraseParts, tree: ConversationId, ids: Se
 export async function orphanedFiles({ store, stateDir }: EraseParts, before: number): Promise<string[]> {
   const names = new Set(await namesIn(spoolFolder(stateDir)));
   if (names.size === 0) return [];
-  for await (const { files = [] } of rowsOf(store, store.runs))
+  const withFiles = { where: holds('"files":[{') };
+  for await (const { files = [] } of rowsOf(store, store.runs, withFiles))
     for (const { path } of files) names.delete(basename(path));
-  for await (const post of rowsOf(store, store.outbox))
+  for await (const post of rowsOf(store, store.outbox, withFiles))
     for (const { path } of filesOf(post)) names.delete(basename(path));
   const orphans: string[] = [];
   for (const name of names) {

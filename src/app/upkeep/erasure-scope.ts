@@ -1,8 +1,9 @@
 import { NOTES_OF } from '../../core/memory/memory.js';
 import { QUOTED_PREFIX } from '../../infra/store/quoted-people.js';
-import type { ConversationId, Place, Run, Session, SessionKey } from '../../infra/store/records.js';
+import type { ConversationId, Place, Run, Session, SessionId, SessionKey } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
-import { pagesOf, rowsOf, schedulesBy } from './rows.js';
+import { fieldIn, holds } from './conditions.js';
+import { rowsOf, schedulesBy } from './rows.js';
 
 export interface ErasureSubject {
   kind: 'person' | 'conversation' | 'server';
@@ -37,32 +38,33 @@ async function treesOf(store: Store, subject: ErasureSubject): Promise<Set<Conve
     if (session) trees.add(session.treeId);
   };
 
+  const naming = { where: holds(id) };
   const places = new Set<ConversationId>(kind === 'conversation' ? [id] : []);
-  for await (const { place, lapsed } of rowsOf(store, store.conversations)) {
+  for await (const { place, lapsed } of rowsOf(store, store.conversations, naming)) {
     if (!concerns(place)) continue;
     places.add(place.id);
     trees.add(place.id);
     await addTreeOf(lapsed?.sessionKey);
   }
-  for await (const { treeId, origin, thread, child } of rowsOf(store, store.sessions)) {
+  for await (const { treeId, origin, thread, child } of rowsOf(store, store.sessions, naming)) {
     if (concerns(origin, child?.owner.id) || concerns(thread)) trees.add(treeId);
   }
-  for await (const run of rowsOf(store, store.runs)) if (concerns(run.place, run.requester.id)) trees.add(run.treeId);
-  for await (const item of rowsOf(store, store.inbox))
+  for await (const run of rowsOf(store, store.runs, naming))
+    if (concerns(run.place, run.requester.id)) trees.add(run.treeId);
+  for await (const item of rowsOf(store, store.inbox, naming))
     if (concerns(item.place, item.person.id)) await addTreeOf(item.sessionKey);
-  for await (const sent of rowsOf(store, store.sent))
-    if (places.has(sent.conversationId)) await addTreeOf(sent.sessionKey);
-  for await (const page of pagesOf<{ value: string }>(store, 'settings', QUOTED_PREFIX)) {
-    for (const { key, row } of page) if (key.endsWith(`:${id}`)) trees.add(row.value);
-  }
+  for await (const sent of rowsOf(store, store.sent, { where: fieldIn(store, 'conversationId', places) }))
+    await addTreeOf(sent.sessionKey);
+  for await (const { key, value } of rowsOf(store, store.settings, { prefix: QUOTED_PREFIX, ...naming }))
+    if (key.endsWith(`:${id}`)) trees.add(value);
   if (kind === 'conversation') return trees;
 
   for (const { tree } of await schedulesBy(store, kind === 'person' ? 'person' : 'guild', id)) trees.add(tree);
   if (kind === 'server') return trees;
-  // Quotation marks in people's text are escaped, so this finds the field alone.
-  const spoken = store.sql.selectFrom('transcript').select('key').where('data', 'like', `%"personId":"${id}"%`);
-  const sessionIds = (await store.prepare(() => spoken)()).map(({ key }) => (key as string).split(':')[0] ?? '');
-  for (const sessionId of new Set(sessionIds)) {
+  const sessionIds = new Set<SessionId>();
+  for await (const entry of rowsOf(store, store.transcript, { where: holds(`"personId":"${id}"`) }))
+    sessionIds.add(entry.sessionId);
+  for (const sessionId of sessionIds) {
     const file = await store.transcriptFiles.get(sessionId);
     if (file) trees.add(file.treeId);
   }
@@ -72,17 +74,16 @@ async function treesOf(store: Store, subject: ErasureSubject): Promise<Set<Conve
 export async function erasureScopeOf(store: Store, subject: ErasureSubject): Promise<ErasureScope> {
   const trees = await treesOf(store, subject);
   // A channel's note may repeat anybody's words, and its threads are shown it.
-  for await (const page of pagesOf<{ value: string }>(store, 'settings', QUOTED_PREFIX)) {
-    for (const { key, row } of page) if (trees.has(key.split(NOTES_OF)[1] ?? '')) trees.add(row.value);
-  }
+  for await (const { key, value } of rowsOf(store, store.settings, { prefix: QUOTED_PREFIX, where: holds(NOTES_OF) }))
+    if (trees.has(key.split(NOTES_OF)[1] ?? '')) trees.add(value);
   return erasureScopeWithin(store, trees);
 }
 
 /** What these conversations hold now. */
 export async function erasureScopeWithin(store: Store, trees: Set<ConversationId>): Promise<ErasureScope> {
   const scope: ErasureScope = { trees, sessions: [], liveRuns: [], schedules: [] };
-  for await (const session of rowsOf(store, store.sessions))
-    if (trees.has(session.treeId)) scope.sessions.push(session);
+  for await (const session of rowsOf(store, store.sessions, { where: fieldIn(store, 'treeId', trees) }))
+    scope.sessions.push(session);
   for (const tree of trees) {
     scope.liveRuns.push(...(await store.runs.liveIn(tree)));
     scope.schedules.push(...(await schedulesBy(store, 'tree', tree)).map(({ key }) => key));

@@ -6,7 +6,7 @@ import type { Transaction } from '../../infra/store/store.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { type EraseParts, orphanedCopies, orphanedFiles } from './erase.js';
 import { expire } from './retention.js';
-import { dropWhere } from './rows.js';
+import { dropRows } from './rows.js';
 
 type Parts = EraseParts & { config: Config; clock: Clock; log: Logger };
 
@@ -17,7 +17,7 @@ const RECEIPT_MS = 31 * DAY_MS;
 
 async function tidy(parts: Parts): Promise<void> {
   const { store, config, clock } = parts;
-  await dropWhere(store, store.receipts, ({ at }) => at < clock.now() - RECEIPT_MS);
+  await dropRows(store, store.receipts, { isDoomed: ({ at }) => at < clock.now() - RECEIPT_MS });
   if (config.retentionDays) await expire(parts, clock.now() - config.retentionDays * DAY_MS);
   for (const path of await orphanedFiles(parts, Date.now() - HOUR_MS)) await remove(path);
   for (const path of await orphanedCopies(parts)) await remove(path);

@@ -15,7 +15,7 @@ import {
   namesIn,
   sweep,
 } from './erase.js';
-import { dropWhere, giveWay, rowsOf, schedulesBy } from './rows.js';
+import { dropRows, giveWay, rowsOf, schedulesBy } from './rows.js';
 
 /** Erases what has been idle since before `cutoff`: sub-agents one by one, and a conversation once all of it is. */
 export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
@@ -72,7 +72,7 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   await sweep(parts, ({ archivedAt = 0 }) => archivedAt < cutoff);
   for (const tree of erased) await dropQuotedPeople(store, tree);
   const firstDayKept = new Date(Math.max(cutoff, 0)).toISOString().slice(0, 10);
-  await dropWhere(store, store.usage, ({ day }) => day < firstDayKept);
+  await dropRows(store, store.usage, { isDoomed: ({ day }) => day < firstDayKept });
   await emptyLog(store, 10);
   await expireTerminal(parts.stateDir, cutoff);
 }

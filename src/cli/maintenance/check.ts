@@ -1,3 +1,4 @@
+import { holds } from '../../app/upkeep/conditions.js';
 import { orphanedFiles } from '../../app/upkeep/erase.js';
 import { rowsOf } from '../../app/upkeep/rows.js';
 import type { Core } from '../../app/wiring.js';
@@ -77,13 +78,15 @@ async function whyStale(db: StoreReader, { clock }: Core, run: Run, session?: Se
   return isStuck || session.runId !== run.id ? 'Nothing was left to carry it on.' : undefined;
 }
 
-function sessions(
+/** A check of the sessions that have this field. */
+function sessionsWith(
+  field: keyof Session,
   what: Check['what'],
   faultOf: (db: StoreReader, core: Core, session: Session) => Promise<TransactionWork<unknown> | undefined>,
 ): Check {
   return checkOf<Session>(
     what,
-    ({ store }) => rowsOf(store, store.sessions),
+    ({ store }) => rowsOf(store, store.sessions, { where: holds(`"${field}":`) }),
     (tx, { key }) => tx.sessions.get(key),
     ({ lastRunId, key }) => lastRunId?.slice(0, 8) ?? key,
     faultOf,
@@ -103,14 +106,18 @@ const CHECKS: Check[] = [
     async (db, { bindings }, { sessionKey, place }) =>
       (await db.sessions.get(sessionKey))?.thread?.id === place.id ? undefined : (tx) => bindings.unbind(tx, place.id),
   ),
-  sessions(['session that lost its binding', 'sessions that lost their binding'], async (db, { archive }, session) => {
-    if (!session.thread || (await db.bindings.get(session.thread.id))?.sessionKey === session.key) return undefined;
-    return (tx) => {
-      session.thread = undefined;
-      archive.schedule(tx, session);
-    };
-  }),
-  sessions(['tombstone', 'tombstones'], async (_db, _core, session) => {
+  sessionsWith(
+    'thread',
+    ['session that lost its binding', 'sessions that lost their binding'],
+    async (db, { archive }, session) => {
+      if (!session.thread || (await db.bindings.get(session.thread.id))?.sessionKey === session.key) return undefined;
+      return (tx) => {
+        session.thread = undefined;
+        archive.schedule(tx, session);
+      };
+    },
+  ),
+  sessionsWith('sealed', ['tombstone', 'tombstones'], async (_db, _core, session) => {
     if (session.sealed !== 'tombstone') return undefined;
     return () => {
       session.sealed = undefined;

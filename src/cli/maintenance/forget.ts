@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { anyOf, fieldIn, holds } from '../../app/upkeep/conditions.js';
 import {
   dropQuotedPeople,
   dropSession,
@@ -14,7 +15,7 @@ import {
   erasureScopeWithin,
   isOwnPlace,
 } from '../../app/upkeep/erasure-scope.js';
-import { dropWhere, giveWay } from '../../app/upkeep/rows.js';
+import { dropRows, giveWay } from '../../app/upkeep/rows.js';
 import type { Core } from '../../app/wiring.js';
 import { Refusal } from '../../base/errors.js';
 import { AT_THE_HOST } from '../../core/delivery/markup.js';
@@ -24,12 +25,16 @@ import { noteForgotten } from '../../core/reading/forgotten.js';
 import { scopeOf } from '../../core/sessions/create.js';
 import { transcriptFolder } from '../../core/sessions/transcript-files.js';
 import { noteQuotedPerson } from '../../infra/store/quoted-people.js';
-import type { ConversationId, SessionKey } from '../../infra/store/records.js';
+import type { ConversationId, Session } from '../../infra/store/records.js';
+import { lockStateDir } from '../../infra/store/sqlite/driver.js';
+import { endOf } from '../../infra/store/tables.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { cliTransaction } from './cli-transaction.js';
 
 /** For a running bot to notice that work has been stopped, end its processes and update its cards. */
 const SETTLE_MS = 2500;
+const POLL_MS = 100;
+const SESSIONS_AT_ONCE = 50;
 const LOG_TRIES = 300;
 const STOPPED = 'An operator is erasing this conversation.';
 
@@ -47,31 +52,23 @@ export async function erase(
     for (const tree of trees) noteQuotedPerson(tx, tree, subject.id);
   });
   await stopWork(core, scope);
-  await delay(settleMs);
+  await waitForBot(core, scope, settleMs);
 
   // People may have gone on talking meanwhile.
-  const latest = await erasureScopeWithin(store, trees);
-  const keys = new Set<SessionKey | undefined>(latest.sessions.map(({ key }) => key));
-  const places = new Set<ConversationId>(trees);
-  for (const { key } of latest.sessions) {
-    await cliTransaction(core, async (tx) => {
-      const session = await tx.sessions.get(key);
-      if (!session) return;
-      if (session.thread) places.add(session.thread.id);
-      if (session.runId) tx.runs.delete(session.runId);
-      if (session.child) tx.signal({ kind: 'release', sessionKey: key, scope: scopeOf(session) });
-      await dropSession(tx, core, session);
-    });
-    await giveWay();
-  }
-  await dropWhere(
-    store,
-    store.outbox,
-    ({ sessionKey, place }) => keys.has(sessionKey) || places.has(place.id) || isOwnPlace(subject, place),
-    (post) => discardFiles(filesOf(post)),
-  );
-  await dropWhere(store, store.sent, (sent) => keys.has(sent.sessionKey) || places.has(sent.conversationId));
-  await dropWhere(store, store.runs, (run) => run.live && keys.has(run.sessionKey));
+  const { sessions } = await erasureScopeWithin(store, trees);
+  const keys = new Set(sessions.map(({ key }) => key));
+  const places = new Set<ConversationId>([...trees, ...(await dropSessions(core, sessions))]);
+  const ofSessions = fieldIn(store, 'sessionKey', keys);
+  await dropRows(store, store.outbox, {
+    where: anyOf(ofSessions, fieldIn(store, 'place.id', places), holds(subject.id)),
+    isDoomed: ({ sessionKey = '', place }) =>
+      keys.has(sessionKey) || places.has(place.id) || isOwnPlace(subject, place),
+    before: (post) => discardFiles(filesOf(post)),
+  });
+  await dropRows(store, store.sent, { where: anyOf(ofSessions, fieldIn(store, 'conversationId', places)) });
+  await store.transaction('everything', async (tx) => {
+    for (const run of await tx.runs.live()) if (keys.has(run.sessionKey)) tx.runs.delete(run.id);
+  });
   for (const tree of trees) await eraseShared(core, tree);
   await sweep(core, ({ treeId }) => trees.has(treeId));
   for (const tree of trees) await remove(transcriptFolder(stateDir, tree));
@@ -100,6 +97,9 @@ async function stopWork(core: Core, { sessions, liveRuns, schedules }: ErasureSc
       AT_THE_HOST,
       { quiet: true },
     );
+    for (const { key, workbench } of sessions) {
+      if (workbench) tx.signal({ kind: 'release', sessionKey: key, scope: workbench });
+    }
     for (const { key, id } of awake) {
       const session = await tx.sessions.get(key);
       tx.signal({ kind: 'release', sessionKey: key, scope: id });
@@ -110,14 +110,52 @@ async function stopWork(core: Core, { sessions, liveRuns, schedules }: ErasureSc
   });
 }
 
+/** Lets a running bot act on `stopWork`, so that nothing writes to what is about to be erased. */
+async function waitForBot({ store, config }: Core, scope: ErasureScope, longestMs: number): Promise<void> {
+  const unlock = config.database ? undefined : await lockStateDir(config.stateDir).catch(() => undefined);
+  if (unlock) return unlock();
+  if (scope.liveRuns.length > 0 || scope.sessions.some(({ turn, workbench }) => turn ?? workbench)) {
+    return delay(longestMs);
+  }
+  // At most background commands are left, which end as soon as the bot has taken the orders of `cliTransaction`.
+  for (let waitedMs = 0; waitedMs < longestMs; waitedMs += POLL_MS) {
+    const orders = await store.deadlines.dueAfter('release:', endOf('release:'), -1);
+    await delay(POLL_MS);
+    if (orders.length === 0) return;
+  }
+}
+
+/** Returns the threads that were bound to them. */
+async function dropSessions(core: Core, sessions: Session[]): Promise<ConversationId[]> {
+  const threads: ConversationId[] = [];
+  for (let start = 0; start < sessions.length; start += SESSIONS_AT_ONCE) {
+    await cliTransaction(core, async (tx) => {
+      for (const { key } of sessions.slice(start, start + SESSIONS_AT_ONCE)) {
+        const session = await tx.sessions.get(key);
+        if (!session) continue;
+        if (session.thread) threads.push(session.thread.id);
+        if (session.runId) tx.runs.delete(session.runId);
+        if (session.child) tx.signal({ kind: 'release', sessionKey: key, scope: scopeOf(session) });
+        await dropSession(tx, core, session);
+      }
+    });
+    await giveWay();
+  }
+  return threads;
+}
+
 /** The rows that hold nobody's words, only the subject's id. A rule that lets a person in or shuts them out stays. */
 async function dropOwnRows({ store }: Core, subject: ErasureSubject): Promise<void> {
   const { kind, id } = subject;
-  await dropWhere(store, store.usage, (usage) => usage.subject.split(':').includes(id));
-  await dropWhere(store, store.receipts, ({ key }) => key.endsWith(`:${id}`));
-  await dropWhere(store, store.deadlines, ({ place }, key) => isOwnPlace(subject, place) || key.includes(`:${id}`));
-  await dropWhere(store, store.conversations, ({ place }) => isOwnPlace(subject, place));
-  if (kind === 'server') await dropWhere(store, store.access, ({ guildId }) => guildId === id);
+  const where = holds(id);
+  await dropRows(store, store.usage, { where, isDoomed: (usage) => usage.subject.split(':').includes(id) });
+  await dropRows(store, store.receipts, { where, isDoomed: ({ key }) => key.endsWith(`:${id}`) });
+  await dropRows(store, store.deadlines, {
+    where,
+    isDoomed: ({ place }, key) => isOwnPlace(subject, place) || key.includes(`:${id}`),
+  });
+  await dropRows(store, store.conversations, { where, isDoomed: ({ place }) => isOwnPlace(subject, place) });
+  if (kind === 'server') await dropRows(store, store.access, { where: fieldIn(store, 'guildId', [id]) });
 }
 
 /** A database keeps pieces of deleted rows in its unused space, until it is written anew. */

@@ -1,5 +1,5 @@
 import { Counter, collectDefaultMetrics, Gauge, Registry } from 'prom-client';
-import { pagesOf } from '../../app/upkeep/rows.js';
+import { rowsOf } from '../../app/upkeep/rows.js';
 import type { Core } from '../../app/wiring.js';
 import type { DailyUsage } from '../../infra/store/records.js';
 
@@ -55,8 +55,7 @@ export function watchMetrics({ store, config, clock }: Core): Metrics {
   async function measureSpend(): Promise<void> {
     const today: DailyUsage[] = [];
     const day = new Date(clock.now()).toISOString().slice(0, 10);
-    for await (const page of pagesOf<DailyUsage>(store, 'usage', `${day}:person:`))
-      today.push(...page.map(({ row }) => row));
+    for await (const usage of rowsOf(store, store.usage, { prefix: `${day}:person:` })) today.push(usage);
     tokens.set(today.reduce((sum, usage) => sum + usage.tokens, 0));
     usd.set(today.reduce((sum, usage) => sum + usage.usd, 0));
   }

@@ -1,9 +1,11 @@
 import { basename, join } from 'node:path';
+import { anyOf, type Condition, holds, not } from '../../app/upkeep/conditions.js';
 import { filesOf } from '../../app/upkeep/erase.js';
-import { rowsOf } from '../../app/upkeep/rows.js';
+import { pagesOf } from '../../app/upkeep/rows.js';
 import type { Core } from '../../app/wiring.js';
 import { spoolFolder } from '../../core/delivery/spool.js';
-import type { OutFile, Session } from '../../infra/store/records.js';
+import type { Post } from '../../infra/store/posts.js';
+import type { OutFile, Run, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 
 /** How much was under way, and waits for a person to take it up again. */
@@ -21,17 +23,35 @@ const IN_DOUBT = 'It was waiting when the backup was made, and may have been sen
  */
 export async function settleRestored(core: Core): Promise<HeldWork> {
   const { store, files } = core;
+  // A transaction keeps all that it reads, so it is given only the rows that it may have to change.
+  const keysIn = async (table: 'runs' | 'outbox' | 'sessions', ...conditions: Condition[]): Promise<string[]> => {
+    const keys: string[] = [];
+    for await (const page of pagesOf<unknown>(store, store[table], { where: anyOf(...conditions) }))
+      keys.push(...page.map(({ key }) => key));
+    return keys;
+  };
+  const runKeys = await keysIn('runs', holds('"live":true'), holds('"files":[{'));
+  const postKeys = await keysIn('outbox', not(holds('"kind":"card"')), holds('"messageIds":[]'));
+  const sessionKeys = await keysIn('sessions', holds('"turn":'), holds('"job":'), not(holds('"unrelayed":[]')));
   const counts = await store.transaction('everything', async (tx) => {
-    await startFromNow(tx, core);
-    return { posts: await holdPosts(tx), runs: await endWork(tx, core) };
+    const runs = await recordsOf(tx.runs, runKeys);
+    const posts = await recordsOf(tx.outbox, postKeys);
+    await startFromNow(tx, core, runs, posts);
+    return { posts: holdPosts(tx, posts), runs: await endWork(tx, core, await recordsOf(tx.sessions, sessionKeys)) };
   });
-  for await (const { sessionId } of rowsOf(store, store.transcriptFiles)) await files.write(sessionId);
+  for await (const page of pagesOf(store, store.transcriptFiles))
+    await Promise.all(page.map(({ key }) => files.write(key)));
   return counts;
 }
 
-async function startFromNow(tx: Transaction, { stateDir, clock }: Core): Promise<void> {
-  const move = (file: OutFile): OutFile =>
-    Object.assign(file, { path: join(spoolFolder(stateDir), basename(file.path)) });
+async function recordsOf<Row>(table: { get(key: string): Promise<Row | undefined> }, keys: string[]): Promise<Row[]> {
+  return (await Promise.all(keys.map((key) => table.get(key)))).filter((row) => row !== undefined);
+}
+
+async function startFromNow(tx: Transaction, { stateDir, clock }: Core, runs: Run[], posts: Post[]): Promise<void> {
+  const move = (file: OutFile): void => {
+    file.path = join(spoolFolder(stateDir), basename(file.path));
+  };
   for await (const known of tx.conversations.all()) {
     known.cursor = undefined;
     known.knownAt = clock.now();
@@ -40,16 +60,16 @@ async function startFromNow(tx: Transaction, { stateDir, clock }: Core): Promise
   for await (const { kind, subject } of tx.deadlines.all()) {
     if (['command', 'route', 'thread', 'wait'].includes(kind)) tx.deadlines.clear(kind, subject);
   }
-  for await (const run of tx.runs.all()) {
+  for (const run of runs) {
     run.files?.forEach(move);
     if (run.live && run.endedAt !== undefined) run.live = false;
   }
-  for await (const post of tx.outbox.all()) filesOf(post).forEach(move);
+  for (const post of posts) filesOf(post).forEach(move);
 }
 
-async function holdPosts(tx: Transaction): Promise<number> {
+function holdPosts(tx: Transaction, posts: Post[]): number {
   let held = 0;
-  for await (const post of tx.outbox.all()) {
+  for (const post of posts) {
     const { key, body, pending, provisional, withdrawn, messageIds } = post;
     if (body.kind === 'card' && messageIds.length > 0) continue;
     // A preview has become an answer since, which ending its turn would take back.
@@ -64,21 +84,20 @@ async function holdPosts(tx: Transaction): Promise<number> {
   return held;
 }
 
-async function endWork(tx: Transaction, { endings, lifecycle }: Core): Promise<number> {
-  const tops: Session[] = [];
-  for await (const session of tx.sessions.all()) {
+async function endWork(tx: Transaction, { endings, lifecycle }: Core, sessions: Session[]): Promise<number> {
+  for (const session of sessions) {
     if (session.unrelayed.length > 0) session.unrelayed = [];
     if (session.copy?.job?.kind === 'land') session.copy.job = undefined;
-    if (!session.child && session.turn) tops.push(session);
   }
-  for (const session of tops) {
+  for (const session of sessions.filter(({ child }) => !child)) {
     const { turn } = session;
     if (turn) await lifecycle.ended(tx, session, turn, { kind: 'failed', status: 'unknown', reason: CUT_OFF });
   }
   const runs = (await tx.runs.live()).sort((a, b) => a.lineage.length - b.lineage.length);
   for (const run of runs) {
     // Straight to people: a parent that woke to relay it might start the work again.
-    Object.assign(run, { parent: undefined, deliver: 'direct' });
+    run.parent = undefined;
+    run.deliver = 'direct';
     await endings.finish(tx, run, { status: 'unknown', reason: CUT_OFF }, run.lineage.length > 0 ? 'none' : 'quiet');
   }
   return runs.length;

@@ -1,7 +1,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { fieldIn, holds } from '../../../src/app/upkeep/conditions.js';
 import { type ErasureSubject, erasureScopeOf } from '../../../src/app/upkeep/erasure-scope.js';
+import { rowsOf } from '../../../src/app/upkeep/rows.js';
 import { forget } from '../../../src/cli/forget.js';
 import { checkStore } from '../../../src/cli/maintenance/check.js';
 import { erase } from '../../../src/cli/maintenance/forget.js';
@@ -152,4 +154,22 @@ test('retentionDays erases what is idle as soon as it is set, and nothing live, 
   expect(await store.runs.live()).toHaveLength(1);
   await say(scene, alice, 'back again', idle);
   expect(scene.model.requests.at(-1)?.messages).toHaveLength(1);
+});
+
+test('a walk finds its rows on every page, whatever their text holds', async () => {
+  const { store } = coreOf(await Scene.open());
+  const keys = Array.from({ length: 2500 }, (_, i) => `walked:${i}`);
+  await store.transaction('shared', (tx) => {
+    for (const key of keys) tx.settings.put({ key, value: '\0 \ud800 \\u0000 "key":"walked:1"' });
+  });
+  const found = async (selection: Parameters<typeof rowsOf>[2]) => {
+    const all: string[] = [];
+    for await (const { key } of rowsOf(store, store.settings, selection)) all.push(key);
+    return all.sort();
+  };
+  const some = ['walked:0', 'walked:1500', 'walked:2499', 'walked:999'];
+  expect(await found({ where: fieldIn(store, 'key', some) })).toEqual(some);
+  expect(await found({ where: fieldIn(store, 'key', []) })).toEqual([]);
+  expect(await found({ where: holds('"key":"walked:1"') })).toEqual(['walked:1']);
+  expect(await found({ prefix: 'walked:' })).toEqual(keys.toSorted());
 });

@@ -6,7 +6,7 @@ import { tasks } from '../../../src/cli/tasks.js';
 import { resolveConfig } from '../../../src/infra/config/load.js';
 import type { ScriptedRequest } from '../../../src/stand-ins/model/server.js';
 import { call, never, Scene } from '../../support/scene.js';
-import { coreOf, obedient, output, refusePost } from './support.js';
+import { coreOf, heddle, obedient, output, refusePost } from './support.js';
 
 test('a run is listed, cancelled and retried beside the running bot', async () => {
   const hung: ScriptedRequest[] = [];
@@ -62,7 +62,7 @@ test('bad input is refused, and no store is made where there is none', async () 
   expect(existsSync(scene.stateDir)).toBe(false);
   await scene.start();
   await scene.crash();
-  await expect(tasks(config, 'toString')).rejects.toThrow('is not one of: list, show');
+  expect((await heddle(scene, ['tasks', 'toString'])).err).toContain('Allowed choices are list, show');
   await expect(tasks(config, 'cancel')).rejects.toThrow('Give the id');
   await expect(tasks(config, 'cancel', '%')).rejects.toThrow('No run or post has the id "%"');
 });

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import type { App } from '../../src/app/app.js';
 import type { FaultOptions, LoggedRequest } from '../../src/stand-ins/discord/faults.js';
-import { HISTORY, hurry, MINUTE, SEND } from '../support/crash.js';
-import { Scene } from '../support/scene.js';
+import { textOf } from '../../src/stand-ins/discord/stand-in.js';
+import { HISTORY, hurry, MINUTE, requestsTo, SEND } from '../support/crash.js';
+import { never, Scene } from '../support/scene.js';
 
 const BYTES = 9_000_000;
 const hasFile = ({ body }: LoggedRequest) => Boolean((body as { attachments?: unknown }).attachments);
@@ -22,17 +23,33 @@ async function sending(options: FaultOptions) {
   await store.transaction('everything', (tx) => outbox.say(tx, place, { text: 'Later words.' }));
   await fault.reached();
   const sizes = () => scene.posts().flatMap(({ attachments }) => attachments.map(({ data }) => data.length));
-  return { scene, store, outbox, fault, sizes };
+  return { scene, store, outbox, place, fault, sizes };
 }
 
-test('9 MB have time to go at 1 Mbit/s, and the words that came with them go first', async () => {
+test('9 MB have time to go at 1 Mbit/s, and no words wait for them', async () => {
   const { scene, fault, sizes } = await sending({ delayMs: 72_000 });
-  expect(scene.posts('Here it is.')).toHaveLength(1);
+  await scene.sees('Later words.');
+  expect(scene.posts().map(textOf)).toEqual(['Here it is.', 'Later words.']);
   scene.clock.advance(72_000);
 
-  await scene.sees('Later words.');
-  expect(sizes()).toEqual([BYTES]);
+  await expect.poll(sizes).toEqual([BYTES]);
   expect(fault.hits).toHaveLength(1);
+});
+
+test('words whose send was cut off are not mistaken for a file that arrived meanwhile', async () => {
+  const { scene, store, outbox, place, fault, sizes } = await sending({ hold: true, afterApply: never });
+  await scene.sees('Later words.');
+  const cut = scene.discord.inject(SEND, { hold: true, cut: 'before', times: 1 });
+  await store.transaction('everything', (tx) => outbox.say(tx, place, { text: 'Last words.' }));
+  await cut.reached();
+  fault.release();
+  await expect.poll(sizes).toEqual([BYTES]);
+  cut.release();
+
+  await hurry(scene, 100, () => scene.posts('Last words.')[0]);
+  await hurry(scene, MINUTE, () => requestsTo(scene, HISTORY).length === 2);
+  await scene.settled();
+  expect(scene.posts().map(textOf)).toEqual(['Here it is.', 'Later words.', '', 'Last words.']);
 });
 
 test.each<[string, FaultOptions]>([
@@ -40,8 +57,7 @@ test.each<[string, FaultOptions]>([
   ['is always cut off', { cut: 'before' }],
 ])('an upload that %s is given up, with a word, and an operator can send it again', async (_, options) => {
   const { scene, store, outbox, fault, sizes } = await sending(options);
-  await hurry(scene, MINUTE, () => scene.posts('Later words.')[0]);
-  await scene.sees(/big\.bin could not be uploaded in 2m[^]*heddle tasks retry/);
+  await hurry(scene, MINUTE, () => scene.posts(/big\.bin could not be uploaded in 2m[^]*heddle tasks retry/)[0]);
   expect(sizes()).toEqual([]);
 
   fault.clear();
@@ -57,6 +73,6 @@ test('an outage of all of Discord costs no file', async () => {
   await hurry(scene, MINUTE, () => outage.hits.length > 5);
   outage.clear();
 
-  await hurry(scene, 1000, () => scene.posts('Later words.')[0]);
+  await hurry(scene, 1000, () => sizes().length > 0);
   expect(sizes()).toEqual([BYTES]);
 });

@@ -59,7 +59,8 @@ export class DiscordChannel implements Channel {
 
   constructor(private readonly parts: ChannelParts & { shards?: Shards }) {
     const { config, store, shards, clock, log } = parts;
-    const { token, requestsPerSecond } = config.channels.discord;
+    const { requestsPerSecond } = config.channels.discord;
+    const token = config.channels.discord.token?.replace(/^Bot\s+/i, '');
     if (!token) throw new Refusal('There is no bot token. Set DISCORD_TOKEN, or run `heddle init`.');
     this.connection = new Connection(parts);
     const client = createClient(config, clock, this.connection.options, shards);
@@ -82,13 +83,14 @@ export class DiscordChannel implements Channel {
     this.background = new Background(log);
     this.adapter = new DiscordAdapter({
       client,
+      token,
       pacer,
       places,
       catchUp,
       time,
       threads: new DiscordThreads(client, pacer, places),
     });
-    client.rest.setToken(token.replace(/^Bot\s+/i, ''));
+    client.rest.setToken(token);
     this.application = this.connection.retry(() => checkApplication(client.rest));
     this.owners = this.application.then((application) => new Set(ownersOf(application)));
     // `start` reports it.

@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import {
   type APIButtonComponent,
   type APIEmbed,
+  type APIMessage,
   ButtonStyle,
   ComponentType,
   MessageFlags,
@@ -82,6 +83,10 @@ function documentsOf(name: string, text: string): Upload[] {
 
 const bytesOf = (uploads: Upload[]): number => uploads.reduce((sum, { bytes }) => sum + bytes, 0);
 
+/** Whether a message of ours was sent as a page of large files. */
+export const isLargeUpload = ({ attachments }: APIMessage): boolean =>
+  attachments.reduce((sum, { size }) => sum + size, 0) > SMALL_BYTES;
+
 function batched(uploads: Upload[], maxBytes: number): Upload[][] {
   const batches: Upload[][] = [];
   for (const upload of uploads) {
@@ -114,7 +119,7 @@ export function pagesOf(message: Outgoing, provisional: boolean, { asOne = false
     uploads.unshift(...documentsOf('answer.md', text));
   }
 
-  // Small batches keep each upload, and so the wait of what comes after it, as short as that of one file.
+  // With small batches, an upload that fails costs no more than one file does.
   const batches = batched(uploads, asOne ? MAX_REQUEST_BYTES : MAX_FILE_BYTES);
   const isLarge = (batch: Upload[] = []): boolean => !asOne && bytesOf(batch) > SMALL_BYTES;
   const wordPages = Math.max(contents.length, card ? 1 : 0);

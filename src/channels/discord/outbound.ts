@@ -1,4 +1,4 @@
-import { type Client, RESTJSONErrorCodes, Routes } from 'discord.js';
+import { type Client, REST, RESTJSONErrorCodes, Routes } from 'discord.js';
 import { LRUCache } from 'lru-cache';
 import { type ChannelAdapter, DeliveryFault, type Part, type SpareNeed } from '../../core/delivery/adapter.js';
 import type { Outgoing, ThreadOrder } from '../../infra/store/posts.js';
@@ -6,7 +6,7 @@ import type { MessageId, Person, PersonId, Place } from '../../infra/store/recor
 import type { CatchUp } from './catch-up.js';
 import { codeOf } from './faults.js';
 import { idAt, isPlain, messagesAfter } from './history.js';
-import { type Page, pagesOf } from './layout.js';
+import { isLargeUpload, type Page, pagesOf } from './layout.js';
 import type { Pacer, Write } from './pacer.js';
 import type { Places } from './places.js';
 import { uploadMs } from './requests.js';
@@ -15,6 +15,7 @@ import type { DiscordTime } from './time.js';
 
 interface Parts {
   client: Client;
+  token: string;
   pacer: Pacer;
   places: Places;
   threads: DiscordThreads;
@@ -29,7 +30,13 @@ const SKEW_MS = 10 * 60_000;
 export class DiscordAdapter implements ChannelAdapter {
   private readonly directChannels = new LRUCache<PersonId, string>({ max: 100 });
 
-  constructor(private readonly parts: Parts) {}
+  /** A discord.js client sends a channel's messages one at a time, so large files have their own. */
+  private readonly uploader: REST;
+
+  constructor(private readonly parts: Parts) {
+    this.uploader = new REST(parts.client.rest.options).setToken(parts.token);
+    parts.pacer.watch(this.uploader);
+  }
 
   layOut(message: Outgoing, provisional: boolean): Part[] {
     return pagesOf(message, provisional).map((page) => ({
@@ -37,7 +44,7 @@ export class DiscordAdapter implements ChannelAdapter {
       send: (place, nonce) => this.send(place, page, nonce),
       replace: async (place, id) => {
         const request = { body: page.body, files: await page.files() };
-        await this.change(place, id, 'edit', (route) => this.parts.client.rest.patch(route, request));
+        await this.change(place, id, 'edit', (route) => this.restFor(page).patch(route, request));
       },
     }));
   }
@@ -73,10 +80,11 @@ export class DiscordAdapter implements ChannelAdapter {
     return (channel?.isTextBased() && channel.lastMessageId) || idAt(this.parts.time.now() - SKEW_MS);
   }
 
-  async ownMessagesAfter(place: Place, mark: MessageId): Promise<MessageId[]> {
+  async ownMessagesAfter(place: Place, mark: MessageId, areUploads: boolean): Promise<MessageId[]> {
     const { client, pacer } = this.parts;
     const ids: MessageId[] = [];
     for await (const message of messagesAfter(client, pacer, await this.channelId(place), mark)) {
+      if (isLargeUpload(message) !== areUploads) continue;
       // A forum post's first message shares the post's id, and is no send of ours.
       if (message.author.id === client.user?.id && isPlain(message) && message.id !== place.id) ids.push(message.id);
     }
@@ -103,11 +111,15 @@ export class DiscordAdapter implements ChannelAdapter {
     return this.parts.threads.remove(thread);
   }
 
+  private restFor({ large }: Page): REST {
+    return large ? this.uploader : this.parts.client.rest;
+  }
+
   private async send(place: Place, page: Page, nonce: string): Promise<MessageId> {
-    const { client, pacer } = this.parts;
+    const { pacer } = this.parts;
     const request = { body: { ...page.body, nonce, enforce_nonce: true }, files: await page.files() };
     const channelId = await this.channelId(place);
-    const post = (): Promise<unknown> => client.rest.post(Routes.channelMessages(channelId), request);
+    const post = (): Promise<unknown> => this.restFor(page).post(Routes.channelMessages(channelId), request);
     return (await pacer.run<{ id: string }>(post, { request: 'send', channelId })).id;
   }
 

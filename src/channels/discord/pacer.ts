@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { type Client, RESTEvents } from 'discord.js';
+import { type Client, type REST, RESTEvents } from 'discord.js';
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import type { SpareNeed } from '../../core/delivery/adapter.js';
@@ -65,7 +65,12 @@ export class Pacer {
     this.gapMs = WINDOW_MS / used;
     this.spare = new Window(Math.ceil(requestsPerSecond * SPARE_SHARE));
     this.busyAt = Math.ceil(requestsPerSecond * (1 - SPARE_SHARE));
-    client.rest.on(RESTEvents.Response, ({ path, method }, { headers }) => {
+    this.watch(client.rest);
+  }
+
+  /** Learns what is left of channels' own limits from the answers that a client gets. */
+  watch(rest: REST): void {
+    rest.on(RESTEvents.Response, ({ path, method }, { headers }) => {
       const channelId = method.toUpperCase() !== 'GET' && /^\/channels\/(\d+)\/messages/.exec(path)?.[1];
       const [remaining, limit] = [headers.get('x-ratelimit-remaining'), Number(headers.get('x-ratelimit-limit'))];
       if (!channelId || remaining === null || Number(remaining) > Math.min(KEPT_FOR_ANSWERS.preview, limit - 2)) return;

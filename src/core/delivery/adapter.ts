@@ -34,8 +34,8 @@ export interface ChannelAdapter {
   isViewedBy(place: Place, person: Person): Promise<boolean>;
   /** An id that is older than anything made from now on. Costs no request. */
   mark(place: Place): MessageId;
-  /** The bot's own messages after a mark, oldest first. None where history can't be read. */
-  ownMessagesAfter(place: Place, mark: MessageId): Promise<MessageId[]>;
+  /** The bot's own large uploads, or its other messages, after a mark, oldest first. None where history is hidden. */
+  ownMessagesAfter(place: Place, mark: MessageId, areUploads: boolean): Promise<MessageId[]>;
   /** Resolves once the messages that were missed in this place have been handed in. */
   catchUp(place: Place): Promise<void>;
 

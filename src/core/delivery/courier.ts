@@ -5,7 +5,7 @@ import { messageOf } from '../../base/errors.js';
 import { backoffMs } from '../../base/retry.js';
 import { redact } from '../../base/text/clean.js';
 import { literal } from '../../base/text/markdown.js';
-import type { CardOrder, Outgoing, Post, ThreadOrder } from '../../infra/store/posts.js';
+import { type CardOrder, conversationOf, type Outgoing, type Post, type ThreadOrder } from '../../infra/store/posts.js';
 import type { ConversationId, MessageId, Place } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import { type ChannelAdapter, DeliveryFault, type Part } from './adapter.js';
@@ -50,14 +50,15 @@ export class Courier {
   }
 
   /** Returns the ms until there is more to do here, or nothing if all is delivered. */
-  async step(id: ConversationId): Promise<number | undefined> {
+  async step(queue: string): Promise<number | undefined> {
     const { store, clock } = this.parts;
+    const id = conversationOf(queue);
     // The transaction may run more than once, and must reserve one request at most.
     let spareInMs: number | undefined;
     const takeSpare: ChannelAdapter['takeSpare'] = (place, need) =>
       (spareInMs ??= this.parts.adapter.takeSpare(place, need));
     const next = await store.transaction({ outbox: id }, async (tx) => {
-      const [post] = await tx.outbox.nextIn(id);
+      const [post] = await tx.outbox.nextIn(queue);
       if (!post) return undefined;
       const waitMs = msLeft(clock, post.notBefore, LONGEST_DELAY_MS);
       if (waitMs > 0) return waitMs;
@@ -73,7 +74,7 @@ export class Courier {
     return store.transaction({ outbox: id }, async (tx) => {
       const post = await tx.outbox.get(next.key);
       if (post) await record(tx, post);
-      return (await tx.outbox.nextIn(id)).length > 0 ? 0 : undefined;
+      return (await tx.outbox.nextIn(queue)).length > 0 ? 0 : undefined;
     });
   }
 
@@ -106,6 +107,10 @@ export class Courier {
     const id = part ? messageIds[partsDone] : messageIds[parts.length];
     if (!part && !id) {
       this.finish(tx, post, drawn?.changing ?? false);
+      return 0;
+    }
+    if (Boolean(part?.upload) !== Boolean(post.uploading)) {
+      this.parts.outbox.requeue(tx, post);
       return 0;
     }
     const request = id ? (part ? 'edit' : 'remove') : 'send';
@@ -144,11 +149,14 @@ export class Courier {
     };
   }
 
-  /** Sends here go one at a time, so a message of ours that is not on record can only be the one in doubt. */
-  private lookForLostSend({ key, place }: Post, attempt: NonNullable<Post['attempt']>): DeliveryStep {
+  /** A queue's sends go one at a time, so a message of its kind that is not on record can only be the one in doubt. */
+  private lookForLostSend(
+    { key, place, uploading = false }: Post,
+    attempt: NonNullable<Post['attempt']>,
+  ): DeliveryStep {
     const { adapter } = this.parts;
     return async () => {
-      const ids = await adapter.ownMessagesAfter(place, attempt.afterId).catch((error: unknown) => {
+      const ids = await adapter.ownMessagesAfter(place, attempt.afterId, uploading).catch((error: unknown) => {
         // Nothing gets through, so the failure was not that of the post's files.
         this.uploads.reset(key);
         throw error;

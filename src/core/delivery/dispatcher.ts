@@ -1,7 +1,8 @@
 import type { Logger } from 'pino';
 import { Background } from '../../base/background.js';
 import { type Clock, unlessAborted } from '../../base/clock.js';
-import type { ConversationId, Place } from '../../infra/store/records.js';
+import { queueOf } from '../../infra/store/posts.js';
+import type { Place } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import type { ChannelAdapter } from './adapter.js';
 import type { Courier } from './courier.js';
@@ -18,9 +19,9 @@ interface Parts {
 
 const STORE_RETRY_MS = 2000;
 
-/** Keeps one courier loop going for each conversation with something to deliver, so that none waits for another. */
+/** Keeps one courier loop going for each queue with something to deliver, so that none waits for another. */
 export class Dispatcher {
-  private readonly loops = new Map<ConversationId, { news: boolean; wake?: () => void }>();
+  private readonly loops = new Map<string, { news: boolean; wake?: () => void }>();
   private readonly background: Background;
 
   constructor(private readonly parts: Parts) {
@@ -48,27 +49,27 @@ export class Dispatcher {
 
   private async wakeStored(): Promise<void> {
     const { store, serves = () => true } = this.parts;
-    for (const { place } of await store.outbox.pending()) if (serves(place)) this.wake(place.id);
+    for (const post of await store.outbox.pending()) if (serves(post.place)) this.wake(queueOf(post));
   }
 
-  private wake(id: ConversationId): void {
-    const loop = this.loops.get(id);
-    if (!loop) return this.background.run(() => this.deliver(id));
+  private wake(queue: string): void {
+    const loop = this.loops.get(queue);
+    if (!loop) return this.background.run(() => this.deliver(queue));
     loop.news = true;
     loop.wake?.();
   }
 
-  private async deliver(id: ConversationId): Promise<void> {
+  private async deliver(queue: string): Promise<void> {
     const { courier, clock, log } = this.parts;
     const { signal } = this.background;
     const loop: { news: boolean; wake?: () => void } = { news: false };
-    this.loops.set(id, loop);
+    this.loops.set(queue, loop);
     try {
       while (!signal.aborted) {
         loop.news = false;
-        const waitMs = await courier.step(id).catch((error: unknown) => {
+        const waitMs = await courier.step(queue).catch((error: unknown) => {
           signal.throwIfAborted();
-          log.error({ err: error, conversationId: id }, 'delivery could not be stored; trying again');
+          log.error({ err: error, queue }, 'delivery could not be stored; trying again');
           return STORE_RETRY_MS;
         });
         if (loop.news || waitMs === 0) continue;
@@ -79,7 +80,7 @@ export class Dispatcher {
         });
       }
     } finally {
-      this.loops.delete(id);
+      this.loops.delete(queue);
     }
   }
 }

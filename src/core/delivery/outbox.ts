@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../base/clock.js';
-import type { Outgoing, Post } from '../../infra/store/posts.js';
+import { type Outgoing, type Post, queueOf } from '../../infra/store/posts.js';
 import type { Place, Run, RunId, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 
@@ -110,6 +110,12 @@ export class Outbox {
     return this.put(tx, { ...post, provisional: false, notBefore: 0 });
   }
 
+  /** Moves a post to its conversation's other queue. */
+  requeue(tx: Transaction, post: Post): void {
+    post.uploading = post.uploading ? undefined : true;
+    this.wake(tx, post);
+  }
+
   private redraw(tx: Transaction, card: Post): void {
     // A card is drawn when it is sent, so one that is waiting to be sent needs no second revision.
     // In a cluster it does, since it may be drawn before this transaction commits.
@@ -122,11 +128,18 @@ export class Outbox {
 
   private revise(tx: Transaction, post: Post): void {
     const { clock } = this.parts;
-    if (!post.pending) post.queuedAt = clock.now();
+    if (!post.pending) {
+      post.queuedAt = clock.now();
+      post.uploading = undefined;
+    }
     // Cards take turns by this time, and one from before the clock was set back would never get its turn.
     if (post.notBefore > clock.now() + LONGEST_DELAY_MS) post.notBefore = 0;
     tx.outbox.put(Object.assign(post, { revision: post.revision + 1, pending: true, partsDone: 0 }));
     post.failed = undefined;
-    tx.signal({ kind: 'outbox', conversationId: post.place.id, guildId: post.place.guildId });
+    this.wake(tx, post);
+  }
+
+  private wake(tx: Transaction, post: Post): void {
+    tx.signal({ kind: 'outbox', conversationId: queueOf(post), guildId: post.place.guildId });
   }
 }

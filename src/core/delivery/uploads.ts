@@ -5,7 +5,7 @@ import { formatDuration } from '../../base/text/duration.js';
 import { DeliveryFault, type Part } from './adapter.js';
 
 /**
- * Limits how long a large file may hold up the words behind it. Words are tried for ever, but a file only for as long
+ * Limits how long a file may hold up the files behind it. Words are tried for ever, but a file only for as long
  * as one slow upload of it may take, however many tries that is. A restart gives it that time again.
  */
 export class UploadLimit {

@@ -83,6 +83,8 @@ export interface Post {
   provisional: boolean;
   /** What it shows now is wrong, not merely old, so it may use the requests that are kept for answers. */
   urgent?: boolean;
+  /** Its next part is large files, so it waits in its conversation's queue of uploads. */
+  uploading?: boolean;
   /** It will be edited again, so the row outlives its delivery. */
   kept: boolean;
   revision: number;
@@ -102,6 +104,13 @@ export interface Post {
   /** Why it was given up. */
   failed?: string;
 }
+
+const UPLOADS = '/uploads';
+
+/** Posts of one queue go out in order. A conversation has two, so that no words wait for a slow file. */
+export const queueOf = ({ place, uploading }: Post): string => (uploading ? place.id + UPLOADS : place.id);
+
+export const conversationOf = (queue: string): ConversationId => queue.replace(UPLOADS, '');
 
 /** A message of ours, and what it was about. */
 export interface Sent {

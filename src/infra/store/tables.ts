@@ -1,7 +1,7 @@
 // Every table, with the searches that its indexes answer. A column is null where a search should skip the row.
 
 import type { Database } from './database.js';
-import type { Post } from './posts.js';
+import { type Post, queueOf } from './posts.js';
 import type {
   AccessRule,
   Ask,
@@ -193,22 +193,25 @@ export class OutboxTable extends Table<
     super(
       db,
       'outbox',
-      ({ key, place, pending, attempt, provisional, notBefore, seq, sessionKey, failed }) => ({
-        key,
-        waiting: pending ? place.id : null,
-        // A send of unknown outcome goes first, then answers, then previews and cards as they fall due.
-        rank: attempt ? 0 : provisional ? 2 + notBefore : 1,
-        seq,
-        owed: pending && !provisional ? (sessionKey ?? null) : null,
-        failed: failed ? place.id : null,
-      }),
+      (post) => {
+        const { key, place, pending, attempt, provisional, notBefore, seq, sessionKey, failed } = post;
+        return {
+          key,
+          waiting: pending ? queueOf(post) : null,
+          // A send of unknown outcome goes first, then answers, then previews and cards as they fall due.
+          rank: attempt ? 0 : provisional ? 2 + notBefore : 1,
+          seq,
+          owed: pending && !provisional ? (sessionKey ?? null) : null,
+          failed: failed ? place.id : null,
+        };
+      },
       (post) => ({ outbox: post.place.id }),
     );
   }
 
   readonly pending = this.lookup((rows) => rows.where('waiting', 'is not', null));
-  readonly nextIn = this.lookup((rows, id: ConversationId) =>
-    rows.where('waiting', '=', id).orderBy('rank').orderBy('seq').limit(1),
+  readonly nextIn = this.lookup((rows, queue: string) =>
+    rows.where('waiting', '=', queue).orderBy('rank').orderBy('seq').limit(1),
   );
   readonly lastAnswerIn = this.lookup((rows, id: ConversationId) =>
     rows.where('waiting', '=', id).where('rank', '<=', 1).orderBy('rank', 'desc').orderBy('seq', 'desc').limit(1),

@@ -1,4 +1,5 @@
 import { expect, test, vi } from 'vitest';
+import { inspectBot } from '../../src/channels/discord/inspect.js';
 import { HOUR, hurry, MINUTE } from '../support/crash.js';
 import { gate, Scene } from '../support/scene.js';
 
@@ -138,4 +139,11 @@ test('a token that is reset while the bot runs stops it with the reason', async 
   scene.discord.gateway.closeWith(4007);
 
   expect((await scene.app?.failed)?.message).toContain('rejected the bot token');
+});
+
+test('a token that was copied with its "Bot " serves the bot and its checks alike', async () => {
+  const scene = await Scene.open({
+    config: ({ discord }) => ({ channels: { discord: { token: `Bot ${discord.token}` } } }),
+  });
+  expect((await inspectBot(scene.app.core.config)).name).toBe('Heddle');
 });

@@ -104,13 +104,21 @@ test('a spoken answer reaches the question that waits for it', async () => {
   await scene.sees(/^Got: .*teal/s, dm);
 });
 
-test("somebody else's note that is replied to is quoted, not taken as the message", async () => {
-  const { scene } = await listening();
+test("somebody else's note that is replied to is quoted, and an edit of the reply keeps that", async () => {
+  const slow = gate();
+  const { scene } = await listening({ script: () => slow.opened });
   const { discord, alice, bob, general } = scene;
   scene.model.hear = () => 'Lunch is at one.';
   const note = discord.speak(bob, general, AUDIO, 3);
-  discord.say(alice, general, `<@${discord.botId}> what is this?`, { replyTo: note });
-  expect((await scene.model.waitFor()).latest).toContain(
+  scene.mention(bob, 'me first');
+  await scene.model.waitFor();
+  const reply = discord.say(alice, general, `<@${discord.botId}> what is thsi?`, { replyTo: note });
+  const waiting = async () => (await scene.app.core.store.inbox.get(`message:${reply.id}`))?.text;
+  await expect.poll(waiting).toContain('thsi');
+  discord.editMessage(reply, `<@${discord.botId}> what is this?`);
+  await expect.poll(waiting).toContain('this?');
+  slow.open('Done.');
+  expect((await scene.model.waitFor(({ latest }) => latest.includes('this?'))).latest).toContain(
     '(voice note voice-message.ogg)\n[the voice note in it says]\n> Lunch is at one.',
   );
   expect(scene.model.recordings).toHaveLength(1);

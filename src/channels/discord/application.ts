@@ -9,10 +9,18 @@ import {
   TeamMemberRole,
 } from 'discord.js';
 import { messageOf, Refusal } from '../../base/errors.js';
+import type { Config } from '../../infra/config/config.js';
 
 export const PORTAL = 'https://discord.com/developers/applications';
 /** View, send, embed, attach, read history, make public and private threads, and send in them. */
 export const WANTED_PERMISSIONS = 377957239808n;
+
+/** The bot's token, without the "Bot " that is often copied with it. */
+export function tokenOf({ channels }: Config): string {
+  const { token } = channels.discord;
+  if (!token) throw new Refusal('There is no bot token. Set DISCORD_TOKEN, or run `heddle init`.');
+  return token.replace(/^Bot\s+/i, '');
+}
 
 export const badToken = (): Refusal =>
   new Refusal(`Discord rejected the bot token. Reset it under Bot at ${PORTAL}, and put the new one in DISCORD_TOKEN.`);

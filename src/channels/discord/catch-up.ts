@@ -133,6 +133,7 @@ export class CatchUp {
     return period;
   }
 
+  /** Reads what these channels have missed, without waiting for anybody to write there. */
   private sweep(guildId: string | undefined, list: () => Promise<string[]>): void {
     const { store, pacer } = this.parts;
     const { signal } = this.background;
@@ -188,6 +189,7 @@ export class CatchUp {
       if (!cursor || lastId === null || (lastId && !isAfter(lastId, cursor))) return;
       const oldest = time.now() - READ_BACK_MS;
       const from = timeOf(cursor) < oldest ? idAt(oldest) : cursor;
+      // Without the gateway's word on the last message, the gap ends at the first one that came live.
       for await (const message of this.messagesSince(from, known.place)) {
         if (lastId ? isAfter(message.id, lastId) : this.queued.has(message.id)) break;
         await this.handIn(message, () => this.parts.receive(message, known.place));

@@ -18,7 +18,7 @@ import { Background } from '../../base/background.js';
 import { messageOf, Refusal } from '../../base/errors.js';
 import type { Channel, ChannelParts } from '../../core/intake/channel.js';
 
-import { badToken, checkApplication, inviteLink, noIntent, ownersOf } from './application.js';
+import { badToken, checkApplication, inviteLink, noIntent, ownersOf, tokenOf } from './application.js';
 import { AuthorRoles } from './author-roles.js';
 import { CatchUp } from './catch-up.js';
 import { createClient } from './client.js';
@@ -60,8 +60,7 @@ export class DiscordChannel implements Channel {
   constructor(private readonly parts: ChannelParts & { shards?: Shards }) {
     const { config, store, shards, clock, log } = parts;
     const { requestsPerSecond } = config.channels.discord;
-    const token = config.channels.discord.token?.replace(/^Bot\s+/i, '');
-    if (!token) throw new Refusal('There is no bot token. Set DISCORD_TOKEN, or run `heddle init`.');
+    const token = tokenOf(config);
     this.connection = new Connection(parts);
     const client = createClient(config, clock, this.connection.options, shards);
     const time = new DiscordTime(client.rest, clock);
@@ -118,7 +117,7 @@ export class DiscordChannel implements Channel {
         if (!this.background.signal.aborted) this.parts.fail(reason);
       });
       client
-        .login(config.channels.discord.token)
+        .login(tokenOf(config))
         .catch((cause: unknown) => reject(new Refusal(`Could not log in to Discord: ${messageOf(cause)}`, { cause })));
     });
     await store.transaction('shared', (tx) =>

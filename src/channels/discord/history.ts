@@ -31,9 +31,9 @@ export async function* messagesAfter(
   channelId: string,
   id: string,
 ): AsyncGenerator<APIMessage> {
-  for (let after = id, more = true; more; ) {
-    const page = await pageOf(client, pacer, channelId, after);
+  let page: APIMessage[] = [];
+  do {
+    page = await pageOf(client, pacer, channelId, page.at(-1)?.id ?? id);
     yield* page;
-    [after, more] = [page.at(-1)?.id ?? after, page.length === PAGE];
-  }
+  } while (page.length === PAGE);
 }

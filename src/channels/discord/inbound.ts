@@ -23,12 +23,13 @@ export interface InboundParts {
   env: Env;
 }
 
-export interface Member {
+/** What a message or an interaction says of its author in a server. */
+interface Membership {
   roles: string[];
   nick?: string | null;
 }
 
-export function personOf(user: APIUser, member: Member | undefined, owners: Set<string>, guildId?: string): Person {
+export function personOf(user: APIUser, member: Membership | undefined, owners: Set<string>, guildId?: string): Person {
   // A server's own id is its @everyone role.
   const roles = [...(member?.roles ?? []), ...(guildId ? [guildId] : [])];
   return { id: user.id, name: nameOf(user, member), roles, owner: owners.has(user.id) || undefined };
@@ -40,7 +41,7 @@ export const isFromPerson = (message: APIMessage): boolean =>
 /** Reads the gateway's own payload, which arrives whether or not discord.js has the channel in its cache. */
 export function incomingOf(
   { client, places, authorRoles, servers, overhearing, owners, env }: InboundParts,
-  message: APIMessage & { member?: Member },
+  message: APIMessage & { member?: Membership },
   place: Place,
   missedAt?: number,
 ): Incoming {

@@ -12,7 +12,7 @@ import {
 import { systemClock } from '../../base/clock.js';
 import { messageOf, Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
-import { checkApplication, inviteLink, WANTED_PERMISSIONS } from './application.js';
+import { checkApplication, inviteLink, tokenOf, WANTED_PERMISSIONS } from './application.js';
 import { restOptions } from './requests.js';
 
 export interface ChannelRights {
@@ -68,10 +68,8 @@ function namedIn({ channels, bindings }: Config, guildId: string, isFirst: boole
 
 /** Throws a `Refusal` if the token is missing or rejected, or the Message Content intent is off. */
 export async function inspectBot(config: Config): Promise<Bot> {
-  const { discord } = config.channels;
-  if (!discord.token) throw new Refusal('There is no bot token. Set DISCORD_TOKEN, or run `heddle init`.');
   const client = new Client({ intents: [], rest: { ...restOptions(config, systemClock), retries: 1 } });
-  const application = await checkApplication(client.rest.setToken(discord.token));
+  const application = await checkApplication(client.rest.setToken(tokenOf(config)));
   async function channelsOf(guildId: string): Promise<ChannelRights[]> {
     const channels = await rightsIn(await client.guilds.fetch(guildId), application.bot?.id ?? application.id);
     for (const id of namedIn(config, guildId, client.guilds.cache.firstKey() === guildId)) {

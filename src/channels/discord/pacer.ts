@@ -9,7 +9,7 @@ import { faultOf } from './faults.js';
 /** A little over a second, because requests reach Discord less evenly than they leave. */
 const WINDOW_MS = 1050;
 /** Shares of the limit: for all requests, and for those that can wait. */
-const USED_SHARE = 0.92;
+const USED_SHARE = 0.96;
 const SPARE_SHARE = 0.4;
 /** Requests of a channel's own limit that are kept for answers. */
 const KEPT_FOR_ANSWERS = { preview: 2, card: 1, urgent: 0 };
@@ -27,7 +27,12 @@ export interface Write {
 class Window {
   private readonly times: number[] = [];
 
-  constructor(private readonly limit: number) {}
+  /** The time between requests that go evenly at the limit. */
+  readonly gapMs: number;
+
+  constructor(private readonly limit: number) {
+    this.gapMs = WINDOW_MS / limit;
+  }
 
   /** The ms until there is room. */
   waitMs(limit = this.limit): number {
@@ -36,10 +41,16 @@ class Window {
     return Math.max(0, (this.times.at(-limit) ?? -WINDOW_MS) + WINDOW_MS - now);
   }
 
-  /** Books the next free moment, and returns the ms until then. */
+  /**
+   * Books the next free moment, and returns the ms until then. Requests that have to wait are spread out: Discord
+   * would count a second burst together with the first, if that was a little slow on its way.
+   */
   book(): number {
-    const waitMs = this.waitMs();
-    this.times.push(performance.now() + waitMs);
+    const now = performance.now();
+    const last = this.times.at(-1) ?? 0;
+    let waitMs = this.waitMs();
+    if (waitMs > 0 || last > now) waitMs = Math.max(waitMs, last + this.gapMs - now);
+    this.times.push(now + waitMs);
     return waitMs;
   }
 }
@@ -52,17 +63,14 @@ export class Pacer {
   private readonly all: Window;
   private readonly spare: Window;
   private readonly busyAt: number;
-  /** The time between requests at the limit, and when those made so far would be over at that even pace. */
-  private readonly gapMs: number;
+  /** When the requests made so far would be over, had they gone evenly at the limit. */
   private idleAt = 0;
   private readonly waitingForIdle = pLimit(1);
   /** Each method has a limit of its own in each channel. These are the ones that are nearly used. */
   private readonly tight = new LRUCache<string, { remaining: number; resetAt: number }>({ max: 10_000 });
 
   constructor(client: Client, requestsPerSecond: number) {
-    const used = Math.floor(requestsPerSecond * USED_SHARE);
-    this.all = new Window(used);
-    this.gapMs = WINDOW_MS / used;
+    this.all = new Window(Math.floor(requestsPerSecond * USED_SHARE));
     this.spare = new Window(Math.ceil(requestsPerSecond * SPARE_SHARE));
     this.busyAt = Math.ceil(requestsPerSecond * (1 - SPARE_SHARE));
     this.watch(client.rest);
@@ -84,7 +92,7 @@ export class Pacer {
     // discord.js would wait for the channel too, but only after the booked moment had passed unused.
     const channelMs = write ? this.channelWaitMs(write, 0) : 0;
     if (channelMs > 0 && channelMs <= LONGEST_WAIT_MS) await delay(channelMs);
-    this.idleAt = Math.max(this.idleAt, performance.now() - LATE_MS) + this.gapMs;
+    this.idleAt = Math.max(this.idleAt, performance.now() - LATE_MS) + this.all.gapMs;
     const waitMs = this.all.book();
     if (waitMs > 0) await delay(waitMs);
     try {
@@ -97,7 +105,7 @@ export class Pacer {
   /** Resolves when one more request would delay no other. Callers take turns, so that they don't all go at once. */
   whenIdle(signal: AbortSignal): Promise<void> {
     return this.waitingForIdle(async () => {
-      do await delay(Math.max(this.idleAt - performance.now(), this.gapMs / 2), undefined, { signal });
+      do await delay(Math.max(this.idleAt - performance.now(), this.all.gapMs / 2), undefined, { signal });
       while (this.idleAt > performance.now());
     });
   }

@@ -31,7 +31,7 @@ export class Dispatcher {
   async start(): Promise<void> {
     const { store, adapter, serves = () => true } = this.parts;
     store.listen((signal) => {
-      if (signal.kind === 'outbox' && serves(signal)) this.wake(signal.conversationId);
+      if (signal.kind === 'outbox' && serves(signal)) this.wake(signal.queue);
       if (signal.kind === 'typing' && serves(signal.place)) this.background.run(() => adapter.typing(signal.place));
       if (signal.kind === 'resync') this.background.run(() => this.wakeStored());
     });

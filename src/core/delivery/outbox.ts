@@ -140,6 +140,6 @@ export class Outbox {
   }
 
   private wake(tx: Transaction, post: Post): void {
-    tx.signal({ kind: 'outbox', conversationId: queueOf(post), guildId: post.place.guildId });
+    tx.signal({ kind: 'outbox', queue: queueOf(post), guildId: post.place.guildId });
   }
 }

@@ -15,15 +15,10 @@ import type { Quote } from '../reading/source.js';
 import { blockedAmong, type SourcesRead, sourcesOf } from '../reading/sources-read.js';
 import type { Incoming } from './incoming.js';
 
-export interface Linked {
+interface Linked {
   excerpts: Excerpt[];
   /** Why some links were not read. */
   refusals: string[];
-}
-
-export interface Overhearing {
-  overheard: Overheard;
-  sources: SourcesRead;
 }
 
 const DAY_MS = 86_400_000;
@@ -60,7 +55,7 @@ export class MessageBackground {
     person: Person,
     agent: Agent,
     session: Session | undefined,
-  ): Promise<Overhearing | undefined> {
+  ): Promise<{ overheard: Overheard; sources: SourcesRead } | undefined> {
     const { store, access } = this.parts;
     const { id, place, addressed } = message;
     if (!addressed || !message.surroundings || !isSandboxed(agent)) return undefined;

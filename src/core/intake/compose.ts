@@ -22,6 +22,8 @@ export interface Composed {
   text: string;
   /** Voice notes, whose words are not in `text` yet. */
   recordings?: SavedRecording[];
+  /** Lines for the voice notes that it quotes. They follow `text`, and an edit leaves them. */
+  heard?: string;
   images?: StoredImage[];
   /** What could not be used, for the person. */
   problems: string[];

@@ -7,6 +7,7 @@ import { rulesFor } from '../bindings/routing.js';
 import type { Budgets } from '../policy/budgets.js';
 import type { Admission } from '../sessions/admission.js';
 import type { Inbox } from '../sessions/inbox.js';
+import { withoutMarkers } from '../sessions/markers.js';
 import type { Spawner } from '../subagents/spawner.js';
 import { authorAndTime, withAuthorAndTime } from './compose.js';
 
@@ -22,6 +23,8 @@ interface Request extends Pick<InboxItem, 'text' | 'images' | 'attachmentFolders
   /** A message's, by which an edit or a deletion finds it. */
   key?: string;
   at: number;
+  /** Follows the text, and is no part of what an edit replaces. */
+  heard?: string;
   /** Names its thread, if it gets one. */
   label: string;
 }
@@ -45,12 +48,12 @@ export async function handOver(
   tx: Transaction,
   parts: Parts,
   session: Session,
-  { at, label, ...item }: Request,
+  { at, label, heard = '', ...item }: Request,
 ): Promise<Session> {
   const { person, place, images } = item;
   await requireCapacity(tx, parts, session, item);
   const text = withAuthorAndTime(person, at, item.text);
-  const message = { ...item, text, written: { at, chars: text.length } };
+  const message = { ...item, text: text + withoutMarkers(heard), written: { at, chars: text.length } };
   if (!rulesFor(parts.config, place).autoThread) {
     await parts.inbox.add(tx, session, { ...message, kind: 'message', wakes: true });
     return session;
@@ -59,7 +62,7 @@ export async function handOver(
     parent: session,
     person,
     place,
-    task: item.text,
+    task: item.text + heard,
     stamp: authorAndTime(person, at),
     label: label.slice(0, LABEL_CHARS) || undefined,
     images,

@@ -76,7 +76,7 @@ export class Intake {
 
   /** Resolves once the message is stored or turned down. If it rejects, hand the message in again. */
   async receive(message: Incoming): Promise<void> {
-    const { store, bindings, commands, threads, config } = this.parts;
+    const { store, bindings, commands, config } = this.parts;
     const { place, addressed, aside, missedAt } = message;
     const binding = place.kind === 'channel' ? undefined : await bindings.find(place.id, missedAt);
     if (!addressed && !binding && rulesFor(config, place).requireMention) return;
@@ -86,11 +86,7 @@ export class Intake {
     const caller = await message.caller();
     if (command && missedAt === undefined) return this.typedCommands.run(message, command, caller);
 
-    const child = binding
-      ? await store.sessions.get(binding.sessionKey)
-      : addressed
-        ? await threads.lapsedIn(store, place, 'idle')
-        : undefined;
+    const child = await this.subAgentFor(message, binding);
     const refusal = await this.shutOut(caller, child);
     // Where the bot reads everything, outsiders who talk among themselves want no hint.
     if (refusal && !addressed && !binding) return;
@@ -134,6 +130,16 @@ export class Intake {
       throw error;
     });
     if (stored) await waiting.watch(stored.session, place, stored.wasBusy);
+  }
+
+  /** The one that is bound here. A mention also wakes one whose binding has lapsed. */
+  private async subAgentFor(
+    { place, addressed }: Incoming,
+    binding: Binding | undefined,
+  ): Promise<Session | undefined> {
+    const { store, threads } = this.parts;
+    if (binding) return store.sessions.get(binding.sessionKey);
+    return addressed ? threads.lapsedIn(store, place, 'idle') : undefined;
   }
 
   private async shutOut(caller: Caller, child: Session | undefined): Promise<string | undefined> {
@@ -190,7 +196,7 @@ export class Intake {
   private async route(tx: Transaction, arrival: Arrival): Promise<{ session: Session; wasBusy: boolean } | undefined> {
     const { clock } = this.parts;
     const { message, person, content, overheard, folders: attachmentFolders } = arrival;
-    const { text, images } = content;
+    const { text, images, heard } = content;
     const { place } = message;
     const at = message.missedAt ?? clock.now();
     const session = await this.sessionFor(tx, message, at);
@@ -207,6 +213,7 @@ export class Intake {
     const request = {
       key: messageKey(message.id),
       text,
+      heard,
       images,
       attachmentFolders,
       overheard,

@@ -27,7 +27,8 @@ export class TypedAnswers {
   /** Typed words answer a question or turn down a call. They never approve one. */
   async answer(tx: Transaction, answered: Ask[], { message, person, content, hasFiles }: Arrival): Promise<void> {
     const { asks, outbox } = this.parts;
-    const text = hasFiles || !message.text ? content.text : message.text;
+    const { text: whole, heard = '' } = content;
+    const text = hasFiles || !message.text ? whole + heard : message.text;
     const staysOpen = ({ kind }: Ask): boolean => kind === 'approval' && soundsLikeYes(text);
     for (const ask of answered)
       if (!staysOpen(ask)) await asks.answer(tx, ask, person, { text, images: content.images });

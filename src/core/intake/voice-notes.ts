@@ -59,7 +59,7 @@ function withWords(arrival: Arrival, wordsByPath: Map<string, string | undefined
       const heard = words
         ? `[the voice note in it says]\n${quote(words)}`
         : "[it has a voice note, which you can't hear]";
-      content.text = `${content.text}\n${heard}`.trim();
+      content.heard = `${content.heard ?? ''}\n${heard}`;
     }
   }
   return { ...arrival, message, content };

@@ -2,6 +2,7 @@ import type { Clock } from '../../base/clock.js';
 import type { Scheduler } from '../../infra/queue/scheduler.js';
 import type { Deadline, Place, Session } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
+import { deadlineKey } from '../../infra/store/tables.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import { joins } from '../sessions/inbox.js';
@@ -19,8 +20,8 @@ export class Waiting {
     const { store, scheduler, clock } = this.parts;
     if (!wasBusy && (await scheduler.position(store, session.key)) === undefined) return;
     await store.transaction('shared', async (tx) => {
-      if (await tx.deadlines.get(`wait:${session.key}`)) return;
-      tx.deadlines.set({ kind: 'wait', subject: session.key, place, dueAt: clock.now() + PATIENCE_MS });
+      const deadline: Deadline = { kind: 'wait', subject: session.key, place, dueAt: clock.now() + PATIENCE_MS };
+      if (!(await tx.deadlines.get(deadlineKey(deadline)))) tx.deadlines.set(deadline);
     });
   }
 

@@ -1,5 +1,5 @@
 import type { KeyvStorageAdapter } from 'keyv';
-import type { ConversationId, FinalStatus, Place, RunId, SessionKey } from './records.js';
+import type { FinalStatus, Place, RunId, SessionKey } from './records.js';
 
 export type Query = (sql: string, parameters: readonly unknown[]) => Promise<Record<string, unknown>[]>;
 
@@ -24,7 +24,7 @@ export interface ConfigVerdict {
 export type Signal =
   | { kind: 'abort'; sessionKey: SessionKey; epoch: number }
   | { kind: 'steer' | 'answered'; sessionKey: SessionKey }
-  | { kind: 'outbox'; conversationId: ConversationId; guildId?: string }
+  | { kind: 'outbox'; queue: string; guildId?: string }
   | { kind: 'job'; lane: 'main' | 'subagent' }
   | { kind: 'typing'; place: Place }
   | { kind: 'deadline'; dueAt: number }

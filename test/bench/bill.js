@@ -1,5 +1,6 @@
 // `npm run bench:bill`, and the end of `npm run bench`: the bytes that the model is sent. Load does not change them.
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { printTable, Rig } from './rig.js';
 
 const QUESTIONS = 200;
@@ -85,19 +86,48 @@ function codingJob(window) {
 const [roomy, tight] = [await codingJob(128_000), await codingJob(32_000)];
 const summaries = tight.filter(({ isSummary }) => isSummary);
 
-const forked = await measure(
-  (request) => {
-    if (isChild(request)) return 'Looked.';
-    if (request.latest.includes('Question')) return answer(request);
-    if (request.latest.includes('[announce]')) return 'Both reported.';
-    if (hasResults(request)) return call('sessions_yield', { until: 'all' });
-    return { calls: ['one', 'other'].flatMap((task) => call('sessions_spawn', { task, context: 'fork' }).calls) };
-  },
-  async (ask) => {
+/** Anthropic's cache: it keeps prefixes that end at a mark, from when the answer begins, and looks 20 blocks back. */
+function markedCache() {
+  const kept = new Set();
+  return async ({ body: { tools, system, messages } }) => {
+    const blocks = [...tools, ...system, ...messages.flatMap(({ content }) => content)];
+    const texts = blocks.map(({ cache_control: _, ...block }) => JSON.stringify(block));
+    const prefixes = texts.map((_, i) => texts.slice(0, i + 1).join());
+    const marks = blocks.flatMap((block, i) => (block.cache_control ? i : []));
+    const hit = marks.flatMap((i) => prefixes.slice(Math.max(0, i - 19), i + 1)).findLast((prefix) => kept.has(prefix));
+    await sleep(200);
+    for (const i of marks) kept.add(prefixes[i]);
+    return (100 * (hit?.length ?? 0)) / prefixes.at(-1).length;
+  };
+}
+
+/** For each of two forks that start together, and one that starts a turn later, the share that it read from the cache. */
+async function forkShares() {
+  const read = markedCache();
+  const shares = [];
+  const forks = (...tasks) => ({
+    calls: tasks.flatMap((task) => call('sessions_spawn', { task, context: 'fork', deliver: 'direct' }).calls),
+  });
+  const script = async (request) => {
+    const { latest } = request;
+    const cached = await read(request);
+    if (isChild(request)) {
+      shares.push(cached);
+      return `Looked ${shares.length}.`;
+    }
+    if (latest.includes('Question')) return answer(request);
+    if (latest.includes('look into a third')) return forks('third');
+    return latest.includes('look into both') ? forks('one', 'other') : 'NO_REPLY';
+  };
+  const act = async (ask) => {
     await askMany(ask, 10);
-    await ask('look into both', 'Both reported.');
-  },
-).then((all) => all.filter((one) => one.isChild));
+    await ask('look into both', 'Looked 2.');
+    await ask('look into a third', 'Looked 3.');
+  };
+  await measure(script, act, { api: 'anthropic-messages' });
+  return shares;
+}
+const [firstFork, secondFork, laterFork] = await forkShares();
 
 const mcp = { servers: { crm: { command: process.execPath, args: [join(import.meta.dirname, 'many-tools.js')] } } };
 const hi = (config) =>
@@ -125,8 +155,9 @@ printTable(
     [`A job of ${STEPS} steps, in a window of 128,000: repeated prefix (%)`, share(roomy), 'at least 90'],
     ['In a window of 32,000 (%)', share(tight), 'at least 90'],
     [`Its ${summaries.length} requests for a summary (%)`, share(summaries), ''],
-    ["A fork's first request: repeated from its parent (%)", share(forked.slice(0, 1)), ''],
-    ["A second fork's: repeated from the first (%)", share(forked.slice(1, 2)), ''],
+    ["A fork's first request: read from a cache like Anthropic's (%)", firstFork, ''],
+    ['That of a fork that starts with it (%)', secondFork, ''],
+    ['That of a fork a turn later (%)', laterFork, ''],
     ['"hi" (KB)', sent(plain) / 1e3, ''],
     ['"hi" with 200 MCP tools (KB)', sent(withMcp) / 1e3, ''],
   ],

@@ -40,7 +40,9 @@ export class Rig {
       logLevel: 'warn',
       channels: { discord: { token, apiUrl, requestsPerSecond: 100_000, guilds: { [rig.guild.id]: {} } } },
       models: {
-        providers: { mock: { ...rig.model.provider(), models: [{ id: 'a', contextWindow: settings.window }] } },
+        providers: {
+          mock: { ...rig.model.provider(settings.api), models: [{ id: 'a', contextWindow: settings.window }] },
+        },
       },
       agents: { defaults: { model: 'mock/a', subagents } },
       limits: { messagesPerMinute: 1e9 },

@@ -91,19 +91,26 @@ test('a summary is asked for at the end of the last request, and a digest serves
 
 test('on Anthropic, forks mark the tools that they share with their parent and the background that they share', async () => {
   const forks = together(spawn('a', { context: 'fork' }), spawn('b', { context: 'fork' }));
-  const scene = await play({ main: [forks], a: [call('glob', { pattern: '*' })] }, ({ model }) => ({
-    models: { providers: { mock: model.provider('anthropic-messages') } },
-  }));
-  scene.ask();
-  const [parent, a, b] = (await Promise.all([scene.request('main'), scene.request('a', 2), scene.request('b')])).map(
-    ({ body }) => body as any,
+  const scene = await play(
+    { main: [forks, spawn('c', { context: 'fork' })], a: [call('glob', { pattern: '*' })] },
+    ({ model }) => ({
+      models: { providers: { mock: model.provider('anthropic-messages') } },
+    }),
   );
+  scene.ask();
+  const requests = [scene.request('main'), scene.request('a', 2), scene.request('b'), scene.request('c')];
+  const [parent, a, b, later] = (await Promise.all(requests)).map(({ body }) => body as any);
 
   const marked = ({ tools }: any) => tools.slice(0, tools.findIndex((tool: any) => tool.cache_control) + 1);
   expect(marked(a).length).toBeGreaterThan(5);
   expect(marked(a)).toEqual(marked(parent));
-  expect([a.system, a.messages[0].content[0]]).toEqual([b.system, b.messages[0].content[0]]);
-  expect(a.messages[0].content[0].cache_control).toBeDefined();
+  const shared = ({ system, messages: [{ content }] }: any) =>
+    [...system, ...content.slice(0, content.findIndex((block: any) => block.cache_control) + 1)].map(
+      ({ text }) => text,
+    );
+  expect(shared(a).at(-1)).toMatch(/^user: .*go$/s);
+  expect(shared(b)).toEqual(shared(a));
+  expect(shared(later).slice(0, shared(a).length)).toEqual(shared(a));
   expect(JSON.stringify(a).match(/cache_control/g)).toHaveLength(4);
 });
 

@@ -13,6 +13,7 @@ import { type Access, isOpenTo } from '../policy/access.js';
 import type { MemberWords } from '../policy/member-words.js';
 import { withAttachments } from '../sessions/attachments.js';
 import { createSubAgent, lineageBelow } from '../sessions/create.js';
+import { backgroundOf } from '../sessions/fork-background.js';
 import { newestThatFit, quotedRows } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { marked, withoutMarkers } from '../sessions/markers.js';
@@ -207,7 +208,6 @@ export class Spawner {
     if (lines.length < all.length || recent.length === FORKED_ENTRIES) {
       warnings.push(`The fork was trimmed to its last ${lines.length} messages, to fit the child's window.`);
     }
-    if (lines.length === 0) return undefined;
-    return `[background] This is the conversation that you were started from. It is not your task.\n${lines.join('\n')}\n[end of background. Your own task follows.]`;
+    return lines.length > 0 ? backgroundOf(lines) : undefined;
   }
 }

@@ -3,6 +3,7 @@ import { hash } from 'node:crypto';
 import { cutMiddle } from '../../base/text/shorten.js';
 import type { Image, ModelMessage, ReplyPart, ToolSpec } from '../../infra/models/types.js';
 import type { CallRef, CallResult, Entry, StoredImage } from '../../infra/store/records.js';
+import { backgroundMessages } from '../sessions/fork-background.js';
 import { callsOf, type Step } from '../sessions/open-calls.js';
 
 /** A careful guess: prose has about four, code and other scripts fewer. */
@@ -128,10 +129,9 @@ export function buildMessages(
   if (summary) messages.push({ role: 'user', text: `[summary of the earlier conversation]\n${summary.text}` });
   for (const entry of entries) {
     if (entry.type === 'input') {
-      // Children that were forked together have the same background.
-      const endsSharedPrefix = entry.from === 'background' && messages.length === 0;
       const { text, images } = contentOf(entry, settings);
-      messages.push({ role: 'user', text, images, endsSharedPrefix });
+      if (entry.from === 'background') messages.push(...backgroundMessages(text));
+      else messages.push({ role: 'user', text, images });
     }
     if (entry.type !== 'assistant' || isEmpty(entry.parts)) continue;
     const model = entry.seq > lastBreak && !entry.callRefs ? entry.model : undefined;

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { LanguageModelV4, SharedV4ProviderOptions } from '@ai-sdk/provider';
 import type { ModelApi } from '../config/schema.js';
 import type { ModelRoute } from './catalog.js';
@@ -16,7 +16,7 @@ interface ApiSettings {
 interface Api {
   connect(settings: ApiSettings, route: ModelRoute): Promise<LanguageModelV4>;
   keyHeaders(key: string): Record<string, string>;
-  callOptions?(cacheKey: string): SharedV4ProviderOptions;
+  callOptions?(route: ModelRoute, cacheKey: string): SharedV4ProviderOptions;
   /** Put on the part where the cached prefix ends. */
   cacheMark?(route: ModelRoute): SharedV4ProviderOptions | undefined;
 }
@@ -42,14 +42,15 @@ export const apis: Record<ModelApi, Api> = {
   'openai-responses': {
     connect: async (settings, { id }) => (await import('@ai-sdk/openai')).createOpenAI(settings).responses(id),
     keyHeaders: bearer,
-    callOptions: (cacheKey) => ({
+    callOptions: ({ id }, cacheKey) => ({
       openai: {
         // The transcript is ours: reasoning travels in it encrypted, not as references that expire.
         store: false,
         // Summaries are shown to nobody, and asking for them takes a verified organisation.
         reasoningSummary: null,
-        // At most 64 characters are allowed, and a session's key holds Discord ids.
-        promptCacheKey: createHash('sha256').update(cacheKey).digest('base64url'),
+        // Older models find a session's cache by a key of at most 64 characters. Newer ones need none, and keep the
+        // caches of different keys apart, so that sub-agents could share nothing.
+        promptCacheKey: TAKES_BREAKPOINTS.test(id) ? undefined : hash('sha256', cacheKey, 'base64url'),
       },
     }),
     cacheMark: ({ id }) =>

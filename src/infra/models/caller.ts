@@ -9,6 +9,7 @@ import { diagnose, type SentRequest } from './faults.js';
 import { Outages } from './outages.js';
 import { type Prompt, toPrompt } from './prompt.js';
 import { garbledReply, readReply } from './reply.js';
+import { SharedPrefixes } from './shared-prefixes.js';
 import { type CallOptions, ModelFault, type ModelReply, type ModelRequest } from './types.js';
 
 /** The pauses before the tries that follow a fault at once. Any longer wait is the turn's to make. */
@@ -28,6 +29,7 @@ interface Parts {
 /** Calls one model at a time, and remembers what each has refused and whether it is down. */
 export class ModelCaller {
   private readonly outages: Outages;
+  private readonly prefixes: SharedPrefixes;
   private readonly clients = new WeakMap<ModelRoute, Promise<LanguageModelV4>>();
   /** Whether a model has been seen to reason in its text with no opening mark. */
   private readonly reasonsUnmarked = new Map<string, boolean>();
@@ -36,6 +38,7 @@ export class ModelCaller {
 
   constructor(private readonly parts: Parts) {
     this.outages = new Outages(parts.clock);
+    this.prefixes = new SharedPrefixes(parts.clock);
   }
 
   /** The route with all that can be known of it now. Rejects only with the signal's reason. */
@@ -70,8 +73,16 @@ export class ModelCaller {
         omitted.reasoning ? undefined : route.name,
         apis[route.provider.api].cacheMark?.(route),
       );
+      const release = await this.prefixes.admit(route, request, options.signal);
+      const onStart = (): void => {
+        // An answer can take minutes, and those who wait for the model or its cache need not wait for that.
+        this.outages.end(key);
+        release?.();
+      };
       try {
-        const reply = await this.attempt(route, { ...request, thinking }, prompt, options);
+        const reply = await this.attempt(route, { ...request, thinking }, prompt, { ...options, onStart }).finally(
+          release,
+        );
         for (const mark of learnt) this.refused.add(mark);
         this.outages.end(key);
         return reply;
@@ -133,7 +144,7 @@ export class ModelCaller {
     route: ModelRoute,
     request: ModelRequest,
     prompt: Prompt,
-    options: CallOptions,
+    options: CallOptions & { onStart: () => void },
   ): Promise<ModelReply> {
     const client = await this.client(route);
     const result = await client.doStream({
@@ -147,7 +158,7 @@ export class ModelCaller {
       })),
       reasoning: request.thinking === 'off' ? 'none' : request.thinking,
       maxOutputTokens: request.maxTokens ?? route.maxTokens,
-      providerOptions: apis[route.provider.api].callOptions?.(request.cacheKey),
+      providerOptions: apis[route.provider.api].callOptions?.(route, request.cacheKey),
       abortSignal: options.signal,
     });
     const mayReason = route.provider.api === 'openai-completions' && (request.thinking ?? 'off') !== 'off';
@@ -156,8 +167,6 @@ export class ModelCaller {
       maxBytes: this.parts.maxBytes,
       toolNames: request.tools.map(({ name }) => name),
       mayReasonUnmarked: this.reasonsUnmarked.get(route.name) ?? mayReason,
-      // An answer can take minutes, and those who wait for the model need not wait for that.
-      onStart: () => this.outages.end(keyOf(route)),
     });
     if (reasonedUnmarked) this.reasonsUnmarked.set(route.name, true);
     else if (mayReason && !reply.cutShort && !this.reasonsUnmarked.has(route.name))

@@ -2,7 +2,10 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { MODEL_APIS } from '../../../src/infra/config/schema.js';
 import type { ModelMessage, ModelReply } from '../../../src/infra/models/types.js';
-import { ask, inTurn, KEY, MODEL_IDS, open, serve, setUp } from './support.js';
+import type { ScriptedReply, ScriptedRequest } from '../../../src/stand-ins/model/server.js';
+import { FakeClock } from '../../support/fake-clock.js';
+import { gate } from '../../support/scene.js';
+import { ask, heldAfter, inTurn, KEY, MODEL_IDS, open, serve, setUp } from './support.js';
 
 const hi: ModelMessage = { role: 'user', text: 'hi' };
 const twoCalls = {
@@ -125,10 +128,34 @@ describe('cache hints', () => {
     expect(pieces.map((piece) => /(Be brief\.|LAST)",$/.exec(piece)?.[1])).toEqual(['Be brief.', 'LAST', undefined]);
   });
 
-  test('a model that is not known to take breakpoints gets none', async () => {
+  test("an OpenAI model that is not known to take breakpoints gets the session's key in their place", async () => {
     const { server, call } = await setUp('openai-responses', () => 'ok');
     await call({ models: ['openai-responses/spare'] });
+    await call();
     expect(JSON.stringify(server.requests[0]?.body)).not.toContain('prompt_cache_breakpoint');
+    expect(server.requests.map(({ body }) => typeof body.prompt_cache_key)).toEqual(['string', 'undefined']);
+  });
+
+  test.each(['begins', 'fails', 'is slow'])('forks wait for the first until its answer %s', async (ending) => {
+    const [first, clock] = [gate<ScriptedReply>(), new FakeClock()];
+    const script = ({ latest }: ScriptedRequest) => (latest.endsWith('first') ? first.opened : 'ok');
+    const { server, call } = await setUp('anthropic-messages', script, { clock });
+    const fork = (shared: string, text: string) =>
+      call({
+        messages: [
+          { role: 'user', text: shared, endsSharedPrefix: true },
+          { role: 'user', text },
+        ],
+      });
+    fork('same', 'first').catch(() => {});
+    await server.waitFor();
+    const second = fork('same', 'second');
+    await fork('other', 'third');
+    expect(server.requests.map(({ messages }) => messages[1]?.text)).toEqual(['first', 'third']);
+
+    if (ending === 'is slow') clock.advance(10_000);
+    else first.open(ending === 'begins' ? { chunks: heldAfter('So') } : { status: 400 });
+    expect((await second).parts).toMatchObject([{ text: 'ok' }]);
   });
 
   test('Claude through OpenRouter is marked, and other models there are not', async () => {

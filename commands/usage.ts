@@ -1,14 +1,14 @@
 import { compact } from '../src/base/text/shorten.js';
 import { choice, defineCommand, type Reply, slashOnly } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
-import { dollars, link, mention, timestamp, titleOf } from '../src/core/delivery/markup.js';
+import { costOf, link, mention, timestamp, titleOf } from '../src/core/delivery/markup.js';
 import { amountOf, type Meter } from '../src/core/policy/budgets.js';
 import { type Spend, spendOn, topSpenders } from '../src/core/policy/spend-report.js';
 
 const PERIODS = { Today: 1, 'Last 30 days': 30 };
 const LISTED = 8;
 
-const amountIn = ({ tokens, usd }: Spend): string => `${compact(tokens)} tokens${usd > 0 ? ` (${dollars(usd)})` : ''}`;
+const amountIn = ({ tokens, usd, unpriced }: Spend): string => `${compact(tokens)} tokens${usd > 0 ? ` (${costOf(usd, unpriced > 0)})` : ''}`;
 
 function cachedShare({ input, cached }: Spend, whose: 'your' | 'the'): string[] {
   if (input + cached === 0) return [];

@@ -7,7 +7,24 @@ import type { Session } from '../infra/store/records.js';
 import type { Store } from '../infra/store/store.js';
 import type { Infrastructure } from './wiring.js';
 
-export async function checkModel({ config, models }: { config: Config; models: Models }): Promise<void> {
+interface Parts {
+  config: Config;
+  models: Models;
+}
+
+const DOLLAR_BUDGETS = ['runUsd', 'userDailyUsd', 'guildDailyUsd'] as const;
+
+/** Refuses a model whose spend a budget in dollars would miss. */
+export async function requirePrice({ config, models }: Parts, name: string): Promise<void> {
+  const key = DOLLAR_BUDGETS.find((one) => config.budget[one] !== undefined);
+  if (!key || !(await models.lacksPrice(name))) return;
+  const [provider, ...id] = name.split('/');
+  const fix = `Put { id: "${id.join('/')}", cost: { input, output } } in models.providers.${provider}.models`;
+  throw new Refusal(`budget.${key}: ${name} has no price, so it would not count. ${fix}, or remove this budget.`);
+}
+
+export async function checkModel({ config, models }: Parts): Promise<void> {
+  for (const name of models.names()) await requirePrice({ config, models }, name);
   const main = config.agentsById.get('main');
   const [model] = main?.model ?? [];
   if (main?.runtime) return;

@@ -1,5 +1,6 @@
 // The checks of `heddle doctor`, some of which `heddle init` makes too.
 
+import { requirePrice } from '../app/config-check.js';
 import { systemClock } from '../base/clock.js';
 import { Refusal } from '../base/errors.js';
 import { plural } from '../base/text/shorten.js';
@@ -93,12 +94,13 @@ export async function checkModel(config: Config, agentId: string, name: string):
   // Only what reading the auth profiles logged is kept. The examination tells its own findings.
   log.level = 'silent';
   try {
+    await requirePrice({ config, models }, name);
     warnings.push(...(await models.examine(agentId, name)));
     if (warnings.length > 0) return warnings.map((text) => warn(`Agent ${agentId}: ${text}`));
     const window = await models.contextWindow(agentId, name);
-    return [
-      ok(`Agent ${agentId}: ${name} is there, and its provider accepts its key. Its window is ${window} tokens.`),
-    ];
+    const price = (await models.lacksPrice(name)) ? ' Its price is unknown, so only its tokens are counted.' : '';
+    const found = `${name} is there, and its provider accepts its key. Its window is ${window} tokens.${price}`;
+    return [ok(`Agent ${agentId}: ${found}`)];
   } finally {
     models.close();
   }

@@ -83,6 +83,32 @@ test("operators are told at 80% and 100% of a server's budget, and are exempt fr
   await scene.sees('For the operator.');
 });
 
+test('a budget in dollars is refused for a model that neither the config nor the catalogue has a price for', async () => {
+  const start = (id: string) =>
+    play({}, ({ model }) => ({
+      budget: { runUsd: 1 },
+      models: { providers: { anthropic: model.provider('anthropic-messages') } },
+      agents: { defaults: { model: { primary: 'anthropic/claude-sonnet-5-5', fallbacks: [`anthropic/${id}`] } } },
+    }));
+  await start('claude-opus-5-5');
+  await expect(start('unheard-of')).rejects.toThrow(/runUsd: anthropic\/unheard-of has no price.*anthropic\.models/);
+});
+
+test('dollars that leave out a model without a price say so', async () => {
+  const models = [{ id: 'a', cost: { input: 1000, output: 0, cacheRead: 0 } }, { id: 'b' }];
+  const scene = await play({ child: [costing(1000, { text: 'one' }), { status: 404 }, 'two'] }, ({ model }) => ({
+    models: { providers: { mock: { ...model.provider(), models } } },
+    agents: { defaults: { model: { primary: 'mock/a', fallbacks: ['mock/b'] } } },
+  }));
+  const { alice } = scene;
+  await scene.slash(alice, 'subagents spawn', { task: 'child' });
+  await scene.sees('tokens · $1.00');
+  expect(await scene.slash(alice, 'usage')).toContain('tokens ($1.00)');
+  await scene.slash(alice, 'subagents send', { target: '1', message: 'again' });
+  await scene.sees('tokens · at least $1.00');
+  expect(await scene.slash(alice, 'usage')).toContain('tokens (at least $1.00)');
+});
+
 test('a budget in dollars counts by the prices of the model', async () => {
   const scene = await play({ child: loop(1000), slow: [never] }, ({ model }) => ({
     budget: { runUsd: 2.5 },

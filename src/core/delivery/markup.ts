@@ -19,6 +19,9 @@ export const titleOf = (child: Child | undefined): string =>
 export const tokensOf = ({ input, output }: Usage): number => input + output;
 export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 4 : 2)}`;
 
+/** Dollars that may be only a part of what was spent. */
+export const costOf = (usd: number, isPartial = false): string => (isPartial ? 'at least ' : '') + dollars(usd);
+
 export function spendOf(usage: Usage): string {
-  return `${compact(tokensOf(usage))} tokens${usage.usd === undefined ? '' : ` · ${dollars(usage.usd)}`}`;
+  return `${compact(tokensOf(usage))} tokens${usage.usd === undefined ? '' : ` · ${costOf(usage.usd, usage.isPartlyPriced)}`}`;
 }

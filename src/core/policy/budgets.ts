@@ -3,7 +3,7 @@ import { Refusal } from '../../base/errors.js';
 import { compact } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Usage } from '../../infra/models/types.js';
-import { addUsage } from '../../infra/models/usage.js';
+import { addUsage, hasUnpriced } from '../../infra/models/usage.js';
 import type { DailyUsage, Person, Place, Run, Session, SessionKey, Turn } from '../../infra/store/records.js';
 import type { Store, StoreReader, Transaction } from '../../infra/store/store.js';
 import { directTo } from '../bindings/routing.js';
@@ -45,6 +45,7 @@ const dayOf = (at: number): string => new Date(at).toISOString().slice(0, 10);
 function addToDay(day: DailyUsage, usage: Usage): DailyUsage {
   day.tokens += tokensOf(usage);
   day.usd += usage.usd ?? 0;
+  if (hasUnpriced(usage)) day.unpriced = (day.unpriced ?? 0) + 1;
   day.input = (day.input ?? 0) + usage.input;
   day.cached = (day.cached ?? 0) + usage.cached;
   return day;

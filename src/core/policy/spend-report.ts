@@ -2,7 +2,7 @@
 import type { DailyUsage } from '../../infra/store/records.js';
 import type { StoreReader } from '../../infra/store/store.js';
 
-export type Spend = Required<Pick<DailyUsage, 'tokens' | 'usd' | 'input' | 'cached'>>;
+export type Spend = Required<Pick<DailyUsage, 'tokens' | 'usd' | 'input' | 'cached' | 'unpriced'>>;
 
 export interface Spender extends Spend {
   /** A person's id, or a session's key. */
@@ -14,7 +14,7 @@ const CANDIDATES_PER_DAY = 25;
 
 function sum(rows: (DailyUsage | undefined)[]): Spend {
   const total = (field: keyof Spend): number => rows.reduce((so, row) => so + (row?.[field] ?? 0), 0);
-  return { tokens: total('tokens'), usd: total('usd'), input: total('input'), cached: total('cached') };
+  return { tokens: total('tokens'), usd: total('usd'), input: total('input'), cached: total('cached'), unpriced: total('unpriced') };
 }
 
 const mostFirst = (a: Spend, b: Spend): number => b.tokens - a.tokens;

@@ -5,7 +5,7 @@ import { cutMiddle } from '../../base/text/shorten.js';
 import type { Button, Outgoing } from '../../infra/store/posts.js';
 import type { CallResult, Run, RunStatus, Session } from '../../infra/store/records.js';
 import { changeLine, withChange } from '../copies/wording.js';
-import { dollars, mention, titleOf } from '../delivery/markup.js';
+import { costOf, mention, titleOf } from '../delivery/markup.js';
 import { WITHHELD } from '../policy/privacy.js';
 import { outputFolder } from '../sessions/create.js';
 import { withoutMarkers } from '../sessions/markers.js';
@@ -121,12 +121,12 @@ interface Announce {
 
 /** The fixed block that a parent's model reads. */
 export function announceBlock({ run, session, result, next, transcriptPath }: Announce): string {
-  const { input, output, usd } = session.totals?.usage ?? run.treeUsage;
+  const { input, output, usd, isPartlyPriced } = session.totals?.usage ?? run.treeUsage;
   const shortened = result.length > ANNOUNCED_CHARS;
   const stats = [
     `runtime ${runtimeOf(run, 0)}`,
     `tokens ${input} in / ${output} out / ${input + output} total`,
-    usd !== undefined && `cost ${dollars(usd)}`,
+    usd !== undefined && `cost ${costOf(usd, isPartlyPriced)}`,
     `sessionKey ${session.key}`,
     `sessionId ${session.id}`,
     `transcript ${transcriptPath}`,

@@ -8,7 +8,7 @@ const MOST_LINKS = 40;
 
 /** The faults that no single key shows. */
 export function conflictsIn(config: Config): string[] {
-  return [...repeatedAgents(config), ...unknownAgents(config), ...unpricedModels(config), ...exposures(config)];
+  return [...repeatedAgents(config), ...unknownAgents(config), ...exposures(config)];
 }
 
 function repeatedAgents({ agents: { list } }: Config): string[] {
@@ -41,26 +41,6 @@ function unknownAgents(config: Config): string[] {
       ),
     ),
   ];
-}
-
-function unpricedModels({ budget, models, agentsById }: Config): string[] {
-  const key = (['runUsd', 'userDailyUsd', 'guildDailyUsd'] as const).find((name) => budget[name] !== undefined);
-  if (!key) return [];
-  const costs = new Map(
-    Object.entries(models.providers).flatMap(([provider, entry]) =>
-      entry.models.map(({ id, cost }) => [`${provider}/${id}`, cost]),
-    ),
-  );
-  const used = [...agentsById.values()].flatMap((agent) =>
-    agent.runtime ? [] : [...agent.model, ...(agent.subagents.model ?? [])],
-  );
-  return [...new Set([...used, ...costs.keys()])]
-    .filter((name) => !costs.get(name))
-    .map((name) => {
-      const [provider, ...id] = name.split('/');
-      const fix = `Put { id: "${id.join('/')}", cost: { input, output } } in models.providers.${provider}.models`;
-      return problem(['budget', key], `${name} has no price, so it would not count. ${fix}, or remove this budget.`);
-    });
 }
 
 function exposures(config: Config): string[] {

@@ -9,7 +9,7 @@ import { Catalog, type ModelRoute } from './catalog.js';
 import { Facts, UNKNOWN_WINDOW, windowFault, windowOf } from './facts.js';
 import { readFailure } from './failure.js';
 import { combine, keyFaultIn, noToolsFix, rejectedKey } from './faults.js';
-import { priced } from './prices.js';
+import { findListing, priced } from './prices.js';
 import { Transcriber } from './transcriber.js';
 import { Transport } from './transport.js';
 import {
@@ -113,6 +113,12 @@ export class Models {
     const route = this.catalog.route(agentId, name);
     const tokens = { input, output, cached: 0 };
     return route instanceof ModelFault ? tokens : priced(tokens, this.facts.known(route));
+  }
+
+  /** Whether a model can be called, and neither the config nor the catalogue says what it costs. */
+  async lacksPrice(name: string): Promise<boolean> {
+    const route = this.catalog.anyRoute(name);
+    return route !== undefined && !route.cost && !(await findListing(route));
   }
 
   /** Loads a model's provider, so that the first call need not. */

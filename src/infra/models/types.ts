@@ -59,6 +59,8 @@ export interface Usage {
   cached: number;
   /** Absent when the model has no price. */
   usd?: number;
+  /** A total whose `usd` leaves out a model that has no price. */
+  isPartlyPriced?: boolean;
 }
 
 export interface ModelReply {

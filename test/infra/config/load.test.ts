@@ -222,16 +222,6 @@ describe('refusals', () => {
     expect(() => resolved(raw)).toThrow(message);
   });
 
-  it('takes a dollar budget only when every model has a price', () => {
-    const raw = (fallbacks) => ({
-      budget: { runUsd: 1 },
-      agents: { defaults: { model: { primary: 'a/b/c', fallbacks } } },
-      models: { providers: { a: { models: [{ id: 'b/c', cost: { input: 1, output: 2 } }] } } },
-    });
-    expect(resolved(raw([])).budget.runUsd).toBe(1);
-    expect(() => resolved(raw(['a/d']))).toThrow(/budget\.runUsd: a\/d has no price.*models\.providers\.a\.models/);
-  });
-
   it('answers any value under any key with a config or a refusal', () => {
     fc.assert(
       fc.property(fc.constantFrom(...knownKeys().keys()), fc.jsonValue({ maxDepth: 1 }), (key, value) => {

@@ -13,6 +13,8 @@ export interface DailyUsage {
   /** Input tokens that were not, and that were, read from a cache. Store format 1 kept neither. */
   input?: number;
   cached?: number;
+  /** Calls that `usd` leaves out, because their model has no price. */
+  unpriced?: number;
 }
 
 type Chore = 'access' | 'archive' | 'copy' | 'export' | 'housekeeping' | 'landing' | 'release' | 'workbench';

@@ -8,7 +8,8 @@ import { type Spend, spendOn, topSpenders } from '../src/core/policy/spend-repor
 const PERIODS = { Today: 1, 'Last 30 days': 30 };
 const LISTED = 8;
 
-const amountIn = ({ tokens, usd, unpriced }: Spend): string => `${compact(tokens)} tokens${usd > 0 ? ` (${costOf(usd, unpriced > 0)})` : ''}`;
+const amountIn = ({ tokens, usd, unpriced }: Spend): string =>
+  `${compact(tokens)} tokens${usd > 0 ? ` (${costOf(usd, unpriced > 0)})` : ''}`;
 
 function cachedShare({ input, cached }: Spend, whose: 'your' | 'the'): string[] {
   if (input + cached === 0) return [];

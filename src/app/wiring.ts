@@ -226,6 +226,7 @@ export async function wireCore({ config, store, scheduler, clock, log }: Infrast
           asks,
           harnesses,
           config,
+          secrets,
         })
       : modelEngine;
   const steps = new Steps({

@@ -29,6 +29,11 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
   return unlessAborted(signal, (resolve) => clock.after(delayMs, () => resolve(undefined)));
 }
 
+/** Waits for work that the signal does not stop, or rejects with the signal's reason and lets the work go on. */
+export function abortable<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  return unlessAborted(signal, (resolve, reject) => void work().then(resolve, reject));
+}
+
 /** Waits for whatever `begin` starts, or rejects with the signal's reason. What `begin` returns undoes it. */
 export async function unlessAborted<T>(
   signal: AbortSignal | undefined,

@@ -91,7 +91,7 @@ function markedCache() {
   const kept = new Set();
   return async ({ body: { tools, system, messages } }) => {
     const blocks = [...tools, ...system, ...messages.flatMap(({ content }) => content)];
-    const texts = blocks.map(({ cache_control: _, ...block }) => JSON.stringify(block));
+    const texts = blocks.map((block) => JSON.stringify({ ...block, cache_control: undefined }));
     const prefixes = texts.map((_, i) => texts.slice(0, i + 1).join());
     const marks = blocks.flatMap((block, i) => (block.cache_control ? i : []));
     const hit = marks.flatMap((i) => prefixes.slice(Math.max(0, i - 19), i + 1)).findLast((prefix) => kept.has(prefix));

@@ -14,7 +14,13 @@ const CANDIDATES_PER_DAY = 25;
 
 function sum(rows: (DailyUsage | undefined)[]): Spend {
   const total = (field: keyof Spend): number => rows.reduce((so, row) => so + (row?.[field] ?? 0), 0);
-  return { tokens: total('tokens'), usd: total('usd'), input: total('input'), cached: total('cached'), unpriced: total('unpriced') };
+  return {
+    tokens: total('tokens'),
+    usd: total('usd'),
+    input: total('input'),
+    cached: total('cached'),
+    unpriced: total('unpriced'),
+  };
 }
 
 const mostFirst = (a: Spend, b: Spend): number => b.tokens - a.tokens;

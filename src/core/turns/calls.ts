@@ -1,18 +1,15 @@
 import type { Logger } from 'pino';
-import { unlessAborted } from '../../base/clock.js';
+import { abortable } from '../../base/clock.js';
 import { messageOf, Refusal } from '../../base/errors.js';
 import { redact } from '../../base/text/clean.js';
-import { codeBlock } from '../../base/text/markdown.js';
 import { cutMiddle } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
 import type { ToolCall } from '../../infra/models/types.js';
 import type { CallRef, CallResult, Session, StoredImage, Turn } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
-import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
 import type { MemberWords } from '../policy/member-words.js';
-import { modesInForce } from '../policy/modes.js';
 import { isDelegate, runOf, scopeOf } from '../sessions/create.js';
 import { briefly } from '../sessions/history.js';
 import type { Images } from '../sessions/images.js';
@@ -20,11 +17,12 @@ import type { Inbox } from '../sessions/inbox.js';
 import { callsOf } from '../sessions/open-calls.js';
 import type { Transcript } from '../sessions/transcript.js';
 import { openWorkbench } from '../sessions/workbenches.js';
+import { askApproval, needOf } from './approvals.js';
 import { parseArguments } from './arguments.js';
 import { type Claim, Superseded } from './claim.js';
 import type { TurnSettings } from './settings.js';
 import { noteCallStart, noteProgress } from './suspects.js';
-import { type CallDetail, type Need, PARKED, type Tool, type ToolContext, type ToolOutput } from './tool.js';
+import { PARKED, type Tool, type ToolContext, type ToolOutput } from './tool.js';
 import type { Toolbox } from './toolbox.js';
 
 interface Parts {
@@ -63,10 +61,6 @@ const REMEMBERED_CHANGES = 20;
 /** Reads overlap, and so do the calls of one tool that wait for others, such as delegations. All else keeps its order. */
 const mayOvertake = (tool: Tool, earlier: OpenCall): boolean =>
   (tool.effect === 'read' && earlier.isRead) || (earlier.hasStarted && earlier.name === tool.name);
-
-/** Control characters, and those that turn the direction of text, could hide part of a call from its approver. */
-const withNothingHidden = (text: string): string =>
-  text.replace(/(?![\t\n]|\r\n|\u200d)[\p{Cc}\p{Cf}]/gu, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
 
 /** Runs the tool calls of a step: checks policy, asks for approval, journals, and stores each result. */
 export class Calls {
@@ -115,27 +109,6 @@ export class Calls {
     await outbox.refreshCard(tx, session);
   }
 
-  /** Parks a call until somebody allows it. */
-  askApproval(
-    tx: Transaction,
-    session: Session,
-    turn: Turn,
-    callRef: CallRef,
-    detail: CallDetail & { tool?: string },
-    need: Need,
-  ): Promise<void> {
-    const who = session.child ? titleOf(session.child) : 'The assistant';
-    const shown = codeBlock(withNothingHidden(redact(detail.text, this.parts.secrets)), detail.language);
-    const text = `🔐 ${who} needs approval because ${need.reason}.\n${shown}`;
-    return this.parts.asks.open(tx, session, turn, callRef, {
-      kind: 'approval',
-      from: need.from,
-      grant: need.grant,
-      tool: detail.tool,
-      text,
-    });
-  }
-
   /** Asked anew for each call, since a mode may have changed during the one before. */
   private toolsOf({ session, turn }: Claim): Promise<Tool[]> {
     return this.parts.toolbox.allowed(session, turn.requester, turn.place);
@@ -173,12 +146,10 @@ export class Calls {
       scope: scopeOf(session),
       commit: (work) => claim.commit(work),
     };
-    const need = turn.calls[callRef] === 'approved' ? undefined : await this.needOf(tool, args, context);
+    const need = turn.calls[callRef] === 'approved' ? undefined : await needOf(this.parts, tool, args, context);
     if (!need) return { call, tool, args, context };
     const detail = (await tool.describe?.(args)) ?? { text: `${tool.name} ${JSON.stringify(args, undefined, 1)}` };
-    await claim.commit((tx, fresh, freshTurn) =>
-      this.askApproval(tx, fresh, freshTurn, callRef, { ...detail, tool: tool.name }, need),
-    );
+    await askApproval(this.parts, claim, callRef, { ...detail, tool: tool.name }, need);
     return undefined;
   }
 
@@ -207,10 +178,7 @@ export class Calls {
       await claim.commit((tx, session) => memberWords.noteFileUse(tx, session, 'read'));
     }
     // A tool that ignores its signal must not hold up a stop.
-    const output = await unlessAborted<ToolOutput>(
-      signal,
-      (resolve, reject) => void tool.run(args, context).then(resolve, reject),
-    );
+    const output = await abortable(signal, () => tool.run(args, context));
     const result = this.resultOf(output, await this.keepImages(claim, output));
     await claim.commit((tx, session, turn) => this.record(tx, session, turn, callRef, result));
   }
@@ -242,16 +210,6 @@ export class Calls {
     const rule = await this.parts.toolbox.ruleAgainst(session, turn.requester, turn.place, name);
     const offered = tools.map((tool) => tool.name).join(', ') || 'none';
     throw new Refusal(`You have no tool "${name}"${rule ? ` (${rule})` : ''}. Your tools are: ${offered}.`);
-  }
-
-  private async needOf(tool: Tool, args: unknown, context: ToolContext): Promise<Need | undefined> {
-    const { session, turn } = context;
-    const need = await tool.needs?.(args, context);
-    const granted = need?.grant && session.grants?.includes(`${turn.requester.id} ${need.grant}`);
-    if (need && !granted) return need;
-    if (tool.safety) return undefined;
-    const { permission } = await modesInForce(this.parts.store, this.parts, session, turn.place);
-    return permission === 'ask' ? { from: 'requester', reason: 'the permission mode is ask' } : undefined;
   }
 
   /** Each image as it is stored, or why it is not. */

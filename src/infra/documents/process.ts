@@ -2,7 +2,7 @@
 // small file that unpacks to gigabytes goes, and what it has used is not given back to the system.
 import { fork } from 'node:child_process';
 import pLimit from 'p-limit';
-import { type Clock, unlessAborted } from '../../base/clock.js';
+import { abortable, type Clock, unlessAborted } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import { type Document, MAX_TEXT_CHARS, type ParseJob, type ParseResult } from './types.js';
 
@@ -24,9 +24,7 @@ export interface ParseOptions {
 export function parseInProcess(job: Omit<ParseJob, 'maxChars'>, options: ParseOptions): Promise<Document> {
   const { clock, signal, maxChars = MAX_TEXT_CHARS } = options;
   // A stop also ends the wait for a slot.
-  return unlessAborted(signal, (resolve, reject) => {
-    inSlot(() => run({ ...job, maxChars }, clock, signal)).then(resolve, reject);
-  });
+  return abortable(signal, () => inSlot(() => run({ ...job, maxChars }, clock, signal)));
 }
 
 function run(job: ParseJob, clock: Clock, signal: AbortSignal | undefined): Promise<Document> {

@@ -1,6 +1,6 @@
 import type { LanguageModelV4 } from '@ai-sdk/provider';
 import type { Logger } from 'pino';
-import { type Clock, sleep, unlessAborted } from '../../base/clock.js';
+import { abortable, type Clock, sleep } from '../../base/clock.js';
 import { apis, NO_KEY } from './apis.js';
 import { keyOf, type ModelRoute } from './catalog.js';
 import { type Facts, windowFault } from './facts.js';
@@ -45,7 +45,7 @@ export class ModelCaller {
   async learn(route: ModelRoute, signal?: AbortSignal): Promise<ModelRoute> {
     const { facts } = this.parts;
     if (this.outages.has(keyOf(route))) return facts.known(route);
-    return settled(facts.learn(route), signal);
+    return abortable(signal, () => facts.learn(route));
   }
 
   /** Rejects only with the signal's reason. */
@@ -60,7 +60,7 @@ export class ModelCaller {
     let retries = 0;
     let waitedMs = 0;
     while (!closing.aborted) {
-      const route = await settled(facts.learn(bare), options.signal);
+      const route = await abortable(options.signal, () => facts.learn(bare));
       const tooSmall = windowFault(route);
       if (tooSmall) {
         facts.doubt(route);
@@ -173,9 +173,4 @@ export class ModelCaller {
       this.reasonsUnmarked.set(route.name, false);
     return reply;
   }
-}
-
-/** Stops waiting for work that others share, and so goes on. */
-function settled<Value>(work: Promise<Value>, signal?: AbortSignal): Promise<Value> {
-  return unlessAborted(signal, (resolve, reject) => void work.then(resolve, reject));
 }

@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { type Clock, unlessAborted } from '../../base/clock.js';
+import { abortable, type Clock } from '../../base/clock.js';
 import { apis } from './apis.js';
 import { keyOf, type ModelRoute } from './catalog.js';
 import type { ModelRequest } from './types.js';
@@ -30,7 +30,10 @@ export class SharedPrefixes {
     const prefix = sharedPrefixOf(route, request);
     if (!prefix) return undefined;
     const first = this.beingWritten.get(prefix);
-    if (first) return unlessAborted(signal, (resolve) => void first.then(() => resolve(undefined)));
+    if (first) {
+      await abortable(signal, () => first);
+      return undefined;
+    }
     let release = (): void => {};
     const written = new Promise<void>((resolve) => (release = resolve));
     const cancel = this.clock.after(LONGEST_WAIT_MS, release);

@@ -16,6 +16,7 @@ import { newestThatFit, rowsOf } from '../../core/sessions/history.js';
 import { applyOmissions } from '../../core/sessions/omissions.js';
 import type { Transcript } from '../../core/sessions/transcript.js';
 import { harnessKey } from '../../core/subagents/spawner.js';
+import { askApproval } from '../../core/turns/approvals.js';
 import type { Calls } from '../../core/turns/calls.js';
 import type { Claim } from '../../core/turns/claim.js';
 import type { Engine } from '../../core/turns/engine.js';
@@ -37,6 +38,7 @@ interface Parts {
   transcript: Transcript;
   outbox: Outbox;
   calls: Calls;
+  secrets: readonly string[];
   asks: Asks;
   harnesses: Harnesses;
   config: Config;
@@ -142,7 +144,7 @@ export class HarnessEngine implements Engine {
 
   /** The harness waits in its own process, so the turn keeps its slot meanwhile. */
   private async approve(claim: Claim, reason: string, detail: string, signal: AbortSignal): Promise<boolean> {
-    const { store, calls } = this.parts;
+    const { store } = this.parts;
     const callRef = randomUUID();
     const { key } = claim.session;
     // The work mode can change while the harness works, and while its request waits.
@@ -151,9 +153,7 @@ export class HarnessEngine implements Engine {
     if (!(await mayBuild())) return false;
     const language = /^@@ -\d/m.test(detail) ? 'diff' : undefined;
     try {
-      await claim.commit((tx, session, turn) =>
-        calls.askApproval(tx, session, turn, callRef, { text: detail, language }, { from: 'requester', reason }),
-      );
+      await askApproval(this.parts, claim, callRef, { text: detail, language }, { from: 'requester', reason });
       await unlessAborted<void>(signal, (resolve, reject) => {
         const look = (): void =>
           void store.sessions.get(key).then((now) => now?.turn?.calls[callRef] !== 'parked' && resolve(), reject);

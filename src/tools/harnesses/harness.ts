@@ -2,7 +2,7 @@ import { Readable, Writable } from 'node:stream';
 // Token counts are not yet in the stable part of the protocol.
 import * as acp from '@agentclientprotocol/sdk/unstable';
 import type { Logger } from 'pino';
-import { type Clock, unlessAborted } from '../../base/clock.js';
+import { abortable, type Clock } from '../../base/clock.js';
 import { messageOf, Refusal } from '../../base/errors.js';
 import { cleanHistory } from '../../base/text/clean.js';
 import { cutMiddle } from '../../base/text/shorten.js';
@@ -92,7 +92,7 @@ export class Harness {
       this.progress = undefined;
     });
     this.working = reply.catch(() => {});
-    return unlessAborted(turn.signal, (resolve, reject) => void reply.then(resolve, reject));
+    return abortable(turn.signal, () => reply);
   }
 
   /** Ends the process and all that it started. `verdict` is told to a prompt under way. */

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { type Clock, systemClock, unlessAborted } from '../../base/clock.js';
+import { abortable, type Clock, systemClock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Harness } from './harness.js';
@@ -26,7 +26,7 @@ export class Harnesses {
     const { Harness } = await import('./harness.js');
     let harness = this.bySession.get(turn.sessionKey);
     const quiet = harness?.quiet();
-    if (quiet) await unlessAborted<void>(turn.signal, (resolve, reject) => void quiet.then(resolve, reject));
+    if (quiet) await abortable(turn.signal, () => quiet);
     turn.signal.throwIfAborted();
     if (this.closed) throw new Refusal('The bot is shutting down. Try again when it is back.');
     if (!harness?.alive) {

@@ -6,7 +6,7 @@ import type {
   ToolCallUpdate,
 } from '@agentclientprotocol/sdk/unstable';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
-import { unlessAborted } from '../../base/clock.js';
+import { abortable } from '../../base/clock.js';
 import { redact } from '../../base/text/clean.js';
 import type { HarnessTurn } from './types.js';
 
@@ -70,9 +70,7 @@ export class Progress {
       detail: redact(describe(call), this.secrets),
     };
     try {
-      const allowed = await unlessAborted<boolean>(this.turn.signal, (resolve, reject) => {
-        this.turn.approve(request).then(resolve, reject);
-      });
+      const allowed = await abortable(this.turn.signal, () => this.turn.approve(request));
       return choose(allowed ? 'allow_once' : 'reject_once');
     } catch {
       return { outcome: 'cancelled' };

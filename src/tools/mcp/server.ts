@@ -6,7 +6,7 @@ import {
 } from '@modelcontextprotocol/client';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { type Clock, sleep, unlessAborted, withinTime } from '../../base/clock.js';
+import { abortable, type Clock, sleep, withinTime } from '../../base/clock.js';
 import { Refusal, reasonOf } from '../../base/errors.js';
 import { shorten } from '../../base/text/shorten.js';
 import type { MemberWords } from '../../core/policy/member-words.js';
@@ -101,9 +101,7 @@ export class Server {
     const late = `It gave no answer in ${ANSWER_SECONDS} s.`;
     const answer = <T>(ask: (options: { signal: AbortSignal }) => Promise<T>): Promise<T> =>
       withinTime({ clock, limitMs: ANSWER_SECONDS * 1000, late, signal }, (limited) =>
-        unlessAborted<T>(limited, (resolve, reject) => {
-          ask({ ...NO_TIMEOUT, signal: limited }).then(resolve, reject);
-        }),
+        abortable(limited, () => ask({ ...NO_TIMEOUT, signal: limited })),
       );
     const client = new Client(
       { name: 'heddle', version: '1' },
@@ -125,7 +123,7 @@ export class Server {
       this.tools = [...byName.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
       onListed();
       await sleep(clock, LIST_PAUSE_MS, signal);
-      await unlessAborted<void>(signal, (resolve) => void recheckWanted.then(resolve));
+      await abortable(signal, () => recheckWanted);
     }
   }
 

@@ -4,7 +4,7 @@ import { agentNamed } from '../src/core/bindings/routing.js';
 import { defineCommand, name, type Reply, required, text } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
 import { messageFor } from '../src/core/copies/folders.js';
-import { type CopyOwner, copyOwner, requireAtRest, startJob, unlanded } from '../src/core/copies/record.js';
+import { type CopyOwner, requireAtRest, startJob, stillAtRest, unlanded } from '../src/core/copies/record.js';
 import { copyTarget, ownerFor } from '../src/core/copies/target.js';
 import { code, copyLine, statOf, versionOf } from '../src/core/copies/wording.js';
 import { titleOf } from '../src/core/delivery/markup.js';
@@ -48,9 +48,7 @@ async function landIfShown(context: CommandContext, target: string | undefined, 
     );
   }
   await store.transaction({ tree: session.treeId }, async (tx) => {
-    const now = await copyOwner(tx, session.key);
-    requireAtRest(now);
-    if (now.nextSeq !== session.nextSeq) throw new Refusal(`${titleOf(now.child)} has just moved on. Try again.`);
+    const now = await stillAtRest(tx, session);
     const request = { id: randomUUID(), at: clock.now(), by: person, place };
     startJob(tx, now, { kind: 'land', ...request, onto, files: change.files, message });
     await core.outbox.refreshCard(tx, now);

@@ -26,7 +26,7 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
       `echo 'Use tabs.' >CLAUDE.md; ln -s CLAUDE.md AGENTS.md; ${FIRST_COMMIT}; echo unsaved >>a.txt`,
     );
     const fix = await scene.begin('fix', 'Saw: ready\n  main\n* mine');
-    const card = await scene.sees('+2 −2 in 2 files');
+    const card = await scene.card('+2 −2 in 2 files');
     expect(scene.git('git status -s; git branch')).toBe(' M a.txt\n* main');
     const diff = await scene.press(card, 'Diff', scene.bob);
     expect(textOf(diff)).toContain('`CLAUDE.md` +1 −1\n`b.txt` +1 −1\n```diff\n# CLAUDE.md\n-Use tabs.\n+fixed');
@@ -43,7 +43,7 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
     expect(textOf(second)).toMatch(/changed since you saw it.*\n.*\+3 −2 in 2 files/);
     await scene.press(second, 'Land');
     await scene.sees('has landed on `main`');
-    await scene.sees('Landed on `main` as');
+    await scene.card('Landed on `main` as');
     expect(scene.git("git status -s; git log --format='%an: %s'; cat b.txt")).toBe(
       ` M a.txt\nowner: Mend b\nOlive: First\nfixed\nmore`,
     );
@@ -102,7 +102,7 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
     await scene.request('fix', 6);
     expect(await fix.slash('undo')).toContain('is at work');
     await fix.slash('stop');
-    await scene.sees('+1 −21 in 2 files');
+    await scene.card('+1 −21 in 2 files');
     expect(await fix.slash('undo', scene.bob)).toContain('Only the owner');
     expect(await fix.slash('undo')).toMatch(
       /do the third.*`a.txt` −20.*Not taken back: files that git ignores; what commands did outside the copy; the effects of `memory_write`;/s,
@@ -121,7 +121,10 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
   });
 
   test('archiving keeps work as a branch that can still land, and discarding keeps none', async () => {
-    const scene = await onRepository({ keep: [write('b.txt', 'kept\n')], drop: [write('a.txt', 'dropped\n')] });
+    const scene = await onRepository({
+      keep: [write('b.txt', 'kept\n')],
+      drop: [exec('echo stashed >b.txt; git stash -q; echo dropped >a.txt')],
+    });
     await scene.slash(scene.owner, 'subagents spawn', { task: 'keep' });
     await scene.sees('keep done');
     const drop = await scene.begin('drop');
@@ -129,9 +132,9 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
     const [, rescue = ''] = /`(git branch rescued-2 \w+)`/.exec(textOf(await drop.sees('Discarded the change'))) ?? [];
     await hurry(scene, HOUR / 2, () => scene.posts('It is kept as the branch `heddle/1-keep`')[0]);
     await expect.poll(scene.copies).toEqual([]);
-    expect(scene.git(`git branch; git show heddle/1-keep:b.txt; ${rescue}; git show rescued-2:a.txt`)).toBe(
-      '  heddle/1-keep\n* main\nkept\ndropped',
-    );
+    expect(
+      scene.git(`git branch; git show heddle/1-keep:b.txt; ${rescue}; git show rescued-2:a.txt rescued-2^2:b.txt`),
+    ).toBe('  heddle/1-keep\n* main\nkept\ndropped\nstashed');
     expect(await scene.slash(scene.owner, 'diff', { target: '#1' })).toContain('+kept');
     await scene.slash(scene.owner, 'land', { target: '#1' });
     await scene.sees('has landed');

@@ -75,7 +75,7 @@ describe.skipIf(noSandbox)('work in a copy is not lost, and is what people are t
     const again = await scene.press(diff, 'Land');
     expect(textOf(again)).toMatch(/changed since you saw it.*message: `Other`/s);
     await scene.press(again, 'Land');
-    await scene.sees('Landed on `topic`');
+    await scene.card('Landed on `topic`');
     await scene.press(diff, 'Discard');
     await fix.sees(/no change to discard.*\n🛬 Landed on `topic`/);
     expect(scene.git('git switch -q main; git branch -qD topic; git branch')).toBe('* main');

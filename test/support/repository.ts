@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Message, User } from '../../src/stand-ins/discord/stand-in.js';
 import { FIRST_COMMIT, makeCheckout, sh } from '../infra/git/support.js';
+import { hurry } from './crash.js';
 import { type Line, play, resultsOf } from './play.js';
 import { call } from './scene.js';
 
@@ -36,6 +37,8 @@ export async function onRepository(
   }
   const press = async (message: Message, label: string, by = scene.owner) =>
     scene.discord.click(by, message, label).reply();
+  /** The card that has this text, without the wait between a card's edits. */
+  const card = async (text: string) => (await hurry(scene, 200, () => scene.posts(text)[0]), scene.sees(text));
   const copies = () => readdirSync(join(scene.stateDir, 'copies', scene.general.id));
-  return Object.assign(scene, { root, begin, press, copies, git: (script: string) => sh(root, script) });
+  return Object.assign(scene, { root, begin, press, card, copies, git: (script: string) => sh(root, script) });
 }

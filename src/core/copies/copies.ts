@@ -24,7 +24,7 @@ import type { Workbenches } from '../sessions/workbenches.js';
 import type { Claim } from '../turns/claim.js';
 import type { PromptSection } from '../turns/prompts.js';
 import { type CopyFolders, copyFolder, type Measurement, measure, readInstructions, workspaceOf } from './folders.js';
-import { type CopyOwner, copyOwner, isolatedCheckout, ownsCopy, startJob } from './record.js';
+import { baseOf, type CopyOwner, copyOwner, isolatedCheckout, ownsCopy, startJob } from './record.js';
 import type { RunScript } from './scripts.js';
 import { code, describeCopy, describeSharedCheckout, SHARED_FOLDER } from './wording.js';
 
@@ -183,14 +183,15 @@ export class Copies {
   /** A copy that can't be saved can still be worked in, and so be mended. */
   private async saveUndoPoint(claim: Claim, owner: CopyOwner): Promise<void> {
     const { folders, log } = this.parts;
-    const { checkpoint } = await measure(await folders.open(owner), owner.copy).catch((error: unknown) => {
+    const copy = await folders.open(owner);
+    const checkpoint = await copy.checkpoint(baseOf(owner.copy)).catch((error: unknown) => {
       log.warn({ err: error, sessionKey: owner.key }, 'a copy could not be saved');
-      return { checkpoint: undefined };
+      return undefined;
     });
-    await claim.commit((_tx, { copy, runId, firstSeq }) => {
-      if (!copy || !runId || !checkpoint) return;
-      copy.undo = [...copy.undo, { runId, checkpoint, fromSeq: copy.runSeq, firstSeq }].slice(-UNDO_DEPTH);
-      copy.redo = [];
+    await claim.commit((_tx, { copy: record, runId, firstSeq }) => {
+      if (!record || !runId || !checkpoint) return;
+      record.undo = [...record.undo, { runId, checkpoint, fromSeq: record.runSeq, firstSeq }].slice(-UNDO_DEPTH);
+      record.redo = [];
     });
   }
 

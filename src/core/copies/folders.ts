@@ -7,10 +7,10 @@ import type { ObjectId } from '../../infra/git/git.js';
 import type { FileChange } from '../../infra/git/history.js';
 import type { Change, CopyRecord } from '../../infra/store/copy-record.js';
 import { realPathOf } from '../../infra/workspace/paths.js';
-import { hostView, privatePaths, probeSandbox } from '../../infra/workspace/sandbox.js';
+import { type HostView, hostView, privatePaths, probeSandbox } from '../../infra/workspace/sandbox.js';
 import { Workspace } from '../../infra/workspace/workspace.js';
 import { copiesFolder } from '../../infra/workspace/workspaces.js';
-import type { CopyOwner } from './record.js';
+import { baseOf, type CopyOwner } from './record.js';
 
 /** A copy as it is now. */
 export interface Measurement {
@@ -18,6 +18,9 @@ export interface Measurement {
   change: Change;
   files: FileChange[];
 }
+
+/** Ends the name of the folder in which a landing is checked. */
+export const CHECK_SUFFIX = '-check';
 
 const INSTRUCTION_FILES = ['AGENTS.md', 'CLAUDE.md'];
 const SKILL_FOLDERS = ['.agents/skills', '.claude/skills'];
@@ -28,7 +31,7 @@ export const copyFolder = (stateDir: string, { treeId, child }: CopyOwner): stri
 
 /** Opens the folders of copies. */
 export class CopyFolders {
-  private confinement?: Promise<ReturnType<typeof hostView> | undefined>;
+  private confinement?: Promise<HostView | undefined>;
 
   constructor(private readonly config: Config) {}
 
@@ -46,8 +49,8 @@ export class CopyFolders {
 
 export const workspaceOf = ({ work, mounts }: Copy): Workspace => new Workspace(work, undefined, mounts);
 
-export async function measure(copy: Copy, { base }: CopyRecord): Promise<Measurement> {
-  if (!base) throw new Error('A copy was measured before it was made.');
+export async function measure(copy: Copy, record: CopyRecord): Promise<Measurement> {
+  const base = baseOf(record);
   const checkpoint = await copy.checkpoint(base);
   const files = await copy.history.changes(base, checkpoint.files);
   const total = (kind: 'added' | 'removed'): number => files.reduce((sum, file) => sum + file[kind], 0);

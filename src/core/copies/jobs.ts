@@ -2,21 +2,20 @@ import type { Logger } from 'pino';
 import { Refusal } from '../../base/errors.js';
 import type { Config } from '../../infra/config/config.js';
 import { Checkout } from '../../infra/git/checkout.js';
-import type { Checkpoint, Copy } from '../../infra/git/copy.js';
+import type { Checkpoint } from '../../infra/git/copy.js';
 import type { ObjectId } from '../../infra/git/git.js';
-import type { Change, CopyJob, JobRequest } from '../../infra/store/copy-record.js';
+import type { Change, CopyJob } from '../../infra/store/copy-record.js';
 import type { Deadline } from '../../infra/store/records.js';
-import type { Store, Transaction, TransactionWork } from '../../infra/store/store.js';
-import { remove } from '../../infra/workspace/remove.js';
+import type { Store, TransactionWork } from '../../infra/store/store.js';
 import { titleOf } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Inbox } from '../sessions/inbox.js';
 import type { Copies } from './copies.js';
-import { type CopyFolders, copyFolder, type Measurement, measure, saveGuide } from './folders.js';
-import { CHECK_SUFFIX, type Landings } from './landings.js';
-import { type CopyOwner, deadlineKindOf, keptBranches, ownsCopy, scheduleCopy, unlanded } from './record.js';
+import { type CopyFolders, measure, saveGuide } from './folders.js';
+import type { Landings } from './landings.js';
+import { type CopyOwner, deadlineKindOf, type JobResult, noticePlace, ownsCopy, scheduleCopy } from './record.js';
+import { Removals } from './removals.js';
 import { untilStopped } from './stop-landing.js';
-import { code, copyLine, keptNotice, statOf } from './wording.js';
 
 interface Parts {
   store: Store;
@@ -28,9 +27,6 @@ interface Parts {
   config: Config;
   log: Logger;
 }
-
-/** Stores what a job came to. Its `job` has been cleared, and this may set the next. */
-export type JobResult = (tx: Transaction, session: CopyOwner) => Promise<void> | void;
 
 const RESTORE_TRIES = 3;
 const FAILED: Record<CopyJob['kind'], string | undefined> = {
@@ -47,7 +43,11 @@ const FAILED: Record<CopyJob['kind'], string | undefined> = {
 export class CopyJobs {
   private readonly closing = new AbortController();
 
-  constructor(private readonly parts: Parts) {}
+  private readonly removals: Removals;
+
+  constructor(private readonly parts: Parts) {
+    this.removals = new Removals(parts);
+  }
 
   async prepare({ kind, subject: key }: Deadline): Promise<TransactionWork<void>> {
     const { store, copies, log } = this.parts;
@@ -95,11 +95,11 @@ export class CopyJobs {
       case 'land':
         return untilStopped(store, session.key, this.closing.signal, (signal) => landings.land(session, job, signal));
       case 'free':
-        return this.free(session, job);
+        return this.removals.free(session, job);
       case 'discard':
-        return this.discard(session, job);
+        return this.removals.discard(session, job);
       case 'remove':
-        return this.remove(session);
+        return this.removals.remove(session);
     }
   }
 
@@ -108,11 +108,12 @@ export class CopyJobs {
     this.closing.signal.throwIfAborted();
     if (!(error instanceof Refusal)) log.error({ err: error, job: job.kind }, 'a job on a copy failed');
     const fault = error instanceof Refusal ? error.message : 'That failed on my side; the reason is in the log.';
-    return async (tx, { key, child, copy, privateTo, thread, origin }) => {
+    return async (tx, session) => {
+      const { key, child, copy } = session;
       copy.fault = fault;
       if (!FAILED[job.kind]) return;
       const text = `⚠️ ${titleOf(child)} ${FAILED[job.kind]}. ${fault}`;
-      await outbox.say(tx, 'place' in job ? job.place : (privateTo ?? thread ?? origin), { text }, { sessionKey: key });
+      await outbox.say(tx, 'place' in job ? job.place : noticePlace(session), { text }, { sessionKey: key });
     };
   }
 
@@ -169,87 +170,4 @@ export class CopyJobs {
       record.change = change;
     };
   }
-
-  private async free(session: CopyOwner, { at, quiet }: { at: number; quiet?: boolean }): Promise<JobResult> {
-    const copy = await this.parts.folders.open(session);
-    const measured = await measure(copy, session.copy);
-    const { change } = measured;
-    const isWanted = unlanded({ ...session.copy, change }) && !(await this.isInParent(session, measured));
-    const commit = isWanted ? await commitOf(session, copy, measured, at) : undefined;
-    const kept = commit
-      ? await copy.checkout.keep(session.copy.branch, commit, copy.ledger, session.copy.kept)
-      : undefined;
-    const others = await copy.sideBranches(measured.checkpoint.base);
-    for (const inner of await copy.innerRepositories(measured.checkpoint)) others.push(...(await inner.save(at)));
-    const keptBeside: string[] = [];
-    for (const { name, commit: tip } of others) {
-      const { branch } = session.copy;
-      const wanted = `${branch}-${name === branch ? 'commits' : name.replace(/[^\w-]+/g, '-')}`;
-      keptBeside.push((await copy.checkout.keep(wanted, tip, copy.ledger)).name);
-    }
-    return async (tx, now) => {
-      const { key, copy: record, privateTo, thread, origin } = now;
-      record.state = 'absent';
-      record.job = { kind: 'remove' };
-      record.change = kept || record.pushed ? change : undefined;
-      record.kept = kept;
-      record.keptBeside = keptBeside;
-      if (quiet || keptBranches(record).length === 0) return;
-      const text = keptNotice(now);
-      await this.parts.outbox.say(tx, privateTo ?? thread ?? origin, { text }, { sessionKey: key });
-    };
-  }
-
-  /** Whether the parent has merged this work, and so answers for it. */
-  private async isInParent({ copy }: CopyOwner, { checkpoint }: Measurement): Promise<boolean> {
-    const parent = await this.parts.store.sessions.get(copy.parentKey ?? '');
-    const files = parent?.copy?.change?.files;
-    if (!ownsCopy(parent) || parent.copy.state === 'absent' || !files) return false;
-    const { history } = await this.parts.folders.open(parent);
-    const merged = await history.combine(checkpoint.base, checkpoint.files, files).catch(() => undefined);
-    return merged?.tree === files;
-  }
-
-  /** The work is left in the checkout as a commit with no branch, so that a slip of the thumb loses nothing. */
-  private async discard(session: CopyOwner, { at, by, place }: JobRequest & { at: number }): Promise<JobResult> {
-    const { folders, inbox, outbox } = this.parts;
-    const { state, kept } = session.copy;
-    const copy = await folders.open(session);
-    const measured = state === 'absent' ? undefined : await measure(copy, session.copy).catch(() => undefined);
-    if (measured && !kept && !unlanded({ ...session.copy, change: measured.change })) {
-      // What has landed stays landed, and its card must go on saying so.
-      const freed = await this.free(session, { at });
-      return async (tx, now) => {
-        await freed(tx, now);
-        const lines = [`${titleOf(now.child)} had no change to discard. Its copy is removed.`, copyLine(now.copy)];
-        await outbox.say(tx, place, { text: lines.filter(Boolean).join('\n') }, { sessionKey: now.key });
-      };
-    }
-    const commit = measured ? await commitOf(session, copy, measured, at) : kept?.commit;
-    if (measured && commit) await copy.checkout.take(commit, copy.ledger);
-    if (kept) await copy.checkout.drop(kept);
-    return async (tx, now) => {
-      const { root, branch, onto, runSeq, change } = now.copy;
-      const job = { kind: 'remove' } as const;
-      now.copy = { root, branch, onto, runSeq, job, state: 'absent', discarded: true, shown: {}, undo: [], redo: [] };
-      const note = `[system] ${by.name} discarded your change. Any further work starts from a fresh copy.`;
-      inbox.note(tx, now, { text: note, person: by, place });
-      await this.parts.copies.tellParent(tx, now, { by, place }, 'was discarded');
-      const stat = measured?.change ?? change;
-      const text = `🗑️ Discarded the change of ${titleOf(now.child)}${stat ? ` (${statOf(stat)})` : ''}.`;
-      const footer =
-        commit &&
-        `For two weeks, ${code(`git branch rescued-${now.child.number} ${commit.slice(0, 12)}`)} in the checkout brings it back.`;
-      await outbox.say(tx, place, { text, footer }, { sessionKey: now.key });
-    };
-  }
-
-  private async remove(session: CopyOwner): Promise<JobResult> {
-    const folder = copyFolder(this.parts.config.stateDir, session);
-    await Promise.all([remove(folder), remove(folder + CHECK_SUFFIX)]);
-    return () => {};
-  }
 }
-
-const commitOf = ({ child }: CopyOwner, copy: Copy, { checkpoint }: Measurement, at: number): Promise<ObjectId> =>
-  copy.asCommit(checkpoint, { message: child.label, at });

@@ -18,9 +18,8 @@ import { type Audit, anonymously } from '../policy/audit.js';
 import type { Inbox } from '../sessions/inbox.js';
 import { marked } from '../sessions/markers.js';
 import type { Copies } from './copies.js';
-import { type CopyFolders, measure, workspaceOf } from './folders.js';
-import type { JobResult } from './jobs.js';
-import type { CopyOwner } from './record.js';
+import { CHECK_SUFFIX, type CopyFolders, workspaceOf } from './folders.js';
+import { baseOf, type CopyOwner, type JobResult } from './record.js';
 import type { RunScript } from './scripts.js';
 import { code, pathOf, shortId, statOf } from './wording.js';
 
@@ -35,8 +34,6 @@ interface Parts {
   audit: Audit;
 }
 
-/** Ends the name of the folder in which a combined result is checked. */
-export const CHECK_SUFFIX = '-check';
 const OUTPUT_FOR_MODEL = 8000;
 const OUTPUT_FOR_PEOPLE = 600;
 const PATHS_NAMED = 5;
@@ -59,7 +56,7 @@ export class Landings {
     const { child, copy: record } = session;
     const agent = agentNamed(config, session.agentId);
     const copy = await folders.open(session);
-    const { base } = (await measure(copy, record)).checkpoint;
+    const base = baseOf(record);
     await copy.keepBeforeLanding({ base, files: job.files }, job);
     const author = signatureOf(child.owner);
     const trailers = [trailer('Requested-by', author), trailer('Landed-by', signatureOf(job.by))];
@@ -82,7 +79,12 @@ export class Landings {
       now.copy.job = { kind: 'restore', to };
       now.copy.onto = job.onto;
       now.copy.redo = [];
-      await this.report(tx, now, job, result, to, agent);
+      if (result.review && now.copy.pushed) {
+        // The copy has the others' commits now. After an undo, the next push would revert them.
+        now.copy.pushed.commit = result.review.commit;
+        now.copy.undo = [];
+      }
+      await this.report(tx, now, job, result, agent);
     };
   }
 
@@ -129,7 +131,6 @@ export class Landings {
     session: CopyOwner,
     job: LandJob,
     result: LandingResult,
-    to: Checkpoint,
     { repo }: Agent,
   ): Promise<void> {
     const { inbox, outbox, access, copies, audit } = this.parts;
@@ -152,7 +153,8 @@ export class Landings {
       await say(text);
       // Pressing Land does not lend an operator's rights to what somebody else has told the sub-agent.
       const person = access.isOperator(by) ? child.owner : by;
-      const where = `Your copy now has your change, uncommitted, on top of the newest ${job.onto}.`;
+      const added = result.review ? ` and what others added to ${result.review.name}` : '';
+      const where = `Your copy now has your change${added}, uncommitted, on top of the newest ${job.onto}.`;
       // A note is no part of the turn, so it stays true and in view if that is undone.
       const note = marked('system', `${by.name} tried to land your change. ${where} ${cause}`);
       inbox.note(tx, session, { text: note, person, place });
@@ -168,14 +170,14 @@ export class Landings {
 
     switch (result.kind) {
       case 'landed':
-        copy.landed = result.commit;
+        copy.landed = result.tip;
         return done(
-          `has landed on ${job.onto} as ${result.commit.slice(0, 7)}`,
-          `🛬 ${title} has landed on ${onto} as ${shortId(result.commit)}.\n${facts}`,
+          `has landed on ${job.onto} as ${result.tip.slice(0, 7)}`,
+          `🛬 ${title} has landed on ${onto} as ${shortId(result.tip)}.\n${facts}`,
         );
       case 'pushed': {
         const { branch, url } = result;
-        copy.pushed = { ...branch, url, files: to.files };
+        copy.pushed = { ...branch, url, files: result.tree };
         const next = url ? `[Open a pull request](<${url}>)` : `Open a pull request from it into ${onto}.`;
         return done(
           `has been pushed as ${branch.name}`,
@@ -188,7 +190,7 @@ export class Landings {
         const { paths } = result;
         const named = paths.slice(0, PATHS_NAMED).map(pathOf).join(', ') + (paths.length > PATHS_NAMED ? ', …' : '');
         return sendBack(
-          `⚠️ ${title} conflicts with ${onto} in ${named}. ${back}`,
+          `⚠️ ${title} conflicts with ${code(result.against)} in ${named}. ${back}`,
           `It conflicts in these files:\n${cutMiddle(paths.join('\n'), OUTPUT_FOR_MODEL)}\nA file without markers is binary, ` +
             `or was deleted on one side. Your version is on the branch ${BEFORE_LANDING}.`,
           'Resolve the conflicts so that what both sides meant is kept, with no markers left. Check the result, and ' +
@@ -210,7 +212,6 @@ async function followBranch(copy: Copy, base: ObjectId, job: LandJob, result: La
   const { history } = copy;
   // A command in the background may have changed files since they were shown.
   const { files } = await copy.checkpoint(base).catch(() => job);
-  const from = result.kind === 'landed' ? await history.commit(job.files, [base], job) : base;
-  const onto = result.kind === 'landed' ? result.commit : result.tip;
-  return { base: onto, files: (await history.combine(from, files, onto)).tree };
+  const shown = await history.commit(job.files, [base], job);
+  return { base: result.tip, files: (await history.combine(shown, files, result.tree)).tree };
 }

@@ -2,13 +2,17 @@
 import { Refusal } from '../../base/errors.js';
 import type { Agent } from '../../infra/config/config.js';
 import { isCheckout } from '../../infra/git/checkout.js';
+import type { ObjectId } from '../../infra/git/git.js';
 import type { Change, CopyJob, CopyRecord } from '../../infra/store/copy-record.js';
-import type { Child, Session, SessionKey, SubAgentSession } from '../../infra/store/records.js';
+import type { Child, Place, Session, SessionKey, SubAgentSession } from '../../infra/store/records.js';
 import type { StoreReader, Transaction } from '../../infra/store/store.js';
 import { titleOf } from '../delivery/markup.js';
 
 /** A sub-agent that has a copy. */
 export type CopyOwner = SubAgentSession & { copy: CopyRecord };
+
+/** Stores what a job came to. Its `job` has been cleared, and this may set the next. */
+export type JobResult = (tx: Transaction, session: CopyOwner) => Promise<void> | void;
 
 const MAX_LABEL_CHARS = 40;
 
@@ -39,6 +43,9 @@ export function branchFor({ number, label }: Pick<Child, 'number' | 'label'>): s
 /** The checkout's branches that keep the work of a freed copy. */
 export const keptBranches = ({ kept, keptBeside = [] }: CopyRecord): string[] =>
   kept ? [kept.name, ...keptBeside] : keptBeside;
+
+/** Where people hear of a job that nobody asked for. */
+export const noticePlace = ({ privateTo, thread, origin }: CopyOwner): Place => privateTo ?? thread ?? origin;
 
 /** Landings can take minutes, and must not hold up the other jobs. */
 export const deadlineKindOf = (job: CopyJob | undefined): 'copy' | 'landing' =>
@@ -93,6 +100,19 @@ export function requireAtRest({ child, runId, copy }: CopyOwner): void {
   if (runId) throw new Refusal(`${titleOf(child)} is at work. Wait for it, or stop it first.`);
   if (copy.job?.kind === 'land') throw new Refusal(`${titleOf(child)} is being landed. Wait for the result.`);
   if (copy.job) throw new Refusal(`The files of ${titleOf(child)} are being changed just now. Try again.`);
+}
+
+/** The sub-agent, if it is still at rest and has been told nothing since it was `seen`. */
+export async function stillAtRest(tx: Transaction, seen: CopyOwner): Promise<CopyOwner> {
+  const now = await copyOwner(tx, seen.key);
+  requireAtRest(now);
+  if (now.nextSeq !== seen.nextSeq) throw new Refusal(`${titleOf(now.child)} has just moved on. Try again.`);
+  return now;
+}
+
+export function baseOf({ base }: CopyRecord): ObjectId {
+  if (!base) throw new Error('A copy was used before it was made.');
+  return base;
 }
 
 /** The change, unless it is empty or has been pushed as it is. */

@@ -8,7 +8,7 @@ import { titleOf } from '../delivery/markup.js';
 import { applyOmissions } from '../sessions/omissions.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { Copies } from './copies.js';
-import { type CopyOwner, copyOwner, requireAtRest, startJob } from './record.js';
+import { type CopyOwner, copyOwner, requireAtRest, startJob, stillAtRest } from './record.js';
 
 interface Parts {
   store: Store;
@@ -88,9 +88,7 @@ export class Undo {
   ): Promise<CopyOwner> {
     const { store, copies } = this.parts;
     await store.transaction({ tree: session.treeId }, async (tx) => {
-      const now = await copyOwner(tx, session.key);
-      requireAtRest(now);
-      if (now.nextSeq !== session.nextSeq) throw new Refusal(`${titleOf(now.child)} has just moved on. Try again.`);
+      const now = await stillAtRest(tx, session);
       await rewrite(tx, now);
       now.told = undefined;
       // A harness can't forget part of its session, so it gets a new one, and is told what is left.

@@ -6,6 +6,7 @@ import { messageOf, Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import type { Environment } from '../workspace/processes.js';
 import { Git, GitFault, type ObjectId } from './git.js';
+import { Remote } from './remote.js';
 
 /** A branch, and the commit that Heddle last put there. */
 export interface Branch {
@@ -20,11 +21,10 @@ const LOCK_TRIES = 20;
 
 export const isCheckout = (folder: string): boolean => existsSync(join(folder, '.git'));
 
-/** `wanted`, or that with a number, if a branch of that name holds somebody else's commit. */
-function freeName(wanted: string, refs: string, ours: (ObjectId | undefined)[]): string {
-  const taken = [...refs.matchAll(/^(\w+)\srefs\/heads\/(.+)$/gm)].filter(([, id]) => !ours.includes(id));
+/** `wanted`, or that with a number if it is taken. */
+export function freeName(wanted: string, taken: string[]): string {
   let name = wanted;
-  for (let n = 2; taken.some(([, , other]) => other === name); n++) name = `${wanted}-${n}`;
+  for (let n = 2; taken.includes(name); n++) name = `${wanted}-${n}`;
   return name;
 }
 
@@ -122,34 +122,18 @@ export class Checkout {
 
   /** Keeps a commit of the repository `source` as a branch. `earlier` is one of ours, which it may replace. */
   async keep(wanted: string, commit: ObjectId, source: string, earlier?: Branch): Promise<Branch> {
-    const format = '--format=%(objectname) %(refname)%(if)%(worktreepath)%(then)%0ainuse %(refname)%(end)';
+    const format = '--format=%(objectname) %(refname:lstrip=2) %(worktreepath)';
     const refs = await this.git.run('for-each-ref', format, 'refs/heads/heddle/');
-    const name = freeName(wanted, refs, [commit, earlier?.commit]);
+    const taken = [...refs.matchAll(/^(\w+) (\S+) (.*)$/gm)].flatMap(([, id, other = '', worktree]) =>
+      worktree || (id !== commit && id !== earlier?.commit) ? other : [],
+    );
+    const name = freeName(wanted, taken);
     await this.git.fetch(source, `+${commit}:refs/heads/${name}`);
     return { name, commit };
   }
 
-  /** Pushes a commit of the repository `source` to the remote of `onto`, and gives the address for a pull request. */
-  async push(
-    { name: wanted, commit }: Branch,
-    source: string,
-    onto: string,
-    earlier?: Branch,
-  ): Promise<{ branch: Branch; url?: string }> {
-    const remote =
-      (await this.git.run('for-each-ref', '--format=%(upstream:remotename)', `refs/heads/${onto}`)) || 'origin';
-    const address = await this.git.ask('config', `remote.${remote}.url`);
-    if (!address) throw new Refusal('The checkout has no remote. Run `git remote add origin URL`, then land again.');
-    await this.take(commit, source);
-    try {
-      const refs = await this.git.run('ls-remote', '--heads', remote, 'heddle/*');
-      const name = freeName(wanted, refs, [commit, earlier?.commit]);
-      await this.git.run('push', '--quiet', '--no-follow-tags', remote, `${commit}:refs/heads/${name}`);
-      return { branch: { name, commit }, url: pullRequestUrl(address, onto, name) };
-    } catch (error) {
-      const fix = "Make `git push` work in the checkout for the bot's user, with no prompt, then land again.";
-      throw new Refusal(`The push was rejected. ${fix} ${messageOf(error)}`);
-    }
+  remoteOf(branch: string): Promise<Remote> {
+    return Remote.of(this.git, branch);
   }
 }
 
@@ -160,19 +144,4 @@ async function fastForward(git: Git, commit: ObjectId): Promise<void> {
   const clash = written.find((path) => deleted.has(path));
   if (clash) throw new Refusal(`${literal(clash)} has been deleted there.`);
   await git.run('merge', '--quiet', '--ff-only', '--no-squash', '--no-autostash', '--no-overwrite-ignore', commit);
-}
-
-/** The page that opens a pull request, for a remote on the web. It holds none of the remote's credentials. */
-export function pullRequestUrl(remote: string, onto: string, branch: string): string | undefined {
-  const written = remote.includes('://') ? remote : `ssh://${remote.replace(':', '/')}`;
-  const url = URL.canParse(written) ? new URL(written) : undefined;
-  if (!remote.includes(':') || !url?.hostname) return undefined;
-  const origin = url.protocol.startsWith('http') ? url.origin : `https://${url.hostname}`;
-  const project = origin + url.pathname.replace(/(\.git)?\/?$/, '');
-  const [target, source] = [onto, branch].map((name) => encodeURIComponent(name).replaceAll('%2F', '/'));
-  if (url.hostname.includes('gitlab')) {
-    return `${project}/-/merge_requests/new?merge_request%5Bsource_branch%5D=${source}&merge_request%5Btarget_branch%5D=${target}`;
-  }
-  if (url.hostname === 'bitbucket.org') return `${project}/pull-requests/new?source=${source}&dest=${target}`;
-  return `${project}/compare/${target}...${source}?expand=1`;
 }

@@ -7,8 +7,8 @@
 // The host never starts git in `work/.git`, so the hooks, settings and filters there mean nothing to it.
 import { randomUUID } from 'node:crypto';
 import { cp, mkdir, readFile, rename, rm, symlink, writeFile } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
-import { inFolder, makeReal } from '../workspace/paths.js';
+import { dirname, join } from 'node:path';
+import { atName, inFolder } from '../workspace/paths.js';
 import type { Environment } from '../workspace/processes.js';
 import { remove } from '../workspace/remove.js';
 import type { HostView, Mount } from '../workspace/sandbox.js';
@@ -215,11 +215,9 @@ export class Copy {
 
   /** Writes a file in `work/.git`, through no link. */
   private async writeOwn(name: string, data: string | Buffer): Promise<void> {
-    const path = join(this.work, '.git', name);
-    await makeReal(dirname(path));
-    await inFolder(dirname(path), async (folder) => {
-      await rm(join(folder, basename(path)), { force: true });
-      await writeFile(join(folder, basename(path)), data, { flag: 'wx' });
+    await atName(join(this.work, '.git', name), async (path) => {
+      await rm(path, { force: true });
+      await writeFile(path, data, { flag: 'wx' });
     });
   }
 }

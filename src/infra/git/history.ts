@@ -27,6 +27,12 @@ export interface FileChange {
   nature?: 'link' | 'submodule' | 'executable' | 'no longer executable';
 }
 
+export interface Merged {
+  /** Files that conflict have git's markers. */
+  tree: ObjectId;
+  conflicts: string[];
+}
+
 export const HEDDLE: Signature = { name: 'Heddle', email: 'heddle@localhost' };
 const MAX_MESSAGE_CHARS = 4000;
 
@@ -92,12 +98,25 @@ export class History {
     return this.git.pipe(['diff-tree', '-r', '-M', '--patch', '--binary', from, to], '', maxBytes);
   }
 
-  /** Applies to `onto` the change from the commit `base` to `changed`. Files that conflict get git's markers. */
-  async combine(base: ObjectId, changed: ObjectId, onto: ObjectId): Promise<{ tree: ObjectId; conflicts: string[] }> {
+  /** Applies to `onto` the change from the commit `base` to `changed`. */
+  async combine(base: ObjectId, changed: ObjectId, onto: ObjectId): Promise<Merged> {
     // Both sides are made children of `base`, so that it is the merge base even on a branch that was rewritten.
-    const [ours, theirs] = await Promise.all([this.side(base, onto, OURS), this.side(base, changed, THEIRS)]);
-    const merge = ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ours, theirs];
-    const printed = await this.git.run(...merge).catch((error: unknown) => {
+    const childWith = (content: ObjectId): Promise<ObjectId> =>
+      this.commit(`${content}^{tree}`, [base], { message: 'A side of a merge', at: 1e12 });
+    return this.merge(...(await Promise.all([childWith(onto), childWith(changed)])));
+  }
+
+  /** Whether `commit` has the work of `other`, be it merged, squashed or rebased. */
+  async hasMerged(commit: ObjectId, other: ObjectId): Promise<boolean> {
+    const { tree, conflicts } = await this.merge(commit, other);
+    return conflicts.length === 0 && tree === (await this.git.treeOf(commit));
+  }
+
+  async merge(newest: ObjectId, change: ObjectId): Promise<Merged> {
+    // Git reads a name that ends in "-g" and an id as that commit, and prints the whole of it in markers.
+    const sides = [`${OURS}-g${newest.slice(0, 16)}`, `${THEIRS}-g${change.slice(0, 16)}`];
+    const options = ['--write-tree', '-z', '--name-only', '--no-messages', '--allow-unrelated-histories'];
+    const printed = await this.git.run('merge-tree', ...options, ...sides).catch((error: unknown) => {
       if (!(error instanceof GitFault)) throw error;
       if (error.code === CONFLICT && error.stdout) return error.stdout;
       throw error.code === UNKNOWN_OPTION ? new Refusal('Landing needs git 2.38 or later. Update git.') : error;
@@ -110,12 +129,5 @@ export class History {
   unresolved(from: ObjectId, to: ObjectId): Promise<string[]> {
     const markers = `-G^(<{7} ${OURS}|>{7} ${THEIRS})-g[0-9a-f]{16}`;
     return this.git.fields('diff-tree', '-z', '-r', '--name-only', markers, from, to);
-  }
-
-  /** A name for a child of `base` with the files of `content`. */
-  private async side(base: ObjectId, content: ObjectId, label: string): Promise<string> {
-    const commit = await this.commit(`${content}^{tree}`, [base], { message: label, at: 1e12 });
-    // Git reads a name that ends in "-g" and an id as that commit, and prints the whole of it in markers.
-    return `${label}-g${commit.slice(0, 16)}`;
   }
 }

@@ -2,6 +2,7 @@ import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import type { Branch } from './checkout.js';
 import type { Copy } from './copy.js';
+import { type Delivery, type Destination, ownBranch, type PushTarget, remoteBranch } from './destinations.js';
 import type { ObjectId } from './git.js';
 import type { CommitInput } from './history.js';
 
@@ -13,25 +14,36 @@ export interface LandingInput extends CommitInput {
   files: ObjectId;
   /** The checkout's branch. */
   onto: string;
-  /** Push a branch of this name instead of moving `onto`. A later push builds on the `earlier` one. */
-  push?: { name: string; earlier?: Branch };
+  /** Push a branch instead of moving `onto`. */
+  push?: PushTarget;
   /** Says what is wrong with the combined result, if anything is. */
   check(commit: ObjectId): Promise<string | undefined>;
 }
 
-/** `tip` is the commit of `onto` that the change was combined with. */
-export type LandingResult =
-  | { kind: 'landed'; commit: ObjectId }
-  | { kind: 'pushed'; tip: ObjectId; branch: Branch; url?: string }
-  | { kind: 'empty'; tip: ObjectId }
-  | { kind: 'conflict'; tip: ObjectId; paths: string[] }
-  | { kind: 'failed'; tip: ObjectId; output: string };
+/** The change, put together with all that its destination has. */
+interface Combined {
+  /** The commit of `onto` that it is on top of. */
+  tip: ObjectId;
+  /** Files that conflict have git's markers. */
+  tree: ObjectId;
+  /** The pushed branch, if `tree` has what others added to that. */
+  review?: Branch;
+}
+
+/** The files that conflict, and the branch that they conflict with. */
+interface Conflict {
+  paths: string[];
+  against: string;
+}
+
+export type LandingResult = Combined &
+  (Delivery | { kind: 'empty' } | ({ kind: 'conflict' } & Conflict) | { kind: 'failed'; output: string });
 
 const MAX_TRIES = 5;
 
 /** Lands a change as one commit. After a crash at any point, the same input finishes it, and never lands it twice. */
 export async function land(copy: Copy, input: LandingInput): Promise<LandingResult> {
-  const { checkout, history, ledger } = copy;
+  const { history } = copy;
   const { git } = history;
   const { base, files, onto, push } = input;
   // The commit that passed the check is noted before it goes anywhere.
@@ -39,39 +51,36 @@ export async function land(copy: Copy, input: LandingInput): Promise<LandingResu
   await refuseFiltered(copy, base, files);
 
   for (let tries = 0; tries < MAX_TRIES; tries++) {
-    const tip = await checkout.tip(onto);
+    const destination = await (push ? remoteBranch(copy, base, onto, push) : ownBranch(copy, base, onto));
     const checked = await git.resolve(noted);
-    if (checked && push) return pushChecked(copy, checked, onto, push);
-    if (checked && (await git.contains(tip, checked))) return { kind: 'landed', commit: checked };
+    const found = checked && (await destination.find(checked));
+    if (found) return { ...found, tree: await git.treeOf(checked) };
 
-    const { tree, conflicts } = await history.combine(base, files, tip);
-    const paths = [...new Set([...conflicts, ...(await history.unresolved(base, files))])];
-    if (paths.length > 0) return { kind: 'conflict', tip, paths };
-    const earlier = push?.earlier?.commit;
-    const ends = await Promise.all([tip, earlier ?? tip].map((commit) => git.treeOf(commit)));
-    if (ends.includes(tree)) return { kind: 'empty', tip };
+    const { paths, against, ...combined } = await combine(copy, destination, input);
+    if (paths.length > 0) return { kind: 'conflict', ...combined, paths, against };
+    const present = await Promise.all([destination.tip, ...destination.parents].map((commit) => git.treeOf(commit)));
+    if (present.includes(combined.tree)) return { kind: 'empty', ...combined };
 
-    const parents = earlier ? [earlier] : [];
-    if (!earlier || !(await git.contains(earlier, tip))) parents.push(tip);
-    const commit = await history.commit(tree, parents, input);
+    const commit = await history.commit(combined.tree, destination.parents, input);
     const output = commit === checked ? undefined : await input.check(commit);
-    if (output !== undefined) return { kind: 'failed', tip, output };
+    if (output !== undefined) return { kind: 'failed', ...combined, output };
     await copy.note(noted, commit);
-    if (push) return pushChecked(copy, commit, onto, push);
-    if (await checkout.advance(onto, tip, commit, ledger)) return { kind: 'landed', commit };
+    const delivery = await destination.deliver(commit);
+    if (delivery) return { ...combined, ...delivery };
   }
-  throw new Refusal(`${literal(onto)} moved during each of ${MAX_TRIES} checks. Land again when it is quieter.`);
+  throw new Refusal(`The branch moved during each of ${MAX_TRIES} checks. Land again when it is quieter.`);
 }
 
-async function pushChecked(
-  { checkout, history, ledger }: Copy,
-  commit: ObjectId,
-  onto: string,
-  { name, earlier }: { name: string; earlier?: Branch },
-): Promise<LandingResult> {
-  const pushed = await checkout.push({ name, commit }, ledger, onto, earlier);
-  const tip = await history.git.run('merge-base', commit, await checkout.tip(onto));
-  return { kind: 'pushed', tip, ...pushed };
+async function combine(
+  { history }: Copy,
+  { tip, base, review }: Destination,
+  input: LandingInput,
+): Promise<Combined & Conflict> {
+  const { tree, conflicts } = await history.combine(base, input.files, tip);
+  const paths = [...new Set([...conflicts, ...(await history.unresolved(input.base, input.files))])];
+  if (paths.length > 0 || !review) return { tip, tree, paths, against: input.onto };
+  const merged = await history.merge(review.commit, await history.commit(tree, [review.earlier, tip], input));
+  return { tip, tree: merged.tree, review, paths: merged.conflicts, against: review.name };
 }
 
 /** No filter runs for a copy, so such a file would land unencrypted, or whole instead of as a pointer. */

@@ -44,7 +44,9 @@ export async function credentialFiles(root: string): Promise<CredentialFile[]> {
   const inLogs = async (folder: string): Promise<void> => {
     const { files, folders } = await entriesOf(folder);
     for (const name of files) await look(join(folder, name), true);
-    for (const name of folders) if (name !== 'remotes') await inLogs(join(folder, name));
+    // A pull writes to the log of HEAD too, so the logs of the branches are read only if that has any.
+    if (files.includes('HEAD') && !found.has(join(folder, 'HEAD'))) return;
+    for (const name of folders) await inLogs(join(folder, name));
   };
   /** A folder of git's, or one that leads to some: a submodule's name may have slashes. */
   const inGitDir = async (folder: string): Promise<void> => {

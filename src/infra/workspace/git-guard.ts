@@ -1,7 +1,8 @@
+import { existsSync } from 'node:fs';
 import { lstat, readdir, realpath, rm } from 'node:fs/promises';
 import { join, relative, resolve, sep } from 'node:path';
 import { Refusal } from '../../base/errors.js';
-import { inFolder, isInside, makeReal, readText, realPathOf, replaceFile } from './paths.js';
+import { atName, inFolder, isInside, readText, realPathOf, replaceFile } from './paths.js';
 
 /** Settings whose value is a file or folder that git runs or obeys. `path` is that of an `[include]`. */
 const PATH_SETTING = /^[ \t]*(hooksPath|path)[ \t]*=[ \t]*"?([^"#;\r\n]+)/gim;
@@ -55,15 +56,12 @@ export async function removeGitRedirect(root: string): Promise<void> {
 
 /** Has the checkout at `root`, if there is one, ignore a folder, and changes none of the files that it tracks. */
 export async function excludeFromGit(root: string, folder: string): Promise<void> {
-  const info = join(root, '.git/info');
+  const path = join(root, '.git/info/exclude');
   const line = `/${folder}/`;
-  const lines = (await readText(join(info, 'exclude')))?.trimEnd().split('\n') ?? [];
-  if (lines.includes(line)) return;
-  await inFolder(join(root, '.git'), async () => {
-    await makeReal(info);
-    await inFolder(info, async (pinned) => {
-      const path = join(pinned, 'exclude');
-      await replaceFile(path, [...lines, line, ''].join('\n'), await lstat(path).catch(() => undefined));
-    });
-  }).catch(() => {});
+  const lines = (await readText(path))?.trimEnd().split('\n') ?? [];
+  if (lines.includes(line) || !existsSync(join(root, '.git/HEAD'))) return;
+  const text = [...lines, line, ''].join('\n');
+  await atName(path, async (pinned) => replaceFile(pinned, text, await lstat(pinned).catch(() => undefined))).catch(
+    () => {},
+  );
 }

@@ -49,6 +49,12 @@ export async function inFolder<T>(folder: string, use: (pinned: string) => Promi
   }
 }
 
+/** As `inFolder`, for a name in a folder. The folder is made if it is missing. */
+export async function atName<T>(path: string, use: (pinned: string) => Promise<T>): Promise<T> {
+  await makeReal(dirname(path));
+  return inFolder(dirname(path), (folder) => use(join(folder, basename(path))));
+}
+
 /** Opens what is at a real path for reading, or fails if any part of the path has become a symlink. */
 export function openReal(path: string): Promise<FileHandle> {
   return inFolder(dirname(path), (folder) => open(join(folder, basename(path)), OPEN_SAFELY));
@@ -70,8 +76,7 @@ export async function makeReal(folder: string): Promise<void> {
     await inFolder(folder, () => Promise.resolve());
   } catch (error) {
     if (codeOf(error) !== 'ENOENT') throw error;
-    await makeReal(dirname(folder));
-    await inFolder(dirname(folder), (parent) => mkdir(join(parent, basename(folder)))).catch((failure: unknown) => {
+    await atName(folder, (pinned) => mkdir(pinned)).catch((failure: unknown) => {
       if (codeOf(failure) !== 'EEXIST') throw failure;
     });
   }

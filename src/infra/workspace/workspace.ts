@@ -1,12 +1,12 @@
 import { existsSync, type Stats } from 'node:fs';
 import { type FileHandle, lstat, mkdir, realpath, rm, symlink } from 'node:fs/promises';
-import { basename, dirname, join, relative, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { Refusal } from '../../base/errors.js';
 import { holdsCredentials } from './credentials.js';
 import { refuseGitControl } from './git-guard.js';
-import { codeOf, inFolder, isInside, makeReal, openReal, realPathOf, replaceFile, walk } from './paths.js';
+import { atName, codeOf, isInside, makeReal, openReal, realPathOf, replaceFile, walk } from './paths.js';
 import type { Mount } from './sandbox.js';
 
 /** Where a sandboxed command sees the workspace. Paths copied from its output work here too. */
@@ -136,11 +136,9 @@ export class Workspace {
   async linkOnHost(path: string): Promise<void> {
     const target = this.own && join(this.own.root, path);
     if (!target || !existsSync(target)) return;
-    const link = join(await this.realRoot(), path);
-    await makeReal(dirname(link));
-    await inFolder(dirname(link), async (folder) => {
-      await rm(join(folder, basename(link)), { force: true });
-      await symlink(target, join(folder, basename(link)));
+    await atName(join(await this.realRoot(), path), async (link) => {
+      await rm(link, { force: true });
+      await symlink(target, link);
     });
   }
 
@@ -171,8 +169,7 @@ export class Workspace {
       if (old) requireFile(path, old);
       const data = await content();
       await holder.reserve(Buffer.byteLength(data) - (old?.size ?? 0));
-      await makeReal(dirname(real));
-      await inFolder(dirname(real), (folder) => replaceFile(join(folder, basename(real)), data, old));
+      await atName(real, (pinned) => replaceFile(pinned, data, old));
     };
     return this.oneWriteAtATime(() => this.at(path, write));
   }

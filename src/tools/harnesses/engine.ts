@@ -102,7 +102,8 @@ export class HarnessEngine implements Engine {
         onActivity: (line) => void claim.commit((tx, fresh) => calls.noteActivity(tx, fresh, [line])).catch(() => {}),
         onSession: (harnessId) =>
           claim.commit((tx, fresh) => {
-            if (fresh.harnessId !== harnessId) Object.assign(fresh, { harnessId, harnessUsd: undefined });
+            if (fresh.harnessId !== harnessId) fresh.harnessUsd = undefined;
+            fresh.harnessId = harnessId;
             tx.settings.put({ key: harnessKey(fresh.treeId, harnessId), value: fresh.key });
           }),
         approve: ({ title, detail }) => {

@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Checkout, pullRequestUrl } from '../../../src/infra/git/checkout.js';
+import { Checkout } from '../../../src/infra/git/checkout.js';
+import { pullRequestUrl } from '../../../src/infra/git/remote.js';
 import { FIRST_COMMIT, GIT_ENV, makeCheckout, setUp, sh } from './support.js';
 
 const LISTING = "find . -path ./.git -prune -o -printf '%y %m %p %l\\n' -type f -exec md5sum {} + | sort";

@@ -22,18 +22,19 @@ test('it is checked on the newest base, again if that moves, and lands once howe
 test('a conflict, markers that are left, and a failed check leave the checkout as it was', async () => {
   const { copy, root, base, landNow } = await setUp();
   sh(copy.work, 'echo mine >b.txt');
-  expect(await landNow({ check: async () => 'broken' })).toEqual({ kind: 'failed', tip: base, output: 'broken' });
+  expect(await landNow({ check: async () => 'broken' })).toMatchObject({ kind: 'failed', tip: base, output: 'broken' });
   const tip = sh(root, 'echo theirs >b.txt; git commit -qam Theirs; git rev-parse HEAD');
-  expect(await landNow()).toEqual({ kind: 'conflict', tip, paths: ['b.txt'] });
-  const { tree } = await copy.history.combine(base, (await copy.checkpoint(base)).files, tip);
-  await copy.restore({ base: tip, files: tree });
+  const conflict = { kind: 'conflict', tip, tree: expect.any(String), paths: ['b.txt'], against: 'main' };
+  const result = await landNow();
+  expect(result).toEqual(conflict);
+  await copy.restore({ base: tip, files: result.tree });
   expect(sh(copy.work, 'git status -s; cat b.txt')).toMatch(
     /^ M b.txt\n<{7} newest-base.*\ntheirs\n={7}\nmine\n>{7} your-change/,
   );
-  expect(await landNow({ base: tip })).toEqual({ kind: 'conflict', tip, paths: ['b.txt'] });
+  expect(await landNow({ base: tip })).toEqual(conflict);
   expect(sh(root, 'git status -s; git rev-parse HEAD')).toBe(tip);
   sh(copy.work, 'echo theirs >b.txt');
-  expect(await landNow({ base: tip })).toEqual({ kind: 'empty', tip });
+  expect(await landNow({ base: tip })).toEqual({ kind: 'empty', tip, tree: sh(root, 'git write-tree') });
 });
 
 test('uncommitted work stays as it is, and is never overwritten', async () => {
@@ -86,8 +87,13 @@ test('a push leaves the checkout alone, can be repeated and added to, and says w
   sh(root, "printf '#!/bin/sh\\necho Frozen today; exit 1' >../far.git/hooks/update; chmod +x ../far.git/hooks/update");
   await expect(landNow(again)).rejects.toThrow(/The push was rejected. Make `git push` work.*Frozen today/s);
   sh(root, 'rm ../far.git/hooks/update');
-  await landNow(again);
+  const reviews = [
+    'git -C ../far.git branch -f heddle/1-fix-2 $(git -C ../far.git commit-tree -m Review -p heddle/1-fix-2 heddle/1-fix-2:)',
+  ];
+  await landNow({ ...again, check: async () => void sh(root, reviews.pop() ?? ':') });
   expect(sh(root, 'git -C ../far.git log --format=%s heddle/1-fix-2; git log --format=%s; git status -s')).toBe(
-    'Fix\nFix\nFirst\nFirst',
+    'Fix\nReview\nFix\nFirst\nFirst',
   );
+  sh(root, 'mv ../far.git ../gone.git');
+  await expect(landNow(again)).rejects.toThrow('The remote could not be read. Make `git fetch` work');
 });

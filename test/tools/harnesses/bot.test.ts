@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { buttonsOf, textOf } from '../../../src/stand-ins/discord/stand-in.js';
 import { scratchFolder } from '../../infra/workspace/support.js';
+import { hurry } from '../../support/crash.js';
 import { Scene } from '../../support/scene.js';
 import { obedient, press, use } from '../bot.js';
 import { isRunning } from '../web/support.js';
@@ -96,7 +97,7 @@ test.each(['success', 'timeout', 'kill', 'new'])(
     if (end === 'kill') await scene.command(scene.owner, 'subagents kill', { target: '1' });
     if (end === 'new') await scene.command(scene.owner, 'new');
     await expect.poll(() => pids.filter(isRunning)).toEqual([]);
-    await expect.poll(() => scene.posts(/pids \d/).length).toBe(end === 'success' ? 1 : 0);
+    await hurry(scene, 200, () => scene.posts(/pids \d/).length === (end === 'success' ? 1 : 0));
   },
 );
 

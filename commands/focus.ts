@@ -80,9 +80,7 @@ export const unfocus = defineCommand({
       requireBindings(config);
       throw new Refusal('Nothing is bound here. `/focus` binds a thread to a run.');
     }
-    const isOwn = !bound?.child || binding.boundBy === person.id || context.owns(bound.child.owner);
-    if (!isOwn && !(await context.moderates()))
-      throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can unfocus this thread.`);
+    if (bound) await context.requireBindingRights(binding, 'unfocus this thread');
     await store.transaction({ tree: context.tree }, async (tx) => {
       await bindings.unbind(tx, place.id);
       audit.record(tx, { action: 'unfocus', by: person.id, sessionKey: binding.sessionKey });

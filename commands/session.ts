@@ -3,7 +3,7 @@ import { formatDuration, parseDuration } from '../src/base/text/duration.js';
 import { ageEnd, idleEnd } from '../src/core/bindings/bindings.js';
 import { requireBindings } from '../src/core/bindings/settings.js';
 import { among, type Command, defineCommand, name } from '../src/core/commands/command.js';
-import { mention, timestamp } from '../src/core/delivery/markup.js';
+import { timestamp } from '../src/core/delivery/markup.js';
 
 const EXAMPLES = ['30m', '2h', '24h', '7d', 'off'];
 
@@ -26,10 +26,7 @@ function limitCommand(word: string, title: string, field: 'idleMs' | 'maxAgeMs',
       if (!binding) throw notBound;
       if (duration !== undefined) {
         const limitMs = parseDuration(duration);
-        const isOwn =
-          binding.boundBy === context.person.id || (context.bound?.child && context.owns(context.bound.child.owner));
-        if (!isOwn && !(await context.moderates()))
-          throw new Refusal(`Only ${mention(binding.boundBy)} or a moderator can change that.`);
+        await context.requireBindingRights(binding, 'change that');
         binding = await store.transaction('shared', async (tx) => {
           const fresh = await tx.bindings.get(context.place.id);
           if (!fresh) throw notBound;

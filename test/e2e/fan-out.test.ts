@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { buttonsOf, textOf } from '../../src/stand-ins/discord/stand-in.js';
 import { allText, announced, play, relay, spawn, together, wait } from '../support/play.js';
 import { call, gate, never, type Scene } from '../support/scene.js';
+import { press } from '../support/talk.js';
 
 const EIGHT = 'abcdefgh'.split('');
 const failure = call('submit_result', { failed: true, result: 'The site is down.' });
@@ -51,6 +52,22 @@ test('spawns that come one to a step share a card from the third on, and an earl
   expect(cardsOf(scene)).toHaveLength(3);
   first.open('a done');
   expect((await scene.request('main', 10)).latest).toMatch(/^next: .*sessions_yield with until "all"/m);
+});
+
+test('a sub-agent that is resumed while the others work is waited for with them', async () => {
+  const last = gate();
+  const scene = await play({
+    main: [together(spawn('a'), spawn('b'), spawn('c'), wait('all')), relay],
+    a: [failure],
+    c: [last.opened],
+  });
+  scene.ask();
+  await cardShows(scene, '1 done, 1 failed, 1 at work');
+  await press(scene, scene.alice, await scene.sees('1 failed'), 'Resume #1');
+  await cardShows(scene, '2 done, 1 at work');
+  last.open('c done');
+  await scene.sees(/Relayed: .*a done \+ c done/);
+  expect(scene.requestsOf('main')).toHaveLength(2);
 });
 
 test('a channel does not roll over a request, or its first results, while it waits for the rest', async () => {

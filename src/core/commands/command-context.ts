@@ -9,7 +9,7 @@ import type { Bindings } from '../bindings/bindings.js';
 import { rulesFor } from '../bindings/routing.js';
 import type { Copies } from '../copies/copies.js';
 import type { Undo } from '../copies/undo.js';
-import { link } from '../delivery/markup.js';
+import { link, mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { VoiceNotes } from '../intake/voice-notes.js';
 import type { Memory } from '../memory/memory.js';
@@ -183,6 +183,13 @@ export class CommandContext {
 
   owns({ id }: Person): boolean {
     return this.isOperator || id === this.person.id;
+  }
+
+  /** A thread's binding is for whoever made it, its sub-agent's owner and moderators to change. */
+  async requireBindingRights({ boundBy }: Binding, action: string): Promise<void> {
+    const owner = this.bound?.child?.owner;
+    if (boundBy === this.person.id || (owner && this.owns(owner)) || (await this.moderates())) return;
+    throw new Refusal(`Only ${mention(boundBy)} or a moderator can ${action}.`);
   }
 
   async mayKill(run: Run): Promise<boolean> {

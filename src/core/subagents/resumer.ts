@@ -9,6 +9,7 @@ import { withAuthorAndTime } from '../intake/compose.js';
 import type { Access } from '../policy/access.js';
 import { lineageBelow } from '../sessions/create.js';
 import type { Inbox } from '../sessions/inbox.js';
+import { isForSameRequest } from '../sessions/open-requests.js';
 import { startRun } from '../sessions/runs.js';
 import type { Announcer } from './announcer.js';
 import { canResume, isAtWork, subAgentBehind } from './standing.js';
@@ -54,12 +55,15 @@ export class Resumer {
     if (hasThread) await threads.rebind(tx, session);
     const parent = await announcer.parentOf(tx, task);
 
+    const siblings = parent ? await tx.runs.liveUnder(parent.key) : [];
     const run = await startRun(tx, this.parts, session, {
       requester,
       parent: parent && { key: parent.key, id: parent.id },
       lineage: parent ? await lineageBelow(tx, parent) : [],
       // The call that waited for it has had its answer.
       deliver: task.deliver === 'call' ? 'relay' : task.deliver,
+      // A parent that still waits for the request's other results waits for this one too.
+      awaited: siblings.find((sibling) => isForSameRequest(sibling, task))?.awaited,
       place,
       source,
       hasThread,

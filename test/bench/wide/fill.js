@@ -9,7 +9,7 @@ import { setTodos } from '../../../dist/src/core/sessions/todos.js';
 import { resolveConfig } from '../../../dist/src/infra/config/load.js';
 import { noteQuotedPerson } from '../../../dist/src/infra/store/quoted-people.js';
 
-const BATCH = 1000;
+const BATCH = 5000;
 const DAY_MS = 86_400_000;
 const CHANNELS = 500;
 const MESSAGES_IN_VIEW = 41;
@@ -45,7 +45,15 @@ async function addSubAgent(tx, core, { place, owner, child, i }) {
   const own = { path, owner, number: ++conversation.numbered, label: `old task ${i}`, parentId: parent.id };
   const session = createSubAgent(tx, now, identity, { ...child, ...own });
   const ended = { status: 'success', live: false, endedAt: now, result: 'Done.' };
-  const run = await startRun(tx, core, session, { requester: owner, place, deliver: 'direct', ...ended });
+  // A delegation is not counted against a cap. That search would go through every run of the batch.
+  const run = await startRun(tx, core, session, {
+    requester: owner,
+    place,
+    deliver: 'direct',
+    delegated: true,
+    ...ended,
+  });
+  run.delegated = undefined;
   session.runId = undefined;
   session.archivedAt = now;
   session.cardKey = `card:${run.id}`;
@@ -112,10 +120,10 @@ export function fill(rig, place, person, sessions) {
     await core.store.query('pragma cache_size = -4000000', []);
     await core.store.query('pragma wal_autocheckpoint = 500000', []);
     const { child } = await addLongTranscript(core, place, person, sessions / 10);
-    const batch = Math.max(BATCH, sessions / 50);
-    for (let start = 0; start < sessions; start += batch) {
+
+    for (let start = 0; start < sessions; start += BATCH) {
       await core.store.transaction('everything', async (tx) => {
-        for (let i = start; i < Math.min(start + batch, sessions); i++) {
+        for (let i = start; i < Math.min(start + BATCH, sessions); i++) {
           const hasThread = i % 10 === 0;
           const where = hasThread ? { ...place, id: idOf(1, Math.floor(i / 100) % CHANNELS) } : place;
           const session = await addSubAgent(tx, core, { place: where, owner: personOf(Math.floor(i / 100)), child, i });

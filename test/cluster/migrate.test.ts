@@ -1,7 +1,10 @@
 import { existsSync } from 'node:fs';
-import { expect, inject, test } from 'vitest';
+import { pino } from 'pino';
+import { expect, inject, onTestFinished, test } from 'vitest';
 import { migrate } from '../../src/cli/migrate.js';
+import { PostgresDriver } from '../../src/infra/store/postgres/driver.js';
 import { storeFile } from '../../src/infra/store/sqlite/driver.js';
+import { openStore } from '../../src/infra/store/store.js';
 import { ask, freshDatabase } from '../support/postgres.js';
 import { call, hasResults, isChild, never, Scene } from '../support/scene.js';
 import { configOf, startPart } from './support.js';
@@ -60,4 +63,15 @@ test('a target that has data is refused, and neither side changes', async () => 
 
   expect(await ask(used.database!, 'select key from sessions')).toHaveLength(1);
   expect(existsSync(storeFile(scene.stateDir))).toBe(true);
+});
+
+test('the transaction of a move may ask for a lock for each of very many bindings', async () => {
+  const url = await freshDatabase(inject('postgres')!);
+  const store = await openStore(await PostgresDriver.open(url, pino({ level: 'silent' }), () => {}));
+  onTestFinished(() => store.close());
+  const moving = store.transaction('everything', (tx) => {
+    for (let i = 0; i < 30_000; i++) tx.lock(`binding ${i}`);
+    return 'moved';
+  });
+  expect(await moving).toBe('moved');
 });

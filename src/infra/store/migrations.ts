@@ -93,6 +93,8 @@ const STEPS: ((db: SqlRunner) => Promise<void>)[] = [
     await run(db, usage.addColumn('board', 'text'));
     await run(db, usage.addColumn('tokens', 'double precision'));
     await createIndex(db, 'usage', ['board', 'tokens']);
+    // SQLite finds the latest runs by their `rowid`.
+    if (db.driver.dialect === 'postgres') await createIndex(db, 'runs', ['created']);
   },
 ];
 

@@ -62,7 +62,9 @@ export class BareTransaction extends SqlRunner {
   /** Keeps out, until the commit, any transaction that takes the same lock. Take it before reading what it guards. */
   lock(name: string): void {
     this.requireOpen();
-    if (!this.locked.has(name)) this.link.lock(name);
+    // One that runs alone has nobody to keep out, and might take more locks than Postgres has room for.
+    if (this.locked.has(name) || this.scopes.includes('everything')) return;
+    this.link.lock(name);
     this.locked.add(name);
   }
 

@@ -32,7 +32,7 @@ import { requireStoreFile } from './stored.js';
 
 /** Not the store's own name, so that no bot starts on a restore that was cut off. */
 const SNAPSHOT = 'heddle-backup.db';
-/** Transcript files are written again from the store, and sandbox homes last only as long as their run. */
+/** Transcript files are written again from the store, and a sandbox's home does not outlast its commands for long. */
 const FOLDERS = ['workspaces', 'copies', 'outgoing'];
 /** What tar says of files that the bot changes meanwhile. */
 const HARMLESS = /changed as we read|removed before we read|shrank by|socket ignored/;

@@ -1,22 +1,20 @@
 // Erasing has two steps: sessions are dropped, and then `sweep` removes all that belonged to a session that is gone.
 // Whatever a crash leaves between the two, the next sweep finds.
 
-import { readdir, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Bindings } from '../../core/bindings/bindings.js';
-import { discardFiles, spoolFolder } from '../../core/delivery/spool.js';
+import { discardFiles } from '../../core/delivery/spool.js';
 import { transcriptFolder } from '../../core/sessions/transcript-files.js';
 import { harnessKey } from '../../core/subagents/spawner.js';
-import type { Post } from '../../infra/store/posts.js';
 import { QUOTED_PREFIX } from '../../infra/store/quoted-people.js';
-import type { ConversationId, OutFile, Session, SessionId, TranscriptFile } from '../../infra/store/records.js';
+import type { ConversationId, Session, SessionId, TranscriptFile } from '../../infra/store/records.js';
 import { SqliteDriver } from '../../infra/store/sqlite/driver.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
-import { codeOf } from '../../infra/workspace/paths.js';
 import { remove } from '../../infra/workspace/remove.js';
 import { copiesFolder, managedWorkspace, privateWorkspaces, scratchFolder } from '../../infra/workspace/workspaces.js';
-import { holds, lacksSession } from './conditions.js';
+import { lacksSession } from './conditions.js';
+import { filesOf, namesIn } from './files.js';
 import { dropPrefix, dropRows, rowsOf } from './rows.js';
 
 export interface EraseParts {
@@ -26,18 +24,6 @@ export interface EraseParts {
 }
 
 const LOG_RETRY_MS = 100;
-
-export const filesOf = ({ body }: Post): OutFile[] => (body.kind === 'message' && body.files) || [];
-
-function unlessMissing(error: unknown): undefined {
-  if (codeOf(error) !== 'ENOENT') throw error;
-}
-
-export const namesIn = async (folder: string): Promise<string[]> => (await readdir(folder).catch(unlessMissing)) ?? [];
-
-/** What is not there never counts as old. */
-export const changedAt = async (path: string): Promise<number> =>
-  (await stat(path).catch(unlessMissing))?.mtimeMs ?? Infinity;
 
 export async function dropSession(tx: Transaction, { bindings }: EraseParts, session: Session): Promise<void> {
   const { key, thread } = session;
@@ -102,35 +88,6 @@ async function eraseTranscripts(parts: EraseParts, tree: ConversationId, ids: Se
     await remove(scratchFolder(stateDir, id));
     await store.transaction('everything', (tx) => tx.transcriptFiles.delete(id));
   }
-}
-
-/** Copies of outgoing files that were made before this time, and that no run or post names. */
-export async function orphanedFiles({ store, stateDir }: EraseParts, before: number): Promise<string[]> {
-  const names = new Set(await namesIn(spoolFolder(stateDir)));
-  if (names.size === 0) return [];
-  const withFiles = { where: holds('"files":[{') };
-  for await (const { files = [] } of rowsOf(store, store.runs, withFiles))
-    for (const { path } of files) names.delete(basename(path));
-  for await (const post of rowsOf(store, store.outbox, withFiles))
-    for (const { path } of filesOf(post)) names.delete(basename(path));
-  const orphans: string[] = [];
-  for (const name of names) {
-    const path = join(spoolFolder(stateDir), name);
-    if ((await changedAt(path)) < before) orphans.push(path);
-  }
-  return orphans;
-}
-
-/** Copies of repositories whose sub-agent is gone, such as one whose thread could not be made. */
-export async function orphanedCopies({ store, stateDir }: EraseParts): Promise<string[]> {
-  const orphans: string[] = [];
-  for (const tree of await namesIn(copiesFolder(stateDir, ''))) {
-    for (const name of await namesIn(copiesFolder(stateDir, tree))) {
-      const [owner] = await store.sessions.numbered(tree, Number.parseInt(name) || 0);
-      if (!owner) orphans.push(join(copiesFolder(stateDir, tree), name));
-    }
-  }
-  return orphans;
 }
 
 /** Removes the copies of erased rows from SQLite's log. False if it was in use all the while. */

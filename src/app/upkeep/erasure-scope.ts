@@ -3,7 +3,7 @@ import { QUOTED_PREFIX } from '../../infra/store/quoted-people.js';
 import type { ConversationId, Place, Run, Session, SessionId, SessionKey } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { fieldIn, holds } from './conditions.js';
-import { rowsOf, schedulesBy } from './rows.js';
+import { rowsOf } from './rows.js';
 
 export interface ErasureSubject {
   kind: 'person' | 'conversation' | 'server';
@@ -18,7 +18,7 @@ export interface ErasureScope {
   trees: Set<ConversationId>;
   sessions: Session[];
   liveRuns: Run[];
-  /** The keys of schedules. */
+  /** The ids of schedules. */
   schedules: string[];
 }
 
@@ -59,7 +59,8 @@ async function treesOf(store: Store, subject: ErasureSubject): Promise<Set<Conve
     if (key.endsWith(`:${id}`)) trees.add(value);
   if (kind === 'conversation') return trees;
 
-  for (const { tree } of await schedulesBy(store, kind === 'person' ? 'person' : 'guild', id)) trees.add(tree);
+  for await (const { treeId, place, person } of rowsOf(store, store.schedules, naming))
+    if (concerns(place, person.id)) trees.add(treeId);
   if (kind === 'server') return trees;
   const sessionIds = new Set<SessionId>();
   for await (const entry of rowsOf(store, store.transcript, { where: holds(`"personId":"${id}"`) }))
@@ -86,7 +87,7 @@ export async function erasureScopeWithin(store: Store, trees: Set<ConversationId
     scope.sessions.push(session);
   for (const tree of trees) {
     scope.liveRuns.push(...(await store.runs.liveIn(tree)));
-    scope.schedules.push(...(await schedulesBy(store, 'tree', tree)).map(({ key }) => key));
+    scope.schedules.push(...(await store.schedules.inConversation(tree)).map(({ id }) => id));
   }
   return scope;
 }

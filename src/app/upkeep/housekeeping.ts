@@ -4,7 +4,8 @@ import type { Config } from '../../infra/config/config.js';
 import type { DeadlineHandler } from '../../infra/queue/reconciler.js';
 import type { Transaction } from '../../infra/store/store.js';
 import { remove } from '../../infra/workspace/remove.js';
-import { type EraseParts, orphanedCopies, orphanedFiles } from './erase.js';
+import type { EraseParts } from './erase.js';
+import { orphanedCopies, orphanedFiles } from './files.js';
 import { expire } from './retention.js';
 import { dropRows } from './rows.js';
 

@@ -5,17 +5,9 @@ import { lockStateDir, storeFile } from '../../infra/store/sqlite/driver.js';
 import type { StoreReader } from '../../infra/store/store.js';
 import { endOf } from '../../infra/store/tables.js';
 import { remove } from '../../infra/workspace/remove.js';
-import {
-  changedAt,
-  dropQuotedPeople,
-  dropSession,
-  type EraseParts,
-  emptyLog,
-  eraseShared,
-  namesIn,
-  sweep,
-} from './erase.js';
-import { dropRows, giveWay, rowsOf, schedulesBy } from './rows.js';
+import { dropQuotedPeople, dropSession, type EraseParts, emptyLog, eraseShared, sweep } from './erase.js';
+import { changedAt, namesIn } from './files.js';
+import { dropRows, giveWay, rowsOf } from './rows.js';
 
 /** Erases what has been idle since before `cutoff`: sub-agents one by one, and a conversation once all of it is. */
 export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
@@ -62,7 +54,7 @@ export async function expire(parts: EraseParts, cutoff: number): Promise<void> {
   }
   const erased = new Set<ConversationId>();
   for (const [tree, keys] of tops) {
-    if (active.has(tree) || (await schedulesBy(store, 'tree', tree)).length > 0) continue;
+    if (active.has(tree) || (await store.schedules.inConversation(tree)).length > 0) continue;
     const children = await store.sessions.labelledBetween(tree, '', endOf(''));
     if (children.length > 0 || !(await Promise.all(keys.map((key) => ifIdle(store, key)))).every(Boolean)) continue;
     await eraseShared(parts, tree);

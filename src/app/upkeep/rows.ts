@@ -90,13 +90,3 @@ export async function dropPrefix(store: Store, table: string, prefix: string): P
   const drop = compile(() => store.sql.deleteFrom(table).where('key', 'in', page.limit(PAGE_ROWS)).returning('key'));
   while ((await store.transaction('everything', (tx) => drop(tx.query))).length === PAGE_ROWS) await giveWay();
 }
-
-/** The schedules that have this value in a column. */
-export async function schedulesBy(
-  store: Store,
-  column: 'tree' | 'guild' | 'person',
-  id: string,
-): Promise<{ key: string; tree: string }[]> {
-  const read = store.prepare(() => store.sql.selectFrom('schedules').select(['key', 'tree']).where(column, '=', id));
-  return (await read()) as { key: string; tree: string }[];
-}

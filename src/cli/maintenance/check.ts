@@ -1,5 +1,5 @@
 import { holds } from '../../app/upkeep/conditions.js';
-import { orphanedFiles } from '../../app/upkeep/erase.js';
+import { orphanedFiles } from '../../app/upkeep/files.js';
 import { rowsOf } from '../../app/upkeep/rows.js';
 import type { Core } from '../../app/wiring.js';
 import { messageOf } from '../../base/errors.js';

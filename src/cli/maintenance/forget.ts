@@ -1,20 +1,13 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { anyOf, fieldIn, holds } from '../../app/upkeep/conditions.js';
-import {
-  dropQuotedPeople,
-  dropSession,
-  emptyLog,
-  eraseShared,
-  filesOf,
-  orphanedFiles,
-  sweep,
-} from '../../app/upkeep/erase.js';
+import { dropQuotedPeople, dropSession, emptyLog, eraseShared, sweep } from '../../app/upkeep/erase.js';
 import {
   type ErasureScope,
   type ErasureSubject,
   erasureScopeWithin,
   isOwnPlace,
 } from '../../app/upkeep/erasure-scope.js';
+import { filesOf, orphanedFiles } from '../../app/upkeep/files.js';
 import { dropRows, giveWay } from '../../app/upkeep/rows.js';
 import type { Core } from '../../app/wiring.js';
 import { Refusal } from '../../base/errors.js';

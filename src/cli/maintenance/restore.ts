@@ -1,6 +1,6 @@
 import { basename, join } from 'node:path';
 import { anyOf, type Condition, holds, not } from '../../app/upkeep/conditions.js';
-import { filesOf } from '../../app/upkeep/erase.js';
+import { filesOf } from '../../app/upkeep/files.js';
 import { pagesOf } from '../../app/upkeep/rows.js';
 import type { Core } from '../../app/wiring.js';
 import { spoolFolder } from '../../core/delivery/spool.js';

@@ -53,14 +53,26 @@ async function killAll(context: CommandContext, where: KillScope): Promise<strin
   const { store, control } = context.core;
   const isWide = where === 'server';
   const turns = isWide ? await context.serverTurns() : [];
-  const { ids, others } = await killable(context, await (isWide ? context.serverRuns() : context.liveRuns()));
-  if (ids.length + turns.length === 0) {
+  const { ids, others: otherRuns } = await killable(
+    context,
+    await (isWide ? context.serverRuns() : context.liveRuns()),
+  );
+  const landings = await stopLandings(context, ({ origin, treeId }) =>
+    isWide ? origin.guildId === context.place.guildId : context.trees.includes(treeId),
+  );
+  const others = otherRuns + landings.others;
+  if (ids.length + turns.length + landings.stopped === 0) {
     throw new Refusal(others ? `Nothing was stopped.${others}` : 'No run is under way.');
   }
   return store.transaction(isWide ? 'everything' : { tree: context.tree }, async (tx) => {
     const runs = await control.kill(tx, ids, context.person.id, { quiet: isWide });
     const stoppedTurns = await control.stopTurns(tx, turns, context.person.id);
-    return `⏹️ Stopped ${plural(runs, 'run')}${stoppedTurns > 0 ? ` and ${plural(stoppedTurns, 'turn')}` : ''}.${others}`;
+    const what = [
+      plural(runs, 'run'),
+      stoppedTurns > 0 && plural(stoppedTurns, 'turn'),
+      landings.stopped > 0 && plural(landings.stopped, 'landing'),
+    ];
+    return `⏹️ Stopped ${what.filter(Boolean).join(' and ')}.${others}`;
   });
 }
 

@@ -10,7 +10,8 @@ import { type Skill, SkillFinder, skillsFolder } from '../../infra/skills/finder
 import type { Session } from '../../infra/store/records.js';
 import { isInside } from '../../infra/workspace/paths.js';
 import { type Mount, probeSandbox, type SandboxProbe } from '../../infra/workspace/sandbox.js';
-import { copyFolder, skillFoldersOf } from '../copies/folders.js';
+import { copyFolder } from '../copies/folders.js';
+import { skillFoldersOf } from '../copies/guide.js';
 import { ownsCopy } from '../copies/record.js';
 import type { PromptSubject } from '../turns/prompts.js';
 import type { Toolbox } from '../turns/toolbox.js';

@@ -70,6 +70,15 @@ test('a sub-agent that is resumed while the others work is waited for with them'
   expect(scene.requestsOf('main')).toHaveLength(2);
 });
 
+test('a parent that waited for a result which was posted as it is, is told to go on with the request', async () => {
+  const work = gate();
+  const scene = await play({ main: [together(spawn('a', { deliver: 'direct' }), wait('all'))], a: [work.opened] });
+  scene.ask();
+  await expect.poll(async () => (await scene.run('a'))?.awaited).toBe('all');
+  work.open('a done');
+  expect((await scene.request('main', 2)).latest).toMatch(/^next: People have been shown it.*Go on with/m);
+});
+
 test('a channel does not roll over a request, or its first results, while it waits for the rest', async () => {
   const last = gate();
   const long = (name: string) => `${name} ${'finding '.repeat(1300)}`.trim();

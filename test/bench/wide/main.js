@@ -27,6 +27,9 @@ const options = new Command('bench:wide')
   .parse()
   .opts();
 
+// Only an exit ends the bots that the rigs have started.
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+
 function fail(reason) {
   console.error(`FAILED ${reason}`);
   process.exitCode = 1;

@@ -15,7 +15,7 @@ function waysToUse({ name, hidden, answer, options }) {
 async function subcommandsOf(stage) {
   const help = async (...words) => (await stage.heddle([...words, '--help'], /Usage:/)).output;
   const names = (await help()).split('Commands:')[1].match(/(?<=^ {2})[a-z]+/gm);
-  const actions = /choices:(.*)default/s.exec(await help('tasks'))[1].match(/[a-z]+/g);
+  const actions = /choices:(.*?)default/s.exec(await help('tasks'))[1].match(/[a-z]+/g);
   const plain = names.filter((name) => name !== 'help' && name !== 'tasks');
   return [...plain, ...actions.map((action) => `tasks ${action}`)].map((words) => `heddle ${words}`);
 }

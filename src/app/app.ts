@@ -87,7 +87,7 @@ async function openInfrastructure(startUp: StartUp): Promise<Pick<Infrastructure
 export async function openCore(config: Config, clock: Clock, log: Logger, more?: Partial<StartUp>): Promise<Core> {
   const { store, scheduler } = await openInfrastructure({ config, clock, log, fail: () => {}, ...more });
   try {
-    return await wireCore({ config, store, scheduler, clock, log });
+    return wireCore({ config, store, scheduler, clock, log });
   } catch (error) {
     await store.close();
     throw error;
@@ -151,7 +151,8 @@ export async function startApp(options: AppOptions): Promise<App> {
     );
     undo.push(() => atMost(LINGER_MS, Promise.all([toolbox.close(), harnesses.close(), releases.stop()])));
     store.listen((signal) => {
-      if (signal.kind === 'moved') releases.run(() => core.leaveScope(signal.scope));
+      if (signal.kind === 'moved')
+        releases.run(() => Promise.all(core.toolsets.map(async (set) => set.leave?.(signal.scope))));
       if (signal.kind === 'release')
         releases.run(() => Promise.all([toolbox.release(signal.scope), harnesses.release(signal.sessionKey)]));
     });

@@ -21,16 +21,11 @@ export async function reconcilerFor(
   adapter: ChannelAdapter,
   shards: Shards | undefined,
 ): Promise<Reconciler> {
-  const { store, archive, asks, bindings, files, intake, lifecycle, threads, waiting, config, clock, log } = core;
-  const { access, control, endings, inbox, outbox, audit, schedules, spawner, budgets, announcer } = core;
+  const { archive, asks, bindings, files, inbox, intake, lifecycle, threads, waiting, config, clock } = core;
   const serves = servedBy(shards);
   const hook = config.hooks ? await loadRouteHook(config.hooks) : undefined;
   const handlers: Record<DeadlineKind, DeadlineHandler> = {
-    access: await AccessWatch.start(
-      { store, access, control, endings, inbox, lifecycle, outbox, config, clock, audit, serves },
-      adapter,
-      placeOn(shards),
-    ),
+    access: await AccessWatch.start({ ...core, serves }, adapter, placeOn(shards)),
     archive: (tx, { subject }) => archive.archiveIfDone(tx, subject),
     ask: (tx, { subject }) => asks.expire(tx, subject),
     binding: {
@@ -45,7 +40,7 @@ export async function reconcilerFor(
     command: (tx, deadline) => intake.typedCommands.reportLost(tx, deadline),
     copy: core.copyJobs,
     export: { prepare: ({ subject }) => files.write(subject).then(() => () => {}) },
-    housekeeping: await housekeeping({ store, bindings, stateDir: config.stateDir, config, clock, log }),
+    housekeeping: await housekeeping(core),
     landing: core.copyJobs,
     read: core.parkedReads,
     // Left by a command line, whose own signals don't reach the bot.
@@ -53,8 +48,8 @@ export async function reconcilerFor(
       const [sessionKey = '', scope = ''] = subject.split(' ');
       tx.signal({ kind: 'release', sessionKey, scope });
     },
-    route: routeHandler({ store, announcer, reading: core.reading, clock, log }, hook, (id) => adapter.placeOf(id)),
-    schedule: new Firings({ store, schedules, spawner, outbox, access, budgets, config, clock }, adapter),
+    route: routeHandler(core, hook, (id) => adapter.placeOf(id)),
+    schedule: new Firings(core, adapter),
     thread: (tx, { subject }) => threads.expire(tx, subject),
     timeout: (tx, { subject }) => lifecycle.timeOut(tx, subject),
     voice: { prepare: (deadline) => core.voiceNotes.finish(deadline).then(() => () => {}) },
@@ -62,5 +57,5 @@ export async function reconcilerFor(
     workbench: (tx, { subject }) => core.workbenches.expire(tx, subject),
     wake: (tx, { subject }) => inbox.wake(tx, subject),
   };
-  return new Reconciler({ store, serves, clock, log }, handlers);
+  return new Reconciler({ ...core, serves }, handlers);
 }

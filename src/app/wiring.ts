@@ -68,293 +68,99 @@ export interface Infrastructure {
   log: Logger;
 }
 
-export type Core = Awaited<ReturnType<typeof wireCore>>;
+export type Core = ReturnType<typeof wireCore>;
 
-/** Wires every part that knows no channel, from the bottom up. Each is given what it uses, and nothing else. */
+/** The parts so far. Each new one is offered them all, and the type of its constructor says which it uses. */
+class Wiring<Parts> {
+  constructor(readonly parts: Parts) {}
+
+  add<Name extends string, Part>(name: Name, make: (parts: Parts) => Part): Wiring<Parts & Record<Name, Part>> {
+    return new Wiring({ ...this.parts, [name]: make(this.parts) } as Parts & Record<Name, Part>);
+  }
+}
+
+/** Wires every part that knows no channel, from the bottom up: a part can use only those above it in this list. */
 // oxlint-disable-next-line typescript/explicit-function-return-type -- the type is this list of parts
-export async function wireCore({ config, store, scheduler, clock, log }: Infrastructure) {
-  const models = new Models(config, clock, log);
-  const secrets = models.secrets();
-  const { stateDir } = config;
-
-  const outbox = new Outbox({ clock });
-  const audit = new Audit({ outbox, config, log });
-  const reloader = new Reloader({ config, store, scheduler, models, audit, clock, log });
-  const transcript = new Transcript({ store, clock });
-  const files = new TranscriptFiles({ store, stateDir, clock });
-  const access = new Access({ config, clock });
-  const memberWords = new MemberWords({ store, access, config });
-  const archive = new Archive({ files, memberWords, config, clock });
-  const budgets = new Budgets({ store, access, outbox, audit, config, clock });
-  const admission = new Admission({ access, budgets, config });
-  const inbox = new Inbox({ transcript, archive, admission, access, outbox, scheduler, config, clock });
-  const workbenches = new Workbenches({ inbox, access, config, clock });
-  const bindings = new Bindings({ store, outbox, archive, workbenches, config, clock });
-  const workspaces = new Workspaces(config);
-  const images = new Images({ workspaces });
-
-  const folders = new CopyFolders(config);
+export function wireCore(infrastructure: Infrastructure) {
+  const { config, clock, log } = infrastructure;
   const runScript: RunScript = async (request) =>
     (await import('../tools/shell/repo-script.js')).runRepoScript(request, config, log);
-  const copies = new Copies({
-    workbenches,
-    store,
-    transcript,
-    inbox,
-    outbox,
-    archive,
-    access,
-    workspaces,
-    folders,
-    runScript,
-    config,
-    log,
-  });
-  const landings = new Landings({ inbox, outbox, access, copies, folders, runScript, config, audit });
-  const copyJobs = new CopyJobs({ store, inbox, outbox, copies, folders, landings, config, log });
 
-  const asks = new Asks({ inbox, outbox, access, clock, audit });
-  const toolbox = new Toolbox({ store, config, access });
-  const turnOutput = new TurnOutput({ store, outbox, secrets, config, clock });
-  const calls = new Calls({
-    store,
-    transcript,
-    images,
-    inbox,
-    outbox,
-    toolbox,
-    asks,
-    memberWords,
-    config,
-    secrets,
-    log,
-  });
-
-  const announcer = new Announcer({ inbox, access, outbox, turnOutput, bindings, files });
-  const endings = new Endings({
-    workbenches,
-    transcript,
-    inbox,
-    outbox,
-    turnOutput,
-    asks,
-    bindings,
-    archive,
-    files,
-    announcer,
-    config,
-    clock,
-  });
-
-  const threads = new Threads({ store, inbox, outbox, turnOutput, bindings, endings, announcer, config, clock });
-  const control = new Control({
-    memberWords,
-    workbenches,
-    outbox,
-    inbox,
-    admission,
-    files,
-    endings,
-    announcer,
-    access,
-    config,
-    audit,
-  });
-  const resumer = new Resumer({ inbox, outbox, announcer, threads, access, config, clock });
-  const lifecycle = new RunStates({ transcript, outbox, turnOutput, announcer, endings, clock });
-  const spawner = new Spawner({ inbox, outbox, threads, access, memberWords, models, toolbox, config, clock });
-  const cards = new Cards({ scheduler, secrets, clock });
-  const schedules = new Schedules({ audit });
-  const memory = new Memory({ access });
-  const notesInView = new NotesInView({ memory, access, toolbox, config });
-  const skills = new Skills({ toolbox, config, clock });
-
-  const reading = new Reading({ store, access, config });
-  const parkedReads = new ParkedReads({ reading, inbox, workspaces, images, secrets, config, clock });
+  const { parts: core } = new Wiring({ ...infrastructure, stateDir: config.stateDir, runScript })
+    .add('models', () => new Models(config, clock, log))
+    .add('secrets', ({ models }) => models.secrets())
+    .add('outbox', (parts) => new Outbox(parts))
+    .add('audit', (parts) => new Audit(parts))
+    .add('reloader', (parts) => new Reloader(parts))
+    // Sessions, and who may use them
+    .add('transcript', (parts) => new Transcript(parts))
+    .add('files', (parts) => new TranscriptFiles(parts))
+    .add('access', (parts) => new Access(parts))
+    .add('memberWords', (parts) => new MemberWords(parts))
+    .add('archive', (parts) => new Archive(parts))
+    .add('budgets', (parts) => new Budgets(parts))
+    .add('admission', (parts) => new Admission(parts))
+    .add('inbox', (parts) => new Inbox(parts))
+    .add('workbenches', (parts) => new Workbenches(parts))
+    .add('bindings', (parts) => new Bindings(parts))
+    .add('workspaces', () => new Workspaces(config))
+    .add('images', (parts) => new Images(parts))
+    // Copies of repositories
+    .add('folders', () => new CopyFolders(config))
+    .add('copies', (parts) => new Copies(parts))
+    .add('landings', (parts) => new Landings(parts))
+    .add('copyJobs', (parts) => new CopyJobs(parts))
+    .add('undo', (parts) => new Undo(parts))
+    // Tool calls
+    .add('asks', (parts) => new Asks(parts))
+    .add('toolbox', (parts) => new Toolbox(parts))
+    .add('turnOutput', (parts) => new TurnOutput(parts))
+    .add('calls', (parts) => new Calls(parts))
+    // Sub-agents
+    .add('announcer', (parts) => new Announcer(parts))
+    .add('endings', (parts) => new Endings(parts))
+    .add('threads', (parts) => new Threads(parts))
+    .add('control', (parts) => new Control(parts))
+    .add('resumer', (parts) => new Resumer(parts))
+    .add('lifecycle', (parts) => new RunStates(parts))
+    .add('spawner', (parts) => new Spawner(parts))
+    .add('cards', (parts) => new Cards(parts))
+    // Tools, and what they work on
+    .add('schedules', (parts) => new Schedules(parts))
+    .add('memory', (parts) => new Memory(parts))
+    .add('notesInView', (parts) => new NotesInView(parts))
+    .add('skills', (parts) => new Skills(parts))
+    .add('reading', (parts) => new Reading(parts))
+    .add('parkedReads', (parts) => new ParkedReads(parts))
+    .add('toolsets', (parts) => builtInToolsets(parts))
+    .add('harnesses', () => new Harnesses(config, log, clock))
+    // Turns
+    .add('context', ({ transcript, notesInView }) => {
+      return new Context(transcript, {
+        place: whereYouAreNow,
+        children: liveChildren,
+        notes: (tx, session, turn) => notesInView.context(tx, session, turn),
+      });
+    })
+    .add('prompts', ({ copies, skills }) => {
+      return new Prompts([whereYouBegan, copies.promptSection, (subject) => skills.catalog(subject)]);
+    })
+    .add('modelEngine', (parts) => new ModelEngine(parts))
+    .add('steps', (parts) => {
+      const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
+        runtime ? new (await import('../tools/harnesses/engine.js')).HarnessEngine(parts) : parts.modelEngine;
+      return new Steps({ ...parts, engineFor, settingsOf: (claim) => resolveSettings(parts, claim) });
+    })
+    .add('turns', (parts) => new Turns(parts))
+    // What people say
+    .add('voiceNotes', (parts): VoiceNotes => {
+      return new VoiceNotes({ ...parts, deliver: (arrival, claim) => intake.deliver(arrival, claim) });
+    })
+    .add('commands', (parts) => new Commands(commandTable, parts))
+    .add('waiting', (parts) => new Waiting(parts));
+  const intake: Intake = new Intake(core);
 
   const hasMcp = Object.keys(config.mcp.servers).length > 0;
-  const toolsets = builtInToolsets({
-    parkedReads,
-    store,
-    outbox,
-    access,
-    asks,
-    memberWords,
-    transcript,
-    budgets,
-    spawner,
-    control,
-    schedules,
-    memory,
-    notesInView,
-    skills,
-    config,
-    secrets,
-    clock,
-    log,
-  });
-  const leaveScope = (scope: string): Promise<unknown> => Promise.all(toolsets.map(async (set) => set.leave?.(scope)));
-  toolbox.add(toolsets, hasMcp ? mcpTools(config, log, clock, memberWords) : undefined);
-  const harnesses = new Harnesses(config, log, clock);
-  const context = new Context(transcript, {
-    place: whereYouAreNow,
-    children: liveChildren,
-    notes: (tx, session, turn) => notesInView.context(tx, session, turn),
-  });
-  const prompts = new Prompts([whereYouBegan, copies.promptSection, (subject) => skills.catalog(subject)]);
-  const modelEngine = new ModelEngine({
-    store,
-    transcript,
-    context,
-    images,
-    models,
-    toolbox,
-    budgets,
-    outbox,
-    announcer,
-    config,
-    clock,
-  });
-  const engineFor = async ({ runtime }: Agent): Promise<Engine> =>
-    runtime
-      ? new (await import('../tools/harnesses/engine.js')).HarnessEngine({
-          memberWords,
-          store,
-          transcript,
-          outbox,
-          calls,
-          asks,
-          harnesses,
-          config,
-          secrets,
-        })
-      : modelEngine;
-  const steps = new Steps({
-    workbenches,
-    outbox,
-    store,
-    transcript,
-    files,
-    inbox,
-    context,
-    access,
-    budgets,
-    calls,
-    turnOutput,
-    lifecycle,
-    scheduler,
-    copies,
-    settingsOf: (claim) => resolveSettings({ store, copies, prompts, config }, claim),
-    engineFor,
-    config,
-    secrets,
-  });
-  const turns = new Turns({ store, transcript, inbox, steps, turnOutput, lifecycle, config, clock });
-
-  const voiceNotes: VoiceNotes = new VoiceNotes({
-    store,
-    outbox,
-    budgets,
-    models,
-    workspaces,
-    config,
-    clock,
-    deliver: (arrival, claim) => intake.deliver(arrival, claim),
-  });
-  const commands = new Commands(commandTable, {
-    resumer,
-    inbox,
-    admission,
-    memory,
-    skills,
-    voiceNotes,
-    store,
-    bindings,
-    access,
-    asks,
-    budgets,
-    toolbox,
-    spawner,
-    control,
-    threads,
-    schedules,
-    copies,
-    outbox,
-    undo: new Undo({ store, transcript, copies }),
-    files,
-    models,
-    reloader,
-    audit,
-    config,
-    clock,
-    log,
-  });
-  const waiting = new Waiting({ store, outbox, scheduler, clock });
-  const intake = new Intake({
-    endings,
-    reading,
-    lifecycle,
-    store,
-    inbox,
-    outbox,
-    bindings,
-    access,
-    asks,
-    admission,
-    budgets,
-    images,
-    spawner,
-    threads,
-    commands,
-    workspaces,
-    waiting,
-    voiceNotes,
-    config,
-    clock,
-  });
-  return {
-    audit,
-    reloader,
-    copies,
-    copyJobs,
-    harnesses,
-    leaveScope,
-    resumer,
-    reading,
-    parkedReads,
-    workbenches,
-    turns,
-    commands,
-    waiting,
-    intake,
-    voiceNotes,
-    threads,
-    control,
-    lifecycle,
-    spawner,
-    cards,
-    schedules,
-    announcer,
-    endings,
-    memberWords,
-    asks,
-    budgets,
-    toolbox,
-    outbox,
-    transcript,
-    files,
-    archive,
-    inbox,
-    bindings,
-    access,
-    workspaces,
-    models,
-    secrets,
-    stateDir,
-    config,
-    store,
-    scheduler,
-    clock,
-    log,
-  };
+  core.toolbox.add(core.toolsets, hasMcp ? mcpTools(config, log, clock, core.memberWords) : undefined);
+  return { ...core, intake };
 }

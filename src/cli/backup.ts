@@ -97,7 +97,7 @@ async function unpack(config: Config, file: string): Promise<HeldWork> {
   const infrastructure = { config, store, clock, log: pino({ level: 'silent' }) };
   let counts: HeldWork;
   try {
-    counts = await settleRestored(await wireCore({ ...infrastructure, scheduler: new LocalScheduler(infrastructure) }));
+    counts = await settleRestored(wireCore({ ...infrastructure, scheduler: new LocalScheduler(infrastructure) }));
     // Folds the log into the one file that is about to be renamed.
     await store.query('pragma journal_mode = delete', []);
   } finally {

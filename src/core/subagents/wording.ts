@@ -105,7 +105,7 @@ export function nextStep(run: Run, { isForSubAgent, needsRelay, posted, isEarly 
     return isEarly ? `${step} If that needs the other results too, first call sessions_yield with until "all".` : step;
   }
   if (posted && run.awaited)
-    return 'People have been shown it, so do not repeat it. Go on with the rest of the request, if any.';
+    return 'People have been shown it. Do not repeat it. Go on with the rest of the request, if any.';
   if (posted) return 'People have been shown it. Do not repeat it.';
   return failed
     ? 'It did not finish, and nobody has been told. Tell the requester what failed and why, or try another way.'

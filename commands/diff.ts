@@ -42,7 +42,11 @@ export async function showChange(
   lead?: string,
 ): Promise<Outgoing> {
   const { key, child, runId, copy: record } = session;
-  const inner = await copy.innerRepositories(checkpoint);
+  const [inner, bytes, message] = await Promise.all([
+    copy.innerRepositories(checkpoint),
+    copy.history.patch(checkpoint.base, checkpoint.files, MAX_PATCH_BYTES),
+    messageFor(session, copy, checkpoint.base),
+  ]);
   const submodules = inner.filter(({ isSubmodule, work }) => isSubmodule && work.length > 0);
   const leftOut = naming('Left out, as work in a submodule (archiving keeps it as a branch)', pathsOf(submodules));
   const flattened = inner.filter(({ path }) => files.some((file) => file.path.startsWith(`${path}/`)));
@@ -52,10 +56,6 @@ export async function showChange(
     const lines = [`${titleOf(child)} has no changes.`, copyLine({ ...record, change }), leftOut, elsewhere];
     return { text: lines.filter(Boolean).join('\n') };
   }
-  const [bytes, message] = await Promise.all([
-    copy.history.patch(checkpoint.base, checkpoint.files, MAX_PATCH_BYTES),
-    messageFor(session, copy, checkpoint.base),
-  ]);
   const patch = bytes.toString('utf8', 0, MAX_PATCH_BYTES);
   const version = versionOf(change, message);
   await core.store.transaction({ tree: session.treeId }, async (tx) => {

@@ -107,6 +107,9 @@ describe.skipIf(noSandbox)('a copy for each sub-agent', () => {
     expect(await fix.slash('undo')).toMatch(
       /do the third.*`a.txt` −20.*Not taken back: files that git ignores; what commands did outside the copy; the effects of `memory_write`;/s,
     );
+    const redone = await scene.command(scene.owner, 'undo', {}, fix.thread);
+    await scene.press(redone, 'Redo');
+    expect(scene.git(`git -C ${scene.stateDir}/copies/*/1/work log -1 --format=%s`)).toBe('Second');
     await fix.slash('undo');
     const last = await scene.command(scene.owner, 'undo', {}, fix.thread);
     expect(textOf(last)).toContain('It has no changes now');

@@ -104,6 +104,10 @@ export class Copies {
     );
   }
 
+  open(session: CopyOwner): Promise<Copy> {
+    return this.parts.folders.open(session);
+  }
+
   /** Measures a copy, and notes the result for its card. With `offer`, its parent gets the work as a branch. */
   async look(session: CopyOwner, { offer = false } = {}): Promise<Measurement & { copy: Copy }> {
     const { store, folders } = this.parts;

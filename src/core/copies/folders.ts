@@ -13,6 +13,7 @@ import { baseOf, type CopyOwner } from './record.js';
 
 /** A copy as it is now. */
 export interface Measurement {
+  /** Without its own git's state. */
   checkpoint: Checkpoint;
   change: Change;
   files: FileChange[];
@@ -46,7 +47,7 @@ export const workspaceOf = ({ work, mounts }: Copy): Workspace => new Workspace(
 
 export async function measure(copy: Copy, record: CopyRecord): Promise<Measurement> {
   const base = baseOf(record);
-  const checkpoint = await copy.checkpoint(base);
+  const checkpoint = { base, files: await copy.saveFiles(base) };
   const files = await copy.history.changes(base, checkpoint.files);
   const total = (kind: 'added' | 'removed'): number => files.reduce((sum, file) => sum + file[kind], 0);
   const change = { files: checkpoint.files, fileCount: files.length, added: total('added'), removed: total('removed') };

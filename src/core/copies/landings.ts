@@ -211,7 +211,8 @@ export class Landings {
 async function followBranch(copy: Copy, base: ObjectId, job: LandJob, result: LandingResult): Promise<Checkpoint> {
   const { history } = copy;
   // A command in the background may have changed files since they were shown.
-  const { files } = await copy.checkpoint(base).catch(() => job);
+  const files = await copy.saveFiles(base).catch(() => job.files);
+  if (files === job.files) return { base: result.tip, files: result.tree };
   const shown = await history.commit(job.files, [base], job);
   return { base: result.tip, files: (await history.combine(shown, files, result.tree)).tree };
 }

@@ -8,7 +8,7 @@ import { titleOf } from '../delivery/markup.js';
 import { applyOmissions } from '../sessions/omissions.js';
 import type { Transcript } from '../sessions/transcript.js';
 import type { Copies } from './copies.js';
-import { type CopyOwner, copyOwner, requireAtRest, startJob, stillAtRest } from './record.js';
+import { baseOf, type CopyOwner, copyOwner, requireAtRest, startJob, stillAtRest } from './record.js';
 
 interface Parts {
   store: Store;
@@ -40,7 +40,8 @@ export class Undo {
     const session = await this.atRest(key);
     const point = session.copy.state === 'absent' ? undefined : session.copy.undo.at(-1);
     if (!point) throw new Refusal(`${titleOf(session.child)} has no turn left to undo. ${whyNoUndo(session)}`.trim());
-    const { checkpoint, copy } = await copies.look(session);
+    const copy = await copies.open(session);
+    const checkpoint = await copy.checkpoint(baseOf(session.copy));
     const entries = turnIn(applyOmissions(await store.transcript.from(session.id, point.fromSeq)));
     const seqs = entries.map(({ seq }) => seq);
     const after = await this.travel(session, point.checkpoint, async (tx, now) => {

@@ -98,8 +98,13 @@ export class Copy {
     await this.pointAt(base);
   }
 
+  /** Gives the tree of its files, which is all that a change is measured by. */
+  saveFiles(base: ObjectId): Promise<ObjectId> {
+    return this.files.save(base);
+  }
+
   async checkpoint(base: ObjectId): Promise<Checkpoint> {
-    const [files, git] = await Promise.all([this.files.save(base), this.withOwnGit(() => this.ownGit.save())]);
+    const [files, git] = await Promise.all([this.saveFiles(base), this.withOwnGit(() => this.ownGit.save())]);
     return { base, files, git };
   }
 

@@ -98,8 +98,9 @@ export class History {
     return this.git.pipe(['diff-tree', '-r', '-M', '--patch', '--binary', from, to], '', maxBytes);
   }
 
-  /** Applies to `onto` the change from the commit `base` to `changed`. */
+  /** Applies to `onto` the change from the commit `base` to the tree `changed`. */
   async combine(base: ObjectId, changed: ObjectId, onto: ObjectId): Promise<Merged> {
+    if (onto === base) return { tree: changed, conflicts: [] };
     // Both sides are made children of `base`, so that it is the merge base even on a branch that was rewritten.
     const childWith = (content: ObjectId): Promise<ObjectId> =>
       this.commit(`${content}^{tree}`, [base], { message: 'A side of a merge', at: 1e12 });

@@ -58,7 +58,9 @@ export async function land(copy: Copy, input: LandingInput): Promise<LandingResu
 
     const { paths, against, ...combined } = await combine(copy, destination, input);
     if (paths.length > 0) return { kind: 'conflict', ...combined, paths, against };
-    const present = await Promise.all([destination.tip, ...destination.parents].map((commit) => git.treeOf(commit)));
+    const present = await Promise.all(
+      [...new Set([destination.tip, ...destination.parents])].map((id) => git.treeOf(id)),
+    );
     if (present.includes(combined.tree)) return { kind: 'empty', ...combined };
 
     const commit = await history.commit(combined.tree, destination.parents, input);

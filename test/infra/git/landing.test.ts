@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
-import { FIRST_COMMIT, setUp, sh } from './support.js';
+import { FIRST_COMMIT, setUp as setUpCopy, sh } from './support.js';
+
+const setUp = (script = FIRST_COMMIT) => setUpCopy(script, { confined: false });
 
 const WITH_REMOTE = `${FIRST_COMMIT}; git init -q --bare ../far.git; git remote add origin ../far.git; git push -qu origin main`;
 

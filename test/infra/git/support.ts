@@ -32,6 +32,7 @@ export function makeCheckout(script = FIRST_COMMIT) {
   return { base, root };
 }
 
+/** The tests through the bot run git in the sandbox too, so one about git alone can do without. */
 export async function setUp(script = FIRST_COMMIT, { confined = true } = {}) {
   const { base: folder, root } = makeCheckout(script);
   const checkout = await Checkout.open(root, GIT_ENV);
@@ -48,7 +49,7 @@ export async function setUp(script = FIRST_COMMIT, { confined = true } = {}) {
   await copy.create(base);
   let landings = 0;
   const landNow = async (more = {}) => {
-    const { files } = await copy.checkpoint(base);
+    const files = await copy.saveFiles(base);
     const check = async () => undefined;
     return land(copy, { id: `l${landings++}`, base, files, onto: 'main', message: 'Fix', at: 1.7e12, check, ...more });
   };

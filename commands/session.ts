@@ -1,6 +1,6 @@
 import { Refusal } from '../src/base/errors.js';
 import { formatDuration, parseDuration } from '../src/base/text/duration.js';
-import { ageEnd, idleEnd } from '../src/core/bindings/bindings.js';
+import { ageEnd, idleEnd, lastActive } from '../src/core/bindings/bindings.js';
 import { requireBindings } from '../src/core/bindings/settings.js';
 import { among, type Command, defineCommand, name } from '../src/core/commands/command.js';
 import { timestamp } from '../src/core/delivery/markup.js';
@@ -34,6 +34,7 @@ function limitCommand(word: string, title: string, field: 'idleMs' | 'maxAgeMs',
           return fresh;
         });
       }
+      binding = { ...binding, activeAt: lastActive(binding, context.bound, clock.now()) };
       if (binding[field] === 0) return `${title}: off.`;
       if (endOf(binding) <= clock.now()) {
         return `${title}: ${formatDuration(binding[field])}. It has been bound for longer than that, so it ends now.`;

@@ -34,7 +34,7 @@ export const skill = defineCommand({
   answer: 'public',
   async run({ name: wanted, task }, context) {
     const { core, person, place, bound } = context;
-    const { store, skills, toolbox, bindings, clock } = core;
+    const { store, skills, toolbox, clock } = core;
     const user = await userOf(context);
     const found = await skills.named(user, wanted).catch((error: unknown) => {
       throw error instanceof Refusal ? new Refusal(literal(error.message)) : error;
@@ -47,7 +47,7 @@ export const skill = defineCommand({
       const rule = await toolbox.ruleAgainst(session, person, place, 'skill', tx);
       if (rule) throw new Refusal(`Your turns here have no skills, because of ${rule}. See \`/tools\`.`);
       const at = clock.now();
-      if (bound) await bindings.touch(tx, place.id, at);
+
       await handOver(tx, core, session, { person, place, at, text: words, label: task ?? found.name });
     });
     return `🧩 Started the skill **${literal(found.name)}**${task ? `: ${literal(oneLine(task, QUOTED_CHARS))}` : '.'}`;

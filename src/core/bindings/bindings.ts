@@ -29,6 +29,11 @@ interface Parts {
 export const idleEnd = ({ activeAt, idleMs }: Binding): number => (idleMs ? activeAt + idleMs : Infinity);
 export const ageEnd = ({ boundAt, maxAgeMs }: Binding): number => (maxAgeMs ? boundAt + maxAgeMs : Infinity);
 
+/** A message in or out writes to the session alone. The binding catches up when it seems to have run out. */
+export function lastActive(binding: Binding, session: Session | undefined, now: number): number {
+  return Math.max(binding.activeAt, session?.turn ? now : (session?.activeAt ?? 0));
+}
+
 /** One Keyv entry for each bound thread, written in the store's own transactions. */
 export class Bindings {
   constructor(private readonly parts: Parts) {}
@@ -90,13 +95,6 @@ export class Bindings {
     return true;
   }
 
-  /** Notes a message in or out. The deadline is left as it is: when it falls due, it moves itself. */
-  async touch(tx: Transaction, id: ConversationId, at = this.parts.clock.now()): Promise<Binding | undefined> {
-    const binding = await tx.bindings.get(id);
-    if (binding && binding.activeAt < at) await tx.bindings.put(Object.assign(binding, { activeAt: at }));
-    return binding;
-  }
-
   /** Stores a binding with its deadline. */
   async save(tx: Transaction, binding: Binding): Promise<void> {
     const { deadlines } = tx;
@@ -113,7 +111,7 @@ export class Bindings {
     const binding = await tx.bindings.get(id);
     if (!binding) return undefined;
     const { sessionKey, place, idleMs, maxAgeMs } = binding;
-    if ((await tx.sessions.get(sessionKey))?.turn) binding.activeAt = Math.max(binding.activeAt, at);
+    binding.activeAt = lastActive(binding, await tx.sessions.get(sessionKey), at);
     if (Math.min(idleEnd(binding), ageEnd(binding)) > at) {
       await this.save(tx, binding);
       return binding;

@@ -233,7 +233,7 @@ export class Intake {
     at: number,
   ): Promise<Session | undefined> {
     const { bindings, config } = this.parts;
-    const binding = place.kind === 'channel' ? undefined : await bindings.touch(tx, place.id, at);
+    const binding = place.kind === 'channel' ? undefined : await tx.bindings.get(place.id);
     const bound = binding && (await tx.sessions.get(binding.sessionKey));
     if (bound) return bound;
     if (binding) {

@@ -11,7 +11,6 @@ import type {
   Turn,
 } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
-import type { Bindings } from '../bindings/bindings.js';
 import { measureAfterRun } from '../copies/record.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Asks } from '../policy/asks.js';
@@ -35,7 +34,6 @@ interface Parts {
   outbox: Outbox;
   turnOutput: TurnOutput;
   asks: Asks;
-  bindings: Bindings;
   archive: Archive;
   files: TranscriptFiles;
   announcer: Announcer;
@@ -112,12 +110,11 @@ export class Endings {
 
   /** Ends the session's turn in good order, and starts the next if something waits. */
   async closeTurn(tx: Transaction, session: Session): Promise<void> {
-    const { inbox, turnOutput, bindings, files, announcer, clock } = this.parts;
+    const { inbox, turnOutput, files, announcer, clock } = this.parts;
     if (session.turn) await turnOutput.closeInterim(tx, session.turn);
     session.turn = undefined;
     session.activeAt = clock.now();
     setState(session, 'idle');
-    if (session.thread) await bindings.touch(tx, session.thread.id);
     files.schedule(tx, session.id);
     await inbox.settle(tx, session);
     await announcer.postUnrelayedResults(tx, session);

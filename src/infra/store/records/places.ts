@@ -89,5 +89,6 @@ export interface Binding extends Limits {
   place: Place;
   boundBy: PersonId;
   boundAt: number;
+  /** It lags behind its session's: see `lastActive`. */
   activeAt: number;
 }

@@ -69,6 +69,36 @@ test("a run that has heard private words keeps its card, its result and its pare
   expect(scene.posts('merger')).toEqual([]);
 });
 
+test('a turn that began in the open says nothing more there once it has heard private words', async () => {
+  const scene = await play({
+    main: [spawn('child', { deliver: 'direct' }), 'Started.'],
+    child: [
+      'ready',
+      gate().opened,
+      call('write', { path: 'merger.txt', content: 'x' }),
+      { ...call('attach', { path: 'merger.txt' }), text: 'Here is the merger plan.' },
+      call('ask_user', { question: 'Announce the merger?' }),
+      'the merger is on',
+    ],
+  });
+  const { discord, general, alice } = scene;
+  const hidden = discord.addThread(general, 'hidden', { private: true, members: [alice, discord.bot] });
+  scene.ask();
+  await scene.reaches('child', 'success');
+  await scene.slash(alice, 'subagents send', { target: '1', message: 'one more thing' });
+  await scene.request('child', 2);
+
+  await scene.slash(alice, 'focus', { target: '1' }, hidden);
+  await scene.slash(alice, 'steer', { message: 'think of the merger' }, hidden);
+  await scene.sees('Announce the merger?', hidden);
+  discord.say(alice, hidden, 'do');
+  await scene.sees('the merger is on', hidden);
+
+  expect(scene.posts('merger')).toEqual([]);
+  expect(general.history.flatMap(({ attachments }) => attachments)).toEqual([]);
+  expect(hidden.history.flatMap(({ attachments }) => attachments)).toHaveLength(1);
+});
+
 test("nobody can draw another person's run into a private thread by writing to it", async () => {
   const scene = await play({});
   const { discord, general, alice, bob } = scene;

@@ -152,8 +152,7 @@ export class Threads {
     const run = await runOf(tx, session);
     // An answer to somebody's message stays where they asked.
     if (turn && !turn.hasUserMessage && run?.deliver !== 'send' && turn.audience?.id !== place.id) {
-      await turnOutput.say(tx, session, turn);
-      turn.audience = place;
+      await turnOutput.moveTo(tx, session, turn, place);
     }
     await outbox.refreshCard(tx, session);
     if (run) await outbox.showStatus(tx, session, run);

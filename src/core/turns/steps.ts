@@ -8,6 +8,7 @@ import type { Copies } from '../copies/copies.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 import type { Budgets } from '../policy/budgets.js';
+import { keptFrom } from '../policy/privacy.js';
 import { runOf } from '../sessions/create.js';
 import { describeActivity } from '../sessions/history.js';
 import type { Inbox } from '../sessions/inbox.js';
@@ -98,6 +99,9 @@ export class Steps {
       await inbox.ready(tx, session, turn);
       return 'over';
     }
+    // What it is about to read may be private, wherever the turn began.
+    const home = keptFrom(session, turn.audience ?? turn.place);
+    if (home) await this.parts.turnOutput.moveTo(tx, session, turn, home);
     claim.resetModelCall();
     this.parts.workbenches.noteRestart(tx, session);
     await context.refresh(tx, session, turn);

@@ -57,13 +57,19 @@ export class TurnOutput {
     turn.ping = undefined;
   }
 
+  /** Has a turn speak elsewhere from now on, and takes back its preview. */
+  async moveTo(tx: Transaction, session: Session, turn: Turn, place: Place): Promise<void> {
+    await this.say(tx, session, turn);
+    turn.audience = place;
+  }
+
   /** A sub-agent that has no thread answers its guidance where its card is. */
   private async answerSteer(tx: Transaction, session: Session, turn: Turn, message: Outgoing): Promise<void> {
     if (!turn.owesAnswer) return;
     turn.owesAnswer = undefined;
     const text = `↪️ ${titleOf(session.child)}\n${message.text}`;
     const options = { sessionKey: session.key, personId: turn.requester.id };
-    await this.parts.outbox.say(tx, session.privateTo ?? turn.place, { text }, options);
+    await this.parts.outbox.say(tx, turn.place, { text }, options);
   }
 
   /** Words that come with tool calls are added to one message, so that a long job does not flood its channel. */
@@ -121,10 +127,13 @@ export class TurnOutput {
     // Previews that are stored faster than Discord takes requests would never be seen.
     const shareMs = 1000 / config.channels.discord.requestsPerSecond;
     const { steps } = claim.turn;
-    let [latest, shown, delayMs] = ['', '', FIRST_PREVIEW_MS];
+    let latest = '';
+    let shown = '';
+    let delayMs = FIRST_PREVIEW_MS;
     let cancel: (() => void) | undefined;
     const show = (): void => {
-      [cancel, delayMs] = [undefined, PREVIEW_EVERY_MS];
+      cancel = undefined;
+      delayMs = PREVIEW_EVERY_MS;
       const text = cleanPreview(latest.slice(0, PREVIEW_CHARS), secrets);
       if (text === shown || !text.trim()) return;
       shown = text;

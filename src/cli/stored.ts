@@ -5,7 +5,8 @@ import type { Core } from '../app/wiring.js';
 import { systemClock } from '../base/clock.js';
 import { messageOf, Refusal } from '../base/errors.js';
 import type { Config } from '../infra/config/config.js';
-import { StoreFault, storeFile } from '../infra/store/sqlite/driver.js';
+import { StoreFault } from '../infra/store/driver.js';
+import { storeFile } from '../infra/store/sqlite/driver.js';
 import { codeOf } from '../infra/workspace/paths.js';
 
 const noStoreIn = (where: string): Refusal =>

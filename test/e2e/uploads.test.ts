@@ -1,6 +1,7 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, promises, writeFileSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import type { App } from '../../src/app/app.js';
 import type { FaultOptions, LoggedRequest } from '../../src/stand-ins/discord/faults.js';
 import { textOf } from '../../src/stand-ins/discord/stand-in.js';
@@ -75,4 +76,27 @@ test('an outage of all of Discord costs no file', async () => {
 
   await hurry(scene, 1000, () => sizes().length > 0);
   expect(sizes()).toEqual([BYTES]);
+});
+
+test('a file that can not be opened for lack of handles is sent later, and not given up', async () => {
+  const scene = await Scene.open();
+  const { store, outbox } = (scene.app as App).core;
+  const file = { name: 'a.txt', path: join(scene.stateDir, 'a'), bytes: 1 };
+  writeFileSync(file.path, 'a');
+  const read = vi
+    .spyOn(promises, 'readFile')
+    .mockRejectedValueOnce(Object.assign(new Error('full'), { code: 'EMFILE' }));
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    read.mockRestore();
+    syncBuiltinESMExports();
+  });
+
+  const place = { id: scene.general.id, kind: 'channel', guildId: scene.guild.id } as const;
+  await store.transaction('everything', (tx) => outbox.say(tx, place, { text: 'Here.', files: [file] }, { key: 'it' }));
+  await expect.poll(async () => (await store.outbox.get('it'))?.failures).toBe(1);
+  scene.clock.advance(MINUTE);
+
+  expect((await scene.sees('Here.')).attachments).toHaveLength(1);
+  expect(scene.posts()).toHaveLength(1);
 });

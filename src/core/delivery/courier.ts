@@ -1,51 +1,52 @@
 import { hash, randomBytes } from 'node:crypto';
-import type { Logger } from 'pino';
-import { type Clock, msLeft } from '../../base/clock.js';
+import { msLeft } from '../../base/clock.js';
 import { messageOf } from '../../base/errors.js';
 import { backoffMs } from '../../base/retry.js';
 import { redact } from '../../base/text/clean.js';
 import { literal } from '../../base/text/markdown.js';
-import { type CardOrder, conversationOf, type Outgoing, type Post, type ThreadOrder } from '../../infra/store/posts.js';
-import type { ConversationId, MessageId, Place } from '../../infra/store/records.js';
-import type { Store, Transaction } from '../../infra/store/store.js';
-import { type ChannelAdapter, DeliveryFault, type Part } from './adapter.js';
-import { cardKey, LONGEST_DELAY_MS, type Outbox } from './outbox.js';
+import { StoreFault } from '../../infra/store/driver.js';
+import { conversationOf, type Outgoing, type Post } from '../../infra/store/posts.js';
+import type { MessageId } from '../../infra/store/records.js';
+import type { Transaction } from '../../infra/store/store.js';
+import { type ChannelAdapter, DeliveryFault, type Part, type SpareNeed } from './adapter.js';
+import type { DeliveryParts, DeliveryStep } from './delivery-step.js';
+import { LONGEST_DELAY_MS } from './outbox.js';
 import { discardFiles } from './spool.js';
+import { planThread } from './thread-orders.js';
 import { UploadLimit } from './uploads.js';
-
-/** What delivery asks of the parts above it. */
-export interface DeliveryHooks {
-  /** `changing` asks to be drawn again soon, though nothing in the store may change. */
-  drawCard(tx: Transaction, order: CardOrder): Promise<{ message: Outgoing; changing: boolean } | undefined>;
-  threadOpened(tx: Transaction, order: ThreadOrder, thread: Place): Promise<void>;
-  threadRefused(tx: Transaction, order: ThreadOrder, reason: string): Promise<void>;
-  placeGone(tx: Transaction, id: ConversationId, reason: string): Promise<void>;
-  /** A message has been given up, and is kept for `heddle tasks retry`. */
-  postFailed(tx: Transaction, post: Post): Promise<void>;
-}
-
-/** Makes one request outside any transaction, and returns how to record its outcome on the post as it is by then. */
-type DeliveryStep = () => Promise<(tx: Transaction, post: Post) => Promise<void> | void>;
-
-interface Parts {
-  store: Store;
-  outbox: Outbox;
-  adapter: ChannelAdapter;
-  hooks: DeliveryHooks;
-  secrets: readonly string[];
-  clock: Clock;
-  log: Logger;
-}
 
 const EDIT_EVERY_MS = 1000;
 const REDRAW_EVERY_MS = 5000;
 const UNSENT = 'unsent:';
 
+/** What one revision of a post should look like. The last two are for a card. */
+interface Layout {
+  revision: number;
+  parts: Part[];
+  digest?: string;
+  changing?: boolean;
+}
+
+const isWhole = (post: Post, { revision, parts }: Layout): boolean =>
+  post.revision === revision && post.partsDone >= parts.length && post.messageIds.length <= parts.length;
+
+function purposeOf({ urgent, body }: Post): SpareNeed['purpose'] {
+  if (urgent) return 'urgent';
+  return body.kind === 'card' ? 'card' : 'preview';
+}
+
+/** Of this machine's own faults, a store that is held and a lack of file handles pass. A file that has gone does not. */
+function kindOf(error: unknown): DeliveryFault['kind'] {
+  if (error instanceof DeliveryFault) return error.kind;
+  const { code } = error as NodeJS.ErrnoException;
+  return error instanceof StoreFault || code === 'EMFILE' || code === 'ENFILE' ? 'passing' : 'refused';
+}
+
 /** Sends a conversation's posts. Each step makes one request and stores its outcome, so a crash repeats and loses nothing. */
 export class Courier {
   private readonly uploads: UploadLimit;
 
-  constructor(private readonly parts: Parts) {
+  constructor(private readonly parts: DeliveryParts) {
     this.uploads = new UploadLimit(parts.clock);
   }
 
@@ -63,7 +64,7 @@ export class Courier {
       const waitMs = msLeft(clock, post.notBefore, LONGEST_DELAY_MS);
       if (waitMs > 0) return waitMs;
       const deliveryStep = await (post.body.kind === 'thread'
-        ? this.planThread(tx, post, post.body)
+        ? planThread(this.parts, tx, post, post.body)
         : this.plan(tx, post, takeSpare));
       return typeof deliveryStep === 'number' ? deliveryStep : { key: post.key, revision: post.revision, deliveryStep };
     });
@@ -78,62 +79,47 @@ export class Courier {
     });
   }
 
+  /** The next request for a message or a card, or the ms to wait before asking again. */
   private async plan(
     tx: Transaction,
     post: Post,
     takeSpare: ChannelAdapter['takeSpare'],
   ): Promise<DeliveryStep | number> {
-    const { adapter, hooks, secrets } = this.parts;
-    const { body, place, revision, attempt, messageIds, partsDone } = post;
+    const { place, attempt, messageIds, partsDone } = post;
     if (attempt && !attempt.checked) return this.lookForLostSend(post, attempt);
 
-    const drawn = body.kind === 'card' ? await hooks.drawCard(tx, body) : undefined;
-    const message = post.withdrawn ? undefined : body.kind === 'message' ? body : drawn?.message;
-    const safe = message && { ...message, text: redact(message.text, secrets) };
-    const parts = safe ? adapter.layOut(safe, post.provisional || body.kind === 'card') : [];
-    const digest = drawn && hash('sha1', JSON.stringify(drawn.message));
-    const finish = (tx: Transaction, fresh: Post): void => {
-      const whole = fresh.partsDone >= parts.length && fresh.messageIds.length <= parts.length;
-      if (fresh.revision === revision && whole) this.finish(tx, fresh, drawn?.changing ?? false);
-    };
-    const shown = (tx: Transaction, fresh: Post, upToDate: boolean): void => {
-      if (upToDate && fresh.revision === revision) fresh.partsDone++;
-      Object.assign(fresh, { failures: 0, digest: upToDate ? digest : undefined });
-      if (fresh.provisional) fresh.notBefore = this.parts.clock.now() + EDIT_EVERY_MS;
-      finish(tx, fresh);
-    };
-
-    const part = digest && digest === post.digest && message ? undefined : parts[partsDone];
-    const id = part ? messageIds[partsDone] : messageIds[parts.length];
+    const layout = await this.layOut(tx, post);
+    const isUnchanged = layout.digest !== undefined && layout.digest === post.digest;
+    const part = isUnchanged ? undefined : layout.parts[partsDone];
+    // With every part shown, what remains are the messages of an earlier revision that was longer.
+    const id = messageIds[part ? partsDone : layout.parts.length];
     if (!part && !id) {
-      this.finish(tx, post, drawn?.changing ?? false);
+      this.finish(tx, post, layout);
       return 0;
     }
     if (Boolean(part?.upload) !== Boolean(post.uploading)) {
       this.parts.outbox.requeue(tx, post);
       return 0;
     }
-    const request = id ? (part ? 'edit' : 'remove') : 'send';
-    const purpose = (post.urgent && 'urgent') || (drawn && 'card') || 'preview';
-    const waitMs = post.provisional && !attempt ? takeSpare(place, { request, purpose }) : 0;
-    if (waitMs > 0) return waitMs;
-    if (!id) return this.send(post, part as Part, shown);
-    return async () => {
-      try {
-        await (part ? this.uploads.attempt(post.key, part, () => part.replace(place, id)) : adapter.remove(place, id));
-        if (part) return (tx, fresh) => shown(tx, fresh, true);
-      } catch (error) {
-        // A preview that somebody deleted is sent afresh, but a card stays deleted.
-        if (!(error instanceof DeliveryFault && error.kind === 'missing') || (part && drawn)) throw error;
-      }
-      return (tx, fresh) => {
-        fresh.messageIds = fresh.messageIds.filter((other) => other !== id);
-        finish(tx, fresh);
-      };
-    };
+    const waitFor = (request: SpareNeed['request']): number =>
+      post.provisional && !attempt ? takeSpare(place, { request, purpose: purposeOf(post) }) : 0;
+    if (!part) return waitFor('remove') || this.remove(post, layout, id as MessageId);
+    if (!id) return waitFor('send') || this.send(post, layout, part);
+    return waitFor('edit') || this.edit(post, layout, part, id);
   }
 
-  private send(post: Post, part: Part, shown: (tx: Transaction, post: Post, upToDate: boolean) => void): DeliveryStep {
+  private async layOut(tx: Transaction, { body, revision, withdrawn, provisional }: Post): Promise<Layout> {
+    const { adapter, hooks, secrets } = this.parts;
+    const partsOf = (message: Outgoing, asOne: boolean): Part[] =>
+      withdrawn ? [] : adapter.layOut({ ...message, text: redact(message.text, secrets) }, asOne);
+    if (body.kind === 'message') return { revision, parts: partsOf(body, provisional) };
+    const drawn = body.kind === 'card' ? await hooks.drawCard(tx, body) : undefined;
+    if (!drawn) return { revision, parts: [] };
+    const digest = hash('sha1', JSON.stringify(drawn.message));
+    return { revision, parts: partsOf(drawn.message, true), digest, changing: drawn.changing };
+  }
+
+  private send(post: Post, layout: Layout, part: Part): DeliveryStep {
     const { adapter } = this.parts;
     const { place, revision } = post;
     const nonce = post.attempt?.nonce ?? randomBytes(12).toString('hex');
@@ -144,9 +130,44 @@ export class Courier {
       return (tx, fresh) => {
         this.adopt(tx, fresh, id);
         // The nonce may have brought back what an earlier attempt sent.
-        shown(tx, fresh, attempt.revision === revision);
+        this.noteShown(tx, fresh, layout, attempt.revision === revision);
       };
     };
+  }
+
+  private edit({ key, place, body }: Post, layout: Layout, part: Part, id: MessageId): DeliveryStep {
+    return async () => {
+      try {
+        await this.uploads.attempt(key, part, () => part.replace(place, id));
+        return (tx, fresh) => this.noteShown(tx, fresh, layout, true);
+      } catch (error) {
+        // A preview that somebody deleted is sent afresh, but a card stays deleted.
+        if (kindOf(error) !== 'missing' || body.kind === 'card') throw error;
+        return (tx, fresh) => this.noteGone(tx, fresh, layout, id);
+      }
+    };
+  }
+
+  private remove({ place }: Post, layout: Layout, id: MessageId): DeliveryStep {
+    return async () => {
+      await this.parts.adapter.remove(place, id).catch((error: unknown) => {
+        if (kindOf(error) !== 'missing') throw error;
+      });
+      return (tx, fresh) => this.noteGone(tx, fresh, layout, id);
+    };
+  }
+
+  private noteShown(tx: Transaction, post: Post, layout: Layout, isUpToDate: boolean): void {
+    if (isUpToDate && post.revision === layout.revision) post.partsDone += 1;
+    post.failures = 0;
+    post.digest = isUpToDate ? layout.digest : undefined;
+    if (post.provisional) post.notBefore = this.parts.clock.now() + EDIT_EVERY_MS;
+    if (isWhole(post, layout)) this.finish(tx, post, layout);
+  }
+
+  private noteGone(tx: Transaction, post: Post, layout: Layout, id: MessageId): void {
+    post.messageIds = post.messageIds.filter((other) => other !== id);
+    if (isWhole(post, layout)) this.finish(tx, post, layout);
   }
 
   /** A queue's sends go one at a time, so a message of its kind that is not on record can only be the one in doubt. */
@@ -181,34 +202,7 @@ export class Courier {
     tx.sent.put({ messageId, conversationId: place.id, postKey, sessionKey, personId });
   }
 
-  private async planThread(tx: Transaction, post: Post, order: ThreadOrder): Promise<DeliveryStep> {
-    const { store, adapter, hooks } = this.parts;
-    const { place, withdrawn, attempt: earlier } = post;
-    const from = order.runId && (await tx.outbox.get(cardKey(order.runId)))?.messageIds[0];
-    post.attempt ??= { afterId: from ?? adapter.mark(place), revision: post.revision };
-    return async () => {
-      let thread: Place | undefined;
-      for (const found of earlier ? await adapter.threadsSince(place, order, earlier.afterId) : []) {
-        if (!(await store.conversations.get(found.id))) thread ??= found;
-      }
-      if (withdrawn) {
-        if (thread) await adapter.removeThread(thread);
-        return (tx, fresh) => tx.outbox.delete(fresh.key);
-      }
-      const opened = thread ?? (await adapter.openThread(place, order, from));
-      await adapter.invite(opened, order.person.id);
-      return async (tx, fresh) => {
-        // The next step finds the thread again, and removes it.
-        if (fresh.withdrawn) return;
-        tx.outbox.delete(fresh.key);
-        await hooks.threadOpened(tx, order, opened);
-        // People may have written in it while the bot was down.
-        if (thread) tx.afterCommit(() => void adapter.catchUp(opened).catch(() => {}));
-      };
-    };
-  }
-
-  private finish(tx: Transaction, post: Post, changing: boolean): void {
+  private finish(tx: Transaction, post: Post, { changing }: Layout): void {
     const { clock, log } = this.parts;
     post.attempt = undefined;
     post.urgent = undefined;
@@ -219,13 +213,15 @@ export class Courier {
         tx.afterCommit(() => void discardFiles(files).catch((err: unknown) => log.warn({ err }, 'a sent file stays')));
       }
     } else if (changing) {
-      Object.assign(post, { provisional: true, partsDone: 0, notBefore: clock.now() + REDRAW_EVERY_MS });
+      post.provisional = true;
+      post.partsDone = 0;
+      post.notBefore = clock.now() + REDRAW_EVERY_MS;
     } else post.pending = false;
   }
 
   private async recordFault(tx: Transaction, post: Post, error: unknown, triedRevision: number): Promise<void> {
     const { outbox, hooks, clock, log } = this.parts;
-    const kind = error instanceof DeliveryFault ? error.kind : 'refused';
+    const kind = kindOf(error);
     const reason = messageOf(error);
     tx.afterCommit(() =>
       log.warn({ conversationId: post.place.id, post: post.key, kind, reason }, 'a post did not go through'),
@@ -243,7 +239,8 @@ export class Courier {
     // What went wrong with a preview need not go wrong with its answer.
     if (isMessage && failedRevision !== post.revision) return;
     const worthKeeping = isMessage && !post.provisional && !post.withdrawn && kind !== 'missing';
-    Object.assign(post, { pending: false, failed: worthKeeping ? reason : undefined });
+    post.pending = false;
+    post.failed = worthKeeping ? reason : undefined;
     // A preview's row stays, so that the answer replaces or removes what was sent of it.
     if (!worthKeeping && !(isMessage && post.kept)) tx.outbox.delete(post.key);
     if (worthKeeping && !post.key.startsWith(UNSENT)) await hooks.postFailed(tx, post);

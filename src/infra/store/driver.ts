@@ -64,6 +64,11 @@ export class Conflict extends Error {
   override name = 'Conflict';
 }
 
+/** The store can't be used for now. It is no `Refusal`: work that meets one is tried again, and never ended. */
+export class StoreFault extends Error {
+  override name = 'StoreFault';
+}
+
 /** What differs between the databases. */
 export interface Driver {
   dialect: 'sqlite' | 'postgres';

@@ -4,7 +4,14 @@ import type { DatabaseSync, DatabaseSyncInstance, StatementSyncInstance } from '
 import type { KeyvStorageAdapter } from 'keyv';
 import pLimit from 'p-limit';
 import { messageOf, Refusal } from '../../../base/errors.js';
-import type { Driver, DriverTransaction, Query, Signal, TransactionPlan } from '../driver.js';
+import {
+  type Driver,
+  type DriverTransaction,
+  type Query,
+  type Signal,
+  StoreFault,
+  type TransactionPlan,
+} from '../driver.js';
 import { GroupCommit } from './group-commit.js';
 
 const WATCH_EVERY_MS = 500;
@@ -22,11 +29,6 @@ const FIXES = Object.entries({
   'unable to open database': `could not be opened. ${WRITABLE}`,
   'file is not a database': `is not a SQLite database. ${RESTORE}`,
 });
-
-/** The store can't be used for now. It is no `Refusal`: work that meets one is tried again, and never ended. */
-export class StoreFault extends Error {
-  override name = 'StoreFault';
-}
 
 export const storeFile = (stateDir: string): string => join(stateDir, 'heddle.db');
 

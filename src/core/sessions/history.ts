@@ -57,7 +57,8 @@ export function quotedRows(entries: Entry[], secrets: readonly string[], withToo
 
 /** The newest lines that fit, oldest first. */
 export function newestThatFit(lines: string[], maxChars: number): string[] {
-  let [start, chars] = [lines.length, 0];
+  let start = lines.length;
+  let chars = 0;
   while (start > 0 && chars + (lines[start - 1]?.length ?? 0) < maxChars) chars += (lines[--start]?.length ?? 0) + 1;
   return lines.slice(start);
 }

@@ -18,13 +18,12 @@ import type { Transaction } from '../../infra/store/store.js';
 import { mention } from '../delivery/markup.js';
 import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
-import { isBarred } from '../policy/barred.js';
 import { noteWordsFrom } from '../policy/privacy.js';
 import { appendOverheard } from '../reading/overheard.js';
 import { type Admission, discardAttachments, isFromPerson } from './admission.js';
 import type { Archive } from './archive.js';
-import { outputFolder, runOf } from './create.js';
-
+import { runOf } from './create.js';
+import { deliveryOf, newTurn, remindersFor } from './new-turn.js';
 import { hasCallToRun, turnParkedOn } from './open-calls.js';
 import { startRun } from './runs.js';
 import { bringBack, canComeBack, mayWaitLong, setAside } from './set-aside.js';
@@ -53,27 +52,9 @@ export function joins(session: Session, turn: Turn, item: InboxItem): boolean {
 }
 
 export const FOLLOW_UP_CHARS = 300;
-const TASK_IS_BARRED =
-  '\n\n(A moderator stopped your task. You may answer questions about it, but do not go on with it, even if asked. ' +
-  'Only a moderator can resume it, with the Resume button on your card.)';
-const TASK_IS_UNFINISHED =
-  '\n\n(Your task was stopped or failed before its end. Answer this message, and do not go on with that task ' +
-  'unless this message asks you to.)';
 
 const startsTurn = (session: Session, { wakes, kind }: InboxItem): boolean =>
   wakes && !(kind === 'send' && session.runId);
-
-/** Whose turn it is, and where: a message's author's, or else the run's requester's. */
-function addressOfTurn(
-  session: Session,
-  run: Run | undefined,
-  first: InboxItem,
-): Pick<Turn, 'requester' | 'place' | 'audience'> {
-  if (!run || first.kind === 'message') return { requester: first.person, place: first.place, audience: first.place };
-  const { requester, place, deliver } = run;
-  if (deliver === 'send') return { requester, place };
-  return { requester, place, audience: deliver === 'reply' ? place : (session.thread ?? session.privateTo) };
-}
 
 /** Everything that a session is told goes through here, and nothing else starts a turn. */
 export class Inbox {
@@ -199,26 +180,8 @@ export class Inbox {
     const { clock } = this.parts;
     const run = session.child && ((await runOf(tx, session)) ?? (await this.followUp(tx, session, first)));
     if (session.child && !run) return false;
-    const id = randomUUID();
-    session.turn = {
-      id,
-      requestId: first.requestId ?? id,
-      ...addressOfTurn(session, run, first),
-      opener: first.key,
-      steps: 0,
-      round: first.round,
-      calls: {},
-      changes: [],
-      resumes: 0,
-      aliveAt: clock.now(),
-    };
-    if (run?.followUp !== undefined && run.status === 'queued') {
-      if (isBarred(this.parts.access, session, run.requester)) first.text += TASK_IS_BARRED;
-      else if (session.unfinished) first.text += TASK_IS_UNFINISHED;
-    }
-    if (run?.status === 'queued' && run.startedAt === undefined && session.child?.role !== 'explore') {
-      first.text += `\n\n(Files that you put in ${outputFolder(session)}/ are delivered with your answer.)`;
-    }
+    session.turn = newTurn(session, run, first, clock.now());
+    if (run) first.text += remindersFor(this.parts.access, session, run);
     // A person's message stays in the inbox until the turn has a slot, since it may yet be refused, edited or deleted.
     if (!isFromPerson(first) && !first.written) await this.take(tx, session, session.turn);
     await this.ready(tx, session, session.turn);
@@ -232,7 +195,7 @@ export class Inbox {
       return await startRun(tx, this.parts, session, {
         requester: person,
         place,
-        deliver: caller ? 'call' : kind === 'send' ? 'send' : 'reply',
+        deliver: deliveryOf(item),
         isQuick: kind === 'message' || undefined,
         followUp: caller ? undefined : shorten(item.text, FOLLOW_UP_CHARS),
         ...(caller && { parent: { key: caller.key, id: caller.id }, callRef: caller.callRef, lineage: caller.lineage }),

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../base/clock.js';
 import type { ReplyPart } from '../../infra/models/types.js';
-import type { Entry, EntryBody, PersonId, Session, SessionId } from '../../infra/store/records.js';
+import type { Entry, EntryBody, PersonId, Session, SessionId, StoredImage } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 
 const CACHED_CHARS = 16_000_000;
@@ -12,14 +12,16 @@ export const wordsOf = (parts: ReplyPart[]): string =>
 
 export const textOf = (entry: Entry): string => (entry.type === 'assistant' ? wordsOf(entry.parts) : entry.text);
 
+const NO_IMAGES: readonly StoredImage[] = [];
+
+export const imagesOf = (entry: Entry): readonly StoredImage[] =>
+  ((entry.type === 'input' || entry.type === 'result') && entry.images) || NO_IMAGES;
+
 function charsOf(entry: Entry): number {
   const texts =
     entry.type === 'assistant'
       ? entry.parts.map((part) => (part.type === 'call' ? part.input : part.text))
-      : [
-          entry.text,
-          ...(('images' in entry && entry.images) || []).map((image) => ('data' in image ? image.data : '')),
-        ];
+      : [entry.text, ...imagesOf(entry).map((image) => ('data' in image ? image.data : ''))];
   return texts.reduce((sum, text) => sum + text.length, 200);
 }
 

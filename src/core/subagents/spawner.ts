@@ -4,6 +4,7 @@ import { Refusal } from '../../base/errors.js';
 import { cleanHistory } from '../../base/text/clean.js';
 import { cutMiddle, shorten } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
+import { UNKNOWN_WINDOW } from '../../infra/models/facts.js';
 import type { Models } from '../../infra/models/models.js';
 import type { Run, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
@@ -20,7 +21,6 @@ import { marked, withoutMarkers } from '../sessions/markers.js';
 import { applyOmissions } from '../sessions/omissions.js';
 import { requireRoomForRun, startRun, WHEN_CAPPED } from '../sessions/runs.js';
 import { setState } from '../sessions/states.js';
-import { windowOf } from '../turns/model-engine.js';
 import { messageCharsFor } from '../turns/request.js';
 import type { Toolbox } from '../turns/toolbox.js';
 import { giveCard } from './card-choice.js';
@@ -194,7 +194,7 @@ export class Spawner {
     warnings: string[],
   ): Promise<string | undefined> {
     const { models } = this.parts;
-    const maxChars = messageCharsFor(windowOf(models, childModels)) - 500;
+    const maxChars = messageCharsFor(models.find(childModels[0] ?? '')?.contextWindow ?? UNKNOWN_WINDOW) - 500;
     const recent = await tx.transcript.before(parent.id, parent.nextSeq, FORKED_ENTRIES);
     const spawning =
       Object.keys(parent.turn?.calls ?? {}).length > 0 && recent.findLast(({ type }) => type === 'assistant');

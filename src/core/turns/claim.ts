@@ -39,7 +39,10 @@ export class Claim {
         const turn = session?.turn;
         if (!turn || session.epoch !== this.epoch || session.state !== 'running') throw new Superseded();
         turn.aliveAt = clock.now();
-        tx.afterCommit(() => Object.assign(this, { session, turn }));
+        tx.afterCommit(() => {
+          this.session = session;
+          this.turn = turn;
+        });
         return work(tx, session, turn);
       },
       options,

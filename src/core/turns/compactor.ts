@@ -12,7 +12,7 @@ import { type Transcript, wordsOf } from '../sessions/transcript.js';
 import type { Claim } from './claim.js';
 import { cutFor, digestOf, entriesToSummarise, SHORTEST_MESSAGE_CHARS, SUMMARISE } from './compaction.js';
 import type { Context } from './context.js';
-import type { Asking, ModelCalls } from './model-calls.js';
+import type { ModelCalls, StepRequest } from './model-calls.js';
 import { messageCharsFor, weightOfAll } from './request.js';
 import { digestOfDropped, rollOverAt, startOfTurnAt } from './roll-over.js';
 
@@ -62,13 +62,13 @@ export class Compactor {
   }
 
   /** Has the model summarise the older part of a transcript of this weight. */
-  async compact(asking: Asking, entries: Entry[], weight: number): Promise<void> {
-    const { claim, maxChars } = asking;
+  async compact(step: StepRequest, entries: Entry[], weight: number): Promise<void> {
+    const { claim, maxChars } = step;
     const cut = cutFor(entries, weight * KEPT_SHARE, maxChars);
     if (cut === 0) return;
     const limit = Math.max(Math.min(maxChars, weight / 2), SHORTEST_MESSAGE_CHARS);
     // Nobody is shown a summary as it is written.
-    const unseen = { ...asking, options: { signal: asking.options.signal } };
+    const unseen = { ...step, options: { signal: step.options.signal } };
     const summary =
       (await this.summariseTranscript(unseen, entries, cut)) ||
       (await this.summariseDigest(unseen, entries, cut, limit));
@@ -77,31 +77,31 @@ export class Compactor {
   }
 
   /** The request extends the last one, so most of it is read from the provider's cache. Empty if that gave no summary. */
-  private async summariseTranscript(asking: Asking, entries: Entry[], cut: number): Promise<string> {
+  private async summariseTranscript(step: StepRequest, entries: Entry[], cut: number): Promise<string> {
     const shown = entriesToSummarise(entries, cut);
-    const roomChars = asking.roomChars * SUMMARY_ROOM;
+    const roomChars = step.roomChars * SUMMARY_ROOM;
     if (weightOfAll(shown, SHORTEST_MESSAGE_CHARS) > roomChars) return '';
-    const reply = await this.calls.call({ ...asking, roomChars }, shown).catch((error: unknown) => {
+    const reply = await this.calls.call({ ...step, roomChars }, shown).catch((error: unknown) => {
       if (!(error instanceof ModelFault) || error.kind === 'outage') throw error;
     });
     if (!reply) return '';
-    await this.calls.charge(asking.claim, reply);
+    await this.calls.charge(step.claim, reply);
     const text = wordsOf(reply.parts).trim();
     const wentOnWorking = reply.garbledCall || reply.parts.some(({ type }) => type === 'call');
     return wentOnWorking || reply.cutShort || isSilent(text) ? '' : text;
   }
 
-  private async summariseDigest(asking: Asking, entries: Entry[], cut: number, limit: number): Promise<string> {
+  private async summariseDigest(step: StepRequest, entries: Entry[], cut: number, limit: number): Promise<string> {
     const text = digestOf(entries, cut, limit, this.parts.models.secrets());
     const request: ModelRequest = {
-      ...asking.request,
+      ...step.request,
       thinking: undefined,
       system: SUMMARISE,
       tools: [],
       messages: [{ role: 'user', text }],
     };
-    const reply = await this.calls.send(asking, request, text.length);
-    await this.calls.charge(asking.claim, reply);
+    const reply = await this.calls.send(step, request, text.length);
+    await this.calls.charge(step.claim, reply);
     return wordsOf(reply.parts).trim() || text;
   }
 

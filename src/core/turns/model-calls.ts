@@ -12,7 +12,7 @@ import { buildMessages, CHARS_PER_TOKEN, imagesToSend, weightOfAll } from './req
 import { noteCallStart } from './suspects.js';
 
 /** All that the requests of one step have in common. */
-export interface Asking {
+export interface StepRequest {
   claim: Claim;
   request: Omit<ModelRequest, 'messages'>;
   options: CallOptions;
@@ -36,9 +36,9 @@ export class ModelCalls {
     return applyOmissions(await this.parts.transcript.read(session));
   }
 
-  async call(asking: Asking, entries: Entry[]): Promise<StepReply> {
-    const { claim, request, head } = asking;
-    const maxChars = charsToFit(entries, asking.roomChars, asking.maxChars);
+  async call(step: StepRequest, entries: Entry[]): Promise<StepReply> {
+    const { claim, request, head } = step;
+    const maxChars = charsToFit(entries, step.roomChars, step.maxChars);
     const images = new Map<StoredImage, Image>();
     for (const stored of imagesToSend(entries)) {
       const image = await this.parts.images.load(claim.session, stored);
@@ -46,10 +46,10 @@ export class ModelCalls {
     }
     const { messages, basis } = buildMessages(entries, { head, maxChars, images });
     const sentChars = head.length * HEAD_WEIGHT + weightOfAll(entries, maxChars);
-    return { ...(await this.send(asking, { ...request, messages }, sentChars)), basis };
+    return { ...(await this.send(step, { ...request, messages }, sentChars)), basis };
   }
 
-  async send({ claim, options }: Asking, request: ModelRequest, sentChars: number): Promise<ModelReply> {
+  async send({ claim, options }: StepRequest, request: ModelRequest, sentChars: number): Promise<ModelReply> {
     const { models } = this.parts;
     const { signal, onText } = options;
     await noteCallStart(claim);

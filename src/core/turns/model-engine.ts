@@ -3,7 +3,7 @@ import { Refusal } from '../../base/errors.js';
 import { literal } from '../../base/text/markdown.js';
 import { oneLine } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
-import { UNKNOWN_WINDOW } from '../../infra/models/facts.js';
+
 import type { Models } from '../../infra/models/models.js';
 import { type CallOptions, type FaultKind, ModelFault, type ModelReply } from '../../infra/models/types.js';
 import type { Entry, Session } from '../../infra/store/records.js';
@@ -17,7 +17,7 @@ import type { Claim } from './claim.js';
 import { Compactor } from './compactor.js';
 import type { Context } from './context.js';
 import type { Engine, StepReply } from './engine.js';
-import { type Asking, HEAD_WEIGHT, ModelCalls } from './model-calls.js';
+import { HEAD_WEIGHT, ModelCalls, type StepRequest } from './model-calls.js';
 import { type Omission, omissionsToTry } from './refused-history.js';
 import { judgeRepeats, REPEAT_WARNING } from './repeats.js';
 import { CHARS_PER_TOKEN, isEmpty, messageCharsFor, textOfTool, weightOfAll } from './request.js';
@@ -41,10 +41,6 @@ interface Parts {
 /** The share of the window at which compaction starts. */
 const FULL_SHARE = 0.8;
 
-export function windowOf(models: Models, names: string[]): number {
-  return models.find(names[0] ?? '')?.contextWindow ?? UNKNOWN_WINDOW;
-}
-
 /** Some providers' filters answer with success and no words. */
 const isHeldBack = ({ cutShort, parts }: ModelReply): boolean => cutShort === 'filter' && isEmpty(parts);
 
@@ -60,18 +56,18 @@ export class ModelEngine implements Engine {
 
   async respond(claim: Claim, settings: TurnSettings, options: CallOptions): Promise<StepReply> {
     await this.checkRepeats(claim);
-    const { asking, entries } = await this.prepare(claim, settings, options);
+    const { step, entries } = await this.prepare(claim, settings, options);
     let reply: StepReply;
     try {
-      reply = await this.callWithin(asking, entries);
+      reply = await this.callWithin(step, entries);
     } catch (error) {
       if (!(error instanceof ModelFault)) throw error;
-      if (error.kind === 'overflow') return this.callAfterOverflow(asking);
-      const mended = await this.callWithout(asking, error.kind);
+      if (error.kind === 'overflow') return this.callAfterOverflow(step);
+      const mended = await this.callWithout(step, error.kind);
       if (mended) return mended;
       throw error;
     }
-    const mended = isHeldBack(reply) ? await this.callWithout(asking, 'filter') : undefined;
+    const mended = isHeldBack(reply) ? await this.callWithout(step, 'filter') : undefined;
     if (mended) await this.calls.charge(claim, reply);
     return mended ?? reply;
   }
@@ -80,7 +76,7 @@ export class ModelEngine implements Engine {
     claim: Claim,
     { agent, thinking, prompt, modes, models: names }: TurnSettings,
     options: CallOptions,
-  ): Promise<{ asking: Asking; entries: Entry[] }> {
+  ): Promise<{ step: StepRequest; entries: Entry[] }> {
     const { models, toolbox } = this.parts;
     const { session, turn } = claim;
     const allowed = await toolbox.allowed(session, turn.requester, turn.place, modes);
@@ -94,7 +90,7 @@ export class ModelEngine implements Engine {
     const request = { agentId: agent.id, models: names, cacheKey: session.id, thinking, system, tools };
     const head = system + tools.map(textOfTool).join();
     const roomChars = Math.max(window * CHARS_PER_TOKEN * FULL_SHARE - head.length * HEAD_WEIGHT, 1000);
-    return { asking: { claim, request, options, head, maxChars: messageCharsFor(window), roomChars }, entries };
+    return { step: { claim, request, options, head, maxChars: messageCharsFor(window), roomChars }, entries };
   }
 
   private async checkRepeats(claim: Claim): Promise<void> {
@@ -114,23 +110,23 @@ export class ModelEngine implements Engine {
     );
   }
 
-  private async callWithin(asking: Asking, entries: Entry[]): Promise<StepReply> {
-    if (weightOfAll(entries, asking.maxChars) <= asking.roomChars) return this.calls.call(asking, entries);
-    await this.compactor.compact(asking, entries, asking.roomChars);
-    return this.calls.call(asking, await this.calls.view(asking.claim));
+  private async callWithin(step: StepRequest, entries: Entry[]): Promise<StepReply> {
+    if (weightOfAll(entries, step.maxChars) <= step.roomChars) return this.calls.call(step, entries);
+    await this.compactor.compact(step, entries, step.roomChars);
+    return this.calls.call(step, await this.calls.view(step.claim));
   }
 
   /** Our measure is a guess, and the provider's is the one that counts. */
-  private async callAfterOverflow(asking: Asking): Promise<StepReply> {
-    const entries = await this.calls.view(asking.claim);
-    const refusedChars = Math.min(weightOfAll(entries, asking.maxChars), asking.roomChars);
-    await this.compactor.compact(asking, entries, refusedChars);
-    return this.calls.call({ ...asking, roomChars: refusedChars * 0.6 }, await this.calls.view(asking.claim));
+  private async callAfterOverflow(step: StepRequest): Promise<StepReply> {
+    const entries = await this.calls.view(step.claim);
+    const refusedChars = Math.min(weightOfAll(entries, step.maxChars), step.roomChars);
+    await this.compactor.compact(step, entries, refusedChars);
+    return this.calls.call({ ...step, roomChars: refusedChars * 0.6 }, await this.calls.view(step.claim));
   }
 
   /** An omission is stored only once it has helped. Nothing if none does. */
-  private async callWithout(asking: Asking, kind: FaultKind): Promise<StepReply | undefined> {
-    const { claim } = asking;
+  private async callWithout(step: StepRequest, kind: FaultKind): Promise<StepReply | undefined> {
+    const { claim } = step;
     const entries = await this.calls.view(claim);
     for (const omission of omissionsToTry(kind, entries)) {
       const { id: sessionId, nextSeq: seq } = claim.session;
@@ -138,7 +134,7 @@ export class ModelEngine implements Engine {
         ...entries.filter(({ type }) => type !== 'omit'),
         { ...omission, sessionId, seq, at: 0 },
       ]);
-      const reply = await this.calls.call(asking, fewer).catch((error: unknown) => {
+      const reply = await this.calls.call(step, fewer).catch((error: unknown) => {
         if (!(error instanceof ModelFault) || error.kind === 'outage') throw error;
       });
       if (!reply) continue;

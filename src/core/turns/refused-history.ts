@@ -1,6 +1,7 @@
 // What to leave out of a history that a provider has refused. Touches no state.
 import type { FaultKind } from '../../infra/models/types.js';
 import type { Entry, EntryBody } from '../../infra/store/records.js';
+import { imagesOf } from '../sessions/transcript.js';
 import { isEmpty } from './request.js';
 
 export type Omission = Extract<EntryBody, { type: 'omit' }>;
@@ -8,7 +9,7 @@ export type Omission = Extract<EntryBody, { type: 'omit' }>;
 const NO_IMAGES = "The model can't take the images here, so it goes on without them.";
 const NO_WORDS = "The model's provider refused something earlier in this conversation, so it goes on without that.";
 
-const hasImages = (entry: Entry): boolean => 'images' in entry && Boolean(entry.images?.length);
+const hasImages = (entry: Entry): boolean => imagesOf(entry).length > 0;
 
 /** Whether an entry is sent with words that a person, a model or a tool wrote. */
 function isWords(entry: Entry): boolean {

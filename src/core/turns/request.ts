@@ -5,6 +5,7 @@ import type { Image, ModelMessage, ReplyPart, ToolSpec } from '../../infra/model
 import type { CallRef, CallResult, Entry, StoredImage } from '../../infra/store/records.js';
 import { backgroundMessages } from '../sessions/fork-background.js';
 import { callsOf, type Step } from '../sessions/open-calls.js';
+import { imagesOf } from '../sessions/transcript.js';
 
 /** A careful guess: prose has about four, code and other scripts fewer. */
 export const CHARS_PER_TOKEN = 3;
@@ -20,10 +21,6 @@ export const messageCharsFor = (contextWindow: number): number => Math.floor(con
 /** Whether a reply has neither words nor calls. */
 export const isEmpty = (parts: ReplyPart[]): boolean =>
   !parts.some((part) => part.type === 'call' || (part.type === 'text' && part.text.trim()));
-
-const NO_IMAGES: readonly StoredImage[] = [];
-const imagesOf = (entry: Entry): readonly StoredImage[] =>
-  ((entry.type === 'input' || entry.type === 'result') && entry.images) || NO_IMAGES;
 
 const schemaTexts = new WeakMap<object, string>();
 
@@ -104,7 +101,7 @@ function contentOf(
 ): { text: string; images: Image[] } {
   let text = cutMiddle(said.text, settings.maxChars);
   const images: Image[] = [];
-  for (const stored of said.images ?? NO_IMAGES) {
+  for (const stored of said.images ?? []) {
     const image = settings.images.get(stored);
     if (image) images.push(image);
     else text += notShown(stored);

@@ -6,6 +6,12 @@ import { throughOllamaApi } from './ollama.js';
 /** A piece of OpenRouter's `reasoning_details`. It has more fields, which go back as they came. */
 type Detail = { type?: string; text?: string; summary?: string; signature?: string };
 
+/** By a detail's type, the field that comes in pieces. */
+const STREAMED_FIELDS = new Map<Detail['type'], 'text' | 'summary'>([
+  ['reasoning.text', 'text'],
+  ['reasoning.summary', 'summary'],
+]);
+
 /** The three levels that Ollama and gpt-oss have. */
 const NEAREST_EFFORTS: Record<string, string> = { minimal: 'low', xhigh: 'high' };
 
@@ -65,7 +71,7 @@ function gatherReasoningDetails(): ReturnType<MetadataExtractor['createStreamExt
     processChunk(chunk) {
       const { choices } = chunk as { choices?: { delta?: { reasoning_details?: Detail[] } }[] };
       for (const piece of choices?.[0]?.delta?.reasoning_details ?? []) {
-        const field = piece.type === 'reasoning.text' ? 'text' : piece.type === 'reasoning.summary' && 'summary';
+        const field = STREAMED_FIELDS.get(piece.type);
         const last = details.at(-1);
         if (field && last && last.type === piece.type && !last.signature) {
           Object.assign(last, piece, { [field]: (last[field] ?? '') + (piece[field] ?? '') });

@@ -16,6 +16,8 @@ const LONGEST_MARK = 40;
 /** Reasons for ending that mean a failure, and that the provider packages take for an ordinary end. */
 const BROKEN = /^(error|abort|network_error|insufficient_system_resource|OTHER|MALFORMED_\w+|UNEXPECTED_TOOL_CALL)$/;
 
+const CUT_SHORT: Record<string, ModelReply['cutShort']> = { length: 'length', 'content-filter': 'filter' };
+
 type Block = Extract<ReplyPart, { text: string }>;
 
 interface ReadOptions extends CallOptions {
@@ -108,7 +110,7 @@ export async function readReply(
       (part) => part.type === 'call' || part.text || (part.type === 'reasoning' && part.providerData),
     ),
     usage,
-    cutShort: reason === 'length' ? 'length' : reason === 'content-filter' ? 'filter' : undefined,
+    cutShort: CUT_SHORT[finish.finishReason.unified],
   };
   if (wroteCall && toolNames.length > 0 && !parts.some(({ type }) => type === 'call')) reply.garbledCall = true;
   return { reply, reasonedUnmarked };

@@ -57,8 +57,9 @@ export class BossScheduler implements Scheduler {
   private readonly caps: Record<LaneName, number>;
   private readonly held = { main: new Set<BossJob<Job>>(), subagent: new Set<BossJob<Job>>() };
   private readonly turns = new Map<SessionKey, Promise<unknown>>();
-  /** The lanes that are being filled, and whether to look again afterwards. */
-  private readonly filling = new Map<LaneName, boolean>();
+  private readonly filling = new Set<LaneName>();
+  /** The lanes that had news while they were being filled. */
+  private readonly toFillAgain = new Set<LaneName>();
   private readonly background: Background;
   private readonly upkeep: Background;
   private readonly affinity: Affinity;
@@ -165,13 +166,13 @@ export class BossScheduler implements Scheduler {
 
   /** pg-boss's own workers poll a backlog, and count a cap without a lock. So jobs are fetched here, under one. */
   private fill(lane: LaneName): void {
-    if (this.filling.has(lane)) return void this.filling.set(lane, true);
+    if (this.filling.has(lane)) return void this.toFillAgain.add(lane);
     const { pool, slots = Infinity } = this.parts;
-    const [groupConcurrency, held] = [this.caps[lane], this.held[lane]];
-    const batchSize = Math.min(slots, groupConcurrency) - held.size;
+    const groupConcurrency = this.caps[lane];
+    const batchSize = Math.min(slots, groupConcurrency) - this.held[lane].size;
     if (batchSize <= 0) return;
     this.background.run(async () => {
-      this.filling.set(lane, false);
+      this.filling.add(lane);
       try {
         const jobs = await pool.exclusively(LOCKS.queue, (query) =>
           this.boss.fetch<Job>(lane, { batchSize, groupConcurrency, db: through(query) }),
@@ -179,9 +180,8 @@ export class BossScheduler implements Scheduler {
         if (this.background.signal.aborted && jobs.length > 0) return await this.giveBack(lane, jobs);
         for (const job of jobs) this.background.run(() => this.hold(lane, job));
       } finally {
-        const again = this.filling.get(lane);
         this.filling.delete(lane);
-        if (again) this.fill(lane);
+        if (this.toFillAgain.delete(lane)) this.fill(lane);
       }
     });
   }

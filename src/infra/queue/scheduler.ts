@@ -9,7 +9,7 @@ export interface Job {
   personId: PersonId;
 }
 
-/** Knowing the session's tree saves a round trip or two. */
+/** Runs a session's turn until it ends or parks. Knowing the session's tree saves a round trip or two. */
 export type Runner = (sessionKey: SessionKey, treeId?: ConversationId) => Promise<void>;
 
 /** Decides when turns run. It may run a session needlessly, but never in two places at once. */

@@ -27,9 +27,6 @@ const options = new Command('bench:wide')
   .parse()
   .opts();
 
-// Only an exit ends the bots that the rigs have started.
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
-
 function fail(reason) {
   console.error(`FAILED ${reason}`);
   process.exitCode = 1;
@@ -60,6 +57,8 @@ async function measure(one, columns, covered) {
 const sizes = options.tiny ? [200] : options.sessions.split(',').map(Number);
 const chosen = CASES.filter(({ name }) => (options.only?.test(name) ?? true) && !options.skip?.test(name));
 const stages = [];
+const close = () => Promise.all(stages.map((stage) => stage.close()));
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => close().finally(() => process.exit(1)));
 const rows = [];
 const covered = new Set();
 if (chosen.length === 0) fail('No case has such a name.');
@@ -86,7 +85,7 @@ try {
   }
   for (const { discord } of stages) discord.violations.forEach(fail);
 } finally {
-  await Promise.all(stages.map((stage) => stage.close()));
+  await close();
 }
 
 const stores = sizes.map((sessions) => `${sessions.toLocaleString('en')} sessions`);

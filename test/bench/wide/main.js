@@ -58,7 +58,7 @@ const sizes = options.tiny ? [200] : options.sessions.split(',').map(Number);
 const chosen = CASES.filter(({ name }) => (options.only?.test(name) ?? true) && !options.skip?.test(name));
 const stages = [];
 const close = () => Promise.all(stages.map((stage) => stage.close()));
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => close().finally(() => process.exit(1)));
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void close().finally(() => process.exit(1)));
 const rows = [];
 const covered = new Set();
 if (chosen.length === 0) fail('No case has such a name.');

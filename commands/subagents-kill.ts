@@ -68,7 +68,7 @@ async function killAll(context: CommandContext, where: KillScope): Promise<strin
     const runs = await control.kill(tx, ids, context.person.id, { quiet: isWide });
     const stoppedTurns = await control.stopTurns(tx, turns, context.person.id);
     const what = [
-      plural(runs, 'run'),
+      (runs > 0 || stoppedTurns + landings.stopped === 0) && plural(runs, 'run'),
       stoppedTurns > 0 && plural(stoppedTurns, 'turn'),
       landings.stopped > 0 && plural(landings.stopped, 'landing'),
     ];

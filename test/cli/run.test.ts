@@ -84,6 +84,16 @@ test('the exit code tells a failed turn, a failed sub-agent and a refusal apart 
   expect([turn.code, child.code, refused.code, empty.code]).toEqual([1, 2, 1, 1]);
 });
 
+test('the notice of a timeout is printed once, though its spend is corrected', async () => {
+  const spawn = call('sessions_spawn', { task: 'hang', deliver: 'direct', runTimeoutSeconds: 1 });
+  const scene = await withoutToken((request) => {
+    if (isChild(request)) return never();
+    return hasResults(request) ? 'Begun.' : spawn;
+  });
+  const { stdout } = await heddle(scene, ['run', 'go']).ended;
+  expect(stdout.match(/timed out/g)).toHaveLength(1);
+});
+
 test('Ctrl-C stops a task with its sub-agents', async () => {
   const scene = await withoutToken(never);
   const { child, ended } = heddle(scene, ['run', '--json', '/subagents spawn wait']);

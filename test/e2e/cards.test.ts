@@ -29,6 +29,11 @@ test('a card is edited in place, and its buttons work after a restart', async ()
   await press(scene, alice, card, 'Resume');
   await scene.sees('echo: Continue', thread);
   expect(scene.posts('#1 chore')).toEqual([card]);
+
+  discord.say(alice, scene.general, 'and this?', { replyTo: card });
+  const { latest } = await scene.model.waitFor((request) => request.latest.includes('and this?'));
+  expect(latest).toContain('#1 chore');
+  expect(latest).not.toContain('(button');
 });
 
 test('a card shows the place in line, what the run is doing, and its descendants; no id shows anywhere', async () => {

@@ -46,7 +46,7 @@ test('messages that wait behind a turn are replaced or dropped, and their surrou
   const { discord, bob, general } = scene;
   scene.ask();
   await scene.request('main');
-  discord.say(scene.stranger, general, 'an aside');
+  const aside = discord.say(scene.stranger, general, 'a secret');
   const overheard = discord.say(scene.stranger, general, 'a password');
   const [deleted, purged, unaddressed, edited] = ['deleted', 'purged', 'unaddressed', 'draft'].map((text) =>
     scene.mention(bob, text),
@@ -54,6 +54,7 @@ test('messages that wait behind a turn are replaced or dropped, and their surrou
   await expect.poll(() => scene.core().store.inbox.get(`message:${edited.id}`)).toBeDefined();
   discord.deleteMessage(deleted);
   discord.purge([purged, overheard]);
+  discord.editMessage(aside, 'an aside');
   discord.editMessage(unaddressed, 'never mind');
   discord.editMessage(edited, to(scene, 'final'));
   await expect.poll(async () => (await scene.core().store.inbox.get(`message:${edited.id}`))?.text).toContain('final');
@@ -61,7 +62,7 @@ test('messages that wait behind a turn are replaced or dropped, and their surrou
   await scene.sees('Second.');
   const text = allText(scene.requestsOf('main')[1]);
   expect(text).toMatch(/an aside[^]*\[bob, .*\] final/);
-  expect(text).not.toMatch(/deleted|purged|password|unaddressed|draft/);
+  expect(text).not.toMatch(/deleted|purged|password|a secret|unaddressed|draft/);
 });
 
 test('a line that is deleted while the mention after it is still queued is not overheard', async () => {
@@ -85,7 +86,10 @@ test('a line that is deleted while the mention after it is still queued is not o
   expect(allText(scene.requestsOf('main')[1]).match(/password|aside/g)).toEqual(['aside']);
 });
 
-test('the message that opened a thread is not overheard there once it is deleted', async () => {
+test.each([
+  ['deleted', undefined, []],
+  ['edited', 'a riddle', [expect.stringMatching(/it opened this thread.*: a riddle/)]],
+])('the message that opened a thread is not overheard there as it was, once it is %s', async (_, words, lines) => {
   const slow = gate();
   const scene = await play({ main: [slow.opened, 'Later.'] }, { agents: { defaults: { maxConcurrent: 1 } } });
   const { discord, general, bob } = scene;
@@ -95,11 +99,12 @@ test('the message that opened a thread is not overheard there once it is deleted
   const thread = discord.addThread(general, 'Aside', { from: opener, by: bob });
   scene.mention(bob, 'hi', thread);
   await handled(scene, thread);
-  discord.deleteMessage(opener);
+  if (words) discord.editMessage(opener, words);
+  else discord.deleteMessage(opener);
   await handled(scene);
   slow.open('First.');
   await scene.sees('Later.', thread);
-  expect(allText(scene.requestsOf('main')[1])).not.toContain('password');
+  expect(allText(scene.requestsOf('main')[1]).match(/^> bob .*/gm) ?? []).toEqual(lines);
 });
 
 test('with autoThread, a task that waits for its thread or for a slot can be edited or deleted', async () => {

@@ -6,7 +6,7 @@ import type { Person, Place } from '../../infra/store/records.js';
 import type { AuthorRoles } from './author-roles.js';
 import { isPlain } from './history.js';
 import { messageLinksIn } from './links.js';
-import { extrasOf, forwardedIn, nameOf, textOf, withNames } from './message-text.js';
+import { extrasOf, forwardedIn, nameOf, textOf, withNames, withoutOwnButtons } from './message-text.js';
 import type { Places } from './places.js';
 import { attachmentsOf, namesFor } from './quotes.js';
 import type { Servers } from './servers.js';
@@ -76,7 +76,7 @@ export function incomingOf(
           id: repliedTo.id,
           authorId: isReplyToBot ? undefined : repliedTo.author.id,
           author: nameOf(repliedTo.author),
-          text: textOf(repliedTo, names),
+          text: textOf(withoutOwnButtons(repliedTo, botId), names),
         }
       : undefined,
     forwarded: forwarded && textOf(forwarded, names),

@@ -122,6 +122,10 @@ export function extrasOf({ embeds = [], components = [], poll, sticker_items = [
   ]);
 }
 
+/** The bot's own buttons are for people. A model that reads of them takes them for part of what it said. */
+export const withoutOwnButtons = (message: APIMessage, botId: string): APIMessage =>
+  message.author.id === botId ? { ...message, components: [] } : message;
+
 export const forwardedIn = ({ message_snapshots }: Body): Body | undefined => message_snapshots?.[0]?.message;
 
 /** With `withAddresses`, a file has the address at which it can be fetched. */

@@ -32,10 +32,14 @@ export class MessagesIn {
   }
 
   async updated(message: LiveMessage): Promise<void> {
-    const { overhearing, intake, time } = this.parts;
+    const { client, overhearing, intake, time } = this.parts;
     overhearing.recent.replace(message);
+    if (message.author.id === client.user?.id) return;
     const isEdit = time.now() - Date.parse(message.edited_timestamp ?? '') < FRESH_EDIT_MS;
-    if (!isEdit || time.now() - timeOf(message.id) > OLDEST_EDITED_MS) return;
+    if (!isEdit) return;
+    const quote = overhearing.quoteOfEdited(message, message.guild_id);
+    if (quote) await intake.overheardLines.reword(message.channel_id, quote);
+    if (time.now() - timeOf(message.id) > OLDEST_EDITED_MS) return;
     const place = await this.placeOf(message);
     if (place && !overhearing.recent.isDeleted(message.id)) await intake.revise(incomingOf(this.parts, message, place));
   }

@@ -6,7 +6,7 @@ import { fetchVia } from '../../infra/network/proxy.js';
 import type { Place } from '../../infra/store/records.js';
 import { audienceCan } from './audience.js';
 import { timeOf } from './history.js';
-import { forwardedIn, type Names, nameOf, textOf } from './message-text.js';
+import { forwardedIn, type Names, nameOf, textOf, withoutOwnButtons } from './message-text.js';
 import type { Room, Server } from './servers.js';
 
 const DOWNLOAD_MS = 60_000;
@@ -61,7 +61,7 @@ export function quoteOf(sent: APIMessage, room: Pick<Room, 'id' | 'parentId'>, q
     author: isOwn ? `${nameOf(author)} (you)` : nameOf(author) + (author.bot || message.webhook_id ? ' (a bot)' : ''),
     isOwn,
     at: timeOf(message.id),
-    text: textOf(message, names, { withAddresses }) || '(nothing to read)',
+    text: textOf(withoutOwnButtons(message, botId), names, { withAddresses }) || '(nothing to read)',
     placeIds: room.parentId ? [room.id, room.parentId] : [room.id],
     attachments: attachmentsOf(message, env),
   };

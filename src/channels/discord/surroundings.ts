@@ -1,6 +1,6 @@
 import { type APIMessage, ChannelType, MessageType, Routes } from 'discord.js';
 import { DeliveryFault } from '../../core/delivery/adapter.js';
-import type { Surroundings, SurroundingsRequest } from '../../core/reading/source.js';
+import type { Quote, Surroundings, SurroundingsRequest } from '../../core/reading/source.js';
 import type { Config } from '../../infra/config/config.js';
 import type { Place } from '../../infra/store/records.js';
 import { audienceCan, channelOf, memberReads } from './audience.js';
@@ -69,6 +69,14 @@ export class Overhearing {
         .filter(({ id, type }) => SPOKEN.includes(type) && id !== opener?.id)
         .map((one) => quoteOf(one, room, quoting)),
     };
+  }
+
+  /** An edited message as it would be overheard now. Its readers are not known here, so channels keep their ids. */
+  quoteOfEdited(message: APIMessage, guildId: string | undefined): Quote | undefined {
+    const server = this.limit > 0 ? this.servers.cached(guildId) : undefined;
+    if (!server) return undefined;
+    const names = { ...namesFor(() => server, []), channel: () => undefined };
+    return quoteOf(message, { id: message.channel_id }, { botId: server.botId, names, env: this.config.env });
   }
 
   private async earlier(

@@ -29,6 +29,8 @@ export class TerminalAdapter implements ChannelAdapter {
   /** The paths of the files that were saved. */
   readonly files: string[] = [];
   private readonly cardLines = new Map<MessageId, string[]>();
+  /** The text of each finished message. */
+  private readonly texts = new Map<MessageId, string>();
 
   constructor(private readonly parts: Parts) {}
 
@@ -78,7 +80,12 @@ export class TerminalAdapter implements ChannelAdapter {
     const { text, footer, buttons = [] } = message;
     if (isQuestion(message)) return questions.add(id, message);
     if (questions.close(id, footer)) return;
+    if (this.texts.get(id) === text) {
+      if (footer) screen.note(footer);
+      return;
+    }
     const paths = await this.save(message);
+    this.texts.set(id, text);
     if (text) this.answers.push(render(text));
     if (text && !quiet) screen.answer(id, text, true, render);
     const notes = [

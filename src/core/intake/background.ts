@@ -2,7 +2,7 @@
 import type { Clock } from '../../base/clock.js';
 import { Refusal } from '../../base/errors.js';
 import type { Agent, Config } from '../../infra/config/config.js';
-import type { Overheard, Person, Place, Session } from '../../infra/store/records.js';
+import type { ConversationId, Overheard, Person, Place, Session } from '../../infra/store/records.js';
 import type { Store } from '../../infra/store/store.js';
 import { type Access, isSandboxed } from '../policy/access.js';
 import { noteWordsFrom } from '../policy/privacy.js';
@@ -25,7 +25,14 @@ const DAY_MS = 86_400_000;
 const MAX_LINKS = 5;
 /** Of each overheard message, and of all. `read_messages` gives the rest. */
 const MESSAGE_CHARS = 6500;
-const OVERHEARD_CHARS = 24_000;
+export const OVERHEARD_CHARS = 24_000;
+
+/** The message that opened a thread has that thread's id. */
+export function overheardLine(quote: Quote, placeId: ConversationId): Overheard['lines'][number] {
+  const { id } = quote;
+  const text = id === placeId ? lineOf({ ...quote, where: 'it opened this thread' }) : lineOf(quote, MESSAGE_CHARS);
+  return { id, text };
+}
 
 export class MessageBackground {
   constructor(
@@ -78,11 +85,7 @@ export class MessageBackground {
     const quotes: Quote[] = [];
     for (const quote of messages) if (await isWanted(quote)) quotes.push(quote);
     const kept = this.newestThatFit(quotes);
-    const lines = kept.map((quote) => ({ id: quote.id, text: lineOf(quote, MESSAGE_CHARS) }));
-    if (opener && (await isWanted(opener))) {
-      kept.push(opener);
-      lines.unshift({ id: opener.id, text: lineOf({ ...opener, where: 'it opened this thread' }) });
-    }
+    if (opener && (await isWanted(opener))) kept.unshift(opener);
 
     const named = thread && !child && !blocked.has(thread.ownerId) ? thread : undefined;
     const about = [topic && `The channel's topic: ${topic}`, named && `The thread's name: ${named.name}`];
@@ -92,7 +95,7 @@ export class MessageBackground {
         placeId: place.id,
         upTo: id,
         about: about.flatMap((line) => (line ? quoted(line) : [])).join('\n'),
-        lines,
+        lines: kept.map((quote) => overheardLine(quote, place.id)),
       },
       sources: await sourcesOf(store, access, place, kept, aboutAuthors),
     };

@@ -10,6 +10,7 @@ import { oneLine } from '../../base/text/shorten.js';
 import type { ConversationId, Overheard, Person, SessionKey, StoredImage } from '../../infra/store/records.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
 import { OWN_FOLDER, type WorkspaceUser } from '../../infra/workspace/workspaces.js';
+import { NAME_CHARS } from '../reading/quotes.js';
 import type { SourcesRead } from '../reading/sources-read.js';
 import type { Images } from '../sessions/images.js';
 import { marked } from '../sessions/markers.js';
@@ -65,9 +66,6 @@ type WithFiles = Pick<Incoming, 'id' | 'attachments'>;
 
 /** Each file is held in memory while it is unpacked, so only a few are at a time, whoever sent them. */
 const unpacking = pLimit(3);
-
-/** Holds Discord's longest nickname together with its longest username. */
-const NAME_CHARS = 70;
 
 const megabytes = (bytes: number): string => `${Number((bytes / 1024 / 1024).toPrecision(3))} MB`;
 export const quote = (text: string): string => text.replace(/^/gm, '> ');

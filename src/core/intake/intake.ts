@@ -27,6 +27,7 @@ import type { Arrival } from './compose.js';
 import { handOver, requireCapacity } from './hand-over.js';
 import type { Incoming } from './incoming.js';
 import { HOUR_MS, hint, type Notice, Notices } from './notices.js';
+import { OverheardLines } from './overheard-lines.js';
 import { messageKey, Revisions } from './revisions.js';
 import { TypedAnswers } from './typed-answers.js';
 import { TypedCommands } from './typed-commands.js';
@@ -61,6 +62,7 @@ const CATCH_UP_MS = 24 * HOUR_MS;
 /** Every message comes in here. It decides whether a message concerns the bot, checks its author, and stores it exactly once. */
 export class Intake {
   readonly typedCommands: TypedCommands;
+  readonly overheardLines: OverheardLines;
   private readonly typedAnswers: TypedAnswers;
   private readonly notices: Notices;
   private readonly arrivals: Arrivals;
@@ -70,6 +72,7 @@ export class Intake {
     this.notices = new Notices(parts);
     this.typedCommands = new TypedCommands({ ...parts, notices: this.notices });
     this.typedAnswers = new TypedAnswers(parts);
+    this.overheardLines = new OverheardLines(parts);
     this.arrivals = new Arrivals(parts);
     this.revisions = new Revisions({ ...parts, arrivals: this.arrivals, notices: this.notices });
   }
@@ -107,7 +110,7 @@ export class Intake {
   /** Keeps these deleted messages from every model that has not read them yet, whether sent to it or overheard. */
   async withdraw(placeId: ConversationId, ids: MessageId[]): Promise<void> {
     for (const id of ids) await this.revisions.drop(id);
-    await this.revisions.dropOverheard(placeId, ids);
+    await this.overheardLines.drop(placeId, ids);
   }
 
   /** Stores a message where it belongs, provided that `claim` says yes in the same transaction. */

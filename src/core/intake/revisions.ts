@@ -1,20 +1,12 @@
 import { Refusal } from '../../base/errors.js';
 import { shorten } from '../../base/text/shorten.js';
 import type { Config } from '../../infra/config/config.js';
-import type {
-  ConversationId,
-  InboxItem,
-  MessageId,
-  Overheard,
-  Person,
-  Session,
-  SessionKey,
-} from '../../infra/store/records.js';
+import type { InboxItem, MessageId, Person, Session } from '../../infra/store/records.js';
 import type { Store, Transaction } from '../../infra/store/store.js';
 import type { Bindings } from '../bindings/bindings.js';
 import { rulesFor } from '../bindings/routing.js';
 import { discardAttachments } from '../sessions/admission.js';
-import { runOf, topLevelKey } from '../sessions/create.js';
+import { runOf } from '../sessions/create.js';
 import { FOLLOW_UP_CHARS } from '../sessions/inbox.js';
 import type { Endings } from '../subagents/endings.js';
 import type { Lifecycle } from '../turns/lifecycle.js';
@@ -82,25 +74,6 @@ export class Revisions {
     });
   }
 
-  /** Takes deleted messages out of what was overheard with those that still wait. */
-  async dropOverheard(placeId: ConversationId, ids: MessageId[]): Promise<void> {
-    const { store, voiceNotes } = this.parts;
-    const hasAny = ({ overheard }: { overheard?: Overheard }): boolean =>
-      Boolean(overheard?.lines.some(({ id }) => ids.includes(id)));
-    const cutOut = ({ overheard }: { overheard?: Overheard }): void => {
-      if (overheard) overheard.lines = overheard.lines.filter(({ id }) => !ids.includes(id));
-    };
-    await voiceNotes.change(hasAny, cutOut);
-    // A thread has the id of the message that opened it, which is overheard there.
-    for (const id of [placeId, ...ids] as string[]) {
-      for (const key of await this.listenersIn(id)) {
-        const session = (await store.inbox.of(key)).some(hasAny) && (await store.sessions.get(key));
-        if (!session) continue;
-        await store.transaction({ tree: session.treeId }, async (tx) => (await tx.inbox.of(key)).forEach(cutOut));
-      }
-    }
-  }
-
   /** The author of a message that waits, and the sub-agent that it was written to. */
   private async find(id: MessageId): Promise<{ person: Person; child?: Session } | undefined> {
     const { store, voiceNotes } = this.parts;
@@ -109,18 +82,6 @@ export class Revisions {
     const item = await store.inbox.get(messageKey(id));
     const session = item?.kind === 'message' ? await store.sessions.get(item.sessionKey) : undefined;
     return item && { person: item.person, child: session?.child && session };
-  }
-
-  /** The sessions for which a place's messages may wait. */
-  private async listenersIn(id: ConversationId): Promise<SessionKey[]> {
-    const { store, config } = this.parts;
-    const place = (await store.conversations.get(id))?.place;
-    if (!place) return [];
-    const { agentId, autoThread } = rulesFor(config, place);
-    const key = topLevelKey(agentId, place);
-    const runs = autoThread ? await store.runs.liveUnder(key) : [];
-    const binding = await store.bindings.get(id);
-    return [key, ...runs.map(({ sessionKey }) => sessionKey), ...(binding ? [binding.sessionKey] : [])];
   }
 
   /** It keeps its place in the line, and what was overheard with it. */

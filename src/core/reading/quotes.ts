@@ -5,6 +5,8 @@ import type { Page, Quote, ThreadListing } from './source.js';
 
 /** More than the longest message that Discord allows, with its embeds. */
 const WHOLE_CHARS = 12_000;
+/** Holds Discord's longest nickname together with its longest username, and "(a bot)". */
+export const NAME_CHARS = 80;
 const LINE_BREAK = /\r\n|[\n\r\v\f\u0085\u2028\u2029]/g;
 
 const timeOf = (at: number): string => `${new Date(at).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
@@ -14,7 +16,7 @@ export const quoted = (text: string): string => `> ${withoutMarkers(text).replac
 
 export function lineOf({ id, author, at, where, text }: Quote, maxChars = WHOLE_CHARS): string {
   const facts = [timeOf(at), where, `id ${id}`].filter(Boolean).join(', ');
-  return quoted(`${oneLine(author, 60)} (${facts}): ${cutMiddle(text, maxChars)}`);
+  return quoted(`${oneLine(author, NAME_CHARS)} (${facts}): ${cutMiddle(text, maxChars)}`);
 }
 
 export const threadLineOf = ({ id, name, activeAt }: ThreadListing): string =>

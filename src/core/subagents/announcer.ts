@@ -102,7 +102,7 @@ export class Announcer {
       const run = notice && (await tx.runs.get(id));
       if (!run || notice.body.kind !== 'message' || notice.failed) continue;
       const footer = footerOf(run, await tx.sessions.get(run.sessionKey));
-      await this.post(tx, run, notice.place, { ...notice.body, footer });
+      if (footer !== notice.body.footer) await this.post(tx, run, notice.place, { ...notice.body, footer });
     }
   }
 

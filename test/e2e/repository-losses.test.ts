@@ -7,21 +7,24 @@ import { exec, onRepository, tell, write } from '../support/repository.js';
 import { noSandbox } from '../tools/shell/support.js';
 
 describe.skipIf(noSandbox)('work in a copy is not lost, and is what people are told', () => {
-  test('work on another branch or in the stash is named by the diff, and outlives the copy', async () => {
+  test('work on another branch or in a stash is named by the diff, and outlives an undo and the copy', async () => {
     const script = `git switch -qc fix/b; echo side >b.txt; git commit -qam Side; git switch -q -
-      echo stashed >a.txt; git stash -q`;
-    const scene = await onRepository({ fix: [exec(script)] });
-    await scene.slash(scene.owner, 'subagents spawn', { task: 'fix' });
-    await scene.sees('fix done');
-    expect(await scene.slash(scene.owner, 'diff')).toMatch(/no changes.\n.*not on.*`fix\/b`, `stash`/);
-    await hurry(scene, HOUR / 2, () => scene.posts('branches `heddle/1-fix-fix-b`, `heddle/1-fix-stash`')[0]);
-    expect(scene.git('git show heddle/1-fix-fix-b:b.txt heddle/1-fix-stash:a.txt')).toBe('side\nstashed');
+      for text in older stashed; do echo $text >a.txt; git stash -q; done`;
+    const scene = await onRepository({ fix: [exec(script), 'fix done', exec('git stash clear'), 'Cleared.'] });
+    const fix = await scene.begin('fix');
+    await fix.say('go on', 'Cleared.');
+    await fix.slash('undo');
+    expect(await fix.slash('diff')).toMatch(/no changes.\n.*not on.*`fix\/b`, `stash`, `stash-1`/);
+    await fix.slash('unfocus');
+    await hurry(scene, HOUR / 2, () => scene.git("git branch --list '*-stash-1'") || undefined);
+    expect(scene.git('git show heddle/1-fix-{fix-b:b.txt,stash:a.txt,stash-1:a.txt}')).toBe('side\nstashed\nolder');
   });
 
   test('the files of a repository inside it are undone and landed, and its other branches outlive the copy', async () => {
     const script = `git clone -q --depth 1 file:///workspace clone; mkdir clone/build; touch clone/build/ignored
       git init -qb main app; cd app; git init -q deep; git init -q empty; echo 1 | tee x deep/y; git add x
-      git commit -qm X; git switch -qc idea; echo idea >x; git commit -qam Idea; git switch -q main`;
+      git commit -qm X; git switch -qc idea; echo idea >x; git commit -qam Idea; git switch -q main
+      echo older | tee x new; git stash -qu; echo latest >x; git stash -q`;
     const scene = await onRepository({ fix: [exec(script), 'fix done', write('app/x', 'undone'), 'Again.'] });
     const fix = await scene.begin('fix');
     await fix.say('go on', 'Again.');
@@ -34,8 +37,9 @@ describe.skipIf(noSandbox)('work in a copy is not lost, and is what people are t
     );
     await fix.slash('discard');
     await fix.sees('no change to discard');
-    expect(scene.git("git branch --list 'heddle/*'; git show heddle/1-fix-app-idea:x")).toBe(
-      '  heddle/1-fix-app-idea\nidea',
+    const kept = 'heddle/1-fix-app-{idea:x,stash:x,stash-1:x,stash-1-untracked:new}';
+    expect(scene.git(`git branch --list 'heddle/*' | wc -l | xargs; git show ${kept}`)).toBe(
+      '4\nidea\nlatest\nolder\nolder',
     );
   });
 

@@ -70,6 +70,30 @@ describe.skipIf(noSandbox)('a folder that the config names', () => {
     expect(resultsOf(await scene.request('main', 5)).join()).not.toMatch(/merger|\.csv/);
   });
 
+  test('gives a conversation the attachments that version 0.1.0 saved there for it, and no others', async () => {
+    const saved = 'for id in 11 22; do mkdir -p .heddle/attachments/$id; echo $id >.heddle/attachments/$id/a.csv; done';
+    const look = together(exec('cat .heddle/attachments/*/*'), call('grep', { pattern: '^\\d' }));
+    const scene = await onRepository({ main: [look, tell] }, {}, saved);
+    scene.mention(scene.owner, 'what is in .heddle/attachments/11/a.csv?');
+    expect(resultsOf(await scene.request('main', 2))).toEqual([
+      '11\n[Exit code 0.]',
+      '.heddle/attachments/11/a.csv:1:11',
+    ]);
+  });
+
+  test("tells a command on the host where the conversation's files are, and delivers a folder that it has remade", async () => {
+    const named: Line = (request) => {
+      const [outputs] = /\.heddle\/outputs\/[\w-]+/.exec(allText(request)) ?? [];
+      const [own] = /"\/.*"/.exec(resultsOf(request).join()) ?? [];
+      return exec(`rm -r ${outputs}; mkdir ${outputs}; sh ${own}/run.sh >${outputs}/report.txt`);
+    };
+    const fix = [write('.heddle/run.sh', 'echo ran'), exec('sh .heddle/run.sh'), named];
+    const scene = await onRepository({ fix }, { sandbox: { mode: 'off' } }, ':');
+    await scene.slash(scene.owner, 'subagents spawn', { task: 'fix' });
+    const { attachments } = await scene.sees('fix done');
+    expect(attachments.map(({ data }) => String(data))).toEqual(['ran\n']);
+  });
+
   test.each(['auto', 'off'])("still delivers a command's outputs, and shares the rest: sandbox %s", async (mode) => {
     const report: Line = (request) =>
       exec(`echo merger >${/\.heddle\/outputs\/[\w-]+/.exec(allText(request))?.[0]}/report.txt; echo all >shared.txt`);

@@ -16,7 +16,7 @@ import type { Outbox } from '../delivery/outbox.js';
 import type { Access } from '../policy/access.js';
 import { mayRead } from '../policy/privacy.js';
 import type { Archive } from '../sessions/archive.js';
-import { bringNamedFiles, copyFolderOver } from '../sessions/attachments.js';
+import { bringNamedFiles, copyFolderOver, foldersNamedIn, takeFromShared } from '../sessions/attachments.js';
 import { outputFolder } from '../sessions/create.js';
 import type { Inbox } from '../sessions/inbox.js';
 import type { Transcript } from '../sessions/transcript.js';
@@ -52,6 +52,9 @@ const OUTPUT_CHARS = 4000;
 export class Copies {
   private readonly byFolder = new LRUCache<string, Workspace>({ max: 1000 });
 
+  /** The sessions that have been given what version 0.1.0 saved for them in a shared folder. */
+  private readonly supplied = new LRUCache<string, true>({ max: 10_000 });
+
   constructor(private readonly parts: Parts) {}
 
   /** Where a turn works, with the files that it has just been told of. */
@@ -59,7 +62,14 @@ export class Copies {
     const { workspaces, transcript } = this.parts;
     const managed = await workspaces.managed(claim.session);
     const workspace = await this.folderFor(claim, agent, managed);
-    if (workspace !== managed) await bringNamedFiles(await transcript.read(claim.session), managed, workspace);
+    if (workspace === managed) return workspace;
+    const entries = await transcript.read(claim.session);
+    if (workspace.own && !this.supplied.get(claim.session.id)) {
+      const shared = await workspaces.configured(workspace.root);
+      for (const folder of foldersNamedIn(entries)) await takeFromShared(shared, managed, folder);
+      this.supplied.set(claim.session.id, true);
+    }
+    await bringNamedFiles(entries, managed, workspace);
     return workspace;
   }
 
@@ -97,8 +107,12 @@ export class Copies {
 
   /** Before a run's answer is stored, so that the card shows the change with it. The answer does not depend on this. */
   async beforeAnswer({ session }: Claim, workspace: Workspace): Promise<void> {
+    const { workspaces } = this.parts;
+    if (session.child && workspace.own) {
+      await takeFromShared(await workspaces.configured(workspace.root), workspace.own, outputFolder(session));
+    }
     if (!session.copy) return;
-    await copyFolderOver(workspace, await this.parts.workspaces.managed(session), outputFolder(session));
+    await copyFolderOver(workspace, await workspaces.managed(session), outputFolder(session));
     await this.look(await copyOwner(this.parts.store, session.key), { offer: true }).catch((error: unknown) =>
       this.parts.log.warn({ err: error, sessionKey: session.key }, 'a copy could not be measured'),
     );

@@ -102,7 +102,7 @@ export class Removals {
   }
 }
 
-/** What a copy holds beside its change: other branches, a stash, and work in the repositories inside it. */
+/** What a copy holds beside its change: other branches, stashes, and work in the repositories inside it. */
 async function workBeside(copy: Copy, checkpoint: Checkpoint, at: number): Promise<Branch[]> {
   const branches = await copy.sideBranches(checkpoint.base);
   for (const inner of await copy.innerRepositories(checkpoint)) branches.push(...(await inner.save(at)));

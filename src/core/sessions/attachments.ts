@@ -3,6 +3,7 @@
 import type { Entry, InboxItem, Session } from '../../infra/store/records.js';
 import type { Transaction } from '../../infra/store/store.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
+import { textOf } from './transcript.js';
 
 const ATTACHMENT = /\.heddle\/attachments\/[\w-]+\/[\p{L}\p{N}._-]+/gu;
 const ATTACHMENT_FOLDER = /\.heddle\/attachments\/[\w-]+/g;
@@ -27,6 +28,21 @@ export async function copyFolderOver(from: Workspace, to: Workspace, folder: str
   for (const file of wanted ?? []) {
     if (!present?.some(({ path }) => path === file.path)) await copyOver(from, to, file);
   }
+}
+
+/** The folders of attachments and outputs that these entries name. */
+export const foldersNamedIn = (entries: Entry[]): Set<string> =>
+  new Set(
+    entries.map(textOf).flatMap((text) => [ATTACHMENT_FOLDER, OUTPUT_FOLDER].flatMap((kind) => text.match(kind) ?? [])),
+  );
+
+/**
+ * Gives a conversation the files of a folder that lies in the shared folder itself, where a link should be. Version
+ * 0.1.0 saved them there, and a program on the host may have replaced the link.
+ */
+export async function takeFromShared(shared: Workspace, managed: Workspace, folder: string): Promise<void> {
+  const isReal = (await shared.locate(folder).catch(() => undefined)) === folder;
+  if (isReal) await copyFolderOver(shared, managed, folder);
 }
 
 /** Brings in the attachments, tools' images and files of finished sub-agents that the latest entries name. */

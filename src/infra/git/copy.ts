@@ -17,6 +17,7 @@ import type { Branch, Checkout } from './checkout.js';
 import { Git, type ObjectId } from './git.js';
 import { type CommitInput, History } from './history.js';
 import { InnerRepository } from './inner-repositories.js';
+import { olderStashes } from './stashes.js';
 import { TrackedFolder } from './tracked-folder.js';
 
 /** A state of a copy, which it can be put back to. */
@@ -37,8 +38,10 @@ export interface Branches {
 
 /** Outranks every `.gitattributes`, which could otherwise hide a change from the diff, or settle a conflict unseen. */
 const ATTRIBUTES = '* -filter -ident !working-tree-encoding !diff !merge !conflict-marker-size\n';
+/** All but the one that lists the stashes. */
+const LOGS = ['/logs/*', '!/logs/refs', '/logs/refs/*', '!/logs/refs/stash'];
 /** What a checkpoint leaves out of `work/.git`. Objects are only ever added, so they need no undoing. */
-const NOT_SAVED = ['/objects', '/logs', '/modules', '/lfs', '*.lock'].map((pattern) => `--exclude=${pattern}`);
+const NOT_SAVED = ['/objects', ...LOGS, '/modules', '/lfs', '*.lock'].map((pattern) => `--exclude=${pattern}`);
 
 export const BEFORE_LANDING = 'heddle/before-landing';
 
@@ -147,15 +150,17 @@ export class Copy {
     await this.offer(BEFORE_LANDING, commit, this);
   }
 
-  /** The sub-agent's other branches, and its stash, if they have commits that are neither in its change nor landed. */
+  /** The sub-agent's other branches, and its stashes, if they have commits that are neither in its change nor landed. */
   async sideBranches(base: ObjectId): Promise<Branch[]> {
     const { git } = this.history;
     const prefix = `refs/side/${randomUUID()}/`;
-    await this.withOwnGit(() => git.fetch(join(this.work, '.git'), `refs/*:${prefix}*`));
+    const ownGit = join(this.work, '.git');
+    const stashes = (await olderStashes(ownGit)).map(({ name, commit }) => `${commit}:${prefix}${name}`);
+    for (const refspec of [`refs/*:${prefix}*`, ...stashes]) await this.withOwnGit(() => git.fetch(ownGit, refspec));
     const tried = await git.run('for-each-ref', '--format=%(objectname)', 'refs/tried/');
     const known = [await this.ownHead(base), ...tried.split('\n').filter(Boolean)].map((id) => `--no-merged=${id}`);
     const format = '--format=%(objectname) %(refname:lstrip=3)';
-    const refs = await git.run('for-each-ref', format, ...known, `${prefix}heads/`, `${prefix}stash`);
+    const refs = await git.run('for-each-ref', format, ...known, `${prefix}heads/`, `${prefix}stash*`);
     const branches = [...refs.matchAll(/^(\w+) (?:heads\/)?(.+)$/gm)].map(([, commit = '', name = '']) => ({
       name,
       commit,

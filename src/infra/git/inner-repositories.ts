@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import type { Branch } from './checkout.js';
 import { type Git, type ObjectId, SUBMODULE_MODE } from './git.js';
 import { History } from './history.js';
+import { olderStashes } from './stashes.js';
 import { TrackedFolder } from './tracked-folder.js';
 
 /** Work that exists only in an inner repository. */
@@ -77,7 +78,7 @@ export class InnerRepository {
   private async readBranches(refs: Map<string, ObjectId>): Promise<void> {
     const known = idsOf(refs, /^(HEAD$|refs\/remotes\/)/);
     for (const [ref, tip] of refs) {
-      const [, name] = /^refs\/(?:heads\/|(?=stash$))(.+)/.exec(ref) ?? [];
+      const [, name] = /^refs\/(?:heads\/|(?=stash))(.+)/.exec(ref) ?? [];
       const own = name && (await this.history.commitsSince(tip, known));
       if (own) this.work.push({ name: `${this.path}-${name}`, files: tip, ...own });
     }
@@ -102,6 +103,17 @@ export class InnerRepository {
 const idsOf = (refs: Map<string, ObjectId>, names: RegExp): ObjectId[] =>
   [...refs].flatMap(([name, id]) => (names.test(name) ? id : []));
 
+/** Names each older stash, and the commit in which a stash keeps untracked files, which its own tree lacks. */
+async function addStashes(git: Git, gitDir: string, refs: Map<string, ObjectId>): Promise<void> {
+  const latest = refs.get('refs/stash');
+  if (!latest) return;
+  for (const { name, commit } of [{ name: 'stash', commit: latest }, ...(await olderStashes(gitDir))]) {
+    if (await git.resolve(`${commit}^{commit}`)) refs.set(`refs/${name}`, commit);
+    const untracked = await git.resolve(`${commit}^3`);
+    if (untracked) refs.set(`refs/${name}-untracked`, untracked);
+  }
+}
+
 /** The refs of the repository in a folder, and a git that sees its objects. A missing or broken one has no refs. */
 async function borrow(git: Git, folder: string): Promise<{ borrowing: Git; refs: Map<string, ObjectId> }> {
   try {
@@ -113,6 +125,7 @@ async function borrow(git: Git, folder: string): Promise<{ borrowing: Git; refs:
     });
     const refs = await git.refsOf(gitDir);
     await borrowing.pipe(['rev-list', '--no-walk', '--stdin'], [...refs.values()].join('\n'));
+    await addStashes(borrowing, gitDir, refs);
     return { borrowing, refs };
   } catch {
     return { borrowing: git, refs: new Map() };

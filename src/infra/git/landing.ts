@@ -54,7 +54,8 @@ export async function land(copy: Copy, input: LandingInput): Promise<LandingResu
     const destination = await (push ? remoteBranch(copy, base, onto, push) : ownBranch(copy, base, onto));
     const checked = await git.resolve(noted);
     const found = checked && (await destination.find(checked));
-    if (found) return { ...found, tree: await git.treeOf(checked) };
+    // It is not known any more whether that commit took in a review, so a later push must reckon that it did.
+    if (found) return { ...found, tree: await git.treeOf(checked), review: destination.review };
 
     const { paths, against, ...combined } = await combine(copy, destination, input);
     if (paths.length > 0) return { kind: 'conflict', ...combined, paths, against };

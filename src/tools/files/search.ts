@@ -42,7 +42,13 @@ export async function search(
   try {
     signal.throwIfAborted();
     const found = (hit: Hit): unknown => (hits.length < MAX_HITS ? hits.push(hit) : tooMany());
-    await Promise.all(starts.map(({ root, path }) => find(root, { ...query, path, glob }, stop.signal, found)));
+    // What lies in a shared folder's own `OWN_FOLDER` is hidden by the conversation's.
+    const foundInShared = (hit: Hit): unknown => hit.path.startsWith(`${OWN_FOLDER}/`) || found(hit);
+    await Promise.all(
+      starts.map(({ root, path }) =>
+        find(root, { ...query, path, glob }, stop.signal, workspace.own && path === '.' ? foundInShared : found),
+      ),
+    );
   } finally {
     clearTimeout(timer);
     signal.removeEventListener('abort', abort);

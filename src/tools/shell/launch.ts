@@ -6,7 +6,7 @@ import { removeGitRedirect } from '../../infra/workspace/git-guard.js';
 import { isInside } from '../../infra/workspace/paths.js';
 import { FIRST_PASSED_FD, hostEnvironment, type ProcessGroup, startProcess } from '../../infra/workspace/processes.js';
 import { hostView, type Mount, privatePaths } from '../../infra/workspace/sandbox.js';
-import { READ_ONLY, SANDBOX_ROOT, type Workspace } from '../../infra/workspace/workspace.js';
+import { OWN_FOLDER, READ_ONLY, SANDBOX_ROOT, type Workspace } from '../../infra/workspace/workspace.js';
 import type { Disk } from './disk.js';
 import { resourceLimits, watchSandbox } from './limits.js';
 import { namelessFile, pinsFor } from './pins.js';
@@ -73,8 +73,16 @@ function bash(source: string, args: string[] = []): string[] {
   return ['--norc', '-c', source, 'bash', ...args];
 }
 
+/** Of a conversation's own files, a shared folder has links only to attachments and outputs. */
+const UNLINKED_PATH = /(?<![\w/~])(\.\/)?\.heddle\/(?!attachments|outputs)[\p{L}\p{N}_.-]/u;
+
 export async function launchOnHost(script: ShellScript, workspace: Workspace, config: Config): Promise<Launched> {
   if (workspace.isReadOnly) throw new Refusal(`With no sandbox, a command could change anything. ${READ_ONLY}`);
+  if (workspace.own && UNLINKED_PATH.test(script.source)) {
+    await workspace.own.makeFolder(OWN_FOLDER);
+    const path = JSON.stringify(join(workspace.own.root, OWN_FOLDER));
+    throw new Refusal(`With no sandbox, a command finds this conversation's ${OWN_FOLDER}/ at ${path}. Use that path.`);
+  }
   const cwd = await workspace.realRoot();
   // The state folder may lie in a checkout, which git must not take for that of a workspace in it.
   const ceiling = isInside(config.stateDir, workspace.root) ? { GIT_CEILING_DIRECTORIES: dirname(cwd) } : {};

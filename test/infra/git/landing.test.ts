@@ -92,7 +92,8 @@ test('a push leaves the checkout alone, can be repeated and added to, and says w
   const reviews = [
     'git -C ../far.git branch -f heddle/1-fix-2 $(git -C ../far.git commit-tree -m Review -p heddle/1-fix-2 heddle/1-fix-2:)',
   ];
-  await landNow({ ...again, check: async () => void sh(root, reviews.pop() ?? ':') });
+  await landNow({ ...again, id: 'reviewed', check: async () => void sh(root, reviews.pop() ?? ':') });
+  expect(await landNow({ ...again, id: 'reviewed' })).toMatchObject({ review: { name: 'heddle/1-fix-2' } });
   expect(sh(root, 'git -C ../far.git log --format=%s heddle/1-fix-2; git log --format=%s; git status -s')).toBe(
     'Fix\nReview\nFix\nFirst\nFirst',
   );

@@ -1,9 +1,10 @@
-import { readFile } from 'node:fs/promises';
+import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { Refusal } from '../../base/errors.js';
 import type { Agent } from '../../infra/config/config.js';
 import type { Modes, Place, Session, Turn } from '../../infra/store/records.js';
+import { codeOf } from '../../infra/workspace/paths.js';
 import type { Workspace } from '../../infra/workspace/workspace.js';
 import { isDelegate } from '../sessions/create.js';
 
@@ -53,22 +54,20 @@ export interface PromptSubject {
 /** A further part of the system prompt. It is asked for at each step, so it must be quick, and should seldom change. */
 export type PromptSection = (subject: PromptSubject) => Promise<string | undefined>;
 
+/** It blocks, since nearly every turn reads these few small files, and waiting for each would take longer. */
+function readPromptFile(path: string): string {
+  try {
+    return new TextDecoder().decode(readFileSync(path)).replaceAll('\r\n', '\n').trim();
+  } catch (error) {
+    const code = codeOf(error);
+    if (code === 'ENOENT' || code === 'ENOTDIR') return '';
+    throw new Refusal(`The prompt file ${basename(path)} can't be read (${code}). An operator must mend it.`);
+  }
+}
+
 /** System prompts. They hold nothing that changes from turn to turn, so that providers can cache them. */
 export class Prompts {
-  private readonly files = new LRUCache<string, string>({
-    max: 500,
-    ttl: REREAD_MS,
-    fetchMethod: async (path) => {
-      const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
-        if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return;
-        throw new Refusal(`The prompt file ${basename(path)} can't be read (${error.code}). An operator must mend it.`);
-      });
-      return new TextDecoder()
-        .decode(bytes ?? undefined)
-        .replaceAll('\r\n', '\n')
-        .trim();
-    },
-  });
+  private readonly files = new LRUCache<string, string>({ max: 500, ttl: REREAD_MS, memoMethod: readPromptFile });
 
   constructor(private readonly sections: PromptSection[]) {}
 
@@ -76,12 +75,10 @@ export class Prompts {
     const { agent, modes } = subject;
     const { child } = subject.session;
     const sections = await Promise.all(this.sections.map((section) => section(subject)));
-    const texts = await Promise.all(
-      (child ? CHILD_FILES : TOP_LEVEL_FILES).map(async (name) => {
-        const text = await this.files.fetch(join(agent.agentDir, name));
-        return text && `# ${name}\n${text}`;
-      }),
-    );
+    const texts = (child ? CHILD_FILES : TOP_LEVEL_FILES).map((name) => {
+      const text = this.files.memo(join(agent.agentDir, name));
+      return text && `# ${name}\n${text}`;
+    });
     const mode =
       modes.work !== 'build' &&
       `The work mode is ${modes.work}: you can read, but change nothing. People change that with /mode.`;

@@ -1,4 +1,4 @@
-import { readdir, realpath, stat } from 'node:fs/promises';
+import { type Dirent, readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { messageOf, Refusal } from '../../base/errors.js';
@@ -67,13 +67,16 @@ export class SkillFinder {
     return { skills: [...skills.values()], problems: scans.flatMap((scan) => scan.problems) };
   }
 
+  /** Nearly every turn waits for a scan, so it blocks for names and times, which is far quicker than awaiting each. */
   private async scan(parent: string): Promise<Found> {
     const found: Found = { skills: [], problems: [] };
-    const entries = await readdir(parent, { withFileTypes: true }).catch((error: unknown) => {
+    let entries: Dirent[] = [];
+    try {
+      entries = readdirSync(parent, { withFileTypes: true });
+    } catch (error) {
       const code = codeOf(error);
       if (code !== 'ENOENT') found.problems.push({ path: parent, reason: `It can't be read as a folder (${code}).` });
-      return [];
-    });
+    }
     // In a fixed order, so that the prompt stays the same and providers can cache it.
     for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const path = join(parent, entry.name);
@@ -82,7 +85,7 @@ export class SkillFinder {
       if (entry.name.startsWith('.') || entry.isFile()) continue;
       try {
         if (!NAME.test(entry.name)) throw new Refusal('Name its folder with up to 64 letters, digits and hyphens.');
-        const folder = await realpath(path);
+        const folder = realpathSync.native(path);
         const file = await this.load(folder);
         const name = entry.name.toLowerCase();
         found.skills.push({ ...file, name, folder });
@@ -97,7 +100,7 @@ export class SkillFinder {
   }
 
   private async load(folder: string): Promise<SkillFile> {
-    const { ctimeMs, size } = await stat(join(folder, SKILL_FILE));
+    const { ctimeMs, size } = statSync(join(folder, SKILL_FILE));
     const key = `${ctimeMs} ${size} ${folder}`;
     let file = this.parsed.get(key);
     if (!file) {

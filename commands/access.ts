@@ -2,7 +2,7 @@ import { Refusal } from '../src/base/errors.js';
 import { parseDuration } from '../src/base/text/duration.js';
 import { plural } from '../src/base/text/shorten.js';
 import { channelOf, directTo } from '../src/core/bindings/routing.js';
-import { among, defineCommand, name, required, someone } from '../src/core/commands/command.js';
+import { among, defineCommand, name, required, SERVER_ROWS, someone } from '../src/core/commands/command.js';
 import type { CommandContext } from '../src/core/commands/command-context.js';
 import { link, mention, timestamp } from '../src/core/delivery/markup.js';
 import type { AccessRule } from '../src/infra/store/records.js';
@@ -143,11 +143,11 @@ const pauses = [true, false].map((holds) =>
 const list = defineCommand({
   name: 'access list',
   description: 'Who is let in, and who is blocked',
-  options: {},
+  options: { user: someone('user', 'Leave out the rules about other people') },
   ...shared,
   rank: 'moderator',
   answer: 'secret',
-  async run(_, context) {
+  async run({ user }, context) {
     const { store, config, clock } = context.core;
     const guildId = serverOf(context);
     const guild = config.channels.discord.guilds[guildId];
@@ -158,12 +158,14 @@ const list = defineCommand({
     const where = guild?.channels ? `, in ${Object.keys(guild.channels).map(link).join(' ')}` : '';
     const who = guild?.users || guild?.roles ? listed.join(' ') : 'everybody';
     const byConfig = guild ? `✅ By the config: ${who}${where}` : [];
-    const rules = (await store.access.onServer(guildId)).filter(({ until }) => !until || until > clock.now());
+    const stored = await (user ? store.access.bearingOn(guildId, user) : store.access.onServer(guildId, SERVER_ROWS));
+    const footer = !user && stored.length === SERVER_ROWS ? 'There may be more. Name a user to see theirs.' : undefined;
+    const rules = stored.filter(({ until }) => !until || until > clock.now());
     const rows = rules.map(({ effect, subject, by, until }) => {
       const what = { allow: `✅ ${nameOf(subject)}`, deny: `⛔ ${nameOf(subject)}`, pause: '⏸️ Paused' }[effect];
       return `${what}, by ${mention(by)}${until ? ` until ${timestamp(until, 'f')}` : ''}`;
     });
-    return { text: '', lines: ['✅ Operators, always', byConfig, rows].flat() };
+    return { text: '', lines: ['✅ Operators, always', byConfig, rows].flat(), footer };
   },
 });
 

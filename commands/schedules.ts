@@ -1,7 +1,7 @@
 import { Refusal } from '../src/base/errors.js';
 import { literal } from '../src/base/text/markdown.js';
 import { oneLine } from '../src/base/text/shorten.js';
-import { choice, defineCommand, name, slashOnly } from '../src/core/commands/command.js';
+import { choice, defineCommand, name, SERVER_ROWS, slashOnly } from '../src/core/commands/command.js';
 import { type CommandContext, filterAsync } from '../src/core/commands/command-context.js';
 import { link, mention, timestamp } from '../src/core/delivery/markup.js';
 import { isOpenTo } from '../src/core/policy/access.js';
@@ -21,11 +21,17 @@ async function ofConversation(context: CommandContext): Promise<Schedule[]> {
   return filterAsync(await context.core.store.schedules.inConversation(context.tree), (one) => mayName(context, one));
 }
 
-/** The caller's own on this server, and those in the channels that they moderate. */
-async function removable(context: CommandContext): Promise<Schedule[]> {
+/** The caller's own on this server, and those in the channels that they moderate: all of this one's, and some others. */
+async function removable(context: CommandContext): Promise<{ found: Schedule[]; isCut?: boolean }> {
+  const { schedules: table } = context.core.store;
   const { guildId } = context.place;
-  const all = guildId ? await context.core.store.schedules.onServer(guildId) : await ofConversation(context);
-  return filterAsync(all, (one) => mayRemove(context, one));
+  if (!guildId) return { found: await filterAsync(await ofConversation(context), (one) => mayRemove(context, one)) };
+  const own = await table.of(guildId, context.person.id);
+  const here = await table.inConversation(context.tree);
+  const others = await table.onServer(guildId, SERVER_ROWS);
+  const byId = new Map([...own, ...here, ...others].map((one) => [one.id, one]));
+  const found = await filterAsync([...byId.values()], (one) => mayRemove(context, one));
+  return { found, isCut: others.length === SERVER_ROWS };
 }
 
 /** Whether one of the caller's lists would show it. Of any other they must not learn that it exists. */
@@ -60,7 +66,7 @@ export const schedules = defineCommand({
   description: 'List scheduled runs, or remove one',
   options: {
     remove: name('The schedule to remove', async (typed, context) =>
-      (await removable(context))
+      (await removable(context)).found
         .map(({ id, label, person }) => ({ name: oneLine(`${id} · ${label} · ${person.name}`, 100), value: id }))
         .filter((offer) => offer.name.toLowerCase().includes(typed.toLowerCase())),
     ),
@@ -71,8 +77,11 @@ export const schedules = defineCommand({
   async run({ remove: named, scope }, context) {
     if (named) return remove(context, named.toLowerCase());
     if (scope === 'server' && !context.isPrivate) throw slashOnly('schedules');
-    const found = await (scope === 'server' ? removable(context) : ofConversation(context));
-    if (found.length === 0) return `No schedules here. ${await howToMakeOne(context)}`;
+    const { found, isCut } = scope === 'server' ? await removable(context) : { found: await ofConversation(context) };
+    const footer = isCut
+      ? "Some of other people's may be left out. `/schedules` in a channel lists all of its own."
+      : undefined;
+    if (found.length === 0) return { text: `No schedules here. ${await howToMakeOne(context)}`, footer };
     found.sort((a, b) => a.nextAt - b.nextAt);
     const lines = found.map(({ id, label, timing, nextAt, person, place }) => {
       const when = `${literal(describeTiming(timing))} · next ${timestamp(nextAt)}`;
@@ -84,6 +93,6 @@ export const schedules = defineCommand({
         label: `Remove ${id}: ${oneLine(label, 24)}`,
         command: `/schedules --remove ${id}`,
       }));
-    return { text: '', lines, buttons };
+    return { text: '', lines, buttons, footer };
   },
 });

@@ -80,6 +80,22 @@ test('one check guards messages, commands, buttons, forms and autocomplete, in a
   expect(scene.model.requests).toHaveLength(1);
 });
 
+test('a long list of rules says that it is cut, finds a person all the same, and sheds those that have ended', async () => {
+  const scene = await Scene.open({ script: echo });
+  const { guild, mod, stranger, clock } = scene;
+  const { store } = scene.app!.core;
+  await slash(scene, mod, 'access deny', { user: stranger, duration: '7d' });
+  const rule = { guildId: guild.id, effect: 'deny', by: mod.id, until: clock.now() + HOUR } as const;
+  await store.transaction('shared', (tx) => {
+    for (let i = 0; i < 300; i++) tx.access.put({ ...rule, subject: { kind: 'person', id: `0${i}` } });
+  });
+  expect(await slash(scene, mod, 'access list')).toContain('There may be more');
+  expect(await slash(scene, mod, 'access list', { user: stranger })).toContain(`⛔ <@${stranger.id}>`);
+  clock.advance(25 * HOUR);
+  await expect.poll(() => store.access.onServer(guild.id, 2)).toHaveLength(1);
+  expect(await slash(scene, mod, 'access list')).toContain(`⛔ <@${stranger.id}>`);
+});
+
 test('/access lets in, blocks for a time and pauses, and each change is logged with its author', async () => {
   const scene = await Scene.open({ script: echo });
   const { discord, guild, owner, alice, mod, stranger } = scene;

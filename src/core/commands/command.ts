@@ -21,6 +21,9 @@ export interface Option<Value = unknown> {
   complete?(typed: string, context: CommandContext, given: Record<string, string>): Promise<Choice[]> | Choice[];
 }
 
+/** The most rows that a list reads of all that a server has stored. */
+export const SERVER_ROWS = 250;
+
 /** `lines` are paged when they outgrow a message. */
 export type Reply = string | (Outgoing & { lines?: string[] });
 

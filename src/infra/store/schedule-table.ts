@@ -42,7 +42,9 @@ export class ScheduleTable extends Table<Schedule, Record<'key' | 'tree' | 'guil
 
   readonly inConversation = this.lookup((rows, tree: ConversationId) => rows.where('tree', '=', tree));
   /** Outside any server, `guild` is empty. */
-  readonly onServer = this.lookup((rows, guild: string) => rows.where('guild', '=', guild));
+  readonly onServer = this.lookup((rows, guild: string, limit: number) =>
+    rows.where('guild', '=', guild).orderBy('person').limit(limit),
+  );
   readonly of = this.lookup(
     (rows, guild: string, person: PersonId) => rows.where('guild', '=', guild).where('person', '=', person),
     { exclusive: true },

@@ -269,7 +269,10 @@ export class AccessTable extends Table<AccessRule, { key: string; guild: string;
     }));
   }
 
-  readonly onServer = this.lookup((rows, guild: string) => rows.where('guild', '=', guild));
+  /** Those about roles and the whole server come first. */
+  readonly onServer = this.lookup((rows, guild: string, limit: number) =>
+    rows.where('guild', '=', guild).orderBy('person').limit(limit),
+  );
   /** The rules about this person, and those about roles and the whole server. */
   readonly bearingOn = this.lookup((rows, guild: string, person: PersonId) =>
     rows.where('guild', '=', guild).where('person', 'in', [person, '']),

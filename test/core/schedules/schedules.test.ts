@@ -9,7 +9,7 @@ const FOR_MEMBERS = { tools: { members: { alsoAllow: ['*'] } } };
 
 async function open(config: object = FOR_MEMBERS, child: Script = () => 'The kettle is on.') {
   const scene = await Scene.open({ config, script: (request) => (isChild(request) ? child : obedient)(request) });
-  const stored = () => scene.app!.core.store.schedules.onServer(scene.guild.id);
+  const stored = () => scene.app!.core.store.schedules.onServer(scene.guild.id, 100);
   /** Waits until nothing is due. */
   const fired = () =>
     expect.poll(async () => (await stored()).some(({ nextAt }) => nextAt <= scene.clock.now())).toBe(false);
@@ -175,6 +175,25 @@ test("a private channel's schedules show nowhere else", async () => {
   expect(await discord.autocomplete(mod, general, 'schedules', { remove: '' }).choices()).toEqual([]);
   expect(await use(scene, alice, 'cron', { action: 'list' })).toBe('None.');
   expect(textOf(await scene.command(alice, 'schedules', { scope: 'server' }))).toContain('make tea');
+});
+
+test("a crowded server's list says that it is cut, and keeps one's own and this channel's", async () => {
+  const { scene, add, stored } = await open();
+  const { alice, mod, discord, guild, general } = scene;
+  const id = await add(alice);
+  const other = discord.addChannel(guild, 'other');
+  const [first] = await stored();
+  const elsewhere = { ...first!, treeId: other.id, place: { ...first!.place, id: other.id }, label: 'chore' };
+  await scene.app!.core.store.transaction('everything', (tx) => {
+    for (let i = 0; i < 300; i++)
+      tx.schedules.put({ ...elsewhere, id: `s${i}`, person: { ...first!.person, id: `0${i}` } });
+  });
+  const offered = async (user: User, channel = general) =>
+    (await discord.autocomplete(user, channel, 'schedules', { remove: 'tea' }).choices()).map(({ value }) => value);
+  expect(await offered(alice, other)).toEqual([id]);
+  expect(await offered(mod)).toEqual([id]);
+  expect(await offered(mod, discord.addChannel(guild, 'third'))).toEqual([]);
+  expect(textOf(await scene.command(mod, 'schedules', { scope: 'server' }))).toContain('may be left out');
 });
 
 test('a person has ten schedules at most, and /access deny removes theirs alone', async () => {

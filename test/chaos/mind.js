@@ -20,6 +20,17 @@ const timesIn = (text, words) => text.split(words).length - 1;
 const keepBusy = (step) => ({ name: 'exec', args: { command: `sleep 1; echo ${step}` } });
 const spawn = (id, more) => ({ name: 'sessions_spawn', args: { task: `task-${id}`, label: id, ...more } });
 
+/** A fork's background comes as one message for each row, where its API does not join them. */
+function withWholeBackground(messages) {
+  const end = messages.findIndex(({ role, text }) => role === 'user' && text.includes('[end of background'));
+  if (end < 1) return messages;
+  const text = messages
+    .slice(0, end + 1)
+    .map((message) => message.text)
+    .join('\n');
+  return [{ ...messages[0], text }, ...messages.slice(end + 1)];
+}
+
 /** The messages of turns that are set aside. Such a turn is back when its waiting calls are written again. */
 function asksSetAside(messages) {
   const waitingOn = new Map();
@@ -62,7 +73,7 @@ export class Mind {
   }
 
   async reply(request) {
-    const { calls, text, id } = this.#decide(request);
+    const { calls, text, id } = this.#decide(request.system, withWholeBackground(request.messages));
     const key = JSON.stringify([calls, text]);
     const { dice, journal, storm, outage } = this;
     outage.modelCalled();
@@ -92,7 +103,7 @@ export class Mind {
     return { calls, chunks: chunks() };
   }
 
-  #decide({ system, messages }) {
+  #decide(system, messages) {
     const textOf = (role, from = 0, clean = withoutContext) =>
       messages
         .slice(from)

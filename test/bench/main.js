@@ -10,26 +10,26 @@ const BURSTS = 5;
 const ROUNDS = 3;
 const DELEGATIONS = 15;
 
-const rigs = [await Rig.open('floor'), await Rig.open('heddle')];
+const rigs = [await Rig.open('floor'), await Rig.open('heddle'), await Rig.open('sdk')];
 const [, heddle] = rigs;
 
-const both = (times, measure) => sideBySide(rigs, times, measure);
+const each = (times, measure) => sideBySide(rigs, times, measure);
 
-const launch = await both(LAUNCHES, async (rig) => {
+const launch = await each(LAUNCHES, async (rig) => {
   await rig.stop();
   return rig.launch();
 });
 await delay(10_000);
-const memory = await both(1, (rig) => rig.memoryMb());
+const memory = await each(1, (rig) => rig.memoryMb());
 
 for (const rig of rigs) rig.threads = [await rig.thread()];
 await delay(1500);
 for (const rig of rigs) rig.requestsBefore = rig.discord.requests.length;
-const followUp = await both(FOLLOW_UPS, async (rig) => {
-  await delay(500);
+const followUp = await each(FOLLOW_UPS, async (rig) => {
+  await delay(1000 / rigs.length);
   return rig.ping(rig.threads[0]);
 });
-const requests = await both(1, (rig) => (rig.discord.requests.length - rig.requestsBefore) / FOLLOW_UPS);
+const requests = await each(1, (rig) => (rig.discord.requests.length - rig.requestsBefore) / FOLLOW_UPS);
 
 const relays = [];
 const sizes = [];
@@ -56,11 +56,11 @@ for (let i = 0; i < DELEGATIONS; i++) {
 heddle.model.script = echo;
 
 for (const rig of rigs) while (rig.threads.length < THREADS) rig.threads.push(await rig.thread());
-const burst = await both(BURSTS, async (rig) => {
+const burst = await each(BURSTS, async (rig) => {
   await delay(1000);
   return (THREADS * 1000) / (await timed(() => Promise.all(rig.threads.map((thread) => rig.ping(thread)))));
 });
-const rate = await both(ROUNDS, async (rig) => {
+const rate = await each(ROUNDS, async (rig) => {
   await delay(1500);
   const started = performance.now();
   await Promise.all(
@@ -72,9 +72,10 @@ const rate = await both(ROUNDS, async (rig) => {
 });
 await Promise.all(rigs.map((rig) => rig.close()));
 
-const row = (name, [floor, own], target) => [name, floor, own, floor && `${(own / floor).toFixed(2)}x`, target];
+const ratio = (value, floor) => value && floor && `${(value / floor).toFixed(2)}x`;
+const row = (name, [floor, own, sdk], target) => [name, floor, own, ratio(own, floor), target, ratio(sdk, floor)];
 printTable(
-  ['', 'Floor', 'Heddle', 'Ratio', 'Target'],
+  ['', 'Floor', 'Heddle', 'Ratio', 'Target', 'The floor with the library and history'],
   [
     row('Follow-up in a bound thread, p50 (ms)', followUp, 'at most 2x'),
     row('Discord requests for it', requests, '1'),

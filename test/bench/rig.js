@@ -11,6 +11,8 @@ import { ModelServer } from '../../dist/src/stand-ins/model/server.js';
 const ROOT = resolve(import.meta.dirname, '../..');
 export const BIN = join(ROOT, JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')).bin.heddle);
 
+const RELAYS = { floor: 'relay.js', sdk: 'sdk-relay.js' };
+
 export const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * share)];
 export const median = (values) => quantile(values, 0.5);
 
@@ -25,7 +27,7 @@ export class Rig {
   bin = BIN;
   pings = 0;
 
-  /** `kind` is `heddle` or `floor`. `settings` go into Heddle's config. */
+  /** `kind` is `heddle` or one of `RELAYS`. `settings` go into Heddle's config. */
   static async open(kind, settings = {}) {
     const rig = Object.assign(new Rig(), { kind, discord: await StandIn.start() });
     const { discord } = rig;
@@ -62,8 +64,8 @@ export class Rig {
       MODEL_URL: `${model.url}/v1`,
     };
     const args =
-      this.kind === 'floor'
-        ? [join(import.meta.dirname, 'relay.js')]
+      this.kind in RELAYS
+        ? [join(import.meta.dirname, RELAYS[this.kind])]
         : [this.bin, 'start', '--config', this.configFile];
     writeFileSync(this.configFile, JSON.stringify(this.config));
     const started = performance.now();
@@ -90,7 +92,7 @@ export class Rig {
   /** A thread where each message is answered: for Heddle, one that a spawn has bound. */
   async thread() {
     const { discord, person, general } = this;
-    if (this.kind === 'floor') return discord.addThread(general, `thread ${++this.pings}`);
+    if (this.kind in RELAYS) return discord.addThread(general, `thread ${++this.pings}`);
     const number = ++this.pings;
     await discord.command(person, general, 'subagents spawn', { task: `ping ${number}`, thread: true }).reply();
     const thread = discord.threads(general).at(-1);

@@ -56,7 +56,7 @@ describe.skipIf(noSandbox)('a copy, when things go wrong', () => {
     await one.sees(/was not landed.*stopped it/);
     expect(scene.copies()).toEqual(['1', '2']);
     await one.slash('land');
-    expect(await scene.slash(scene.owner, 'subagents kill', { target: 'all' })).toContain('and 1 landing');
+    expect(await scene.slash(scene.owner, 'subagents kill', { target: 'all' })).toContain('Stopped 1 landing');
     await two.slash('land');
     await two.sees('has landed');
     expect(scene.git('git log --format=%s')).toBe('two\nFirst');

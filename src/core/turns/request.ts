@@ -22,13 +22,14 @@ export const messageCharsFor = (contextWindow: number): number => Math.floor(con
 export const isEmpty = (parts: ReplyPart[]): boolean =>
   !parts.some((part) => part.type === 'call' || (part.type === 'text' && part.text.trim()));
 
-const schemaTexts = new WeakMap<object, string>();
+/** By schema, which is a tool's own and which copies of its spec share. */
+const toolTexts = new WeakMap<object, string>();
 
-/** All that a model is told of a tool. Its schema is written out once, since each step weighs it. */
+/** All that a model is told of a tool. It is written out once, since each step weighs it. */
 export function textOfTool({ name, description, parameters }: ToolSpec): string {
-  let schema = schemaTexts.get(parameters);
-  if (!schema) schemaTexts.set(parameters, (schema = JSON.stringify(parameters)));
-  return `{"name":"${name}","description":"${description}","parameters":${schema}}`;
+  const text = toolTexts.get(parameters) ?? JSON.stringify({ name, description, parameters });
+  toolTexts.set(parameters, text);
+  return text;
 }
 
 const bytesOf = (image: StoredImage): number => ('data' in image ? image.data.length * 0.75 : image.bytes);

@@ -4,6 +4,7 @@ import nodeModule from 'node:module';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { Refusal } from '../base/errors.js';
 import type { Config } from '../infra/config/config.js';
+import { StoreFault } from '../infra/store/driver.js';
 import { commandLine } from './command-line.js';
 import type { TaskAction } from './tasks.js';
 
@@ -148,7 +149,7 @@ for (const stream of outputs) {
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof Refusal || (error instanceof Error && error.name === 'StoreFault'))) throw error;
+  if (!(error instanceof Refusal || error instanceof StoreFault)) throw error;
   console.error(error.message);
   process.exitCode = 1;
 }
